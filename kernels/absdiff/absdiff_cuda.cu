@@ -1,0 +1,254 @@
+// absdiff on the device. One pass writes the difference and leaves each block's statistics; a
+// single block then adds those in a fixed order, so that sums of floats are repeatable.
+#include "kernels/absdiff/difference.h"
+#include "kernels/cuda/vector.cuh"
+
+namespace {
+
+constexpr int THREADS = 256;
+constexpr int BLOCKS_PER_PROCESSOR = 16, MOST_BLOCKS = 8192;
+
+__device__ sm_changes merge_warp(sm_changes own) {
+    for (int step = WARP / 2; step > 0; step /= 2) {
+        const auto down = [step](auto value) {
+            return __shfl_down_sync(ALL_LANES, value, step);
+        };
+        const sm_changes other = {down(own.pixels),  down(own.changed), down(own.sum),
+                                  down(own.squares), down(own.max),     down(own.left),
+                                  down(own.top),     down(own.right),   down(own.bottom)};
+        sm_changes_merge(&own, &other);
+    }
+    return own;
+}
+
+__device__ void merge_block(sm_changes own, sm_changes *to) {
+    __shared__ sm_changes warps[THREADS / WARP];
+    own = merge_warp(own);
+    if (threadIdx.x % WARP == 0)
+        warps[threadIdx.x / WARP] = own;
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        for (int i = 1; i < THREADS / WARP; i++)
+            sm_changes_merge(&own, &warps[i]);
+        *to = own;
+    }
+}
+
+__global__ void __launch_bounds__(THREADS)
+    merge_all(sm_changes *total, const sm_changes *parts, int count) {
+    sm_changes own = sm_no_changes();
+    for (int i = threadIdx.x; i < count; i += THREADS)
+        sm_changes_merge(&own, &parts[i]);
+    merge_block(own, total);
+}
+
+// Visits (column, row) of a grid of items, a whole launch's threads apart, without dividing again.
+template <class Body> __device__ void for_each_item(int columns, int rows, Body body) {
+    const int first = int(thread_index()), step = gridDim.x * THREADS;
+    const int step_x = step % columns, step_y = step / columns;
+    for (int x = first % columns, y = first / columns; y < rows;) {
+        body(x, y);
+        x += step_x;
+        y += step_y + (x >= columns);
+        x -= x >= columns ? columns : 0;
+    }
+}
+
+__global__ void __launch_bounds__(THREADS)
+    differ_any(const __grid_constant__ sm_difference d, sm_changes *parts) {
+    sm_changes own = sm_no_changes();
+    for_each_item(d.to.shape.width, d.to.shape.height,
+                  [&](int x, int y) { sm_difference_pixel(&d, x, y, &own); });
+    merge_block(own, parts + blockIdx.x);
+}
+
+// Sums for 8 and 16-bit samples, which stay packed in their words throughout.
+template <class T> struct PackedSums {
+    static constexpr bool BYTES = sizeof(T) == 1;
+    static constexpr uint32_t ONES = BYTES ? 0x01010101 : 0x00010001;
+    static constexpr uint32_t TOPS = ONES << (8 * sizeof(T) - 1);
+    uint32_t threshold, max_odd = 0, max_even = 0;
+    uint64_t sum = 0, squares = 0;
+
+    __device__ explicit PackedSums(const sm_difference &d)
+        : threshold(uint32_t(sm_whole_threshold(&d)) * ONES) {}
+
+    __device__ static uint32_t distance(uint32_t a, uint32_t b) {
+        if constexpr (std::is_signed_v<T>)
+            return BYTES ? __vminu4(__vabsdiffs4(a, b), ~TOPS)
+                         : __vminu2(__vabsdiffs2(a, b), ~TOPS);
+        else
+            return BYTES ? __vabsdiffu4(a, b) : __vabsdiffu2(a, b);
+    }
+
+    // One bit for each sample that is above the threshold. The low bits are compared by a
+    // subtraction that cannot borrow from the next sample, and the top bits decide the rest.
+    __device__ unsigned above(uint32_t word) const {
+        const uint32_t low_within = (threshold | TOPS) - (word & ~TOPS);
+        const uint32_t tops = ((word & ~threshold) | (~(word ^ threshold) & ~low_within)) & TOPS;
+        return BYTES ? tops * 0x00204081 >> 28 : tops * 0x00008001 >> 30;
+    }
+
+    // Turns `a` into the distances, and returns the bits of the samples above the threshold.
+    __device__ unsigned add(Vector<T> &a, const Vector<T> &b) {
+        uint32_t x[4], y[4], sum_here = 0, squares_here = 0, bits = 0;
+        memcpy(x, &a, VECTOR);
+        memcpy(y, &b, VECTOR);
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            const uint32_t word = x[i] = distance(x[i], y[i]);
+            bits |= above(word) << (i * 4 / sizeof(T));
+            max_odd = __vmaxu2(max_odd, word);
+            if constexpr (BYTES) {
+                max_even = __vmaxu2(max_even, word << 8);
+                sum_here = __dp4a(word, ONES, sum_here);
+                squares_here = __dp4a(word, word, squares_here);
+            } else {
+                const uint32_t low = word & 0xffff, high = word >> 16;
+                sum_here += low + high;
+                squares += uint64_t(low) * low + uint64_t(high) * high;
+            }
+        }
+        sum += sum_here;
+        squares += squares_here;
+        memcpy(&a, x, VECTOR);
+        return bits;
+    }
+
+    __device__ void finish(sm_changes &changes) const {
+        const uint32_t halves = __vmaxu2(max_odd, max_even);
+        changes.max = max(halves >> 16, halves & 0xffff) >> (BYTES ? 8 : 0);
+        changes.sum = double(sum);
+        changes.squares = double(squares);
+    }
+};
+
+// The same for wider samples, one at a time.
+template <class T> struct WideSums {
+    double threshold;
+    sm_changes sums = sm_no_changes();
+
+    __device__ explicit WideSums(const sm_difference &d) : threshold(d.threshold) {}
+
+    __device__ unsigned add(Vector<T> &a, const Vector<T> &b) {
+        unsigned bits = 0;
+#pragma unroll
+        for (int i = 0; i < Vector<T>::COUNT; i++) {
+            const double x = a.samples[i], y = b.samples[i], distance = sm_distance(DTYPE<T>, x, y);
+            a.samples[i] = T(distance);
+            bits |= unsigned(sm_changes_add(&sums, sm_counted(distance, x, y), threshold)) << i;
+        }
+        return bits;
+    }
+
+    __device__ void finish(sm_changes &changes) const {
+        changes.max = sums.max;
+        changes.sum = sums.sum;
+        changes.squares = sums.squares;
+    }
+};
+
+// The fewest vectors that hold whole pixels; a thread takes that many at a time.
+template <class T, int Channels>
+constexpr int GROUP = Channels == 3 ? 3 : SM_CEIL_DIV(Channels *int(sizeof(T)), VECTOR);
+
+// Clears the samples from `count` on, which are a row's padding.
+template <class T> __device__ void keep_first(Vector<T> &vector, int count) {
+    uint32_t words[4];
+    memcpy(words, &vector, VECTOR);
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        const int bytes = count * int(sizeof(T)) - 4 * i;
+        words[i] &= bytes >= 4 ? ~0u : bytes <= 0 ? 0 : ~(~0u << 8 * bytes);
+    }
+    memcpy(&vector, words, VECTOR);
+}
+
+// From a bit for each sample to one for each pixel, at its first sample.
+template <int Channels, class Bits> __device__ Bits by_pixel(Bits bits) {
+    constexpr Bits firsts =
+        Bits(Channels == 3 ? 0x9249249249249249 : ~0ull / ((1 << Channels) - 1));
+    Bits any = bits;
+#pragma unroll
+    for (int c = 1; c < Channels; c++)
+        any |= bits >> c;
+    return any & firsts;
+}
+
+template <class T, int Channels>
+__global__ void __launch_bounds__(THREADS)
+    differ_plain(const __grid_constant__ sm_difference d, sm_changes *parts, int columns) {
+    constexpr int VECTORS = GROUP<T, Channels>, COUNT = Vector<T>::COUNT;
+    using Bits = std::conditional_t<(VECTORS * COUNT > 32), uint64_t, uint32_t>;
+    const int samples = d.to.shape.width * Channels;
+    Vector<T> flat[VECTORS];
+#pragma unroll
+    for (int i = 0; i < VECTORS * COUNT; i++)
+        flat[i / COUNT].samples[i % COUNT] = T(d.value[i % Channels]);
+
+    std::conditional_t<sizeof(T) <= 2, PackedSums<T>, WideSums<T>> sums(d);
+    sm_changes own = sm_no_changes(); // with left and right in samples, until the end
+    uint32_t changed = 0;
+    for_each_item(columns, d.to.shape.height, [&](int column, int y) {
+        const int first = column * VECTORS * COUNT;
+        Vector<T> a[VECTORS], b[VECTORS];
+#pragma unroll
+        for (int v = 0; v < VECTORS; v++) {
+            const int at = min(first + v * COUNT, (samples - 1) & -COUNT) * int(sizeof(T));
+            a[v] = Vector<T>::load(sm_row(&d.a, y) + at);
+            b[v] = d.b.data ? Vector<T>::load(sm_row(&d.b, y) + at) : flat[v];
+        }
+        Bits bits = 0;
+#pragma unroll
+        for (int v = 0; v < VECTORS; v++) {
+            const int left = samples - first - v * COUNT;
+            if (left < COUNT) {
+                keep_first(a[v], left);
+                keep_first(b[v], left);
+            }
+            bits |= Bits(sums.add(a[v], b[v])) << (v * COUNT);
+            if (left > 0)
+                a[v].store(sm_row(&d.to, y) + (first + v * COUNT) * int(sizeof(T)));
+        }
+        if (bits) {
+            changed += __popcll(by_pixel<Channels>(bits));
+            sm_changes_span(&own, first + __ffsll(bits) - 1, first + 63 - __clzll(bits), y);
+        }
+    });
+    sums.finish(own);
+    own.changed = changed;
+    own.pixels = thread_index() == 0 ? double(d.to.shape.width) * d.to.shape.height : 0;
+    if (changed) {
+        own.left /= Channels;
+        own.right /= Channels;
+    }
+    merge_block(own, parts + blockIdx.x);
+}
+
+} // namespace
+
+void sm_absdiff_cuda(sm_call *call, sm_lane *lane) {
+    const sm_difference d = sm_difference_of(call);
+    const sm_shape shape = d.to.shape;
+    const size_t items = SM_CEIL_DIV(sm_image_size(shape), VECTOR);
+    const int most = SM_MIN(MOST_BLOCKS, lane->device->processors * BLOCKS_PER_PROCESSOR);
+    const Grid grid = {SM_MIN(SM_CEIL_DIV(items, 2 * THREADS), size_t(most)), THREADS};
+    auto *parts =
+        static_cast<sm_changes *>(sm_lane_alloc(lane, (grid.blocks + 1) * sizeof(sm_changes)));
+    if (!parts)
+        return;
+    if (!d.plain)
+        launch(lane, differ_any, grid, d, parts);
+    else
+        with_dtype(shape.dtype, [&](auto sample) {
+            with_constant<1, 2, 3, 4>(shape.channels, [&](auto channels) {
+                using T = decltype(sample);
+                constexpr int Channels = decltype(channels)::value;
+                constexpr int group_size = GROUP<T, Channels> * VECTOR;
+                launch(lane, differ_plain<T, Channels>, grid, d, parts,
+                       SM_CEIL_DIV(sm_row_size(shape), group_size));
+            });
+        });
+    launch(lane, merge_all, {1, THREADS}, parts + grid.blocks, parts, int(grid.blocks));
+    sm_call_fetch_tally(call, lane, parts + grid.blocks, sizeof(sm_changes));
+}

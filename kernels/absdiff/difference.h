@@ -1,0 +1,143 @@
+/* What absdiff means, pixel by pixel, for both back ends. Each also has a faster way for inputs of
+ * one layout, which gives the same results. */
+#pragma once
+
+#include <limits.h>
+#include <math.h>
+
+#include "kernels/op.h"
+
+SM_BEGIN_C
+
+typedef struct {
+    sm_image to, a, b, mask;       /* `b` and `mask` have no data when absent */
+    double value[SM_MAX_CHANNELS]; /* in place of `b`: the colours, then alpha */
+    double threshold;
+    bool plain; /* one shape without alpha, no mask, and a value that the type holds */
+} sm_difference;
+
+/* Statistics of some pixels. Sums of 8 and 16-bit samples are whole numbers, which doubles add
+ * exactly up to 2^53. Each back end adds in a fixed order, so larger sums are repeatable too. */
+typedef struct {
+    double pixels, changed, sum, squares, max;
+    int left, top, right, bottom; /* of the changed pixels, inclusive */
+} sm_changes;
+
+SM_SHARED sm_changes sm_no_changes(void) {
+    const sm_changes none = {0, 0, 0, 0, 0, INT_MAX, INT_MAX, -1, -1};
+    return none;
+}
+
+SM_SHARED void sm_changes_span(sm_changes *c, int left, int right, int y) {
+    c->left = SM_MIN(c->left, left);
+    c->right = SM_MAX(c->right, right);
+    c->top = SM_MIN(c->top, y);
+    c->bottom = SM_MAX(c->bottom, y);
+}
+
+SM_SHARED void sm_changes_merge(sm_changes *c, const sm_changes *more) {
+    c->pixels += more->pixels;
+    c->changed += more->changed;
+    c->sum += more->sum;
+    c->squares += more->squares;
+    c->max = SM_MAX(c->max, more->max);
+    c->left = SM_MIN(c->left, more->left);
+    c->top = SM_MIN(c->top, more->top);
+    c->right = SM_MAX(c->right, more->right);
+    c->bottom = SM_MAX(c->bottom, more->bottom);
+}
+
+/* The difference of two samples of an integer type passes the threshold if it is above this. */
+SM_SHARED int64_t sm_whole_threshold(const sm_difference *d) {
+    return (int64_t)SM_MIN(d->threshold, sm_dtype_peak(d->to.shape.dtype));
+}
+
+/* |a - b| as the output holds it. */
+SM_SHARED double sm_distance(sm_dtype dtype, double a, double b) {
+    if (dtype == SM_F32)
+        return fabsf((float)a - (float)b);
+    const double distance = fabs(a - b);
+    return dtype == SM_F64 ? distance : SM_MIN(distance, sm_dtype_peak(dtype));
+}
+
+/* What a distance counts for. A NaN is no change between two NaNs or equal infinities, and an
+ * infinite one otherwise. */
+SM_SHARED double sm_counted(double distance, double a, double b) {
+    if (!isnan(distance))
+        return distance;
+    return a == b || (isnan(a) && isnan(b)) ? 0 : (double)INFINITY;
+}
+
+/* Adds one sample to the statistics, and says whether it changed. */
+SM_SHARED bool sm_changes_add(sm_changes *c, double counted, double threshold) {
+    c->sum += counted;
+    c->squares += counted * counted;
+    c->max = SM_MAX(c->max, counted);
+    return counted > threshold;
+}
+
+/* Channel `c` of a pixel, widened to `like`; its number of channels means alpha. */
+SM_SHARED double sm_promoted(const sm_image *image, sm_shape like, int x, int y, int c) {
+    const sm_shape own = image->shape;
+    if (c == like.channels && !own.alpha)
+        return sm_dtype_peak(like.dtype);
+    const int channel = c == like.channels ? own.channels - 1 : SM_MIN(c, sm_colours(own) - 1);
+    const double sample = sm_sample(sm_row(image, y), own.dtype, x * own.channels + channel);
+    return own.dtype == like.dtype ? sample : sample * 257;
+}
+
+/* A mask lets a pixel count unless it is black or transparent there. */
+SM_SHARED bool sm_mask_allows(const sm_image *mask, int x, int y) {
+    const sm_shape shape = mask->shape;
+    bool lit = false;
+    for (int c = 0; c < shape.channels; c++) {
+        const bool set = sm_sample(sm_row(mask, y), shape.dtype, x * shape.channels + c) != 0;
+        lit = c < sm_colours(shape) ? lit || set : lit && set;
+    }
+    return lit;
+}
+
+SM_SHARED bool sm_covers(const sm_image *image, int x, int y) {
+    return !image->data || (x < image->shape.width && y < image->shape.height);
+}
+
+/* The distance in one channel, and what it counts for. */
+SM_SHARED double sm_channel_distance(const sm_difference *d, int x, int y, int c, double *counted) {
+    const double a = sm_promoted(&d->a, d->to.shape, x, y, c);
+    const double b = d->b.data ? sm_promoted(&d->b, d->to.shape, x, y, c) : d->value[c];
+    const double distance = sm_distance(d->to.shape.dtype, a, b);
+    *counted = sm_counted(distance, a, b);
+    return distance;
+}
+
+SM_SHARED void sm_difference_pixel(const sm_difference *d, int x, int y, sm_changes *changes) {
+    const sm_shape shape = d->to.shape;
+    const bool allowed = !d->mask.data || sm_mask_allows(&d->mask, x, y);
+    const bool padding = !sm_covers(&d->a, x, y) || !sm_covers(&d->b, x, y);
+    double floor = padding ? sm_dtype_peak(shape.dtype) : 0, floor_counted = floor;
+    if (!padding && (d->a.shape.alpha || d->b.shape.alpha))
+        floor = sm_channel_distance(d, x, y, shape.channels, &floor_counted);
+
+    bool changed = padding;
+    for (int c = 0; c < shape.channels; c++) {
+        double distance = 0, counted = 0;
+        if (allowed) {
+            distance = padding ? 0 : sm_channel_distance(d, x, y, c, &counted);
+            distance = floor > distance ? floor : distance;
+            changed |= sm_changes_add(changes, SM_MAX(counted, floor_counted), d->threshold);
+        }
+        sm_set_sample(sm_row(&d->to, y), shape.dtype, x * shape.channels + c, distance);
+    }
+    changes->pixels += allowed;
+    if (allowed && changed) {
+        changes->changed++;
+        sm_changes_span(changes, x, x, y);
+    }
+}
+
+sm_difference sm_difference_of(const sm_call *call);
+
+void sm_absdiff_cpu(sm_call *call, sm_lane *lane);
+void sm_absdiff_cuda(sm_call *call, sm_lane *lane);
+
+SM_END_C

@@ -1,0 +1,56 @@
+/* What a back end provides: devices, and lanes on them.
+ *
+ * A lane is a queue of work that runs in order (a CUDA stream, or simply the calling thread), with
+ * the memory that this work uses. One thread drives a lane. Code outside the back ends uses the
+ * functions of lane.h, not this table. */
+#pragma once
+
+#include "kernels/base/error.h"
+
+SM_BEGIN_C
+
+typedef enum { SM_CPU, SM_CUDA, SM_BACKEND_COUNT } sm_backend_id;
+
+typedef struct sm_backend sm_backend;
+typedef struct sm_lane sm_lane;
+
+typedef struct {
+    const sm_backend *backend;
+    int ordinal;
+    char name[128];
+    size_t memory_total, memory_free; /* when it was opened */
+    int processors;                   /* cores or multiprocessors */
+    void *state;
+} sm_device;
+
+struct sm_backend {
+    sm_backend_id id;
+    const char *name;
+    bool uses_host_memory; /* so that images need no copy in or out */
+
+    /* How many devices there are; with 0, `why` says what is missing. */
+    int (*count)(sm_error *why);
+    bool (*open)(sm_device *device, sm_error *error);
+    void (*close)(sm_device *device);
+
+    /* The rest report failure in the lane's error. */
+    bool (*open_lane)(sm_lane *lane, size_t arena);
+    void (*close_lane)(sm_lane *lane);
+    void *(*alloc)(sm_lane *lane, size_t size);
+    void (*free)(sm_lane *lane, void *block);
+    void (*copy)(sm_lane *lane, void *to, const void *from, size_t size);
+    void (*fill)(sm_lane *lane, void *to, int byte, size_t size);
+    void (*wait)(sm_lane *lane);
+    void (*stamp)(sm_lane *lane, int index);
+    double (*between)(sm_lane *lane, int first, int second);
+};
+
+extern const sm_backend sm_cpu_backend;
+
+/* NULL in a build without CUDA. */
+const sm_backend *sm_cuda_backend(void);
+
+bool sm_device_open(sm_device *device, const sm_backend *backend, int ordinal, sm_error *error);
+void sm_device_close(sm_device *device);
+
+SM_END_C

@@ -1,0 +1,99 @@
+#include "kernels/base/host.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "kernels/base/heap.h"
+
+static sm_heap pool;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+
+bool sm_host_open(size_t size, sm_error *error) {
+#ifdef __SANITIZE_ADDRESS__
+    size = 0; /* the sanitizer can only watch the edges of blocks that it made */
+#endif
+    size = SM_ROUND_UP(size, 2 * SM_MIB);
+    if (size == 0)
+        return true;
+    void *base = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (base == MAP_FAILED)
+        return sm_fail(error, SM_OUT_OF_MEMORY, "cannot map %zu MiB for the host pool",
+                       size / SM_MIB);
+    madvise(base, size, MADV_HUGEPAGE);
+    pool = (sm_heap){.base = base, .size = size};
+    return true;
+}
+
+void sm_host_close(void) {
+    if (pool.base)
+        munmap(pool.base, pool.size);
+    sm_heap_clear(&pool);
+}
+
+sm_bytes sm_host_range(void) {
+    return (sm_bytes){pool.base, pool.size};
+}
+
+bool sm_host_is_pooled(const void *block) {
+    return sm_heap_owns(&pool, block);
+}
+
+void *sm_host_alloc(size_t size) {
+    pthread_mutex_lock(&lock);
+    void *block = sm_heap_take(&pool, size);
+    pthread_mutex_unlock(&lock);
+    return block ? block : malloc(SM_MAX(size, 16));
+}
+
+void sm_host_free(void *block) {
+    if (!sm_host_is_pooled(block)) {
+        free(block);
+        return;
+    }
+    pthread_mutex_lock(&lock);
+    sm_heap_give(&pool, block);
+    pthread_mutex_unlock(&lock);
+}
+
+bool sm_buffer_reserve(sm_buffer *buffer, size_t capacity) {
+    if (buffer->data && capacity <= buffer->capacity)
+        return true;
+    uint8_t *data = sm_host_alloc(capacity);
+    if (!data)
+        return false;
+    if (buffer->data) {
+        memcpy(data, buffer->data, buffer->size);
+        sm_host_free(buffer->data);
+    }
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return true;
+}
+
+bool sm_buffer_append(sm_buffer *buffer, const void *data, size_t size) {
+    if (size == 0)
+        return true;
+    const size_t needed = buffer->size + size;
+    if (needed > buffer->capacity &&
+        !sm_buffer_reserve(buffer, SM_MAX(needed, 2 * buffer->capacity)))
+        return false;
+    memcpy(buffer->data + buffer->size, data, size);
+    buffer->size = needed;
+    return true;
+}
+
+void sm_buffer_trim(sm_buffer *buffer) {
+    if (!sm_host_is_pooled(buffer->data))
+        return;
+    pthread_mutex_lock(&lock);
+    sm_heap_shrink(&pool, buffer->data, buffer->size);
+    pthread_mutex_unlock(&lock);
+    buffer->capacity = buffer->size;
+}
+
+void sm_buffer_free(sm_buffer *buffer) {
+    sm_host_free(buffer->data);
+    *buffer = (sm_buffer){0};
+}

@@ -1,0 +1,60 @@
+// How every kernel is launched, and how a run-time type or count picks a template.
+#pragma once
+
+#include <cuda_runtime.h>
+#include <type_traits>
+
+#include "kernels/cuda/stream.h"
+
+constexpr int WARP = 32;
+constexpr unsigned ALL_LANES = 0xffffffffu;
+
+// Grids are one-dimensional, since the other two dimensions end at 65,535 blocks.
+struct Grid {
+    size_t blocks;
+    int threads;
+    size_t shared = 0; // bytes of dynamic shared memory
+};
+
+// Enough blocks for one thread per item.
+inline Grid grid_for(size_t items, int threads = 256) {
+    return {SM_CEIL_DIV(items, threads), threads};
+}
+
+__device__ inline size_t thread_index() {
+    return size_t(blockIdx.x) * blockDim.x + threadIdx.x;
+}
+
+template <class... Params, class... Args>
+void launch(sm_lane *lane, void (*kernel)(Params...), Grid grid, const Args &...args) {
+    if (!sm_lane_ok(lane) || grid.blocks == 0)
+        return;
+    cudaLaunchConfig_t config = {};
+    config.gridDim = dim3(unsigned(grid.blocks));
+    config.blockDim = dim3(grid.threads);
+    config.dynamicSmemBytes = grid.shared;
+    config.stream = sm_cuda_stream(lane);
+    sm_cuda_check(lane, cudaLaunchKernelEx(&config, kernel, args...));
+}
+
+// Calls body(T()) with the C type of a dtype.
+template <class Body> void with_dtype(sm_dtype dtype, Body body) {
+#define SM_CASE(tag, T)                                                                            \
+    if (dtype == tag)                                                                              \
+        body(T());
+    SM_EACH_DTYPE(SM_CASE)
+#undef SM_CASE
+}
+
+// Calls body(T()) with the unsigned type of `size` bytes.
+template <class Body> void with_unsigned(int size, Body body) {
+    size == 1   ? body(uint8_t())
+    : size == 2 ? body(uint16_t())
+    : size == 4 ? body(uint32_t())
+                : body(uint64_t());
+}
+
+// Calls body(constant) with the one of Values that equals `value`, as a compile-time constant.
+template <int... Values, class Body> void with_constant(int value, Body body) {
+    ((value == Values ? body(std::integral_constant<int, Values>()) : void()), ...);
+}

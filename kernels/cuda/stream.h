@@ -1,0 +1,24 @@
+/* The inside of a CUDA lane, for the code that launches work on one. */
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "kernels/base/heap.h"
+#include "kernels/lane.h"
+
+SM_BEGIN_C
+
+typedef struct {
+    cudaStream_t stream;
+    cudaEvent_t done, stamps[SM_LANE_STAMPS];
+    sm_heap arena;
+} sm_cuda_lane;
+
+static inline cudaStream_t sm_cuda_stream(const sm_lane *lane) {
+    return ((const sm_cuda_lane *)lane->state)->stream;
+}
+
+/* Records a failed call in the lane, unless an earlier one is there. */
+bool sm_cuda_check(sm_lane *lane, cudaError_t status);
+
+SM_END_C

@@ -1,0 +1,73 @@
+/* A lane: ordered work on one device, and the memory it uses.
+ *
+ * Calls only queue their work; it is done when sm_lane_wait returns. The first failure sticks in
+ * `error` and turns later launches into no-ops, so a run of calls needs one check at its end. Only
+ * allocations must be checked at once. */
+#pragma once
+
+#include "kernels/backend.h"
+#include "kernels/image.h"
+
+SM_BEGIN_C
+
+enum { SM_LANE_BLOCKS = 96, SM_LANE_STAMPS = 4 };
+
+struct sm_lane {
+    const sm_backend *backend;
+    const sm_device *device;
+    void *state; /* the back end's */
+    sm_error error;
+    struct sm_lane_block {
+        void *data;
+        uint64_t serial;
+    } blocks[SM_LANE_BLOCKS]; /* oldest first */
+    int block_count;
+    uint64_t serial;
+};
+
+/* Call on the thread that will drive the lane. `arena` is device memory set aside for this lane
+ * alone; what doesn't fit there comes from a pool that the device's lanes share. */
+bool sm_lane_open(sm_lane *lane, const sm_device *device, size_t arena);
+void sm_lane_close(sm_lane *lane);
+
+static inline bool sm_lane_ok(const sm_lane *lane) {
+    return lane->error.code == SM_OK;
+}
+
+/* Dirty memory on the device, or NULL. It may be freed while queued work still uses it. */
+void *sm_lane_alloc(sm_lane *lane, size_t size);
+bool sm_lane_image(sm_lane *lane, sm_image *image, sm_shape shape);
+
+/* Ignores a block that isn't the lane's. */
+void sm_lane_free(sm_lane *lane, const void *block);
+
+/* sm_lane_release frees all that was allocated since the sm_lane_mark. */
+uint64_t sm_lane_mark(const sm_lane *lane);
+void sm_lane_release(sm_lane *lane, uint64_t mark);
+
+/* Frees everything and forgets the error, for the next job. */
+void sm_lane_reset(sm_lane *lane);
+
+/* Either side may be host memory, which must then last until the next wait. */
+void sm_lane_copy(sm_lane *lane, void *to, const void *from, size_t size);
+void sm_lane_fill(sm_lane *lane, void *to, int byte, size_t size);
+
+/* A device copy of host bytes, or NULL. They must last until the next wait. */
+void *sm_lane_upload(sm_lane *lane, const void *from, size_t size);
+
+/* Makes a host image usable on the lane, as a copy or as itself. It must outlive that use. */
+bool sm_lane_import(sm_lane *lane, sm_image *image, const sm_image *host);
+
+/* Gives `host`, after the next wait, the pixels of an image with the tight stride. The lane may
+ * lose the image; the caller frees `host`. */
+bool sm_lane_export(sm_lane *lane, sm_image *host, const sm_image *image);
+
+/* Sleeps until the queued work is done; false if any of it failed. */
+bool sm_lane_wait(sm_lane *lane);
+
+/* Notes when the work queued so far finishes. After a wait, sm_lane_between gives the
+ * milliseconds between two stamps. */
+void sm_lane_stamp(sm_lane *lane, int index);
+double sm_lane_between(sm_lane *lane, int first, int second);
+
+SM_END_C

@@ -1,0 +1,18 @@
+/* Erodes or dilates by any element, as a short series of a back end's passes. */
+#pragma once
+
+#include "kernels/morphology/element.h"
+#include "kernels/morphology/passes.h"
+
+typedef struct {
+    sm_lane *lane;
+    const sm_passes *passes;
+    sm_element element;
+    int iterations;
+} sm_morph;
+
+/* `to` and `from` have one shape and don't overlap. */
+void sm_morph_apply(const sm_morph *morph, const sm_image *to, const sm_image *from, bool dilate);
+
+/* The most that it takes from the lane. */
+size_t sm_morph_scratch(const sm_element *element, int iterations, sm_shape shape);

@@ -1,0 +1,58 @@
+#include "kernels/op.h"
+
+#include <jansson.h>
+#include <string.h>
+
+#include "kernels/base/host.h"
+
+const char *const sm_input_names[SM_INPUT_COUNT] = {"image", "other", "mask"};
+
+int sm_input_find(const char *name) {
+    for (int i = 0; i < SM_INPUT_COUNT; i++)
+        if (strcmp(sm_input_names[i], name) == 0)
+            return i;
+    return -1;
+}
+
+void sm_call_init(sm_call *call, const sm_op *op) {
+    *call = (sm_call){.op = op};
+    sm_args_init(&call->args, op->params);
+}
+
+bool sm_call_plan(sm_call *call, sm_error *error) {
+    for (int i = 0; i < SM_INPUT_COUNT; i++)
+        if (call->op->inputs[i].required && !sm_call_has(call, i))
+            return sm_fail(error, SM_MISSING_INPUT,
+                           "%s needs the input `%s`; send it as a multipart part or a JSON member "
+                           "of that name",
+                           call->op->name, sm_input_names[i]);
+    return call->op->plan(call, error);
+}
+
+bool sm_call_run(sm_call *call, sm_lane *lane) {
+    if (!call->output.data && !sm_lane_image(lane, &call->output, call->output.shape))
+        return false;
+    const uint64_t mark = sm_lane_mark(lane);
+    call->op->run[lane->backend->id](call, lane);
+    sm_lane_release(lane, mark);
+    return sm_lane_ok(lane);
+}
+
+json_t *sm_call_report(const sm_call *call) {
+    return call->op->report ? call->op->report(call) : json_object();
+}
+
+void sm_call_clear(sm_call *call) {
+    sm_host_free(call->tally);
+    call->tally = NULL;
+    call->output.data = NULL;
+}
+
+void sm_call_fetch_tally(sm_call *call, sm_lane *lane, const void *tally, size_t size) {
+    if (!sm_lane_ok(lane))
+        return;
+    sm_host_free(call->tally);
+    call->tally = sm_host_alloc(size);
+    if (call->tally || sm_fail_memory(&lane->error))
+        sm_lane_copy(lane, call->tally, tally, size);
+}

@@ -1,0 +1,94 @@
+/* An operation is declared once, as an sm_op. Validation, the listing at /v1/ops, the warm-up and
+ * the harness that holds CUDA against C all work from that declaration. */
+#pragma once
+
+#include "kernels/lane.h"
+#include "kernels/param.h"
+
+SM_BEGIN_C
+
+struct json_t;
+
+typedef enum { SM_IMAGE, SM_OTHER, SM_MASK, SM_INPUT_COUNT } sm_input_id;
+
+extern const char *const sm_input_names[SM_INPUT_COUNT];
+
+/* The id of the input with this name, or -1. */
+int sm_input_find(const char *name);
+
+typedef struct {
+    const char *help; /* NULL: the operation doesn't take this input */
+    bool required;
+} sm_input;
+
+/* A member of an operation's result. A table of these ends with a NULL name. */
+typedef struct {
+    const char *name;
+    const char *type; /* JSON's: integer, number, boolean, string, array or object */
+    const char *help;
+} sm_field;
+
+typedef struct sm_op sm_op;
+
+/* One use of an operation. */
+typedef struct {
+    const sm_op *op;
+    sm_args args;
+    sm_image inputs[SM_INPUT_COUNT]; /* absent ones have a width of 0 */
+    sm_image output;
+    size_t scratch; /* the most that a run takes from its lane */
+    void *tally;    /* a run's measurements, in host memory; whole after the lane's next wait */
+} sm_call;
+
+struct sm_op {
+    const char *name;
+    const char *summary;
+    sm_input inputs[SM_INPUT_COUNT];
+    const sm_param *params;
+    const sm_field *result;      /* NULL: none */
+    const char *const *examples; /* parameter lists that between them reach every kernel */
+    int variant;                 /* tells apart operations that share their functions */
+
+    /* Checks the arguments against each other and the inputs' shapes, and sets the output's shape
+     * and `scratch`. It sees no pixels. */
+    bool (*plan)(sm_call *call, sm_error *error);
+
+    /* Queues the work that fills the output. Failure is left in the lane. */
+    void (*run[SM_BACKEND_COUNT])(sm_call *call, sm_lane *lane);
+
+    /* Makes the result from the tally. NULL when there is no result. */
+    struct json_t *(*report)(const sm_call *call);
+};
+
+/* For an sm_op's `run`, so that a build without CUDA refers to no kernel. */
+#ifdef SM_WITH_CUDA
+#define SM_IF_CUDA(function) function
+#else
+#define SM_IF_CUDA(function) NULL
+#endif
+
+/* Every operation; ends with NULL. */
+extern const sm_op *const sm_ops[];
+
+const sm_op *sm_op_find(const char *name);
+
+/* A call goes: init, set arguments and input shapes, plan, set input pixels, run, wait for the
+ * lane, report, clear. */
+void sm_call_init(sm_call *call, const sm_op *op);
+bool sm_call_plan(sm_call *call, sm_error *error);
+
+/* Allocates the output on the lane unless the caller has, and frees the scratch afterwards. */
+bool sm_call_run(sm_call *call, sm_lane *lane);
+
+/* A new JSON object, or NULL when memory has run out. */
+struct json_t *sm_call_report(const sm_call *call);
+void sm_call_clear(sm_call *call);
+
+/* For a `run`: queues the copy of its measurements from the lane to `tally`. */
+void sm_call_fetch_tally(sm_call *call, sm_lane *lane, const void *tally, size_t size);
+
+static inline bool sm_call_has(const sm_call *call, sm_input_id input) {
+    return call->inputs[input].shape.width > 0;
+}
+
+SM_END_C

@@ -1,0 +1,24 @@
+/* The list of operations. A new one needs its folder and a line here. */
+#include <string.h>
+
+#include "kernels/absdiff/absdiff.h"
+#include "kernels/morphology/morphology.h"
+
+const sm_op *const sm_ops[] = {
+    &sm_op_absdiff,  //
+    &sm_op_erode,    //
+    &sm_op_dilate,   //
+    &sm_op_open,     //
+    &sm_op_close,    //
+    &sm_op_gradient, //
+    &sm_op_tophat,   //
+    &sm_op_blackhat, //
+    NULL,
+};
+
+const sm_op *sm_op_find(const char *name) {
+    for (const sm_op *const *op = sm_ops; *op; op++)
+        if (strcmp((*op)->name, name) == 0)
+            return *op;
+    return NULL;
+}
