@@ -1,0 +1,36 @@
+# make          build build/bin/smaltid
+# make run      build and start it
+# make test     build and run every test
+# make bench    time kernels and whole requests beside their peers
+# make dist     pack a bundle that needs only the NVIDIA driver
+# make lint     run the linters and the type checker
+# make clean
+#
+# CUDA=0          build for the CPU alone; the default where there is no nvcc
+# CUDA=emulated   run the kernels on the CPU, to test them without a GPU
+# CUDA_ARCH=90    compile for these architectures only, which is much quicker
+# SANITIZE=address,undefined or SANITIZE=thread
+# BUILD=DIR       build elsewhere, to keep several of these side by side
+# ARGS='...'      passed to smaltid by run, to pytest by test, to the benchmarks by bench
+
+BUILD ?= build
+BIN := $(BUILD)/bin
+OBJ := $(BUILD)/obj
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+.PHONY: all run clean
+all: $(BIN)/smaltid
+
+include mk/compile.mk mk/tests.mk mk/dist.mk
+
+run: all
+	@exec tools/run $(BIN)/smaltid $(ARGS)
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,76 @@
+# How the daemon is compiled and linked.
+
+NVCC ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
+NVCC_MAJOR := $(if $(NVCC),$(shell $(NVCC) --version | sed -n 's/.*release \([0-9]*\).*/\1/p'))
+CUDA ?= $(if $(filter-out 9 10 11 12,$(NVCC_MAJOR)),1,0)
+CUDA_ARCH ?= 75 80 90 100 120
+
+# The project's flags are apart from CFLAGS and the like, which are the user's.
+CFLAGS ?= -O3 -g1
+CXXFLAGS ?= -O1 -g1
+WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
+DEFINES := -I. -D_GNU_SOURCE
+C_RULES := -std=c11 -ffp-contract=off -Wpedantic -Wshadow -Wstrict-prototypes
+INSTRUMENT := -pthread -fstack-protector-strong
+LIBRARIES := -lmicrohttpd -ljansson -ljpeg -ldeflate -lm -ldl
+
+ifdef SANITIZE
+CFLAGS := -O1 -g
+INSTRUMENT += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
+endif
+
+SOURCES := $(sort $(shell find kernels server -name '*.c' -o -name '*.cu'))
+
+ifeq ($(CUDA),0)
+SOURCES := $(filter-out %.cu %_cuda.c kernels/cuda/%,$(SOURCES))
+NOTICE := $(if $(filter file,$(origin CUDA)),No nvcc of CUDA 13 or later was found: )building for the CPU alone
+else ifeq ($(CUDA),emulated)
+SOURCES += $(wildcard tests/emulator/*.cpp)
+DEFINES += -DSM_WITH_CUDA -Itests/emulator
+LIBRARIES += -lstdc++
+COMPILE_CU = $(CXX) -x c++ -std=c++17 -ffp-contract=off -fno-strict-aliasing $(DEFINES) $(WARNINGS) \
+             -Wno-unknown-pragmas -Wno-missing-field-initializers $(INSTRUMENT) $(CXXFLAGS)
+else
+CUDA_HOME ?= $(realpath $(dir $(realpath $(NVCC)))..)
+DEFINES += -DSM_WITH_CUDA -isystem $(CUDA_HOME)/include
+LIBRARIES += -L$(CUDA_HOME)/lib64 -L$(CUDA_HOME)/lib -lcudart_static -lrt -lstdc++
+# The last architecture's PTX serves GPUs newer than all of them.
+TARGETS := $(foreach a,$(CUDA_ARCH),-gencode arch=compute_$a,code=sm_$a) \
+           -gencode arch=compute_$(lastword $(CUDA_ARCH)),code=compute_$(lastword $(CUDA_ARCH))
+COMPILE_CU = $(NVCC) -std=c++17 -O3 --fmad=false --compress-mode=size --threads 2 $(TARGETS) \
+             $(DEFINES) -Xcompiler -Wall $(if $(WERROR),-Werror all-warnings) $(NVCCFLAGS)
+endif
+
+COMPILE_C = $(CC) $(C_RULES) $(DEFINES) $(WARNINGS) $(INSTRUMENT) $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) $(INSTRUMENT) $(LDFLAGS) -Wl,--as-needed -o $@ $^ $(LIBRARIES)
+OBJECTS := $(patsubst %,$(OBJ)/%.o,$(filter-out server/main.c,$(SOURCES)))
+
+# Changes when the commands do, so that other switches rebuild what they affect.
+.PHONY: packages
+$(OBJ)/commands: packages
+	@mkdir -p $(OBJ) $(BIN)
+	@echo '$(COMPILE_C) $(COMPILE_CU)' | cmp -s - $@ || \
+	    { $(if $(NOTICE),echo '$(NOTICE)';) echo '$(COMPILE_C) $(COMPILE_CU)' > $@; }
+
+packages:
+	@tools/install-packages $(PACKAGES)
+PACKAGES = build $(if $(filter test test-programs bench kit,$(MAKECMDGOALS)),test) \
+           $(filter bench dist lint,$(MAKECMDGOALS))
+
+$(OBJ)/%.c.o: %.c $(OBJ)/commands
+	@mkdir -p $(@D) && echo 'CC $<'
+	@$(COMPILE_C) -MMD -MP -c $< -o $@
+
+$(OBJ)/%.cu.o: %.cu $(OBJ)/commands
+	@mkdir -p $(@D) && echo 'CU $<'
+	@$(COMPILE_CU) -MMD -MP -MF $(@:.o=.d) -c $< -o $@
+
+$(OBJ)/%.cpp.o: %.cpp $(OBJ)/commands
+	@mkdir -p $(@D) && echo 'CXX $<'
+	@$(COMPILE_CU) -MMD -MP -c $< -o $@
+
+$(BIN)/smaltid: $(OBJ)/server/main.c.o $(OBJECTS)
+	@echo 'LD $@'
+	@$(LINK)
+
+-include $(shell find $(OBJ) -name '*.d' 2>/dev/null)

@@ -1,0 +1,15 @@
+# Bundles that run on another machine without installing anything.
+
+VERSION := $(shell sed -n 's/.*SM_VERSION "\(.*\)"/\1/p' server/version.h)
+DIST := smalti-$(VERSION)-linux-$(shell uname -m)
+
+.PHONY: dist kit
+dist: $(BIN)/smaltid
+	tools/bundle $(BUILD)/$(DIST) $^
+	cp -r README.md LICENSE config docs samples $(BUILD)/$(DIST)
+	tar -C $(BUILD) -czf $(BUILD)/$(DIST).tar.gz $(DIST)
+	@echo 'Wrote $(BUILD)/$(DIST).tar.gz'
+
+# The test and benchmark programs too, for a machine with a GPU and no compiler.
+kit: $(BIN)/smaltid $(TEST_PROGRAMS) $(BENCH_PROGRAMS)
+	tools/bundle $(BUILD)/kit $^ $$(command -v wrk pngcheck)

@@ -1,0 +1,34 @@
+# Tests, benchmarks and linters.
+
+VENV ?= build/venv
+PYTHON ?= $(VENV)/bin/python
+PYTHON_READY := $(if $(filter $(VENV)/%,$(PYTHON)),$(VENV)/installed)
+
+TEST_PROGRAMS := $(patsubst tests/unit/%.c,$(BIN)/%,$(wildcard tests/unit/test_*.c))
+TEST_SUPPORT := $(patsubst %,$(OBJ)/%.o,$(wildcard tests/support/*.c))
+BENCH_PROGRAMS := $(patsubst tests/bench/%.c,$(BIN)/%,$(wildcard tests/bench/bench_*.c))
+
+.PHONY: test test-programs bench lint
+test-programs: $(BIN)/smaltid $(TEST_PROGRAMS)
+
+test: test-programs $(PYTHON_READY)
+	SMALTI_BIN=$(BIN) $(PYTHON) -m pytest -n auto --maxprocesses 4 $(ARGS)
+
+bench: $(BIN)/smaltid $(BENCH_PROGRAMS) $(PYTHON_READY)
+	SMALTI_BIN=$(BIN) $(PYTHON) -m tests.bench $(ARGS)
+
+lint: $(PYTHON_READY) | packages
+	tools/lint $(PYTHON) $(C_RULES) $(DEFINES)
+
+$(BIN)/test_%: $(OBJ)/tests/unit/test_%.c.o $(TEST_SUPPORT) $(OBJECTS)
+	@echo 'LD $@'
+	@$(LINK) -lcmocka
+
+$(BIN)/bench_%: $(OBJ)/tests/bench/bench_%.c.o $(TEST_SUPPORT) $(OBJECTS)
+	@echo 'LD $@'
+	@$(LINK)
+
+$(VENV)/installed: tests/requirements.txt | packages
+	python3 -m venv $(VENV)
+	$(PYTHON) -m pip install --quiet --disable-pip-version-check -r $<
+	@touch $@

@@ -1,0 +1,115 @@
+#include "server/codecs/codec.h"
+
+#include <string.h>
+
+#include "server/codecs/adapt.h"
+#include "server/codecs/foreign.h"
+
+const sm_codec *const sm_codecs[] = {&sm_png, &sm_jpeg, &sm_pnm, &sm_npy, NULL};
+
+const sm_codec *sm_codec_named(const char *name) {
+    const sm_codec *const *codec = sm_codecs;
+    while (*codec && strcmp((*codec)->name, name) != 0)
+        codec++;
+    return *codec;
+}
+
+const sm_codec *sm_codec_of(sm_bytes file) {
+    const sm_codec *const *codec = sm_codecs;
+    while (*codec && !(*codec)->recognises(file))
+        codec++;
+    return *codec;
+}
+
+bool sm_check_size(sm_shape shape, size_t max_pixels, sm_error *error) {
+    if ((size_t)shape.width * shape.height > max_pixels)
+        return sm_fail(
+            error, SM_IMAGE_TOO_LARGE,
+            "%dx%d is more than the %zu pixels allowed (max_pixels); use a smaller image",
+            shape.width, shape.height, max_pixels);
+    if (shape.width > SM_MAX_SIDE || shape.height > SM_MAX_SIDE)
+        return sm_fail(error, SM_IMAGE_TOO_LARGE,
+                       "%dx%d has a side of more than %d pixels; use a smaller image", shape.width,
+                       shape.height, SM_MAX_SIDE);
+    return true;
+}
+
+static bool refuse_format(sm_bytes file, sm_error *error) {
+    sm_error_set(error, SM_UNSUPPORTED_FORMAT, "the file is %s; send one of",
+                 sm_describe_foreign(file));
+    for (int i = 0; sm_codecs[i]; i++)
+        sm_error_append(error, "%s %s", i ? "," : "", sm_codecs[i]->title);
+    return false;
+}
+
+bool sm_probe(sm_bytes file, size_t max_pixels, sm_header *header, sm_error *error) {
+    *header = (sm_header){.codec = sm_codec_of(file), .orientation = SM_UPRIGHT};
+    if (!header->codec)
+        return refuse_format(file, error);
+    if (!header->codec->probe(file, header, error))
+        return false;
+    if (header->shape.width <= 0 || header->shape.height <= 0)
+        return sm_fail(error, SM_DAMAGED_IMAGE, "the %s has no pixels", header->codec->title);
+    if (!sm_check_size(header->shape, max_pixels, error))
+        return false;
+    if (header->orientation != SM_UPRIGHT)
+        header->scratch += sm_image_size(header->shape);
+    return true;
+}
+
+bool sm_decode(sm_bytes file, const sm_header *header, sm_image *image, sm_error *error) {
+    sm_image stored;
+    bool ok = sm_image_alloc(&stored, header->shape, error) &&
+              header->codec->decode(file, &stored, error);
+    if (ok && header->orientation == SM_UPRIGHT) {
+        *image = stored;
+        return true;
+    }
+    ok = ok && sm_image_alloc(image, sm_upright_shape(stored.shape, header->orientation), error);
+    if (ok)
+        sm_turn_upright(image, &stored, header->orientation);
+    sm_image_free(&stored);
+    return ok;
+}
+
+sm_shape sm_encoded_shape(const sm_codec *codec, sm_shape shape) {
+    if (shape.dtype == SM_U16 && !(codec->dtypes & 1U << SM_U16))
+        shape.dtype = SM_U8;
+    if (shape.alpha && !codec->alpha) {
+        shape.channels--;
+        shape.alpha = false;
+    }
+    return shape;
+}
+
+bool sm_can_encode(const sm_codec *codec, sm_shape shape, sm_error *why_not) {
+    shape = sm_encoded_shape(codec, shape);
+    if (!(codec->dtypes & 1U << shape.dtype))
+        return sm_fail(why_not, SM_UNENCODABLE, "%s cannot hold %s samples; ask for format=npy",
+                       codec->title, sm_dtype_name(shape.dtype));
+    if (shape.channels % 2 == 0 && !codec->alpha)
+        return sm_fail(why_not, SM_UNENCODABLE,
+                       "%s cannot hold %d channels of data; ask for format=npy", codec->title,
+                       shape.channels);
+    if (SM_MAX(shape.width, shape.height) > codec->max_side)
+        return sm_fail(why_not, SM_UNENCODABLE,
+                       "%s cannot hold %dx%d, as its sides end at %d; ask for format=png",
+                       codec->title, shape.width, shape.height, codec->max_side);
+    return true;
+}
+
+bool sm_encode(const sm_codec *codec, const sm_image *image, const sm_encoding *how, sm_buffer *to,
+               sm_error *error) {
+    const sm_shape shape = sm_encoded_shape(codec, image->shape);
+    sm_image reduced = {0};
+    if (sm_pixel_size(shape) != sm_pixel_size(image->shape)) {
+        if (!sm_image_alloc(&reduced, shape, error))
+            return false;
+        sm_reduce(&reduced, image);
+        image = &reduced;
+    }
+    const bool ok = codec->encode(image, how, to, error);
+    sm_image_free(&reduced);
+    sm_buffer_trim(to);
+    return ok;
+}

@@ -1,0 +1,73 @@
+/* Image files, read and written on the CPU. Each format is one sm_codec, listed in codec.c.
+ * Everything here is thread-safe. */
+#pragma once
+
+#include "kernels/base/host.h"
+#include "kernels/orientation.h"
+
+typedef struct sm_codec sm_codec;
+
+/* What a file says about itself. */
+typedef struct {
+    const sm_codec *codec;
+    sm_shape shape;    /* of its decoded pixels, before they are turned upright */
+    int orientation;   /* EXIF's */
+    size_t scratch;    /* the memory that decoding needs besides the image */
+    sm_buffer profile; /* ICC; may be empty */
+} sm_header;
+
+typedef struct {
+    int quality;      /* 1 to 100 */
+    bool small;       /* spend time to save bytes */
+    sm_bytes profile; /* ICC; may be empty */
+} sm_encoding;
+
+struct sm_codec {
+    const char *name;
+    const char *title; /* in messages */
+    const char *media_type;
+
+    /* What it can write. */
+    unsigned dtypes; /* a bit for each sm_dtype; 16 bits are narrowed if it has only 8 */
+    bool alpha;      /* otherwise alpha is flattened on white */
+    int max_side;
+
+    bool (*recognises)(sm_bytes file);
+
+    /* Reads no pixels. The sides that it reports may be anything. */
+    bool (*probe)(sm_bytes file, sm_header *header, sm_error *error);
+
+    /* Fills every pixel of `to`, which has the header's shape, or fails. */
+    bool (*decode)(sm_bytes file, const sm_image *to, sm_error *error);
+
+    /* Takes only shapes that it can write as they are. The caller frees `to` either way. */
+    bool (*encode)(const sm_image *image, const sm_encoding *how, sm_buffer *to, sm_error *error);
+};
+
+extern const sm_codec sm_png, sm_jpeg, sm_pnm, sm_npy;
+
+/* Ends with NULL. */
+extern const sm_codec *const sm_codecs[];
+
+const sm_codec *sm_codec_named(const char *name);
+
+/* The codec that reads a file, by its first bytes, or NULL. */
+const sm_codec *sm_codec_of(sm_bytes file);
+
+/* Refuses an image beyond `max_pixels` or SM_MAX_SIDE. */
+bool sm_check_size(sm_shape shape, size_t max_pixels, sm_error *error);
+
+/* The caller frees the header's profile, even after a failure. */
+bool sm_probe(sm_bytes file, size_t max_pixels, sm_header *header, sm_error *error);
+
+/* Allocates `image` and fills it with the upright picture. */
+bool sm_decode(sm_bytes file, const sm_header *header, sm_image *image, sm_error *error);
+
+/* Whether a codec can write a shape, if need be by narrowing or flattening it. */
+bool sm_can_encode(const sm_codec *codec, sm_shape shape, sm_error *why_not);
+
+/* The shape in which it does so. */
+sm_shape sm_encoded_shape(const sm_codec *codec, sm_shape shape);
+
+bool sm_encode(const sm_codec *codec, const sm_image *image, const sm_encoding *how, sm_buffer *to,
+               sm_error *error);

@@ -1,0 +1,59 @@
+#include "server/codecs/foreign.h"
+
+#include <string.h>
+
+#include "server/codecs/bytes.h"
+
+#define SIGNATURE(offset, literal) offset, literal, sizeof(literal) - 1
+
+static const struct {
+    size_t offset;
+    const char *bytes;
+    size_t size;
+    const char *description;
+} signatures[] = {
+    {SIGNATURE(4, "ftypavi"), "an AVIF image"},
+    {SIGNATURE(4, "ftyphe"), "a HEIC image"},
+    {SIGNATURE(4, "ftypmif1"), "a HEIF (HEIC or AVIF) image"},
+    {SIGNATURE(4, "ftypmsf1"), "a HEIF (HEIC or AVIF) sequence"},
+    {SIGNATURE(4, "ftyp"), "an MP4 or QuickTime video"},
+    {SIGNATURE(4, "jP  "), "a JPEG 2000 image"},
+    {SIGNATURE(4, "JXL "), "a JPEG XL image"},
+    {SIGNATURE(0, "\xff\x0a"), "a JPEG XL image"},
+    {SIGNATURE(8, "WEBP"), "a WebP image"},
+    {SIGNATURE(0, "II*\0"), "a TIFF image"},
+    {SIGNATURE(0, "MM\0*"), "a TIFF image"},
+    {SIGNATURE(0, "GIF8"), "a GIF image"},
+    {SIGNATURE(0, "BM"), "a BMP image"},
+    {SIGNATURE(0, "8BPS"), "a Photoshop document"},
+    {SIGNATURE(0, "#?RADIANCE"), "a Radiance HDR image"},
+    {SIGNATURE(0, "%PDF"), "a PDF document"},
+    {SIGNATURE(0, "PK\3\4"), "a zip archive"},
+    {SIGNATURE(0, "\x1f\x8b"), "gzip-compressed"},
+    {SIGNATURE(0, "\x89PNG"), "a PNG that was altered as if it were text"},
+    {SIGNATURE(0, "iVBORw0KGg"), "a PNG in base64, which belongs in a JSON body"},
+    {SIGNATURE(0, "/9j/"), "a JPEG in base64, which belongs in a JSON body"},
+    {SIGNATURE(0, "data:"), "a data URL, which belongs in a JSON body"},
+    {SIGNATURE(0, "http"), "a URL, which the server never fetches"},
+};
+
+const char *sm_describe_foreign(sm_bytes file) {
+    if (file.size == 0)
+        return "empty";
+    for (int i = 0; i < SM_COUNT(signatures); i++)
+        if (file.size >= signatures[i].offset + signatures[i].size &&
+            memcmp(file.data + signatures[i].offset, signatures[i].bytes, signatures[i].size) == 0)
+            return signatures[i].description;
+
+    char start[1024] = {0};
+    const size_t size = SM_MIN(file.size, sizeof start - 1);
+    memcpy(start, file.data, size);
+    for (size_t i = 0; i < size; i++)
+        if ((uint8_t)start[i] < '\t')
+            return "in no known image format";
+    if (strcasestr(start, "<html") || strcasestr(start, "<!doctype html"))
+        return "an HTML page";
+    if (strcasestr(start, "<svg"))
+        return "an SVG drawing";
+    return strstr(start, "<?xml") ? "an XML document" : "text";
+}

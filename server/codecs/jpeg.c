@@ -1,0 +1,84 @@
+/* Writing JPEG on the CPU, and the codec's entry. */
+#include "server/codecs/jpeg.h"
+
+#include <jerror.h>
+
+#include "server/codecs/bytes.h"
+
+typedef struct {
+    struct jpeg_destination_mgr manager;
+    sm_buffer *buffer;
+} destination;
+
+static void make_room(j_compress_ptr jpeg, size_t size) {
+    sm_buffer *buffer = ((destination *)jpeg->dest)->buffer;
+    if (!sm_buffer_reserve(buffer, buffer->size + size))
+        ERREXIT1(jpeg, JERR_OUT_OF_MEMORY, 0);
+    jpeg->dest->next_output_byte = buffer->data + buffer->size;
+    jpeg->dest->free_in_buffer = buffer->capacity - buffer->size;
+}
+
+static void begin(j_compress_ptr jpeg) {
+    make_room(jpeg, (size_t)jpeg->image_width * jpeg->image_height / 2 + 4 * SM_KIB);
+}
+
+static boolean grow(j_compress_ptr jpeg) {
+    sm_buffer *buffer = ((destination *)jpeg->dest)->buffer;
+    buffer->size = buffer->capacity;
+    make_room(jpeg, buffer->size);
+    return TRUE;
+}
+
+static void end(j_compress_ptr jpeg) {
+    sm_buffer *buffer = ((destination *)jpeg->dest)->buffer;
+    buffer->size = buffer->capacity - jpeg->dest->free_in_buffer;
+}
+
+static void write_image(j_compress_ptr jpeg, const sm_image *image, const sm_encoding *how) {
+    jpeg->image_width = image->shape.width;
+    jpeg->image_height = image->shape.height;
+    jpeg->input_components = image->shape.channels;
+    jpeg->in_color_space = image->shape.channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+    jpeg_set_defaults(jpeg);
+    jpeg_set_quality(jpeg, how->quality, TRUE);
+    jpeg_start_compress(jpeg, TRUE);
+    if (how->profile.size)
+        jpeg_write_icc_profile(jpeg, how->profile.data, (unsigned)how->profile.size);
+    for (int y = 0; y < image->shape.height; y++) {
+        JSAMPROW row = sm_row(image, y);
+        jpeg_write_scanlines(jpeg, &row, 1);
+    }
+    jpeg_finish_compress(jpeg);
+}
+
+static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to, sm_error *error) {
+    sm_jpeg_trap trap;
+    struct jpeg_compress_struct jpeg = {.err = sm_jpeg_set_trap(&trap, error)};
+    destination sink = {
+        {.init_destination = begin, .empty_output_buffer = grow, .term_destination = end}, to};
+    if (setjmp(trap.escape)) {
+        jpeg_destroy_compress(&jpeg);
+        return false;
+    }
+    jpeg_create_compress(&jpeg);
+    jpeg.dest = &sink.manager;
+    write_image(&jpeg, image, how);
+    jpeg_destroy_compress(&jpeg);
+    return true;
+}
+
+static bool recognises(sm_bytes file) {
+    return sm_has_at(file, 0, "\xff\xd8\xff");
+}
+
+const sm_codec sm_jpeg = {
+    .name = "jpeg",
+    .title = "JPEG",
+    .media_type = "image/jpeg",
+    .dtypes = 1U << SM_U8,
+    .max_side = JPEG_MAX_DIMENSION,
+    .recognises = recognises,
+    .probe = sm_jpeg_probe,
+    .decode = sm_jpeg_decode,
+    .encode = encode,
+};

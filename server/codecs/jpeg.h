@@ -1,0 +1,29 @@
+/* What the parts of the JPEG codec share. libjpeg-turbo does the work. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdio.h>
+
+#include <jpeglib.h>
+
+#include "server/codecs/codec.h"
+
+/* libjpeg reports a failure by a jump to `escape`, with `error` filled in. */
+typedef struct {
+    struct jpeg_error_mgr manager;
+    jmp_buf escape;
+    sm_error *error;
+} sm_jpeg_trap;
+
+/* Returns the value for a libjpeg object's `err`. The caller then calls setjmp on `escape`. */
+struct jpeg_error_mgr *sm_jpeg_set_trap(sm_jpeg_trap *trap, sm_error *error);
+
+/* Fails with the error that the trap holds by now. */
+_Noreturn void sm_jpeg_escape(j_common_ptr object);
+
+/* Reads a file's header and hands it to `use`, from which libjpeg may jump out. */
+bool sm_jpeg_with_header(sm_bytes file, void (*use)(j_decompress_ptr jpeg, void *context),
+                         void *context, sm_error *error);
+
+bool sm_jpeg_probe(sm_bytes file, sm_header *header, sm_error *error);
+bool sm_jpeg_decode(sm_bytes file, const sm_image *to, sm_error *error);

@@ -1,0 +1,167 @@
+/* Reading JPEG on the CPU. Its pixels are the definition that the device's decoder meets. */
+#include <stdlib.h>
+
+#include "server/codecs/bytes.h"
+#include "server/codecs/exif.h"
+#include "server/codecs/jpeg.h"
+
+enum {
+    EXIF_MARKER = JPEG_APP0 + 1,
+    PROFILE_MARKER = JPEG_APP0 + 2,
+    MOST_SCANS = 100, /* each costs a pass over the image; encoders write about 10 */
+    MOST_MARKERS = 4096,
+    BATCH = 16,
+};
+
+static _Noreturn void refuse(j_decompress_ptr jpeg, sm_code code, const char *detail) {
+    sm_error_set(((sm_jpeg_trap *)jpeg->err)->error, code, "%s", detail);
+    sm_jpeg_escape((j_common_ptr)jpeg);
+}
+
+/* libjpeg keeps saved markers in a list that it walks for each new one. */
+static bool has_too_many_markers(sm_bytes file) {
+    int count = 0;
+    for (size_t at = 2; at + 4 <= file.size;) {
+        const uint8_t *marker = file.data + at;
+        if (marker[0] != 0xff || marker[1] == 0xff || marker[1] < 0xc0 || marker[1] >> 3 == 0x1a)
+            at++; /* a stray byte, padding, or a marker without a length */
+        else if (marker[1] == 0xda || ++count > MOST_MARKERS)
+            break;
+        else
+            at += 2 + SM_MAX(sm_read_number(marker + 2, 2, true), 2);
+    }
+    return count > MOST_MARKERS;
+}
+
+bool sm_jpeg_with_header(sm_bytes file, void (*use)(j_decompress_ptr jpeg, void *context),
+                         void *context, sm_error *error) {
+    if (has_too_many_markers(file))
+        return sm_fail(error, SM_DAMAGED_IMAGE, "the JPEG's header has over %d segments",
+                       MOST_MARKERS);
+    sm_jpeg_trap trap;
+    struct jpeg_decompress_struct jpeg = {.err = sm_jpeg_set_trap(&trap, error)};
+    if (setjmp(trap.escape)) {
+        jpeg_destroy_decompress(&jpeg);
+        return false;
+    }
+    jpeg_create_decompress(&jpeg);
+    jpeg_mem_src(&jpeg, file.data, file.size);
+    jpeg_save_markers(&jpeg, EXIF_MARKER, 0xffff);
+    jpeg_save_markers(&jpeg, PROFILE_MARKER, 0xffff);
+    jpeg_read_header(&jpeg, TRUE);
+    jpeg_save_markers(&jpeg, EXIF_MARKER, 0);
+    jpeg_save_markers(&jpeg, PROFILE_MARKER, 0);
+    use(&jpeg, context);
+    jpeg_destroy_decompress(&jpeg);
+    return true;
+}
+
+static int orientation_of(j_decompress_ptr jpeg) {
+    for (jpeg_saved_marker_ptr m = jpeg->marker_list; m; m = m->next) {
+        const sm_bytes data = {m->data, m->data_length};
+        if (m->marker == EXIF_MARKER && sm_has_at(data, 0, "Exif\0"))
+            return sm_exif_orientation(data);
+    }
+    return SM_UPRIGHT;
+}
+
+static void describe(j_decompress_ptr jpeg, void *context) {
+    sm_header *header = context;
+    if (jpeg->out_color_space == JCS_UNKNOWN)
+        refuse(jpeg, SM_UNSUPPORTED_FORMAT, "the JPEG is neither grey, colour nor CMYK");
+    header->shape = (sm_shape){(int)jpeg->image_width, (int)jpeg->image_height,
+                               jpeg->num_components == 1 ? 1 : 3, SM_U8, false};
+    header->orientation = orientation_of(jpeg);
+    if (jpeg_has_multiple_scans(jpeg))
+        header->scratch =
+            (size_t)jpeg->image_width * jpeg->image_height * jpeg->num_components * sizeof(JCOEF);
+    JOCTET *profile;
+    unsigned size;
+    if (jpeg_read_icc_profile(jpeg, &profile, &size)) {
+        const bool kept = sm_buffer_append(&header->profile, profile, size);
+        free(profile);
+        if (!kept)
+            refuse(jpeg, SM_OUT_OF_MEMORY, "the server is out of memory; try again later");
+    }
+}
+
+bool sm_jpeg_probe(sm_bytes file, sm_header *header, sm_error *error) {
+    return sm_jpeg_with_header(file, describe, header, error);
+}
+
+/* Counts the scans, and notes which components they have covered. */
+typedef struct {
+    struct jpeg_progress_mgr manager;
+    unsigned components;
+} scan_watch;
+
+static void watch_scans(j_common_ptr object) {
+    j_decompress_ptr jpeg = (j_decompress_ptr)object;
+    if (jpeg->input_scan_number > MOST_SCANS)
+        refuse(jpeg, SM_IMAGE_TOO_LARGE, "the JPEG has over 100 scans; save it with fewer");
+    for (int i = 0; i < jpeg->comps_in_scan; i++)
+        ((scan_watch *)jpeg->progress)->components |= 1U << jpeg->cur_comp_info[i]->component_index;
+}
+
+/* A file of several scans may stop cleanly between two. Encoders may leave out fine detail on
+ * purpose, so missing bits are held against a file only if it lacks its end marker. */
+static bool has_all_scans(j_decompress_ptr jpeg, const scan_watch *watch, bool ran_out) {
+    if (watch->components != (1U << jpeg->num_components) - 1)
+        return false;
+    for (int c = 0; ran_out && jpeg->progressive_mode && c < jpeg->num_components; c++)
+        for (int k = 0; k < DCTSIZE2; k++)
+            if (jpeg->coef_bits[c][k] != 0)
+                return false;
+    return true;
+}
+
+/* libjpeg hands over inks as Adobe stores them, with 255 for none. */
+static void read_inks(j_decompress_ptr jpeg, const sm_image *to) {
+    JSAMPARRAY row =
+        jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, 4 * jpeg->output_width, 1);
+    for (int y = 0; y < to->shape.height; y++) {
+        jpeg_read_scanlines(jpeg, row, 1);
+        const uint8_t *inks = row[0];
+        uint8_t *pixel = sm_row(to, y);
+        for (int x = 0; x < to->shape.width; x++, inks += 4)
+            for (int c = 0; c < 3; c++)
+                *pixel++ = (uint8_t)((inks[c] * inks[3] + 127) / 255);
+    }
+}
+
+static void read_colours(j_decompress_ptr jpeg, const sm_image *to) {
+    while (jpeg->output_scanline < jpeg->output_height) {
+        JSAMPROW rows[BATCH];
+        const int count = (int)SM_MIN(BATCH, jpeg->output_height - jpeg->output_scanline);
+        for (int i = 0; i < count; i++)
+            rows[i] = sm_row(to, (int)jpeg->output_scanline + i);
+        jpeg_read_scanlines(jpeg, rows, count);
+    }
+}
+
+typedef struct {
+    sm_bytes file;
+    const sm_image *to;
+    scan_watch watch;
+} decoding;
+
+static void read_pixels(j_decompress_ptr jpeg, void *context) {
+    decoding *d = context;
+    jpeg->progress = &d->watch.manager;
+    watch_scans((j_common_ptr)jpeg);
+    jpeg_start_decompress(jpeg);
+    /* At the end of its input the source moves on to an end marker of its own. */
+    const bool ran_out =
+        (uintptr_t)jpeg->src->next_input_byte - (uintptr_t)d->file.data > d->file.size;
+    if (!has_all_scans(jpeg, &d->watch, ran_out))
+        refuse(jpeg, SM_DAMAGED_IMAGE, "the JPEG ends before its last scan; send the whole file");
+    if (jpeg->out_color_space == JCS_CMYK)
+        read_inks(jpeg, d->to);
+    else
+        read_colours(jpeg, d->to);
+}
+
+bool sm_jpeg_decode(sm_bytes file, const sm_image *to, sm_error *error) {
+    decoding d = {file, to, {.manager.progress_monitor = watch_scans}};
+    return sm_jpeg_with_header(file, read_pixels, &d, error);
+}

@@ -1,0 +1,29 @@
+/* What the parts of the PNG codec share. libdeflate does all the compression. */
+#pragma once
+
+#include "server/codecs/codec.h"
+
+#define SM_PNG_SIGNATURE "\x89PNG\r\n\x1a\n"
+
+/* The bits of a colour type. */
+enum { SM_PNG_INDEXED = 1, SM_PNG_COLOUR = 2, SM_PNG_ALPHA = 4 };
+
+/* The chunks that matter, checked against each other. They point into the file. */
+typedef struct {
+    int width, height, depth, type;
+    bool interlaced;
+    sm_bytes palette, transparency, profile, exif;
+    sm_bytes data; /* from the first IDAT chunk to the end of the file */
+} sm_png_chunks;
+
+/* Reads the chunks before the pixels. */
+bool sm_png_read_chunks(sm_bytes file, sm_png_chunks *png, sm_error *error);
+
+/* Joins the contents of the IDAT chunks. */
+bool sm_png_join_data(const sm_png_chunks *png, sm_buffer *to, sm_error *error);
+
+bool sm_png_probe(sm_bytes file, sm_header *header, sm_error *error);
+bool sm_png_decode(sm_bytes file, const sm_image *to, sm_error *error);
+
+/* Writes the signature and every chunk that comes before IDAT. */
+bool sm_png_write_head(sm_shape shape, sm_bytes profile, sm_buffer *to);

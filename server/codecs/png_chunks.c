@@ -1,0 +1,117 @@
+/* The chunk structure of a PNG that is being read. */
+#include <libdeflate.h>
+#include <limits.h>
+
+#include "server/codecs/bytes.h"
+#include "server/codecs/png.h"
+
+enum { FRAME = 12 }; /* a chunk's length, name and checksum */
+
+typedef struct {
+    const uint8_t *name;
+    sm_bytes data;
+} chunk;
+
+/* False if the rest of the file is less than a whole chunk. */
+static bool take_chunk(sm_bytes *rest, chunk *c) {
+    if (rest->size < FRAME || sm_read_number(rest->data, 4, true) > rest->size - FRAME)
+        return false;
+    *c = (chunk){rest->data + 4, {rest->data + 8, sm_read_number(rest->data, 4, true)}};
+    *rest = sm_skip(*rest, FRAME + c->data.size);
+    return true;
+}
+
+static bool is(const chunk *c, const char *name) {
+    return memcmp(c->name, name, 4) == 0;
+}
+
+static bool check(const chunk *c, sm_error *error) {
+    return libdeflate_crc32(0, c->name, 4 + c->data.size) ==
+               sm_read_number(c->data.data + c->data.size, 4, true) ||
+           sm_fail(error, SM_DAMAGED_IMAGE,
+                   "the PNG's %.4s chunk fails its checksum; send an undamaged file", c->name);
+}
+
+static bool cut_short(sm_error *error) {
+    return sm_fail(error, SM_DAMAGED_IMAGE,
+                   "the PNG ends before its pixels do; send the whole file");
+}
+
+static bool read_header(const chunk *c, sm_png_chunks *png, sm_error *error) {
+    static const unsigned depths[] = {
+        1 | 2 | 4 | 8 | 16, 0, 8 | 16, 1 | 2 | 4 | 8, 8 | 16, 0, 8 | 16};
+    if (!is(c, "IHDR") || c->data.size != 13)
+        return sm_fail(error, SM_DAMAGED_IMAGE, "the PNG does not begin with an IHDR chunk");
+    const uint8_t *h = c->data.data;
+    *png = (sm_png_chunks){.width = (int)SM_MIN(sm_read_number(h, 4, true), INT_MAX),
+                           .height = (int)SM_MIN(sm_read_number(h + 4, 4, true), INT_MAX),
+                           .depth = h[8],
+                           .type = h[9],
+                           .interlaced = h[12]};
+    if (png->type >= SM_COUNT(depths) || (png->depth & (png->depth - 1)) ||
+        !(depths[png->type] & png->depth) || h[10] || h[11] || h[12] > 1)
+        return sm_fail(error, SM_DAMAGED_IMAGE,
+                       "the PNG's header is invalid (colour type %d, %d bits, methods %d, %d, %d)",
+                       png->type, png->depth, h[10], h[11], h[12]);
+    return check(c, error);
+}
+
+/* A flaw in an optional chunk loses only that chunk. */
+static bool note_chunk(const chunk *c, sm_png_chunks *png, sm_error *error) {
+    sm_bytes *slot = is(c, "tRNS")   ? &png->transparency
+                     : is(c, "iCCP") ? &png->profile
+                     : is(c, "eXIf") ? &png->exif
+                                     : NULL;
+    sm_error ignored;
+    if (slot && !slot->data && check(c, &ignored))
+        *slot = c->data;
+    if (!is(c, "PLTE"))
+        return true;
+    png->palette = c->data;
+    return check(c, error);
+}
+
+static bool reconcile(sm_png_chunks *png, sm_error *error) {
+    const size_t key_size = png->type & SM_PNG_COLOUR ? 6 : 2;
+    if (png->type & SM_PNG_INDEXED)
+        return png->palette.size >= 3 ||
+               sm_fail(error, SM_DAMAGED_IMAGE, "the PNG is indexed and has no palette");
+    if (png->type & SM_PNG_ALPHA || png->transparency.size != key_size)
+        png->transparency = (sm_bytes){0};
+    return true;
+}
+
+bool sm_png_read_chunks(sm_bytes file, sm_png_chunks *png, sm_error *error) {
+    sm_bytes rest = sm_skip(file, strlen(SM_PNG_SIGNATURE));
+    chunk c;
+    if (!take_chunk(&rest, &c))
+        return cut_short(error);
+    if (!read_header(&c, png, error))
+        return false;
+    while (!sm_has_at(rest, 4, "IDAT")) {
+        if (!take_chunk(&rest, &c))
+            return cut_short(error);
+        if (!note_chunk(&c, png, error))
+            return false;
+    }
+    png->data = rest;
+    /* Some writers put the EXIF data after the pixels. */
+    while (!png->exif.data && take_chunk(&rest, &c) && !is(&c, "IEND"))
+        if (is(&c, "eXIf"))
+            note_chunk(&c, png, error);
+    return reconcile(png, error);
+}
+
+bool sm_png_join_data(const sm_png_chunks *png, sm_buffer *to, sm_error *error) {
+    if (!sm_buffer_reserve(to, png->data.size))
+        return sm_fail_memory(error);
+    chunk c;
+    for (sm_bytes rest = png->data; take_chunk(&rest, &c) && !is(&c, "IEND");) {
+        if (!is(&c, "IDAT"))
+            continue;
+        if (!check(&c, error))
+            return false;
+        sm_buffer_append(to, c.data.data, c.data.size);
+    }
+    return to->size > 0 || cut_short(error);
+}

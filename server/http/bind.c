@@ -1,0 +1,93 @@
+#include "server/http/bind.h"
+
+#include <string.h>
+
+#include "server/http/output.h"
+
+static bool is_parameter(const sm_op *op, const char *name) {
+    return sm_param_find(op->params, name) >= 0 || sm_param_find(sm_output_params, name) >= 0;
+}
+
+/* A browser sends these for the fields of a form that were left alone. */
+static bool is_blank(const sm_item *item) {
+    return item->origin == SM_FROM_PART && item->value.size == 0 &&
+           (!item->filename || !*item->filename);
+}
+
+/* Some libraries give every part a file name, so that alone doesn't make a file. */
+static bool is_file(const sm_op *op, const sm_item *item) {
+    if (item->origin == SM_FROM_QUERY || is_blank(item))
+        return false;
+    return sm_input_find(item->name) >= 0 ||
+           (item->origin == SM_FROM_PART &&
+            (sm_codec_of(item->value) || (item->filename && !is_parameter(op, item->name))));
+}
+
+static bool bind_file(const sm_item *item, bool alone, sm_job *job) {
+    const sm_op *op = job->call.op;
+    const int input = alone && item->origin == SM_FROM_PART ? SM_IMAGE : sm_input_find(item->name);
+    if (input < 0 || !op->inputs[input].help) {
+        sm_error_set(&job->error, SM_UNKNOWN_PARAMETER, "%s has no input `%.60s`; it takes",
+                     op->name, item->name);
+        for (int i = 0; i < SM_INPUT_COUNT; i++)
+            if (op->inputs[i].help)
+                sm_error_append(&job->error, "%s %s", i ? "," : "", sm_input_names[i]);
+        return false;
+    }
+    if (job->inputs[input].file.data)
+        return sm_fail(&job->error, SM_BAD_PARAMETER, "`%s` is sent twice; send it once",
+                       item->name);
+    job->inputs[input].file = item->value;
+    return true;
+}
+
+static bool refuse_name(const sm_op *op, const char *name, sm_error *error) {
+    if (sm_input_find(name) >= 0)
+        return sm_fail(error, SM_BAD_PARAMETER,
+                       "`%s` is a file, and the server opens no path or URL; send it in the body, "
+                       "as curl -F %s=@FILE does",
+                       name, name);
+    sm_error_set(error, SM_UNKNOWN_PARAMETER, "%s has no parameter `%.60s`; it takes", op->name,
+                 name);
+    for (const sm_param *param = op->params; param->name; param++)
+        sm_error_append(error, " %s,", param->name);
+    for (const sm_param *param = sm_output_params; param->name; param++)
+        sm_error_append(error, " %s%s", param->name, param[1].name ? "," : "");
+    return false;
+}
+
+static bool bind_parameter(sm_item *item, sm_job *job, sm_args *output) {
+    const sm_op *op = job->call.op;
+    if (!is_parameter(op, item->name))
+        return refuse_name(op, item->name, &job->error);
+    if (item->value.size > SM_FORM_TEXT || memchr(item->value.data, 0, item->value.size))
+        return sm_fail(&job->error, SM_BAD_PARAMETER, "`%s` must be text of at most %d bytes",
+                       item->name, SM_FORM_TEXT);
+    /* A value read from a file, as by curl -F 'size=<file', ends with a newline. */
+    while (!item->owned && item->value.size > 0 &&
+           strchr("\r\n", item->value.data[item->value.size - 1]))
+        item->value.size--;
+    if (!sm_item_own(item, &job->error))
+        return false;
+    const int index = sm_param_find(op->params, item->name);
+    return index >= 0 ? sm_args_set(&job->call.args, index, item->owned, &job->error)
+                      : sm_output_set(output, sm_param_find(sm_output_params, item->name),
+                                      item->owned, &job->error);
+}
+
+bool sm_bind(sm_form *form, sm_job *job, sm_args *output) {
+    const sm_op *op = job->call.op;
+    int files = 0;
+    for (int i = 0; i < form->count; i++)
+        files += is_file(op, &form->items[i]);
+    sm_args_init(output, sm_output_params);
+    for (sm_item *item = form->items; item < form->items + form->count; item++)
+        if (!is_blank(item) && !(is_file(op, item) ? bind_file(item, files == 1, job)
+                                                   : bind_parameter(item, job, output)))
+            return false;
+    return job->inputs[SM_IMAGE].file.data ||
+           sm_fail(&job->error, SM_MISSING_INPUT,
+                   "no `image` arrived%s; send it as the body (curl --data-binary @FILE), as a "
+                   "multipart part (curl -F image=@FILE), or in base64 as a JSON member",
+                   form->count == 0 ? ", as the body is empty" : "");
+}

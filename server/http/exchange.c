@@ -1,0 +1,99 @@
+#include "server/http/exchange.h"
+
+#include <inttypes.h>
+#include <microhttpd.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/random.h>
+
+const char *sm_exchange_header(const sm_exchange *exchange, const char *name) {
+    const char *value = MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
+    return value ? value : "";
+}
+
+typedef struct {
+    sm_form *form;
+    sm_error *error;
+    bool ok;
+} query;
+
+static enum MHD_Result add_argument(void *context, enum MHD_ValueKind kind, const char *name,
+                                    size_t name_size, const char *value, size_t size) {
+    (void)kind;
+    query *q = context;
+    value = value ? value : "";
+    if (name_size == 0 && !*value)
+        return MHD_YES; /* as in `?&` */
+    if (strlen(name) != name_size || strlen(value) != size)
+        q->ok = sm_fail(q->error, SM_BAD_PARAMETER,
+                        "`%.60s` has a broken %% escape or a zero byte in it", name);
+    else
+        q->ok = sm_form_add(q->form, name, (sm_bytes){(const uint8_t *)value, size}, q->error);
+    return q->ok ? MHD_YES : MHD_NO;
+}
+
+bool sm_exchange_query(const sm_exchange *exchange, sm_form *form, sm_error *error) {
+    query q = {form, error, true};
+    MHD_get_connection_values_n(exchange->connection, MHD_GET_ARGUMENT_KIND, add_argument, &q);
+    return q.ok;
+}
+
+void sm_exchange_suspend(sm_exchange *exchange) {
+    exchange->suspended = true;
+    exchange->service->busy++;
+    MHD_suspend_connection(exchange->connection);
+}
+
+void sm_exchange_resume(sm_exchange *exchange) {
+    sm_service *service = exchange->service;
+    MHD_resume_connection(exchange->connection);
+    service->busy--;
+}
+
+static _Atomic uint64_t next_id;
+
+static void seed_ids(void) {
+    uint64_t seed = 0;
+    if (getrandom(&seed, sizeof seed, GRND_NONBLOCK) > 0)
+        next_id = seed;
+}
+
+/* A proxy's or a client's id is kept, if it is plain enough for a header and a log. */
+void sm_exchange_name(sm_exchange *exchange) {
+    static const char plain[] = "0123456789abcdefghijklmnopqrstuvwxyz"
+                                "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_.:";
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, seed_ids);
+    const char *given = sm_exchange_header(exchange, "X-Request-Id");
+    const size_t length = strspn(given, plain);
+    if (length > 0 && length < sizeof exchange->id && !given[length])
+        memcpy(exchange->id, given, length + 1);
+    else
+        snprintf(exchange->id, sizeof exchange->id, "%016" PRIx64, atomic_fetch_add(&next_id, 1));
+}
+
+bool sm_exchange_send(sm_exchange *exchange) {
+    sm_reply *reply = &exchange->reply;
+    struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback(
+        reply->body.size, reply->body.data, sm_host_free);
+    if (!response)
+        return false;
+    reply->body = (sm_buffer){0};
+    sm_buffer_free(&exchange->body);
+    MHD_add_response_header(response, "Content-Type", reply->content_type);
+    MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+    MHD_add_response_header(response, "X-Request-Id", exchange->id);
+    for (int i = 0; i < reply->header_count; i++)
+        MHD_add_response_header(response, reply->headers[i].name, reply->headers[i].value);
+    if (exchange->service->draining)
+        MHD_add_response_header(response, "Connection", "close");
+    const bool ok = MHD_queue_response(exchange->connection, reply->status, response) == MHD_YES;
+    MHD_destroy_response(response);
+    return ok;
+}
+
+void sm_exchange_clear(sm_exchange *exchange) {
+    sm_buffer_free(&exchange->body);
+    sm_reply_clear(&exchange->reply);
+}

@@ -1,0 +1,46 @@
+/* One request and its reply, as a route sees them. libmicrohttpd stays behind this header. */
+#pragma once
+
+#include "server/http/form.h"
+#include "server/http/reply.h"
+#include "server/jobs/scheduler.h"
+
+/* What all exchanges share. */
+typedef struct {
+    const sm_settings *settings;
+    sm_scheduler *scheduler;
+    _Atomic bool draining;
+    _Atomic int busy; /* handlers that are running, and exchanges that are suspended */
+} sm_service;
+
+typedef struct sm_exchange sm_exchange;
+
+/* Called with the whole body. It fills in the reply, or calls sm_exchange_suspend. */
+typedef void sm_handler(sm_exchange *exchange);
+
+struct sm_exchange {
+    sm_service *service;
+    const char *method, *path;
+    const char *subject; /* what a route's final * stood for */
+    sm_buffer body;
+    sm_reply reply;
+    char id[65];
+    bool suspended; /* at some time; only the connection's thread uses this */
+    struct MHD_Connection *connection;
+};
+
+/* Empty if there is none. The text lasts as long as the exchange, and any thread may read it. */
+const char *sm_exchange_header(const sm_exchange *exchange, const char *name);
+
+/* Adds the query's parameters to a form. */
+bool sm_exchange_query(const sm_exchange *exchange, sm_form *form, sm_error *error);
+
+/* A handler suspends before it lets another thread have the exchange. That thread fills in the
+ * reply and resumes, once; from then on the exchange may be gone. */
+void sm_exchange_suspend(sm_exchange *exchange);
+void sm_exchange_resume(sm_exchange *exchange);
+
+/* For the server: gives it its id, sends its reply, and frees what it holds. */
+void sm_exchange_name(sm_exchange *exchange);
+bool sm_exchange_send(sm_exchange *exchange);
+void sm_exchange_clear(sm_exchange *exchange);

@@ -1,0 +1,39 @@
+/* What a request says, as a list of named values, whichever way it was sent. */
+#pragma once
+
+#include "kernels/base/host.h"
+
+enum { SM_FORM_ITEMS = 4096, SM_FORM_TEXT = 1 << 17 };
+
+typedef struct {
+    char *name;
+    char *filename; /* NULL unless a multipart part gave one */
+    sm_bytes value; /* in the body, or in `owned` */
+    void *owned;
+    enum { SM_FROM_QUERY, SM_FROM_BODY, SM_FROM_PART, SM_FROM_JSON } origin;
+} sm_item;
+
+/* All zero is an empty form. */
+typedef struct {
+    sm_item *items;
+    int count, capacity;
+} sm_form;
+
+/* Adds an item with a copy of `name` and a borrowed value. The pointer holds until the next. */
+sm_item *sm_form_add(sm_form *form, const char *name, sm_bytes value, sm_error *error);
+
+/* Gives an item a copy of its value with a zero after it. */
+bool sm_item_own(sm_item *item, sm_error *error);
+
+void sm_form_clear(sm_form *form);
+
+typedef enum { SM_RAW_BODY, SM_MULTIPART_BODY, SM_JSON_BODY } sm_body_kind;
+
+/* `content_type` may be empty. An image is raw whatever it is called. */
+sm_body_kind sm_body_kind_of(const char *content_type, sm_bytes body);
+
+/* These add a body's items, which may borrow from it. */
+bool sm_form_read_multipart(sm_form *form, const char *content_type, sm_bytes body,
+                            sm_error *error);
+bool sm_form_read_json(sm_form *form, sm_bytes body, sm_error *error);
+bool sm_form_read(sm_form *form, const char *content_type, sm_bytes body, sm_error *error);

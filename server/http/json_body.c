@@ -1,0 +1,131 @@
+/* A JSON body: an object whose members are parameters, or inputs in base64. */
+#include <jansson.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "kernels/op.h"
+#include "server/codecs/bytes.h"
+#include "server/http/base64.h"
+#include "server/http/form.h"
+
+/* Outside its strings, a body has room for a 255x255 pattern as indented arrays. jansson's tree
+ * takes up to 80 times the size of such text. */
+enum { MOST_STRUCTURE = 2 << 20 };
+
+static size_t structure_size(sm_bytes body) {
+    size_t size = 0;
+    const uint8_t *at = body.data, *const end = at + body.size;
+    for (; at < end && size <= MOST_STRUCTURE; at++, size++) {
+        for (bool open = *at == '"'; open;) {
+            const uint8_t *quote = memchr(at + 1, '"', end - at - 1), *escapes = quote;
+            if (!quote)
+                return size;
+            while (escapes[-1] == '\\')
+                escapes--;
+            open = (quote - escapes) % 2;
+            at = quote;
+        }
+    }
+    return size;
+}
+
+/* Writes a value as a query would have it. Elements are joined by commas, and those of an inner
+ * array by nothing, so [[1,0],[0,1]] is the pattern 10,01. */
+static bool write_text(FILE *to, const json_t *value, int depth) {
+    if (json_is_string(value))
+        return fwrite(json_string_value(value), 1, json_string_length(value), to) ==
+               json_string_length(value);
+    if (json_is_number(value))
+        return fprintf(to, "%.17g", json_number_value(value)) > 0;
+    if (json_is_boolean(value))
+        return fputs(depth == 2            ? json_is_true(value) ? "1" : "0"
+                     : json_is_true(value) ? "true"
+                                           : "false",
+                     to) >= 0;
+    if (!json_is_array(value) || depth == 2)
+        return false;
+    for (size_t i = 0; i < json_array_size(value); i++) {
+        const json_t *element = json_array_get(value, i);
+        const double bit = json_number_value(element);
+        if (i > 0 && depth == 0)
+            fputc(',', to);
+        if ((depth == 1 && bit != 0 && bit != 1) || !write_text(to, element, depth + 1))
+            return false;
+    }
+    return true;
+}
+
+static bool read_parameter(sm_item *item, const json_t *value, sm_error *error) {
+    char *text = NULL;
+    FILE *stream = open_memstream(&text, &item->value.size);
+    if (!stream)
+        return sm_fail_memory(error);
+    const bool ok = write_text(stream, value, 0);
+    const bool closed = fclose(stream) == 0;
+    item->value.data = item->owned = text;
+    if (!closed || !text)
+        return sm_fail_memory(error);
+    return ok || sm_fail(error, SM_BAD_PARAMETER,
+                         "`%.60s` must be a string, a number, a boolean, a list of those, or rows "
+                         "of 0 and 1",
+                         item->name);
+}
+
+static bool read_input(sm_item *item, const json_t *value, sm_error *error) {
+    sm_bytes text = {(const uint8_t *)json_string_value(value), json_string_length(value)};
+    if (sm_has_at(text, 0, "http:") || sm_has_at(text, 0, "https:"))
+        return sm_fail(error, SM_BAD_REQUEST,
+                       "`%s` is a URL, and the server fetches none; send the file in base64",
+                       item->name);
+    const uint8_t *comma = sm_has_at(text, 0, "data:") ? memchr(text.data, ',', text.size) : NULL;
+    if (comma)
+        text = sm_skip(text, comma + 1 - text.data);
+    item->value.data = item->owned = malloc(text.size / 4 * 3 + 3);
+    if (!item->owned)
+        return sm_fail_memory(error);
+    const ptrdiff_t size = text.data ? sm_base64_decode(item->owned, text) : -1;
+    item->value.size = SM_MAX(size, 0);
+    return size >= 0 ||
+           sm_fail(error, SM_BAD_REQUEST,
+                   "`%s` must be a string that holds the file in base64, or as a base64 data URL",
+                   item->name);
+}
+
+static bool read_members(sm_form *form, json_t *object, sm_error *error) {
+    const char *name;
+    json_t *value;
+    json_object_foreach(object, name, value) {
+        if (json_is_null(value))
+            continue;
+        sm_item *item = sm_form_add(form, name, (sm_bytes){0}, error);
+        if (!item)
+            return false;
+        item->origin = SM_FROM_JSON;
+        if (!(sm_input_find(name) >= 0 ? read_input : read_parameter)(item, value, error))
+            return false;
+    }
+    return true;
+}
+
+bool sm_form_read_json(sm_form *form, sm_bytes body, sm_error *error) {
+    if (sm_has_at(body, 0, "\xef\xbb\xbf"))
+        body = sm_skip(body, 3);
+    if (structure_size(body) > MOST_STRUCTURE)
+        return sm_fail(error, SM_BODY_TOO_LARGE,
+                       "the JSON has over %d MiB outside its strings; send files as base64 strings",
+                       MOST_STRUCTURE >> 20);
+    json_error_t why;
+    json_t *root =
+        json_loadb((const char *)body.data, body.size,
+                   JSON_REJECT_DUPLICATES | JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &why);
+    if (!root)
+        return sm_fail(error, SM_BAD_REQUEST, "the body is not valid JSON: %s (line %d, column %d)",
+                       why.text, why.line, why.column);
+    const bool ok =
+        json_is_object(root)
+            ? read_members(form, root, error)
+            : sm_fail(error, SM_BAD_REQUEST,
+                      "the JSON body must be an object, such as {\"image\":\"BASE64\"}");
+    json_decref(root);
+    return ok;
+}

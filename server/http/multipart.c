@@ -1,0 +1,159 @@
+/* Splits a multipart/form-data body (RFC 7578) that is whole in memory. Parts are not copied.
+ * libmicrohttpd's own splitter loses the unquoted names that .NET sends, among other things. */
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "server/codecs/bytes.h"
+#include "server/http/form.h"
+
+enum { LONGEST_BOUNDARY = 200, LONGEST_HEADER = 8192, LONGEST_VALUE = 1024 };
+
+/* Copies a parameter's value, quoted or not, as far as it fits, and returns what follows. */
+static const char *take_value(const char *at, char value[LONGEST_VALUE]) {
+    size_t length = 0;
+    const bool quoted = *at == '"';
+    for (at += quoted; *at && *at != (quoted ? '"' : ';'); at++) {
+        /* Old browsers send the backslashes of a path as they are. */
+        at += quoted && at[0] == '\\' && (at[1] == '"' || at[1] == '\\');
+        if (length < LONGEST_VALUE - 1)
+            value[length++] = *at;
+    }
+    while (!quoted && length > 0 && isspace((unsigned char)value[length - 1]))
+        length--;
+    value[length] = '\0';
+    return at;
+}
+
+/* Finds `name` in a header such as `form-data; name="image"`. */
+static bool find_parameter(const char *header, const char *name, char value[LONGEST_VALUE]) {
+    for (const char *at = header; (at = strchr(at, ';'));) {
+        at += 1 + strspn(at + 1, " \t");
+        const size_t length = strcspn(at, "=; \t");
+        const bool wanted = length == strlen(name) && strncasecmp(at, name, length) == 0;
+        at += length + strspn(at + length, " \t");
+        if (*at != '=')
+            continue;
+        at = take_value(at + 1 + strspn(at + 1, " \t"), value);
+        if (wanted)
+            return true;
+    }
+    return false;
+}
+
+/* Turns RFC 8187's `UTF-8''na%C3%AFve.png` into the name itself. */
+static void decode_extended(char *value) {
+    const char *quote = strchr(value, '\''), *second = quote ? strchr(quote + 1, '\'') : NULL;
+    for (const char *at = second ? second + 1 : value; *at; at++) {
+        if (at[0] == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
+            const char digits[] = {at[1], at[2], '\0'};
+            *value++ = (char)strtol(digits, NULL, 16);
+            at += 2;
+        } else {
+            *value++ = *at;
+        }
+    }
+    *value = '\0';
+}
+
+/* Moves past a part's headers, and keeps the value of its Content-Disposition. */
+static bool take_headers(sm_bytes *part, char disposition[LONGEST_HEADER]) {
+    static const char wanted[] = "content-disposition";
+    bool inside = false;
+    size_t length = 0;
+    while (part->size > 0) {
+        const char *line = (const char *)part->data;
+        const char *newline = memchr(line, '\n', SM_MIN(part->size, LONGEST_HEADER));
+        const size_t taken = newline ? (size_t)(newline + 1 - line) : part->size;
+        size_t size = taken;
+        while (size > 0 && (line[size - 1] == '\n' || line[size - 1] == '\r'))
+            size--;
+        *part = sm_skip(*part, taken);
+        if (size == 0)
+            break;
+        if (*line != ' ' && *line != '\t') /* those continue the header before */
+            inside = size >= sizeof wanted && strncasecmp(line, wanted, sizeof wanted - 1) == 0;
+        if (taken > LONGEST_HEADER || (inside && length + size >= LONGEST_HEADER))
+            return false;
+        if (inside) {
+            memcpy(disposition + length, line, size);
+            length += size;
+        }
+    }
+    disposition[length] = '\0';
+    return true;
+}
+
+static bool add_part(sm_form *form, sm_bytes part, sm_error *error) {
+    char disposition[LONGEST_HEADER], text[LONGEST_VALUE];
+    if (!take_headers(&part, disposition))
+        return sm_fail(error, SM_BAD_REQUEST,
+                       "a multipart part has a header of over %d bytes, or no empty line after its "
+                       "headers",
+                       LONGEST_HEADER);
+    sm_item *item =
+        sm_form_add(form, find_parameter(disposition, "name", text) ? text : "", part, error);
+    if (!item)
+        return false;
+    item->origin = SM_FROM_PART;
+    if (find_parameter(disposition, "filename*", text))
+        decode_extended(text);
+    else if (!find_parameter(disposition, "filename", text))
+        return true;
+    item->filename = strdup(text);
+    return item->filename || sm_fail_memory(error);
+}
+
+/* `delimiter` is a newline, two dashes and the boundary. Returns how many bytes after one finish
+ * its line: 0 if it is the last, and -1 if it only begins some longer text. */
+static ptrdiff_t rest_of_line(sm_bytes after) {
+    if (sm_has_at(after, 0, "--"))
+        return 0;
+    size_t at = 0;
+    while (at < after.size && (after.data[at] == ' ' || after.data[at] == '\t'))
+        at++;
+    at += sm_has_at(after, at, "\r");
+    return sm_has_at(after, at, "\n") ? (ptrdiff_t)at + 1 : -1;
+}
+
+/* Cuts `rest` at its next delimiter. Returns as rest_of_line does, with -1 for none. */
+static ptrdiff_t take_part(sm_bytes *rest, const char *delimiter, sm_bytes *part) {
+    const size_t length = strlen(delimiter);
+    *part = *rest;
+    for (const uint8_t *found; (found = memmem(rest->data, rest->size, delimiter, length));) {
+        *rest = sm_skip(*rest, found + length - rest->data);
+        const ptrdiff_t tail = rest_of_line(*rest);
+        if (tail >= 0) {
+            part->size = found - part->data;
+            *rest = sm_skip(*rest, tail);
+            return tail;
+        }
+    }
+    return -1;
+}
+
+bool sm_form_read_multipart(sm_form *form, const char *content_type, sm_bytes body,
+                            sm_error *error) {
+    char boundary[LONGEST_VALUE], delimiter[LONGEST_VALUE + 4];
+    if (!find_parameter(content_type, "boundary", boundary) || !*boundary ||
+        strlen(boundary) > LONGEST_BOUNDARY)
+        return sm_fail(error, SM_BAD_REQUEST,
+                       "the multipart Content-Type has no usable boundary; let your HTTP library "
+                       "set that header itself");
+    snprintf(delimiter, sizeof delimiter, "\r\n--%s", boundary);
+
+    /* The first delimiter needs no newline before it, and shows which newline the body uses. */
+    sm_bytes part;
+    ptrdiff_t tail = take_part(&body, delimiter + 2, &part);
+    const bool bare_newlines = tail > 0 && body.data[-2] != '\r';
+    while (tail > 0) {
+        tail = take_part(&body, delimiter + bare_newlines, &part);
+        if (tail >= 0 && !add_part(form, part, error))
+            return false;
+    }
+    return tail == 0 ||
+           sm_fail(error, SM_BAD_REQUEST,
+                   "the multipart body has no closing boundary `--%.80s--`; send the whole body",
+                   boundary);
+}

@@ -1,0 +1,76 @@
+#include "server/http/outcome.h"
+
+#include <string.h>
+
+#include "server/http/base64.h"
+
+static bool append_text(sm_buffer *to, const char *text) {
+    return sm_buffer_append(to, text, strlen(text));
+}
+
+/* The picture goes straight into the text; through jansson it would be copied and scanned twice. */
+static bool append_url(sm_buffer *to, const sm_job *job) {
+    const size_t size = sm_base64_size(job->picture.size);
+    if (!sm_buffer_reserve(to, to->size + size + SM_KIB) || !append_text(to, ",\"url\":\"data:") ||
+        !append_text(to, job->codec->media_type) || !append_text(to, ";base64,"))
+        return false;
+    sm_base64_encode((char *)to->data + to->size, sm_buffer_bytes(&job->picture));
+    to->size += size;
+    return append_text(to, "\"");
+}
+
+static bool write_report(sm_buffer *to, const sm_job *job, const char *device) {
+    const sm_shape shape = job->call.output.shape;
+    char head[256];
+    snprintf(head, sizeof head,
+             "{\"op\":\"%s\",\"device\":\"%s\",\"image\":{\"width\":%d,\"height\":%d,"
+             "\"channels\":%d,\"dtype\":\"%s\"",
+             job->call.op->name, device, shape.width, shape.height, shape.channels,
+             sm_dtype_name(shape.dtype));
+    return append_text(to, head) && (!job->codec || append_url(to, job)) &&
+           append_text(to, "},\"result\":") && sm_write_json(to, job->result) &&
+           append_text(to, "}\n");
+}
+
+static bool add_scalars(sm_reply *reply, const sm_job *job) {
+    json_t *scalars = json_object();
+    for (const sm_field *f = job->call.op->result; f && f->name; f++)
+        if (strcmp(f->type, "array") != 0 && strcmp(f->type, "object") != 0)
+            json_object_set(scalars, f->name, json_object_get(job->result, f->name));
+    sm_buffer text = {0};
+    const bool ok = sm_write_json(&text, scalars);
+    if (ok)
+        sm_reply_header(reply, "Smalti-Result", "%.*s", (int)text.size, text.data);
+    sm_buffer_free(&text);
+    json_decref(scalars);
+    return ok;
+}
+
+static void add_timing(sm_reply *reply, const sm_job *job) {
+    char text[160];
+    for (int i = 0, length = 0; i < SM_STAGE_COUNT; i++)
+        length += snprintf(text + length, sizeof text - length, "%s%s;dur=%.3f", i ? ", " : "",
+                           sm_stage_names[i], job->milliseconds[i]);
+    sm_reply_header(reply, "Server-Timing", "%s", text);
+}
+
+void sm_reply_outcome(sm_reply *reply, sm_job *job, const char *device, bool json) {
+    if (device) {
+        sm_reply_header(reply, "Smalti-Device", "%s", device);
+        add_timing(reply, job);
+    }
+    if (job->error.code == SM_OK &&
+        !(json ? write_report(&reply->body, job, device) : add_scalars(reply, job)))
+        (void)sm_fail_memory(&job->error);
+    if (job->error.code != SM_OK) {
+        sm_reply_problem(reply, &job->error);
+        return;
+    }
+    reply->status = 200;
+    reply->content_type = json ? "application/json" : job->codec->media_type;
+    sm_reply_header(reply, "Vary", "Accept");
+    if (!json) {
+        reply->body = job->picture;
+        job->picture = (sm_buffer){0};
+    }
+}

@@ -1,0 +1,92 @@
+#include "server/http/output.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+enum { FORMAT, QUALITY, COMPRESSION, EMBED };
+enum { FAST, SMALL };
+
+static const char *const formats[] = {"png", "jpeg", "pnm", "npy", "json", NULL};
+static const char *const compressions[] = {"fast", "small", NULL};
+static const char *const embeddings[] = {"png", "jpeg", NULL};
+
+const sm_param sm_output_params[] = {
+    [FORMAT] = {"format", SM_PARAM_CHOICE,
+                .help = "The reply's format. Without it Accept decides, and without a preference "
+                        "there it is png, or npy for what PNG cannot hold.",
+                .choices = formats},
+    [QUALITY] = {"quality", SM_PARAM_INTEGER, "85", "JPEG's quality.", .min = 1, .max = 100},
+    [COMPRESSION] = {"compression", SM_PARAM_CHOICE, "fast",
+                     "Whether a PNG should be quick to make or small.", .choices = compressions},
+    [EMBED] = {"embed", SM_PARAM_CHOICE,
+               .help = "Makes the reply JSON, with the picture in this format as a data URL.",
+               .choices = embeddings},
+    {0},
+};
+
+bool sm_output_set(sm_args *output, int index, const char *text, sm_error *error) {
+    static const char *const aliases[][2] = {{"jpg", "jpeg"}, {"pgm", "pnm"}, {"ppm", "pnm"}};
+    for (int i = 0; (index == FORMAT || index == EMBED) && i < SM_COUNT(aliases); i++)
+        if (strcasecmp(text, aliases[i][0]) == 0)
+            return sm_args_set(output, index, aliases[i][1], error);
+    return sm_args_set(output, index, text, error);
+}
+
+/* How much an Accept header wants a media type, by its most specific range (RFC 9110, 12.5.1).
+ * Among equal weights, a type that is named beats one that a wildcard covers, and an earlier one a
+ * later. 0 is not at all. */
+static double appeal(const char *accept, const char *type) {
+    const size_t family = strcspn(type, "/") + 1;
+    double best = 0;
+    int closest = 0, position = 0;
+    for (const char *at = accept; *(at += strspn(at, ", \t")); position++) {
+        const size_t length = strcspn(at, ";, \t"), whole = strcspn(at, ",");
+        const bool any = length > 0 && at[length - 1] == '*';
+        const int closeness = length == strlen(type) && strncasecmp(at, type, length) == 0 ? 3
+                              : any && length == family + 1 && strncasecmp(at, type, family) == 0
+                                  ? 2
+                                  : any && *at == '*';
+        const char *weight = memmem(at, whole, "q=", 2);
+        const double q = weight ? strtod(weight + 2, NULL) : 1;
+        if (closeness > closest) {
+            closest = closeness;
+            best = q > 0 ? q + 1e-4 * closeness - 1e-7 * SM_MIN(position, 100) : 0;
+        }
+        at += whole;
+    }
+    return best;
+}
+
+/* NULL for JSON. What can't hold the picture is no candidate, and ties go to the codecs' order. */
+static const sm_codec *negotiate(const char *accept, sm_shape shape) {
+    sm_error unfit;
+    const sm_codec *best = sm_can_encode(&sm_png, shape, &unfit) ? &sm_png : &sm_npy;
+    double most = appeal(accept, best->media_type);
+    for (const sm_codec *const *codec = sm_codecs; *codec; codec++) {
+        const double wanted = appeal(accept, (*codec)->media_type);
+        if (wanted > most && sm_can_encode(*codec, shape, &unfit)) {
+            most = wanted;
+            best = *codec;
+        }
+    }
+    return appeal(accept, "application/json") > most ? NULL : best;
+}
+
+bool sm_output_choose(const sm_args *output, const char *accept, sm_job *job, bool *json) {
+    const sm_value *args = output->values;
+    const sm_shape shape = job->call.output.shape;
+    job->encoding.quality = args[QUALITY].integer;
+    job->encoding.small = args[COMPRESSION].integer == SMALL;
+    job->codec = args[FORMAT].given  ? sm_codec_named(formats[args[FORMAT].integer])
+                 : args[EMBED].given ? NULL
+                                     : negotiate(accept, shape);
+    *json = !job->codec;
+    if (args[EMBED].given && !*json)
+        return sm_fail(&job->error, SM_BAD_PARAMETER,
+                       "`embed` puts the picture into a JSON reply; leave out `format`, or give "
+                       "format=json");
+    if (args[EMBED].given)
+        job->codec = sm_codec_named(embeddings[args[EMBED].integer]);
+    return !job->codec || sm_can_encode(job->codec, shape, &job->error);
+}

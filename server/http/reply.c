@@ -1,0 +1,101 @@
+#include "server/http/reply.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The names are part of the API. */
+static const struct {
+    int status;
+    const char *name, *title;
+} problems[SM_CODE_COUNT] = {
+    [SM_OK] = {500, "internal", "Internal Server Error"},
+    [SM_BAD_REQUEST] = {400, "bad_request", "Bad Request"},
+    [SM_UNKNOWN_PARAMETER] = {400, "unknown_parameter", "Bad Request"},
+    [SM_BAD_PARAMETER] = {400, "bad_parameter", "Bad Request"},
+    [SM_MISSING_INPUT] = {400, "missing_input", "Bad Request"},
+    [SM_NOT_FOUND] = {404, "not_found", "Not Found"},
+    [SM_UNKNOWN_OPERATION] = {404, "unknown_operation", "Not Found"},
+    [SM_WRONG_METHOD] = {405, "method_not_allowed", "Method Not Allowed"},
+    [SM_BODY_TOO_LARGE] = {413, "body_too_large", "Content Too Large"},
+    [SM_IMAGE_TOO_LARGE] = {413, "image_too_large", "Content Too Large"},
+    [SM_UNSUPPORTED_FORMAT] = {415, "unsupported_format", "Unsupported Media Type"},
+    [SM_DAMAGED_IMAGE] = {422, "damaged_image", "Unprocessable Content"},
+    [SM_MISMATCHED_INPUTS] = {422, "mismatched_inputs", "Unprocessable Content"},
+    [SM_UNENCODABLE] = {422, "unencodable", "Unprocessable Content"},
+    [SM_QUEUE_FULL] = {503, "queue_full", "Service Unavailable"},
+    [SM_NOT_READY] = {503, "not_ready", "Service Unavailable"},
+    [SM_OUT_OF_MEMORY] = {503, "out_of_memory", "Service Unavailable"},
+    [SM_DEVICE_FAULT] = {503, "device_fault", "Service Unavailable"},
+    [SM_DEADLINE] = {504, "deadline_exceeded", "Gateway Timeout"},
+    [SM_INTERNAL] = {500, "internal", "Internal Server Error"},
+};
+
+void sm_reply_header(sm_reply *reply, const char *name, const char *format, ...) {
+    char *value;
+    va_list arguments;
+    va_start(arguments, format);
+    if (reply->header_count < SM_REPLY_HEADERS && vasprintf(&value, format, arguments) >= 0) {
+        reply->headers[reply->header_count].name = name;
+        reply->headers[reply->header_count++].value = value;
+    }
+    va_end(arguments);
+}
+
+static int append(const char *text, size_t size, void *buffer) {
+    return sm_buffer_append(buffer, text, size) ? 0 : -1;
+}
+
+bool sm_write_json(sm_buffer *to, const json_t *value) {
+    return value && sm_buffer_reserve(to, to->size + SM_KIB) &&
+           json_dump_callback(value, append, to,
+                              JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15)) == 0;
+}
+
+static bool set_json(sm_reply *reply, int status, const char *content_type, json_t *value) {
+    reply->status = status;
+    reply->content_type = content_type;
+    reply->body.size = 0;
+    const bool ok = sm_write_json(&reply->body, value) && sm_buffer_append(&reply->body, "\n", 1);
+    json_decref(value);
+    return ok;
+}
+
+void sm_reply_json(sm_reply *reply, int status, json_t *value) {
+    sm_error error;
+    if (!set_json(reply, status, "application/json", value) && !sm_fail_memory(&error))
+        sm_reply_problem(reply, &error);
+}
+
+void sm_reply_problem(sm_reply *reply, const sm_error *error) {
+    const int status = problems[error->code].status;
+    set_json(reply, status, "application/problem+json",
+             json_pack("{sssssissso}", "type", "about:blank", "title", problems[error->code].title,
+                       "status", status, "code", problems[error->code].name, "detail",
+                       sm_json_text(error->detail)));
+    if (status == 503)
+        sm_reply_header(reply, "Retry-After", "1");
+}
+
+void sm_reply_clear(sm_reply *reply) {
+    sm_buffer_free(&reply->body);
+    for (int i = 0; i < reply->header_count; i++)
+        free(reply->headers[i].value);
+    *reply = (sm_reply){0};
+}
+
+json_t *sm_json_text(const char *text) {
+    json_t *string = json_string(text);
+    char *wide = string ? NULL : malloc(2 * strlen(text) + 1), *to = wide;
+    if (!wide)
+        return string;
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+        if (*c >= 0x80)
+            *to++ = (char)(0xc0 | *c >> 6);
+        *to++ = (char)(*c >= 0x80 ? 0x80 | (*c & 0x3f) : *c);
+    }
+    string = json_stringn(wide, to - wide);
+    free(wide);
+    return string;
+}

@@ -1,0 +1,37 @@
+/* A reply, made on any thread and sent on the connection's. */
+#pragma once
+
+#include <jansson.h>
+
+#include "kernels/base/host.h"
+
+enum { SM_REPLY_HEADERS = 8 };
+
+/* All zero is no reply yet. */
+typedef struct {
+    int status;
+    const char *content_type;
+    sm_buffer body;
+    struct {
+        const char *name;
+        char *value;
+    } headers[SM_REPLY_HEADERS];
+    int header_count;
+} sm_reply;
+
+/* `name` must be static. */
+void sm_reply_header(sm_reply *reply, const char *name, const char *format, ...) SM_PRINTF(3, 4);
+
+/* Takes over `value`. If that is NULL, the reply says that memory ran out. */
+void sm_reply_json(sm_reply *reply, int status, json_t *value);
+
+/* An RFC 9457 problem. */
+void sm_reply_problem(sm_reply *reply, const sm_error *error);
+
+void sm_reply_clear(sm_reply *reply);
+
+/* Appends compact JSON that is all ASCII. */
+bool sm_write_json(sm_buffer *to, const json_t *value);
+
+/* A JSON string of any bytes. Those that aren't UTF-8 are read as Latin-1. */
+json_t *sm_json_text(const char *text);

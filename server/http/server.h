@@ -1,0 +1,16 @@
+/* The HTTP server: libmicrohttpd's threads, and the life of a request on one of them. They receive,
+ * route and send; they never decode, compute or wait for a device. */
+#pragma once
+
+#include "server/http/exchange.h"
+
+typedef struct sm_server sm_server;
+
+sm_server *sm_server_open(const sm_settings *settings, sm_scheduler *scheduler, sm_error *error);
+
+/* Takes over a connection that waits on a listening socket. The caller accepts it, not the
+ * server's threads, since the first of those to wake would take a whole burst for itself. */
+void sm_server_accept(sm_server *server, int listener);
+
+/* Refuses new jobs, lets those under way finish and be sent, and stops. */
+void sm_server_close(sm_server *server);

@@ -1,0 +1,29 @@
+/* A station is an open device with its workers, each of which drives one lane. */
+#pragma once
+
+#include "kernels/lane.h"
+#include "server/jobs/pool.h"
+#include "server/settings.h"
+
+enum { SM_MAX_STATIONS = 64 };
+
+typedef struct {
+    char id[24]; /* cpu, cuda:0, and for a device listed again cuda:0#2 */
+    sm_device device;
+    size_t max_memory; /* on the device, for jobs */
+    int lane_count;
+    sm_lane *lanes; /* indexed by worker */
+    sm_pool *workers;
+} sm_station;
+
+typedef struct {
+    sm_station stations[SM_MAX_STATIONS];
+    int count;
+} sm_stations;
+
+/* Checks the spelling of the `devices` setting, without touching any. */
+bool sm_stations_check(const sm_settings *settings, sm_error *error);
+
+/* Opens and warms the devices that the settings name. Close them even after a failure. */
+bool sm_stations_open(sm_stations *all, const sm_settings *settings, sm_error *error);
+void sm_stations_close(sm_stations *all);

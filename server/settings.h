@@ -1,0 +1,25 @@
+/* The daemon's settings. One table yields each one's flag, environment variable, line in the
+ * configuration file and help; that is also their order of precedence. */
+#pragma once
+
+#include <stdio.h>
+
+#include "kernels/base/error.h"
+
+enum { SM_SETTING_TEXT = 1024 };
+
+/* A number that is 0 was left at `auto`. */
+typedef struct {
+    char listen[SM_SETTING_TEXT], devices[SM_SETTING_TEXT];
+    bool allow_anonymous;
+    size_t streams, threads;
+    size_t max_body, max_pixels, max_queue;
+    size_t max_memory, max_device_memory, host_pool;
+    size_t timeout; /* milliseconds */
+} sm_settings;
+
+typedef enum { SM_SERVE, SM_SHOW_HELP, SM_SHOW_VERSION, SM_CHECK_ONLY } sm_intent;
+
+bool sm_settings_load(sm_settings *settings, sm_intent *intent, int argc, char **argv,
+                      sm_error *error);
+void sm_settings_help(FILE *to);
