@@ -1,0 +1,152 @@
+// CUDA's device functions, as far as the kernels use them.
+#pragma once
+
+template <class A, class B> std::common_type_t<A, B> min(A a, B b) {
+    return std::min<std::common_type_t<A, B>>(a, b);
+}
+
+template <class A, class B> std::common_type_t<A, B> max(A a, B b) {
+    return std::max<std::common_type_t<A, B>>(a, b);
+}
+
+template <class T> T __ldg(const T *from) {
+    return *from;
+}
+
+// Blocks and warps. Every lane that has not returned must take part in a warp's call.
+
+inline void __syncthreads() {
+    emulator::meet_block(false);
+}
+
+inline int __syncthreads_count(int vote) {
+    return emulator::meet_block(vote);
+}
+
+inline int __syncthreads_or(int vote) {
+    return emulator::meet_block(vote) > 0;
+}
+
+inline void __syncwarp(unsigned = ~0u) {
+    emulator::meet_warp(0);
+}
+
+inline void __threadfence() {}
+
+template <class T> T __shfl_sync(unsigned, T value, int from) {
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof value);
+    memcpy(&value, emulator::meet_warp(bits) + (from & 31), sizeof value);
+    return value;
+}
+
+template <class T> T __shfl_down_sync(unsigned mask, T value, unsigned step) {
+    const unsigned lane = threadIdx.x % 32;
+    return __shfl_sync(mask, value, lane + step < 32 ? lane + step : lane);
+}
+
+template <class T> T __shfl_up_sync(unsigned mask, T value, unsigned step) {
+    const unsigned lane = threadIdx.x % 32;
+    return __shfl_sync(mask, value, lane >= step ? lane - step : lane);
+}
+
+template <class T> T __shfl_xor_sync(unsigned mask, T value, unsigned flip) {
+    return __shfl_sync(mask, value, threadIdx.x ^ flip);
+}
+
+inline unsigned __ballot_sync(unsigned, int vote) {
+    const uint64_t *votes = emulator::meet_warp(vote != 0);
+    unsigned bits = 0;
+    for (int lane = 0; lane < 32; lane++)
+        bits |= unsigned(votes[lane]) << lane;
+    return bits;
+}
+
+inline int __any_sync(unsigned mask, int vote) {
+    return __ballot_sync(mask, vote) != 0;
+}
+
+// Threads only change places where they wait, so nothing can come between a read and a write.
+#define ATOMIC(name, result)                                                                       \
+    template <class T> T name(T *at, std::common_type_t<T> value) {                                \
+        const T old = *at;                                                                         \
+        *at = result;                                                                              \
+        return old;                                                                                \
+    }
+ATOMIC(atomicAdd, old + value)
+ATOMIC(atomicOr, old | value)
+ATOMIC(atomicXor, old ^ value)
+ATOMIC(atomicMin, std::min(old, value))
+ATOMIC(atomicMax, std::max(old, value))
+#undef ATOMIC
+
+// Bits
+
+inline int __popc(unsigned bits) {
+    return __builtin_popcount(bits);
+}
+
+inline int __popcll(uint64_t bits) {
+    return __builtin_popcountll(bits);
+}
+
+inline int __ffs(unsigned bits) {
+    return __builtin_ffs(int(bits));
+}
+
+inline int __ffsll(uint64_t bits) {
+    return __builtin_ffsll(int64_t(bits));
+}
+
+inline int __clz(unsigned bits) {
+    return bits ? __builtin_clz(bits) : 32;
+}
+
+inline int __clzll(uint64_t bits) {
+    return bits ? __builtin_clzll(bits) : 64;
+}
+
+inline unsigned __brev(unsigned bits) {
+    unsigned reversed = 0;
+    for (int i = 0; i < 32; i++)
+        reversed |= (bits >> i & 1) << (31 - i);
+    return reversed;
+}
+
+inline unsigned __funnelshift_r(unsigned low, unsigned high, unsigned shift) {
+    return unsigned((uint64_t(high) << 32 | low) >> (shift & 31));
+}
+
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned picks) {
+    const uint64_t bytes = uint64_t(high) << 32 | low;
+    unsigned word = 0;
+    for (int i = 0; i < 4; i++)
+        word |= unsigned(bytes >> 8 * (picks >> 4 * i & 7) & 0xff) << 8 * i;
+    return word;
+}
+
+// Packed samples
+
+#define PACKED(name, T, result)                                                                    \
+    inline unsigned name(unsigned first, unsigned second) {                                        \
+        unsigned word = 0;                                                                         \
+        for (unsigned shift = 0; shift < 32; shift += 8 * sizeof(T)) {                             \
+            const int a = T(first >> shift), b = T(second >> shift);                               \
+            word |= unsigned(std::make_unsigned_t<T>(result)) << shift;                            \
+        }                                                                                          \
+        return word;                                                                               \
+    }
+PACKED(__vminu2, uint16_t, std::min(a, b))
+PACKED(__vmaxu2, uint16_t, std::max(a, b))
+PACKED(__vminu4, uint8_t, std::min(a, b))
+PACKED(__vabsdiffu2, uint16_t, std::abs(a - b))
+PACKED(__vabsdiffs2, int16_t, std::abs(a - b))
+PACKED(__vabsdiffu4, uint8_t, std::abs(a - b))
+PACKED(__vabsdiffs4, int8_t, std::abs(a - b))
+#undef PACKED
+
+inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
+    for (int shift = 0; shift < 32; shift += 8)
+        sum += (a >> shift & 0xff) * (b >> shift & 0xff);
+    return sum;
+}

@@ -1,0 +1,73 @@
+#include "tests/support/rig.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void rig_open(rig *r, const sm_backend *backend, size_t arena) {
+    sm_error error = {SM_OK, "this build has no CUDA"};
+    if (!backend || backend->count(&error) == 0) {
+        printf("no GPU: %s\n", error.detail);
+        exit(RIG_SKIPPED);
+    }
+    if (!sm_device_open(&r->device, backend, 0, &error))
+        rig_die("%s", error.detail);
+    if (!sm_lane_open(&r->lane, &r->device, arena))
+        rig_die("%s", r->lane.error.detail);
+}
+
+void rig_close(rig *r) {
+    sm_lane_close(&r->lane);
+    sm_device_close(&r->device);
+}
+
+_Noreturn void rig_die(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    fflush(stdout);
+    vfprintf(stderr, format, arguments);
+    va_end(arguments);
+    fputc('\n', stderr);
+    _Exit(1);
+}
+
+int rig_setting(const char *name, int fallback) {
+    const char *text = getenv(name);
+    return text && *text ? (int)strtol(text, NULL, 10) : fallback;
+}
+
+static uint64_t state;
+
+void rig_seed(uint64_t seed) {
+    state = seed;
+}
+
+/* SplitMix64. */
+uint64_t rig_random(void) {
+    uint64_t bits = state += 0x9e3779b97f4a7c15;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
+    return bits ^ bits >> 31;
+}
+
+int rig_between(int low, int high) {
+    return low + (int)(rig_random() % (uint64_t)(high - low + 1));
+}
+
+void rig_noise(void *to, size_t size) {
+    for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
+        const uint64_t bits = rig_random();
+        memcpy((uint8_t *)to + at, &bits, SM_MIN(sizeof bits, size - at));
+    }
+}
+
+sm_bytes rig_read_file(const char *path) {
+    FILE *file = fopen(path, "rb");
+    const long size = file && fseek(file, 0, SEEK_END) == 0 ? ftell(file) : -1;
+    uint8_t *data = size > 0 ? malloc(size) : NULL;
+    if (!data || fseek(file, 0, SEEK_SET) != 0 || fread(data, size, 1, file) != 1)
+        rig_die("cannot read %s", path);
+    fclose(file);
+    return (sm_bytes){data, size};
+}

@@ -1,0 +1,33 @@
+/* What the test and benchmark programs share: an open lane, and seeded random data. */
+#pragma once
+
+#include "kernels/op.h"
+
+enum { RIG_SKIPPED = 77 }; /* the exit status of a program that needs a GPU and has none */
+
+typedef struct {
+    sm_device device;
+    sm_lane lane;
+} rig;
+
+/* On the back end's first device; exits with RIG_SKIPPED if there is none. With no arena, each
+ * block is an allocation of its own, whose edges a sanitizer can see. */
+void rig_open(rig *r, const sm_backend *backend, size_t arena);
+void rig_close(rig *r);
+
+/* Prints the message and exits with 1. */
+_Noreturn void rig_die(const char *format, ...) SM_PRINTF(1, 2);
+
+/* An environment variable's number, or `fallback`. */
+int rig_setting(const char *name, int fallback);
+
+void rig_seed(uint64_t seed);
+uint64_t rig_random(void);
+
+/* From `low` to `high`, both included. */
+int rig_between(int low, int high);
+
+void rig_noise(void *to, size_t size);
+
+/* The whole of a file, from malloc. */
+sm_bytes rig_read_file(const char *path);
