@@ -34,6 +34,9 @@ else
 CUDA_HOME ?= $(realpath $(dir $(realpath $(NVCC)))..)
 DEFINES += -DSM_WITH_CUDA -isystem $(CUDA_HOME)/include
 LIBRARIES += -L$(CUDA_HOME)/lib64 -L$(CUDA_HOME)/lib -lcudart_static -lrt -lstdc++
+# $(call nvidia,NAME,HEADER) is the toolkit's folder, or where to fetch a library that it lacks.
+nvidia = $(if $(wildcard $(CUDA_HOME)/include/$2),$(CUDA_HOME),build/nvidia/$1)
+NPP := $(call nvidia,npp,nppi.h)
 # The last architecture's PTX serves GPUs newer than all of them.
 TARGETS := $(foreach a,$(CUDA_ARCH),-gencode arch=compute_$a,code=sm_$a) \
            -gencode arch=compute_$(lastword $(CUDA_ARCH)),code=compute_$(lastword $(CUDA_ARCH))
@@ -54,12 +57,16 @@ $(OBJ)/commands: packages
 
 packages:
 	@tools/install-packages $(PACKAGES)
-PACKAGES = build $(if $(filter test test-programs bench kit,$(MAKECMDGOALS)),test) \
-           $(filter bench dist lint,$(MAKECMDGOALS))
+PACKAGES = build $(if $(filter test test-programs bench kit,$(MAKECMDGOALS)),test python) \
+           $(filter bench dist,$(MAKECMDGOALS)) $(if $(filter kit,$(MAKECMDGOALS)),bench dist) \
+           $(if $(filter lint,$(MAKECMDGOALS)),lint test python)
+
+build/nvidia/npp/include/nppi.h: | packages
+	@tools/fetch-nvidia build/nvidia/npp nvidia-npp==13.0.1.2
 
 $(OBJ)/%.c.o: %.c $(OBJ)/commands
 	@mkdir -p $(@D) && echo 'CC $<'
-	@$(COMPILE_C) -MMD -MP -c $< -o $@
+	@$(COMPILE_C) $(INCLUDES) -MMD -MP -c $< -o $@
 
 $(OBJ)/%.cu.o: %.cu $(OBJ)/commands
 	@mkdir -p $(@D) && echo 'CU $<'

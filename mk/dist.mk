@@ -12,4 +12,4 @@ dist: $(BIN)/smaltid
 
 # The test and benchmark programs too, for a machine with a GPU and no compiler.
 kit: $(BIN)/smaltid $(TEST_PROGRAMS) $(BENCH_PROGRAMS)
-	tools/bundle $(BUILD)/kit $^ $$(command -v wrk pngcheck)
+	tools/bundle $(BUILD)/kit $^ $$(which wrk pngcheck djpeg cjpeg)

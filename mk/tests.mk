@@ -6,7 +6,12 @@ PYTHON_READY := $(if $(filter $(VENV)/%,$(PYTHON)),$(VENV)/installed)
 
 TEST_PROGRAMS := $(patsubst tests/unit/%.c,$(BIN)/%,$(wildcard tests/unit/test_*.c))
 TEST_SUPPORT := $(patsubst %,$(OBJ)/%.o,$(wildcard tests/support/*.c))
+ifeq ($(CUDA),1)
 BENCH_PROGRAMS := $(patsubst tests/bench/%.c,$(BIN)/%,$(wildcard tests/bench/bench_*.c))
+$(BIN)/bench_kernels: $(OBJ)/tests/bench/npp_cuda.c.o
+$(OBJ)/tests/bench/npp_cuda.c.o lint: $(NPP)/include/nppi.h
+$(OBJ)/tests/bench/npp_cuda.c.o lint: INCLUDES += -isystem $(NPP)/include
+endif
 
 .PHONY: test test-programs bench lint
 test-programs: $(BIN)/smaltid $(TEST_PROGRAMS)
@@ -18,7 +23,7 @@ bench: $(BIN)/smaltid $(BENCH_PROGRAMS) $(PYTHON_READY)
 	SMALTI_BIN=$(BIN) $(PYTHON) -m tests.bench $(ARGS)
 
 lint: $(PYTHON_READY) | packages
-	tools/lint $(PYTHON) $(C_RULES) $(DEFINES)
+	tools/lint $(PYTHON) $(C_RULES) $(DEFINES) $(INCLUDES)
 
 $(BIN)/test_%: $(OBJ)/tests/unit/test_%.c.o $(TEST_SUPPORT) $(OBJECTS)
 	@echo 'LD $@'

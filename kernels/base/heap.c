@@ -24,7 +24,7 @@ static bool make_room(sm_heap *heap) {
 }
 
 void *sm_heap_take(sm_heap *heap, size_t size) {
-    if (size >= heap->size || !make_room(heap))
+    if (!heap->base || size > heap->size || !make_room(heap))
         return NULL;
     size = padded(size);
     size_t begin = 0;

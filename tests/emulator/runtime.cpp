@@ -31,7 +31,8 @@ const char *cudaGetErrorString(cudaError_t status) {
 }
 
 cudaError_t cudaGetDeviceCount(int *count) {
-    *count = 1;
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    *count = !visible || *visible;
     return cudaSuccess;
 }
 

@@ -22,6 +22,26 @@ void rig_close(rig *r) {
     sm_device_close(&r->device);
 }
 
+static double time_batch(sm_lane *lane, void (*work)(void *context), void *context, int count) {
+    sm_lane_stamp(lane, 0);
+    for (int i = 0; i < count; i++)
+        work(context);
+    sm_lane_stamp(lane, 1);
+    if (!sm_lane_wait(lane))
+        rig_die("%s", lane->error.detail);
+    return sm_lane_between(lane, 0, 1) / count;
+}
+
+double rig_time(sm_lane *lane, void (*work)(void *context), void *context) {
+    time_batch(lane, work, context, 1);
+    const double wanted = 10 / time_batch(lane, work, context, 1);
+    const int count = (int)SM_CLAMP(wanted, 1, 50);
+    double t[3];
+    for (int i = 0; i < SM_COUNT(t); i++)
+        t[i] = time_batch(lane, work, context, count);
+    return SM_CLAMP(t[2], SM_MIN(t[0], t[1]), SM_MAX(t[0], t[1]));
+}
+
 _Noreturn void rig_die(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

@@ -15,6 +15,9 @@ typedef struct {
 void rig_open(rig *r, const sm_backend *backend, size_t arena);
 void rig_close(rig *r);
 
+/* The median of the milliseconds that `work` keeps a lane busy, in batches without waits. */
+double rig_time(sm_lane *lane, void (*work)(void *context), void *context);
+
 /* Prints the message and exits with 1. */
 _Noreturn void rig_die(const char *format, ...) SM_PRINTF(1, 2);
 

@@ -1,0 +1,100 @@
+"""Making image files, and reading replies, with libraries other than ours."""
+
+import io
+import struct
+import zlib
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from tests.support.daemon import SAMPLES
+
+DTYPES = ["uint8", "int8", "uint16", "int16", "int32", "float32", "float64"]
+ROCKET = (SAMPLES / "rocket.jpg").read_bytes()
+COFFEE = (SAMPLES / "coffee.png").read_bytes()
+
+
+def noise(shape, dtype="uint8", seed=0):
+    random = np.random.default_rng(seed)
+    if np.dtype(dtype).kind == "f":
+        return random.normal(0, 100, shape).astype(dtype)
+    limits = np.iinfo(dtype)
+    return random.integers(limits.min, limits.max, shape, dtype, endpoint=True)
+
+
+def specks(shape, dtype="uint8", seed=0, share=0.01):
+    """Mostly flat, so that a long window's extreme still depends on where the window is."""
+    values = noise(shape, dtype, seed)
+    rare = np.random.default_rng(seed + 1).random(shape) < share
+    return np.where(rare, values, np.sort(values, axis=None)[values.size // 2])
+
+
+def npy(array):
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+def saved(image, kind, **options):
+    file = io.BytesIO()
+    (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(file, kind, **options)
+    return file.getvalue()
+
+
+def chunk(name, data):
+    return struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
+
+
+def png_of(width, height, depth, colour_type, rows, extra=b""):
+    header = struct.pack(">IIBBBBB", width, height, depth, colour_type, 0, 0, 0)
+    pixels = chunk(b"IDAT", zlib.compress(rows, 1))
+    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + extra + pixels + chunk(b"IEND", b"")
+
+
+def png(array):
+    """Any of 1 to 4 channels in 8 or 16 bits, which is more than Pillow or OpenCV writes."""
+    channels = 1 if array.ndim == 2 else array.shape[2]
+    rows = b"".join(b"\0" + row.tobytes() for row in array.astype(array.dtype.newbyteorder(">")))
+    return png_of(*array.shape[1::-1], 8 * array.itemsize, [0, 4, 2, 6][channels - 1], rows)
+
+
+def decoded(file):
+    """By OpenCV, so by libpng or libjpeg-turbo, in RGB order and as stored."""
+    if file.startswith(b"\x93NUMPY"):
+        return np.load(io.BytesIO(file))
+    array = cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_UNCHANGED)
+    assert array is not None
+    if file.startswith(b"\x89PNG") and file[25] == 4:
+        return array[..., [0, 3]]
+    return array if array.ndim == 2 else array[..., [2, 1, 0, 3][: array.shape[2]]]
+
+
+def pixels(reply):
+    assert reply.status == 200, reply.body
+    return decoded(reply.body)
+
+
+def unchanged(daemon, file, **arguments):
+    """The reply to an operation that changes nothing."""
+    return daemon.op("erode", file, size=1, **arguments)
+
+
+def read(daemon, file):
+    """The pixels that the daemon sees in a file."""
+    return pixels(unchanged(daemon, file, format="npy"))
+
+
+def assert_same(actual, expected, note=""):
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), note
+    if not np.array_equal(actual, expected, equal_nan=actual.dtype.kind == "f"):
+        np.testing.assert_array_equal(actual, expected, err_msg=str(note))
+
+
+def assert_problem(reply, status, code, *words):
+    assert reply.status == status, reply.body[:500]
+    assert reply.headers["Content-Type"] == "application/problem+json"
+    problem = reply.json()
+    assert (problem["status"], problem["code"]) == (status, code), problem
+    for word in words:
+        assert word in problem["detail"]

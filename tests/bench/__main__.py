@@ -1,0 +1,40 @@
+"""Prints the tables of docs/performance.md: `make bench`, or `make bench ARGS='kernels cpu'`."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import partial
+
+from tests.bench import cpu
+from tests.support.daemon import BIN, ROOT
+
+SKIPPED = 77
+
+
+def program(name: str) -> None:
+    if not (BIN / name).exists():
+        print("Skipped: this build has no CUDA.")
+        return
+    folders = [*map(str, ROOT.glob("build/nvidia/*/lib")), os.environ.get("LD_LIBRARY_PATH", "")]
+    env = {**os.environ, "LD_LIBRARY_PATH": ":".join(filter(None, folders))}
+    status = subprocess.run([BIN / name], env=env, check=False).returncode
+    if status not in (0, SKIPPED):
+        sys.exit(f"{name} failed")
+
+
+PARTS: dict[str, Callable[[], None]] = {
+    "kernels": partial(program, "bench_kernels"),
+    "cpu": cpu.main,
+}
+
+
+def main() -> None:
+    for name in sys.argv[1:] or PARTS:
+        if name not in PARTS:
+            sys.exit(f"there is no part {name}; there are {', '.join(PARTS)}")
+        print(f"\n## {name}\n", flush=True)
+        PARTS[name]()
+
+
+main()

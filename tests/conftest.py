@@ -1,0 +1,56 @@
+"""Tests that take `daemon` or `device` run once on the CPU and once on the GPU."""
+
+import os
+
+import pytest
+
+from tests.support.daemon import DATA, Daemon, StartError
+
+
+def lacking(reason, demand):
+    """Skips the test, or fails it if the variable `demand` is set."""
+    if os.environ.get(demand):
+        pytest.fail(f"{reason}, and {demand} is set")
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def cpu():
+    with Daemon("--devices=cpu") as daemon:
+        yield daemon
+
+
+@pytest.fixture(scope="session")
+def gpu():
+    try:
+        daemon = Daemon("--devices=cuda:0")
+    except StartError as error:
+        if "no GPU can be used" not in str(error):
+            raise
+        lacking("there is no GPU", "SMALTI_REQUIRE_GPU")
+    with daemon:
+        yield daemon
+
+
+@pytest.fixture(params=["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+def daemon(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def device(daemon):
+    """The id of a device that works, for tests that start a daemon of their own."""
+    return daemon.devices()[0]["id"]
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not DATA.is_dir():
+        lacking("SMALTI_TEST_DATA names no folder of reference images", "SMALTI_REQUIRE_DATA")
+    return DATA
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "gpu" in item.fixturenames:
+            item.add_marker(pytest.mark.gpu)

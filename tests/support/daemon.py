@@ -1,0 +1,136 @@
+"""Starts a real smaltid and talks to it."""
+
+from __future__ import annotations
+
+import http.client
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+import threading
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from email.message import Message
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode, urlsplit
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = Path(os.environ.get("SMALTI_BIN", ROOT / "build/bin")).resolve()
+DATA = Path(os.environ.get("SMALTI_TEST_DATA", ROOT.parent / "shared/data")).resolve()
+SAMPLES = ROOT / "samples"
+BOUNDARY = "5d41402abc4b2a76b9719d911017c592"
+PATIENCE = 300  # seconds; sanitizers and the emulator are slow
+
+
+class StartError(Exception):
+    """The daemon exited before it listened. The message is its log."""
+
+
+@dataclass
+class Reply:
+    status: int
+    headers: Message
+    body: bytes
+
+    def json(self) -> Any:
+        return json.loads(self.body)
+
+    def timing(self) -> dict[str, float]:
+        stages = re.findall(r"(\w+);dur=([\d.]+)", self.headers["Server-Timing"])
+        return {name: float(duration) for name, duration in stages}
+
+
+def multipart(files: Mapping[str, bytes], fields: Mapping[str, object] | None = None) -> bytes:
+    parts = [(f'name="{name}"; filename="{name}.bin"', data) for name, data in files.items()]
+    parts += [(f'name="{name}"', str(value).encode()) for name, value in (fields or {}).items()]
+    body = b"".join(
+        f"--{BOUNDARY}\r\nContent-Disposition: form-data; {names}\r\n\r\n".encode() + data + b"\r\n"
+        for names, data in parts
+    )
+    return body + f"--{BOUNDARY}--\r\n".encode()
+
+
+def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
+    """This process's, without the user's own settings."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("SMALTI_")}
+    return {**kept, **(extra or {})}
+
+
+class Daemon:
+    """Listens on a free loopback port. Leaving its `with` block checks that it exits cleanly."""
+
+    def __init__(
+        self, *flags: object, env: Mapping[str, str] | None = None, wrapper: Iterable[str] = ()
+    ) -> None:
+        command = [*wrapper, str(BIN / "smaltid"), "--listen=127.0.0.1:0", *map(str, flags)]
+        self.process = subprocess.Popen(
+            command, stderr=subprocess.PIPE, text=True, errors="replace", env=environment(env)
+        )
+        assert self.process.stderr
+        self.log: list[str] = []
+        for line in self.process.stderr:
+            self.log.append(line)
+            if "listening on " in line:
+                self.url = line.split("listening on ")[1].strip()
+                break
+        else:
+            self.process.communicate()
+            raise StartError("".join(self.log))
+        self._reader = threading.Thread(
+            target=self.log.extend, args=[self.process.stderr], daemon=True
+        )
+        self._reader.start()
+
+    def __enter__(self) -> Daemon:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.send_signal(signal.SIGTERM)
+        try:
+            status = self.process.wait(PATIENCE)
+        finally:
+            self.process.kill()
+            self._reader.join()
+        assert status == 0, "".join(self.log)
+
+    def connect(self) -> http.client.HTTPConnection:
+        if not self.url.startswith("unix:"):
+            return http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=PATIENCE)
+        connection = http.client.HTTPConnection("localhost")
+        connection.sock = socket.socket(socket.AF_UNIX)
+        connection.sock.connect(self.url.removeprefix("unix:"))
+        return connection
+
+    def request(
+        self,
+        method: str,
+        target: str,
+        body: bytes | Iterable[bytes] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Reply:
+        connection = self.connect()
+        try:
+            connection.request(method, target, body, dict(headers or {}))
+            response = connection.getresponse()
+            return Reply(response.status, response.headers, response.read())
+        finally:
+            connection.close()
+
+    def get(self, target: str) -> Reply:
+        return self.request("GET", target)
+
+    def op(self, name: str, image: bytes, **arguments: object) -> Reply:
+        """Arguments that are bytes go as further files, and the rest in the query."""
+        files = {key: value for key, value in arguments.items() if isinstance(value, bytes)}
+        query = urlencode({key: value for key, value in arguments.items() if key not in files})
+        target = f"/v1/ops/{name}?{query}"
+        if not files:
+            return self.request("POST", target, image)
+        content_type = {"Content-Type": f"multipart/form-data; boundary={BOUNDARY}"}
+        return self.request("POST", target, multipart({"image": image, **files}), content_type)
+
+    def devices(self) -> Any:
+        return self.get("/v1/devices").json()["devices"]

@@ -1,0 +1,19 @@
+"""Runs the C test programs, so that one command and one count cover everything."""
+
+import subprocess
+
+from tests.support.daemon import BIN
+
+
+def run(*command, env=None):
+    result = subprocess.run(command, capture_output=True, text=True, env=env, check=False)
+    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
+    return result.stdout
+
+
+def test_the_base_library():
+    assert "OK" in run(BIN / "test_base")
+
+
+def test_back_ends_agree(daemon, device):
+    assert "trials agree" in run(BIN / "test_backends", device.split(":")[0])
