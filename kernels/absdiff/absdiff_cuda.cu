@@ -6,7 +6,7 @@
 namespace {
 
 constexpr int THREADS = 256;
-constexpr int BLOCKS_PER_PROCESSOR = 16, MOST_BLOCKS = 8192;
+constexpr int BLOCKS_PER_PROCESSOR = 18, MOST_BLOCKS = 8192;
 
 __device__ sm_changes merge_warp(sm_changes own) {
     for (int step = WARP / 2; step > 0; step /= 2) {
@@ -42,23 +42,12 @@ __global__ void __launch_bounds__(THREADS)
     merge_block(own, total);
 }
 
-// Visits (column, row) of a grid of items, a whole launch's threads apart, without dividing again.
-template <class Body> __device__ void for_each_item(int columns, int rows, Body body) {
-    const int first = int(thread_index()), step = gridDim.x * THREADS;
-    const int step_x = step % columns, step_y = step / columns;
-    for (int x = first % columns, y = first / columns; y < rows;) {
-        body(x, y);
-        x += step_x;
-        y += step_y + (x >= columns);
-        x -= x >= columns ? columns : 0;
-    }
-}
-
 __global__ void __launch_bounds__(THREADS)
     differ_any(const __grid_constant__ sm_difference d, sm_changes *parts) {
     sm_changes own = sm_no_changes();
-    for_each_item(d.to.shape.width, d.to.shape.height,
-                  [&](int x, int y) { sm_difference_pixel(&d, x, y, &own); });
+    const size_t width = d.to.shape.width;
+    for (size_t i = thread_index(); i < width * d.to.shape.height; i += gridDim.x * THREADS)
+        sm_difference_pixel(&d, int(i % width), int(i / width), &own);
     merge_block(own, parts + blockIdx.x);
 }
 
@@ -175,53 +164,86 @@ template <int Channels, class Bits> __device__ Bits by_pixel(Bits bits) {
     return any & firsts;
 }
 
-template <class T, int Channels>
-__global__ void __launch_bounds__(THREADS)
-    differ_plain(const __grid_constant__ sm_difference d, sm_changes *parts, int columns) {
-    constexpr int VECTORS = GROUP<T, Channels>, COUNT = Vector<T>::COUNT;
+// A thread keeps to one column of groups, so that the box's sides need no work until its last row.
+template <class T, int Channels> struct Column {
+    static constexpr int VECTORS = GROUP<T, Channels>, COUNT = Vector<T>::COUNT;
     using Bits = std::conditional_t<(VECTORS * COUNT > 32), uint64_t, uint32_t>;
-    const int samples = d.to.shape.width * Channels;
-    Vector<T> flat[VECTORS];
-#pragma unroll
-    for (int i = 0; i < VECTORS * COUNT; i++)
-        flat[i / COUNT].samples[i % COUNT] = T(d.value[i % Channels]);
 
-    std::conditional_t<sizeof(T) <= 2, PackedSums<T>, WideSums<T>> sums(d);
-    sm_changes own = sm_no_changes(); // with left and right in samples, until the end
-    uint32_t changed = 0;
-    for_each_item(columns, d.to.shape.height, [&](int column, int y) {
-        const int first = column * VECTORS * COUNT;
-        Vector<T> a[VECTORS], b[VECTORS];
+    const sm_difference &d;
+    const int first, samples; // its first sample, and how many the row has from there on
+    std::conditional_t<sizeof(T) <= 2, PackedSums<T>, WideSums<T>> sums{d};
+    Bits ever = 0;
+    int changed = 0, top = INT32_MAX, bottom = -1;
+
+    // Loads several rows before it uses any, to have enough bytes in flight. Only the last column
+    // is Ragged, and only a comparison with a value is Flat.
+    template <int Rows, bool Ragged, bool Flat> __device__ void add_rows(int y, int step) {
+        Vector<T> a[Rows][VECTORS], b[Rows][VECTORS];
 #pragma unroll
-        for (int v = 0; v < VECTORS; v++) {
-            const int at = min(first + v * COUNT, (samples - 1) & -COUNT) * int(sizeof(T));
-            a[v] = Vector<T>::load(sm_row(&d.a, y) + at);
-            b[v] = d.b.data ? Vector<T>::load(sm_row(&d.b, y) + at) : flat[v];
+        for (int i = 0; i < Rows * VECTORS; i++) {
+            const int row = i / VECTORS, v = i % VECTORS;
+            const int at = (first + (Ragged && v * COUNT >= samples ? 0 : v * COUNT)) * sizeof(T);
+            a[row][v] = Vector<T>::load(sm_row(&d.a, y + row * step) + at);
+            if constexpr (!Flat)
+                b[row][v] = Vector<T>::load(sm_row(&d.b, y + row * step) + at);
+#pragma unroll
+            for (int s = 0; Flat && s < COUNT; s++)
+                b[row][v].samples[s] = T(d.value[(v * COUNT + s) % Channels]);
         }
-        Bits bits = 0;
 #pragma unroll
-        for (int v = 0; v < VECTORS; v++) {
-            const int left = samples - first - v * COUNT;
-            if (left < COUNT) {
-                keep_first(a[v], left);
-                keep_first(b[v], left);
+        for (int row = 0; row < Rows; row++, y += step) {
+            Bits bits = 0;
+#pragma unroll
+            for (int v = 0; v < VECTORS; v++) {
+                if constexpr (Ragged) {
+                    keep_first(a[row][v], samples - v * COUNT);
+                    keep_first(b[row][v], samples - v * COUNT);
+                }
+                bits |= Bits(sums.add(a[row][v], b[row][v])) << (v * COUNT);
+                if (!Ragged || v * COUNT < samples)
+                    a[row][v].store(sm_row(&d.to, y) + (first + v * COUNT) * int(sizeof(T)));
             }
-            bits |= Bits(sums.add(a[v], b[v])) << (v * COUNT);
-            if (left > 0)
-                a[v].store(sm_row(&d.to, y) + (first + v * COUNT) * int(sizeof(T)));
-        }
-        if (bits) {
             changed += __popcll(by_pixel<Channels>(bits));
-            sm_changes_span(&own, first + __ffsll(bits) - 1, first + 63 - __clzll(bits), y);
+            ever |= bits;
+            top = bits ? min(top, y) : top;
+            bottom = bits ? y : bottom;
         }
-    });
-    sums.finish(own);
-    own.changed = changed;
-    own.pixels = thread_index() == 0 ? double(d.to.shape.width) * d.to.shape.height : 0;
-    if (changed) {
-        own.left /= Channels;
-        own.right /= Channels;
     }
+
+    template <bool Flat> __device__ void add_all(int y, int step) {
+        constexpr int ROWS = VECTORS == 1 ? 4 : 1;
+        for (; samples >= VECTORS * COUNT && y + (ROWS - 1) * step < d.to.shape.height;
+             y += ROWS * step)
+            add_rows<ROWS, false, Flat>(y, step);
+        for (; y < d.to.shape.height; y += step)
+            add_rows<1, true, Flat>(y, step);
+    }
+
+    __device__ sm_changes changes() const {
+        sm_changes own = sm_no_changes();
+        sums.finish(own);
+        own.changed = changed;
+        if (changed) {
+            own.left = (first + __ffsll(ever) - 1) / Channels;
+            own.right = (first + 63 - __clzll(ever)) / Channels;
+            own.top = top;
+            own.bottom = bottom;
+        }
+        return own;
+    }
+};
+
+// The grid has at least a thread for each column.
+template <class T, int Channels, bool Flat>
+__global__ void __launch_bounds__(THREADS, 3)
+    differ_plain(const __grid_constant__ sm_difference d, sm_changes *parts, int columns) {
+    const int thread = int(thread_index()), step = gridDim.x * THREADS / columns;
+    const int first = thread % columns * GROUP<T, Channels> * Vector<T>::COUNT;
+    Column<T, Channels> column = {d, first, d.to.shape.width * Channels - first};
+    if (thread / columns < step)
+        column.template add_all<Flat>(thread / columns, step);
+    sm_changes own = column.changes();
+    own.pixels = thread == 0 ? double(d.to.shape.width) * d.to.shape.height : 0;
     merge_block(own, parts + blockIdx.x);
 }
 
@@ -231,8 +253,9 @@ void sm_absdiff_cuda(sm_call *call, sm_lane *lane) {
     const sm_difference d = sm_difference_of(call);
     const sm_shape shape = d.to.shape;
     const size_t items = SM_CEIL_DIV(sm_image_size(shape), VECTOR);
-    const int most = SM_MIN(MOST_BLOCKS, lane->device->processors * BLOCKS_PER_PROCESSOR);
-    const Grid grid = {SM_MIN(SM_CEIL_DIV(items, 2 * THREADS), size_t(most)), THREADS};
+    const size_t most = SM_MIN(MOST_BLOCKS, lane->device->processors * BLOCKS_PER_PROCESSOR);
+    const size_t fewest = SM_CEIL_DIV(sm_tight_stride(shape), VECTOR * THREADS);
+    const Grid grid = {SM_MAX(SM_MIN(SM_CEIL_DIV(items, 4 * THREADS), most), fewest), THREADS};
     auto *parts =
         static_cast<sm_changes *>(sm_lane_alloc(lane, (grid.blocks + 1) * sizeof(sm_changes)));
     if (!parts)
@@ -245,7 +268,7 @@ void sm_absdiff_cuda(sm_call *call, sm_lane *lane) {
                 using T = decltype(sample);
                 constexpr int Channels = decltype(channels)::value;
                 constexpr int group_size = GROUP<T, Channels> * VECTOR;
-                launch(lane, differ_plain<T, Channels>, grid, d, parts,
+                launch(lane, d.b.data ? differ_plain<T, Channels, false> : differ_plain<T, Channels, true>, grid, d, parts,
                        SM_CEIL_DIV(sm_row_size(shape), group_size));
             });
         });
