@@ -13,6 +13,7 @@ typedef enum { SM_CPU, SM_CUDA, SM_BACKEND_COUNT } sm_backend_id;
 
 typedef struct sm_backend sm_backend;
 typedef struct sm_lane sm_lane;
+typedef struct sm_device_codecs sm_device_codecs;
 
 typedef struct {
     const sm_backend *backend;
@@ -27,6 +28,7 @@ struct sm_backend {
     sm_backend_id id;
     const char *name;
     bool uses_host_memory; /* so that images need no copy in or out */
+    const sm_device_codecs *codecs; /* NULL: the host's do everything */
 
     /* How many devices there are; with 0, `why` says what is missing. */
     int (*count)(sm_error *why);

@@ -12,10 +12,17 @@ SM_BEGIN_C
 
 enum { SM_LANE_BLOCKS = 96, SM_LANE_STAMPS = 4 };
 
+/* Host memory that kernels write to directly, for small answers that then need no copy. */
+typedef struct {
+    uint64_t declined[4]; /* one for each input that is being decoded */
+    uint64_t encoded_size;
+} sm_mailbox;
+
 struct sm_lane {
     const sm_backend *backend;
     const sm_device *device;
     void *state; /* the back end's */
+    sm_mailbox *mailbox; /* with device codecs */
     sm_error error;
     struct sm_lane_block {
         void *data;

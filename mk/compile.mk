@@ -37,6 +37,13 @@ LIBRARIES += -L$(CUDA_HOME)/lib64 -L$(CUDA_HOME)/lib -lcudart_static -lrt -lstdc
 # $(call nvidia,NAME,HEADER) is the toolkit's folder, or where to fetch a library that it lacks.
 nvidia = $(if $(wildcard $(CUDA_HOME)/include/$2),$(CUDA_HOME),build/nvidia/$1)
 NPP := $(call nvidia,npp,nppi.h)
+ifneq ($(NVJPEG),0)
+NVJPEG_HOME := $(call nvidia,nvjpeg,nvjpeg.h)
+NVJPEG_LIBRARY = $(firstword $(wildcard $(NVJPEG_HOME)/lib*/libnvjpeg.so.13))
+DEFINES += -DSM_WITH_NVJPEG -isystem $(NVJPEG_HOME)/include
+LIBRARIES += -Wl,-rpath,$(abspath $(NVJPEG_HOME))/lib64:$(abspath $(NVJPEG_HOME))/lib
+$(OBJ)/kernels/jpeg/encode_cuda.c.o lint: $(NVJPEG_HOME)/include/nvjpeg.h
+endif
 # The last architecture's PTX serves GPUs newer than all of them.
 TARGETS := $(foreach a,$(CUDA_ARCH),-gencode arch=compute_$a,code=sm_$a) \
            -gencode arch=compute_$(lastword $(CUDA_ARCH)),code=compute_$(lastword $(CUDA_ARCH))
@@ -60,6 +67,9 @@ packages:
 PACKAGES = build $(if $(filter test test-programs bench kit,$(MAKECMDGOALS)),test python) \
            $(filter bench dist,$(MAKECMDGOALS)) $(if $(filter kit,$(MAKECMDGOALS)),bench dist) \
            $(if $(filter lint,$(MAKECMDGOALS)),lint test python)
+
+build/nvidia/nvjpeg/include/nvjpeg.h: | packages
+	@tools/fetch-nvidia build/nvidia/nvjpeg nvidia-nvjpeg==13.0.1.86
 
 build/nvidia/npp/include/nppi.h: | packages
 	@tools/fetch-nvidia build/nvidia/npp nvidia-npp==13.0.1.2

@@ -43,6 +43,14 @@ def device(daemon):
     return daemon.devices()[0]["id"]
 
 
+@pytest.fixture(autouse=True)
+def _spare_the_emulator(request):
+    node = request.node
+    if node.get_closest_marker("large") and node.get_closest_marker("gpu"):
+        if request.getfixturevalue("gpu").devices()[0]["name"].startswith("Emulated"):
+            pytest.skip("too large for an emulated GPU")
+
+
 @pytest.fixture(scope="session")
 def data():
     if not DATA.is_dir():

@@ -256,8 +256,7 @@ void sm_absdiff_cuda(sm_call *call, sm_lane *lane) {
     const size_t most = SM_MIN(MOST_BLOCKS, lane->device->processors * BLOCKS_PER_PROCESSOR);
     const size_t fewest = SM_CEIL_DIV(sm_tight_stride(shape), VECTOR * THREADS);
     const Grid grid = {SM_MAX(SM_MIN(SM_CEIL_DIV(items, 4 * THREADS), most), fewest), THREADS};
-    auto *parts =
-        static_cast<sm_changes *>(sm_lane_alloc(lane, (grid.blocks + 1) * sizeof(sm_changes)));
+    auto *parts = allocate<sm_changes>(lane, grid.blocks + 1);
     if (!parts)
         return;
     if (!d.plain)

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 #include "kernels/base/host.h"
+#include "kernels/cuda/codecs.h"
 #include "kernels/cuda/stream.h"
 
 enum { OLDEST_ARCHITECTURE = 75 };
@@ -103,6 +104,7 @@ static bool open_lane(sm_lane *lane, size_t arena) {
         lane, cudaEventCreateWithFlags(&own->done, cudaEventBlockingSync | cudaEventDisableTiming));
     for (int i = 0; i < SM_LANE_STAMPS; i++)
         sm_cuda_check(lane, cudaEventCreateWithFlags(&own->stamps[i], cudaEventDefault));
+    sm_cuda_check(lane, cudaHostAlloc((void **)&lane->mailbox, sizeof *lane->mailbox, cudaHostAllocPortable));
     void *base;
     if (arena > 0 && sm_cuda_check(lane, cudaMalloc(&base, arena)))
         own->arena = (sm_heap){.base = base, .size = arena};
@@ -111,6 +113,7 @@ static bool open_lane(sm_lane *lane, size_t arena) {
 
 static void close_lane(sm_lane *lane) {
     sm_cuda_lane *own = lane->state;
+    sm_cuda_close_jpeg_encoder(lane);
     if (own->stream) {
         cudaStreamSynchronize(own->stream);
         cudaStreamDestroy(own->stream);
@@ -119,6 +122,7 @@ static void close_lane(sm_lane *lane) {
         cudaEventDestroy(own->done);
     for (int i = 0; i < SM_LANE_STAMPS && own->stamps[i]; i++)
         cudaEventDestroy(own->stamps[i]);
+    cudaFreeHost(lane->mailbox);
     cudaFree(own->arena.base);
     sm_heap_clear(&own->arena);
     free(own);
@@ -169,9 +173,17 @@ static double between(sm_lane *lane, int first, int second) {
 }
 
 const sm_backend *sm_cuda_backend(void) {
+    static const sm_device_codecs codecs = {
+        .decode_jpeg = sm_cuda_decode_jpeg,
+        .encode_png = sm_cuda_encode_png,
+        .reduce = sm_cuda_reduce,
+        .encode_jpeg = sm_cuda_encode_jpeg,
+        .has_jpeg_encoder = sm_cuda_has_jpeg_encoder,
+    };
     static const sm_backend backend = {
         .id = SM_CUDA,
         .name = "cuda",
+        .codecs = &codecs,
         .count = count,
         .open = open_device,
         .close = close_device,

@@ -13,7 +13,6 @@ constexpr unsigned ALL_LANES = 0xffffffffu;
 struct Grid {
     size_t blocks;
     int threads;
-    size_t shared = 0; // bytes of dynamic shared memory
 };
 
 // Enough blocks for one thread per item.
@@ -25,6 +24,10 @@ __device__ inline size_t thread_index() {
     return size_t(blockIdx.x) * blockDim.x + threadIdx.x;
 }
 
+template <class T> T *allocate(sm_lane *lane, size_t count) {
+    return static_cast<T *>(sm_lane_alloc(lane, count * sizeof(T)));
+}
+
 template <class... Params, class... Args>
 void launch(sm_lane *lane, void (*kernel)(Params...), Grid grid, const Args &...args) {
     if (!sm_lane_ok(lane) || grid.blocks == 0)
@@ -32,7 +35,6 @@ void launch(sm_lane *lane, void (*kernel)(Params...), Grid grid, const Args &...
     cudaLaunchConfig_t config = {};
     config.gridDim = dim3(unsigned(grid.blocks));
     config.blockDim = dim3(grid.threads);
-    config.dynamicSmemBytes = grid.shared;
     config.stream = sm_cuda_stream(lane);
     sm_cuda_check(lane, cudaLaunchKernelEx(&config, kernel, args...));
 }

@@ -35,10 +35,9 @@ SM_SHARED uint8_t sm_filtered(int filter, uint8_t value, uint8_t left, uint8_t u
 }
 
 /* A filtered byte costs its distance from 0, up to a cap that keeps a few sharp edges from
- * outweighing long runs of zeros, and a little more for not being 0. */
-enum { SM_FILTER_CAP = 15, SM_FILTER_NONZERO = 2 };
+ * outweighing long runs of zeros. The cap is one less than a power of two. */
+enum { SM_FILTER_CAP = 7 };
 
 SM_SHARED uint8_t sm_filter_cost(uint8_t filtered) {
-    const uint8_t size = SM_MIN(filtered, (uint8_t)-filtered);
-    return (uint8_t)(SM_MIN(size, SM_FILTER_CAP) + (size ? SM_FILTER_NONZERO : 0));
+    return (uint8_t)SM_MIN(SM_MIN(filtered, (uint8_t)-filtered), (uint8_t)SM_FILTER_CAP);
 }

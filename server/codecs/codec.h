@@ -12,6 +12,7 @@ typedef struct {
     const sm_codec *codec;
     sm_shape shape;    /* of its decoded pixels, before they are turned upright */
     int orientation;   /* EXIF's */
+    bool plain_jpeg;   /* of the kind that a device can decode */
     size_t scratch;    /* the memory that decoding needs besides the image */
     sm_buffer profile; /* ICC; may be empty */
 } sm_header;

@@ -6,6 +6,7 @@
 
 #include <jpeglib.h>
 
+#include "kernels/jpeg/frame.h"
 #include "server/codecs/codec.h"
 
 /* libjpeg reports a failure by a jump to `escape`, with `error` filled in. */
@@ -24,6 +25,12 @@ _Noreturn void sm_jpeg_escape(j_common_ptr object);
 /* Reads a file's header and hands it to `use`, from which libjpeg may jump out. */
 bool sm_jpeg_with_header(sm_bytes file, void (*use)(j_decompress_ptr jpeg, void *context),
                          void *context, sm_error *error);
+
+/* Whether it is Huffman-coded in one scan, as grey or as YCbCr 4:4:4, 4:2:2, 4:2:0 or 4:4:0. */
+bool sm_jpeg_is_plain(j_decompress_ptr jpeg);
+
+/* False unless the file is plain. The scan borrows from it, and is upright. */
+bool sm_jpeg_read_scan(sm_bytes file, sm_jpeg_scan *scan);
 
 bool sm_jpeg_probe(sm_bytes file, sm_header *header, sm_error *error);
 bool sm_jpeg_decode(sm_bytes file, const sm_image *to, sm_error *error);

@@ -72,6 +72,7 @@ static void describe(j_decompress_ptr jpeg, void *context) {
     header->shape = (sm_shape){(int)jpeg->image_width, (int)jpeg->image_height,
                                jpeg->num_components == 1 ? 1 : 3, SM_U8, false};
     header->orientation = orientation_of(jpeg);
+    header->plain_jpeg = sm_jpeg_is_plain(jpeg);
     if (jpeg_has_multiple_scans(jpeg))
         header->scratch =
             (size_t)jpeg->image_width * jpeg->image_height * jpeg->num_components * sizeof(JCOEF);

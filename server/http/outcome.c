@@ -46,12 +46,16 @@ static bool add_scalars(sm_reply *reply, const sm_job *job) {
     return ok;
 }
 
+/* The descriptions say where the codecs ran: "gpu" for decoding if it was so for every input. */
 static void add_timing(sm_reply *reply, const sm_job *job) {
-    char text[160];
-    for (int i = 0, length = 0; i < SM_STAGE_COUNT; i++)
-        length += snprintf(text + length, sizeof text - length, "%s%s;dur=%.3f", i ? ", " : "",
-                           sm_stage_names[i], job->milliseconds[i]);
-    sm_reply_header(reply, "Server-Timing", "%s", text);
+    const double *ms = job->milliseconds;
+    bool decoded = true;
+    for (int i = 0; i < SM_INPUT_COUNT; i++)
+        decoded &= !job->inputs[i].file.data || job->inputs[i].on_device;
+    sm_reply_header(reply, "Server-Timing",
+                    "queue;dur=%.3f, decode;dur=%.3f;desc=%s, run;dur=%.3f, encode;dur=%.3f;desc=%s",
+                    ms[SM_QUEUE], ms[SM_DECODE], decoded ? "gpu" : "cpu", ms[SM_RUN], ms[SM_ENCODE],
+                    job->encodes_on_device ? "gpu" : "cpu");
 }
 
 void sm_reply_outcome(sm_reply *reply, sm_job *job, const char *device, bool json) {

@@ -3,13 +3,13 @@
 #include <jansson.h>
 
 #include "kernels/base/clock.h"
+#include "kernels/codecs.h"
 #include "kernels/cpu/parallel.h"
 #include "server/codecs/bytes.h"
+#include "server/codecs/device.h"
 
 /* Copies of the output that encoding can hold at once: itself, filtered, compressed, framed. */
 enum { ENCODING_COPIES = 4 };
-
-const char *const sm_stage_names[SM_STAGE_COUNT] = {"queue", "decode", "run", "encode"};
 
 void sm_job_init(sm_job *job, const sm_op *op) {
     *job = (sm_job){0};
@@ -21,13 +21,17 @@ static void free_pixels(sm_job *job) {
         sm_image_free(&job->inputs[i].pixels);
 }
 
+static void discard_output(sm_job *job) {
+    sm_call_clear(&job->call);
+    sm_image_free(&job->output);
+    sm_buffer_free(&job->picture);
+}
+
 void sm_job_clear(sm_job *job) {
     free_pixels(job);
     for (int i = 0; i < SM_INPUT_COUNT; i++)
         sm_buffer_free(&job->inputs[i].header.profile);
-    sm_call_clear(&job->call);
-    sm_image_free(&job->output);
-    sm_buffer_free(&job->picture);
+    discard_output(job);
     json_decref(job->result);
     job->result = NULL;
 }
@@ -67,18 +71,56 @@ bool sm_job_plan(sm_job *job, size_t max_pixels) {
     return true;
 }
 
+static bool device_writes(const sm_job *job, const sm_backend *backend) {
+    return job->codec &&
+           sm_device_writes(backend, job->codec, job->call.output.shape, &job->encoding);
+}
+
+/* The host's share allows for the device declining everything. */
 sm_memory sm_job_memory(const sm_job *job, const sm_backend *backend) {
     const size_t output = sm_image_size(job->call.output.shape);
-    size_t inputs = 0, decoding = 0;
+    size_t inputs = 0, decoding = 0, scratch = job->call.scratch;
     for (int i = 0; i < SM_INPUT_COUNT; i++) {
+        const sm_job_input *input = &job->inputs[i];
         inputs += sm_image_size(job->call.inputs[i].shape);
-        decoding += job->inputs[i].header.scratch;
+        decoding += input->header.scratch;
+        if (sm_device_reads(backend, &input->header)) {
+            decoding += input->file.size;
+            scratch = SM_MAX(scratch, sm_jpeg_scratch(input->header.shape, input->file.size));
+        }
     }
-    const size_t running = inputs + output + job->call.scratch;
+    if (device_writes(job, backend))
+        scratch = SM_MAX(scratch, sm_device_encoding_scratch(job->call.output.shape));
+    const size_t running = inputs + output + scratch;
     const size_t encoding = job->codec ? ENCODING_COPIES * output : 0;
-    const size_t host = SM_MAX(inputs + SM_MAX(decoding, output), encoding);
+    const size_t host = SM_MAX(inputs + decoding + output, encoding);
     return backend->uses_host_memory ? (sm_memory){SM_MAX(host, running), 0}
                                      : (sm_memory){host, running};
+}
+
+void sm_job_route(sm_job *job, const sm_backend *backend) {
+    for (int i = 0; i < SM_INPUT_COUNT; i++)
+        job->inputs[i].on_device = sm_device_reads(backend, &job->inputs[i].header);
+    job->encodes_on_device = device_writes(job, backend);
+}
+
+static bool awaits_host(const sm_job_input *input) {
+    return input->file.data && !input->on_device && !input->pixels.data;
+}
+
+static bool any_awaits_host(const sm_job *job) {
+    for (int i = 0; i < SM_INPUT_COUNT; i++)
+        if (awaits_host(&job->inputs[i]))
+            return true;
+    return false;
+}
+
+sm_stage sm_job_next(const sm_job *job) {
+    if (job->error.code != SM_OK)
+        return SM_STAGE_COUNT;
+    if (job->result)
+        return job->output.data ? SM_ENCODE : SM_STAGE_COUNT;
+    return any_awaits_host(job) ? SM_DECODE : SM_RUN;
 }
 
 static void decode_input(void *context, int item, int slot) {
@@ -87,51 +129,81 @@ static void decode_input(void *context, int item, int slot) {
     sm_decode(input->file, &input->header, &input->pixels, &input->error);
 }
 
-bool sm_job_decode(sm_job *job) {
+void sm_job_decode(sm_job *job) {
     const double start = sm_now();
     sm_job_input *due[SM_INPUT_COUNT];
     int count = 0;
     for (int i = 0; i < SM_INPUT_COUNT; i++)
-        if (job->inputs[i].file.data)
+        if (awaits_host(&job->inputs[i]))
             due[count++] = &job->inputs[i];
     sm_parallel(count, decode_input, due);
     job->milliseconds[SM_DECODE] += sm_now() - start;
-    for (int i = 0; i < SM_INPUT_COUNT; i++)
+    for (int i = 0; i < SM_INPUT_COUNT && job->error.code == SM_OK; i++)
         if (job->inputs[i].error.code != SM_OK)
-            return blame(job, i);
-    return true;
+            blame(job, i);
 }
 
-bool sm_job_run(sm_job *job, sm_lane *lane) {
-    sm_call *call = &job->call;
+static void bring_in(sm_job *job, sm_lane *lane) {
+    for (int i = 0; i < SM_INPUT_COUNT; i++) {
+        sm_job_input *input = &job->inputs[i];
+        if (input->on_device)
+            input->on_device =
+                sm_device_decode(lane, input->file, &input->header, &job->call.inputs[i],
+                                 &input->parcel, &lane->mailbox->declined[i]);
+        else if (input->pixels.data)
+            sm_lane_import(lane, &job->call.inputs[i], &input->pixels);
+    }
+}
+
+/* Returns whether the device did the encoding. */
+static bool send_out(sm_job *job, sm_lane *lane) {
+    if (!job->codec || !sm_lane_ok(lane))
+        return false;
+    const bool encoded = job->encodes_on_device && sm_device_encode(lane, job->codec, &job->call.output,
+                                                                    &job->encoding, &job->picture);
+    if (!encoded)
+        sm_lane_export(lane, &job->output, &job->call.output);
+    return encoded;
+}
+
+/* The device's verdict on an input comes only with the wait at the end. Nearly all are good, so the
+ * operation goes ahead meanwhile, and its work is thrown away if one is not. */
+void sm_job_run(sm_job *job, sm_lane *lane) {
+    bool encoded = false;
     sm_lane_stamp(lane, 0);
-    for (int i = 0; i < SM_INPUT_COUNT; i++)
-        if (sm_call_has(call, i))
-            sm_lane_import(lane, &call->inputs[i], &job->inputs[i].pixels);
+    bring_in(job, lane);
     sm_lane_stamp(lane, SM_DECODE);
-    if (sm_lane_ok(lane))
-        sm_call_run(call, lane);
+    const bool complete = sm_lane_ok(lane) && !any_awaits_host(job);
+    if (complete)
+        sm_call_run(&job->call, lane);
     sm_lane_stamp(lane, SM_RUN);
-    if (job->codec)
-        sm_lane_export(lane, &job->output, &call->output);
+    if (complete)
+        encoded = send_out(job, lane);
     sm_lane_stamp(lane, SM_ENCODE);
-    if (sm_lane_wait(lane)) {
-        for (int stage = SM_DECODE; stage <= SM_ENCODE; stage++)
-            job->milliseconds[stage] += sm_lane_between(lane, stage - 1, stage);
-        job->result = sm_call_report(call);
+    const bool ok = sm_lane_wait(lane);
+
+    for (int stage = SM_DECODE; ok && stage <= SM_ENCODE; stage++)
+        job->milliseconds[stage] += sm_lane_between(lane, stage - 1, stage);
+    for (int i = 0; i < SM_INPUT_COUNT; i++) {
+        job->inputs[i].on_device = job->inputs[i].on_device && !lane->mailbox->declined[i];
+        sm_buffer_free(&job->inputs[i].parcel);
+    }
+    if (ok && !any_awaits_host(job)) {
+        job->encodes_on_device = encoded;
+        job->result = sm_call_report(&job->call);
         if (!job->result)
             (void)sm_fail_memory(&lane->error);
+        free_pixels(job);
+    } else {
+        discard_output(job);
     }
     job->error = lane->error;
     sm_lane_reset(lane);
-    free_pixels(job);
-    return job->error.code == SM_OK;
 }
 
-bool sm_job_encode(sm_job *job) {
+void sm_job_encode(sm_job *job) {
     const double start = sm_now();
-    const bool ok = sm_encode(job->codec, &job->output, &job->encoding, &job->picture, &job->error);
+    sm_encode(job->codec, &job->output, &job->encoding, &job->picture, &job->error);
     sm_image_free(&job->output);
     job->milliseconds[SM_ENCODE] += sm_now() - start;
-    return ok;
 }

@@ -9,11 +9,11 @@
 
 typedef enum { SM_QUEUE, SM_DECODE, SM_RUN, SM_ENCODE, SM_STAGE_COUNT } sm_stage;
 
-extern const char *const sm_stage_names[SM_STAGE_COUNT];
-
 typedef struct {
     sm_bytes file; /* borrowed; `data` is NULL for an input that wasn't sent */
     sm_header header;
+    bool on_device;  /* it is to be, or was, decoded there */
+    sm_buffer parcel; /* while that goes on */
     sm_image pixels; /* once decoded on the host */
     sm_error error;  /* its own, since inputs are decoded side by side */
 } sm_job_input;
@@ -25,6 +25,7 @@ typedef struct {
     const sm_codec *codec; /* of the picture; NULL if only the result is wanted */
     sm_encoding encoding;
 
+    bool encodes_on_device;
     sm_image output; /* on the host, while it waits to be encoded there */
 
     /* What comes of it. */
@@ -47,11 +48,17 @@ bool sm_job_plan(sm_job *job, size_t max_pixels);
 /* The most memory that a planned job takes on a back end. */
 sm_memory sm_job_memory(const sm_job *job, const sm_backend *backend);
 
-/* On the host. */
-bool sm_job_decode(sm_job *job);
+/* Gives the back end's device as much of the decoding and encoding as it can do. */
+void sm_job_route(sm_job *job, const sm_backend *backend);
 
-/* On a lane, which it leaves idle and empty. */
-bool sm_job_run(sm_job *job, sm_lane *lane);
+/* The stage that comes next: SM_DECODE and SM_ENCODE are for the host, SM_RUN for a lane, and
+ * SM_STAGE_COUNT says that the job has ended. A run may be followed by SM_DECODE and a second run,
+ * if the device has declined an input. */
+sm_stage sm_job_next(const sm_job *job);
 
-/* On the host, if the run has left an `output`. */
-bool sm_job_encode(sm_job *job);
+void sm_job_decode(sm_job *job);
+
+/* Leaves the lane idle and empty. */
+void sm_job_run(sm_job *job, sm_lane *lane);
+
+void sm_job_encode(sm_job *job);

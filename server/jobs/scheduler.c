@@ -76,50 +76,34 @@ void sm_scheduler_defer(sm_scheduler *s, sm_task *task) {
 /* The stages */
 
 static void finish(sm_ticket *t);
-
-static void post(sm_ticket *t, sm_pool *pool, void (*stage)(void *context, int worker)) {
-    t->task.run = stage;
-    sm_pool_post(pool, &t->task);
-}
-
-/* Books the time spent waiting for a stage, and says whether it should still run. */
-static bool in_time(sm_ticket *t) {
-    const double now = sm_now(), timeout = (double)t->scheduler->settings->timeout;
-    t->job->milliseconds[SM_QUEUE] += now - t->posted;
-    return now - t->arrived <= timeout ||
-           sm_fail(&t->job->error, SM_DEADLINE,
-                   "the job did not finish within %g s (timeout); try again later, or with a "
-                   "smaller image",
-                   timeout / 1e3);
-}
-
-static void encode_stage(void *context, int worker) {
-    (void)worker;
-    sm_ticket *t = context;
-    if (in_time(t))
-        sm_job_encode(t->job);
-    finish(t);
-}
+static void move_on(sm_ticket *t);
 
 static void run_stage(void *context, int worker) {
     sm_ticket *t = context;
-    const bool ok = in_time(t) && sm_job_run(t->job, &t->line->station->lanes[worker]);
-    t->posted = sm_now();
-    if (ok && t->job->output.data)
-        post(t, t->scheduler->host, encode_stage);
+    const sm_stage stage = sm_job_next(t->job);
+    const double now = sm_now(), timeout = (double)t->scheduler->settings->timeout;
+    t->job->milliseconds[SM_QUEUE] += now - t->posted;
+    if (now - t->arrived > timeout)
+        sm_error_set(&t->job->error, SM_DEADLINE,
+                     "the job did not finish within %g s (timeout); try again later, or with a "
+                     "smaller image",
+                     timeout / 1e3);
+    else if (stage == SM_DECODE)
+        sm_job_decode(t->job);
+    else if (stage == SM_RUN)
+        sm_job_run(t->job, &t->line->station->lanes[worker]);
     else
-        finish(t);
+        sm_job_encode(t->job);
+    t->posted = sm_now();
+    move_on(t);
 }
 
-static void decode_stage(void *context, int worker) {
-    (void)worker;
-    sm_ticket *t = context;
-    const bool ok = in_time(t) && sm_job_decode(t->job);
-    t->posted = sm_now();
-    if (ok)
-        post(t, t->line->station->workers, run_stage);
-    else
+static void move_on(sm_ticket *t) {
+    const sm_stage stage = sm_job_next(t->job);
+    if (stage == SM_STAGE_COUNT)
         finish(t);
+    else
+        sm_pool_post(stage == SM_RUN ? t->line->station->workers : t->scheduler->host, &t->task);
 }
 
 /* The lines. These are called with the lock held. */
@@ -183,6 +167,7 @@ static bool join_line(sm_scheduler *s, sm_ticket *t) {
     }
     s->turn = (int)(t->line - s->lines + 1) % s->stations.count;
     t->device = t->line->station->id;
+    sm_job_route(t->job, t->line->station->device.backend);
     t->task.lengthy = SM_MAX(t->memory.host, t->memory.device) > LENGTHY_MIB * SM_MIB;
     *t->line->last = t;
     t->line->last = &t->next;
@@ -198,7 +183,7 @@ static void advance(sm_scheduler *s) {
     pthread_mutex_unlock(&s->lock);
     for (sm_ticket *t = started, *next; t; t = next) {
         next = t->next;
-        post(t, s->host, decode_stage);
+        move_on(t);
     }
 }
 
@@ -220,7 +205,7 @@ static void finish(sm_ticket *t) {
 
 void sm_scheduler_submit(sm_scheduler *s, sm_ticket *t) {
     t->scheduler = s;
-    t->task.context = t;
+    t->task = (sm_task){.run = run_stage, .context = t};
     t->posted = sm_now();
     pthread_mutex_lock(&s->lock);
     const bool joined = join_line(s, t);

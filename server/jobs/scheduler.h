@@ -3,6 +3,8 @@
  *     submit -> a station's line -> decode -> run -> encode -> done
  *                                   host      lane   host
  *
+ * A job skips a stage on the host when its device can decode or encode for itself.
+ *
  * A job joins the line of the least loaded station that is large enough for it. It leaves the line
  * once its memory, on the host and on the device, is reserved. Stages on the host run on a pool of
  * their own and hold no lane. One lock guards the lines and the reservations; no stage runs under

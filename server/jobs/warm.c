@@ -1,10 +1,12 @@
 #include "server/jobs/warm.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "kernels/op.h"
+#include "server/codecs/device.h"
 
-enum { WIDTH = 16, HEIGHT = 8 };
+enum { WIDTH = 16, HEIGHT = 8, CODEC_SIDE = 208 };
 
 /* An example that doesn't suit the shape is passed over. */
 static void run_example(sm_lane *lane, const sm_op *op, const char *example, const sm_image *image,
@@ -36,8 +38,33 @@ static void run_op(sm_lane *lane, const sm_op *op, sm_shape shape) {
     sm_lane_free(lane, image.data);
 }
 
+/* Takes a JPEG in, and gives it back in each format that the device writes. */
+static void run_codecs(sm_lane *lane, int channels) {
+    const sm_header header = {.shape = {CODEC_SIDE, CODEC_SIDE, channels, SM_U8, false},
+                              .orientation = SM_UPRIGHT};
+    const sm_encoding how = {.quality = 85};
+    sm_image host, image;
+    sm_buffer file = {0}, parcel = {0};
+    if (!sm_image_alloc(&host, header.shape, &lane->error))
+        return;
+    memset(host.data, 0, sm_image_size(host.shape));
+    const bool decoded = sm_encode(&sm_jpeg, &host, &how, &file, &lane->error) &&
+                         sm_device_decode(lane, sm_buffer_bytes(&file), &header, &image, &parcel,
+                                          lane->mailbox->declined);
+    for (int i = 0; sm_lane_wait(lane) && decoded && sm_codecs[i]; i++) {
+        file.size = 0;
+        if (sm_device_writes(lane->backend, sm_codecs[i], image.shape, &how))
+            sm_device_encode(lane, sm_codecs[i], &image, &how, &file);
+    }
+    sm_lane_release(lane, 0);
+    sm_buffer_free(&parcel);
+    sm_buffer_free(&file);
+    sm_image_free(&host);
+}
+
 bool sm_warm(sm_lane *lane, bool every_kernel) {
-    run_op(lane, sm_ops[0], (sm_shape){WIDTH, HEIGHT, 1, SM_U8, false});
+    for (int channels = 1; lane->backend->codecs && channels <= 3; channels += 2)
+        run_codecs(lane, channels);
     for (const sm_op *const *op = sm_ops; every_kernel && *op; op++)
         for (int dtype = 0; dtype < SM_DTYPE_COUNT; dtype++)
             for (int channels = 1; channels <= SM_MAX_CHANNELS; channels++)

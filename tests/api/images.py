@@ -2,6 +2,7 @@
 
 import io
 import struct
+import subprocess
 import zlib
 
 import cv2
@@ -9,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from tests.support.daemon import SAMPLES
+from tests.support.pictures import npy as npy
 
 DTYPES = ["uint8", "int8", "uint16", "int16", "int32", "float32", "float64"]
 ROCKET = (SAMPLES / "rocket.jpg").read_bytes()
@@ -28,12 +30,6 @@ def specks(shape, dtype="uint8", seed=0, share=0.01):
     values = noise(shape, dtype, seed)
     rare = np.random.default_rng(seed + 1).random(shape) < share
     return np.where(rare, values, np.sort(values, axis=None)[values.size // 2])
-
-
-def npy(array):
-    file = io.BytesIO()
-    np.save(file, array)
-    return file.getvalue()
 
 
 def saved(image, kind, **options):
@@ -98,3 +94,18 @@ def assert_problem(reply, status, code, *words):
     assert (problem["status"], problem["code"]) == (status, code), problem
     for word in words:
         assert word in problem["detail"]
+
+
+def assert_sound_png(reply, expected):
+    """libpng, Pillow and pngcheck all accept it."""
+    assert reply.headers["Content-Type"] == "image/png"
+    assert_same(pixels(reply), expected)
+    by_pillow = np.asarray(Image.open(io.BytesIO(reply.body)))
+    if by_pillow.shape == expected.shape:  # Pillow widens 16-bit grey with alpha to RGBA
+        assert_same(by_pillow, expected if by_pillow.itemsize == 2 else top_bytes(expected))
+    check = subprocess.run(["pngcheck", "-q"], input=reply.body, capture_output=True, check=False)
+    assert check.returncode == 0, check.stdout
+
+
+def top_bytes(array):
+    return (array >> 8 * (array.itemsize - 1)).astype(np.uint8)

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import subprocess
 
 import cv2
 import numpy as np
@@ -15,6 +14,7 @@ from .images import (
     ROCKET,
     assert_problem,
     assert_same,
+    assert_sound_png,
     decoded,
     noise,
     npy,
@@ -30,21 +30,6 @@ def flattened(array):
     colours, alpha = array[..., :-1].astype(float), array[..., -1:] / np.iinfo(array.dtype).max
     on_white = colours * alpha + np.iinfo(array.dtype).max * (1 - alpha)
     return np.rint(on_white).astype(array.dtype).squeeze()
-
-
-def assert_sound_png(reply, expected):
-    """libpng, Pillow and pngcheck all accept it."""
-    assert reply.headers["Content-Type"] == "image/png"
-    assert_same(pixels(reply), expected)
-    by_pillow = np.asarray(Image.open(io.BytesIO(reply.body)))
-    if by_pillow.shape == expected.shape:  # Pillow widens 16-bit grey with alpha to RGBA
-        assert_same(by_pillow, expected if by_pillow.itemsize == 2 else top_bytes(expected))
-    check = subprocess.run(["pngcheck", "-q"], input=reply.body, capture_output=True, check=False)
-    assert check.returncode == 0, check.stdout
-
-
-def top_bytes(array):
-    return (array >> 8 * (array.itemsize - 1)).astype(np.uint8)
 
 
 @pytest.mark.parametrize("compression", ["fast", "small"])

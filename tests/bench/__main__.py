@@ -6,19 +6,19 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from tests.bench import cpu
-from tests.support.daemon import BIN, ROOT
+from tests.bench import cpu, png, requests
+from tests.support.daemon import BIN, ROOT, benchmark_input
 
 SKIPPED = 77
 
 
-def program(name: str) -> None:
+def program(name: str, *arguments: object) -> None:
     if not (BIN / name).exists():
         print("Skipped: this build has no CUDA.")
         return
     folders = [*map(str, ROOT.glob("build/nvidia/*/lib")), os.environ.get("LD_LIBRARY_PATH", "")]
     env = {**os.environ, "LD_LIBRARY_PATH": ":".join(filter(None, folders))}
-    status = subprocess.run([BIN / name], env=env, check=False).returncode
+    status = subprocess.run([BIN / name, *map(str, arguments)], env=env, check=False).returncode
     if status not in (0, SKIPPED):
         sys.exit(f"{name} failed")
 
@@ -26,6 +26,10 @@ def program(name: str) -> None:
 PARTS: dict[str, Callable[[], None]] = {
     "kernels": partial(program, "bench_kernels"),
     "cpu": cpu.main,
+    "codecs": partial(program, "bench_codecs", benchmark_input("mountains_1080p.jpg")),
+    "png": png.main,
+    "requests": requests.main,
+    "soak": requests.soak,
 }
 
 
@@ -37,4 +41,5 @@ def main() -> None:
         PARTS[name]()
 
 
-main()
+if __name__ == "__main__":
+    main()

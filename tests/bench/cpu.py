@@ -5,24 +5,15 @@ import statistics
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from tests.support.daemon import Daemon
+from tests.support.pictures import Array, npy
 
 SIDE = 4096
 RUNS = 7
-
-Array = NDArray[Any]
-
-
-def npy(array: Array) -> bytes:
-    file = io.BytesIO()
-    np.save(file, array)
-    return file.getvalue()
 
 
 def milliseconds(work: Callable[[], object]) -> float:

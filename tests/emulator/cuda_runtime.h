@@ -13,8 +13,7 @@
 #define __host__
 #define __device__
 #define __global__
-#define __forceinline__ inline
-#define __noinline__
+#define __builtin_assume(condition)
 #define __grid_constant__
 #define __launch_bounds__(...)
 #define __shared__ thread_local // a CPU thread runs one block at a time
@@ -34,7 +33,6 @@ struct alignas(16) uint4 {
 
 struct cudaLaunchConfig_t {
     dim3 gridDim, blockDim;
-    size_t dynamicSmemBytes;
     cudaStream_t stream;
 };
 
@@ -57,10 +55,6 @@ cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(
                                const Args &...args) {
     const std::tuple<std::decay_t<Params>...> copies(args...);
     return emulator::run_grid(*config, [&] { std::apply(kernel, copies); });
-}
-
-template <class Kernel> cudaError_t cudaFuncSetAttribute(Kernel, int, int) {
-    return cudaSuccess;
 }
 
 #include "intrinsics.h"

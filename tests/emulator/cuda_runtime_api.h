@@ -24,7 +24,7 @@ enum {
     cudaEventBlockingSync,
     cudaEventDefault,
     cudaEventDisableTiming,
-    cudaFuncAttributeMaxDynamicSharedMemorySize,
+    cudaHostAllocPortable,
     cudaHostRegisterPortable,
     cudaMemAllocationTypePinned,
     cudaMemLocationTypeDevice,
@@ -61,6 +61,8 @@ cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, int attribute, void *val
 cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool);
 cudaError_t cudaMallocFromPoolAsync(void **block, size_t size, cudaMemPool_t pool, cudaStream_t s);
 cudaError_t cudaFreeAsync(void *block, cudaStream_t stream);
+cudaError_t cudaHostAlloc(void **block, size_t size, unsigned flags);
+cudaError_t cudaFreeHost(void *block);
 cudaError_t cudaHostRegister(void *range, size_t size, unsigned flags);
 cudaError_t cudaHostUnregister(void *range);
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, int kind, cudaStream_t stream);

@@ -9,9 +9,6 @@
 
 constexpr int WARP = 32, MOST_THREADS = 1024;
 constexpr size_t STACK = (64 << 10) + 64 /* to spread the tops over the cache */;
-constexpr size_t MOST_SHARED = 64 << 10; // what the oldest supported GPU has
-
-alignas(16) thread_local unsigned char sm_dynamic_shared[MOST_SHARED];
 
 // Pushes the registers that a call must preserve, and pops another stack's.
 extern "C" void switch_stack(void **from, void *to);
@@ -135,8 +132,7 @@ const uint64_t *emulator::meet_warp(uint64_t value) {
 
 cudaError_t emulator::run_grid(const cudaLaunchConfig_t &config,
                                const std::function<void()> &thread) {
-    if (config.blockDim.x - 1 >= MOST_THREADS || config.gridDim.x - 1 >= INT32_MAX ||
-        config.dynamicSmemBytes > MOST_SHARED)
+    if (config.blockDim.x - 1 >= MOST_THREADS || config.gridDim.x - 1 >= INT32_MAX)
         return cudaErrorInvalidConfiguration;
     thread_local const auto own = std::make_unique<Block>();
     block = own.get();

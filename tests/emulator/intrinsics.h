@@ -143,6 +143,8 @@ PACKED(__vabsdiffu2, uint16_t, std::abs(a - b))
 PACKED(__vabsdiffs2, int16_t, std::abs(a - b))
 PACKED(__vabsdiffu4, uint8_t, std::abs(a - b))
 PACKED(__vabsdiffs4, int8_t, std::abs(a - b))
+PACKED(__vsub4, uint8_t, a - b)
+PACKED(__vcmpleu4, uint8_t, a <= b ? 0xff : 0)
 #undef PACKED
 
 inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {

@@ -55,6 +55,14 @@ cudaError_t cudaFree(void *block) {
     return cudaSuccess;
 }
 
+cudaError_t cudaHostAlloc(void **block, size_t size, unsigned) {
+    return cudaMalloc(block, size);
+}
+
+cudaError_t cudaFreeHost(void *block) {
+    return cudaFree(block);
+}
+
 cudaError_t cudaMemPoolCreate(cudaMemPool_t *pool, const cudaMemPoolProps *) {
     *pool = nullptr;
     return cudaSuccess;

@@ -42,6 +42,10 @@ class Reply:
         stages = re.findall(r"(\w+);dur=([\d.]+)", self.headers["Server-Timing"])
         return {name: float(duration) for name, duration in stages}
 
+    def routes(self) -> dict[str, str]:
+        """Where `decode` and `encode` ran: cpu or gpu."""
+        return dict(re.findall(r"(\w+);dur=[\d.]+;desc=(\w+)", self.headers["Server-Timing"]))
+
 
 def multipart(files: Mapping[str, bytes], fields: Mapping[str, object] | None = None) -> bytes:
     parts = [(f'name="{name}"; filename="{name}.bin"', data) for name, data in files.items()]
@@ -51,6 +55,12 @@ def multipart(files: Mapping[str, bytes], fields: Mapping[str, object] | None = 
         for names, data in parts
     )
     return body + f"--{BOUNDARY}--\r\n".encode()
+
+
+def benchmark_input(name: str) -> Path:
+    """A photograph of the reference data, or a sample where that is missing."""
+    path = DATA / "photos" / name
+    return path if path.exists() else SAMPLES / "rocket.jpg"
 
 
 def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -131,6 +141,11 @@ class Daemon:
             return self.request("POST", target, image)
         content_type = {"Content-Type": f"multipart/form-data; boundary={BOUNDARY}"}
         return self.request("POST", target, multipart({"image": image, **files}), content_type)
+
+    def memory(self, field: str = "VmRSS") -> float:
+        """A field of the process's status, in MiB."""
+        found = re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())
+        return int(found[1]) / 1024 if found else 0
 
     def devices(self) -> Any:
         return self.get("/v1/devices").json()["devices"]

@@ -17,3 +17,11 @@ def test_the_base_library():
 
 def test_back_ends_agree(daemon, device):
     assert "trials agree" in run(BIN / "test_backends", device.split(":")[0])
+
+
+def test_the_jpeg_decoder_on_sound_and_mutated_files(daemon, device):
+    assert "files agree" in run(BIN / "test_jpeg", device.split(":")[0])
+
+
+def test_the_png_encoder_keeps_to_its_memory(gpu):
+    assert "pictures agree" in run(BIN / "test_png")

@@ -1,0 +1,61 @@
+/* Which JPEGs the device's decoder takes, and their headers in its terms. libjpeg reads those, so
+ * the two decoders can't disagree about them. */
+#include <string.h>
+
+#include "server/codecs/jpeg.h"
+
+static bool has_tables(j_decompress_ptr jpeg, const jpeg_component_info *c) {
+    return (unsigned)c->quant_tbl_no < NUM_QUANT_TBLS && jpeg->quant_tbl_ptrs[c->quant_tbl_no] &&
+           (unsigned)c->dc_tbl_no < NUM_HUFF_TBLS && jpeg->dc_huff_tbl_ptrs[c->dc_tbl_no] &&
+           (unsigned)c->ac_tbl_no < NUM_HUFF_TBLS && jpeg->ac_huff_tbl_ptrs[c->ac_tbl_no];
+}
+
+bool sm_jpeg_is_plain(j_decompress_ptr jpeg) {
+    enum { NARROWEST = 5 }; /* libjpeg doesn't interpolate chroma that is two samples wide */
+    const bool grey = jpeg->jpeg_color_space == JCS_GRAYSCALE;
+    if (jpeg->progressive_mode || jpeg->arith_code || jpeg->data_precision != 8 ||
+        jpeg->comps_in_scan != jpeg->num_components || jpeg->image_width < NARROWEST ||
+        (!grey && jpeg->jpeg_color_space != JCS_YCbCr))
+        return false;
+    for (int i = 0; i < jpeg->num_components; i++) {
+        const jpeg_component_info *c = &jpeg->comp_info[i];
+        const int most = grey ? MAX_SAMP_FACTOR : i == 0 ? 2 : 1;
+        if (jpeg->cur_comp_info[i] != c || !has_tables(jpeg, c) || c->h_samp_factor > most ||
+            c->v_samp_factor > most)
+            return false;
+    }
+    return true;
+}
+
+static void copy_code(sm_jpeg_code *to, const JHUFF_TBL *from) {
+    memcpy(to->counts, from->bits, sizeof to->counts);
+    memcpy(to->symbols, from->huffval, sizeof to->symbols);
+}
+
+static void describe(j_decompress_ptr jpeg, void *context) {
+    sm_jpeg_scan *scan = context;
+    const bool grey = jpeg->num_components == 1;
+    if (!sm_jpeg_is_plain(jpeg))
+        return;
+    scan->frame = (sm_jpeg_frame){.width = (int)jpeg->image_width,
+                                  .height = (int)jpeg->image_height,
+                                  .orientation = SM_UPRIGHT,
+                                  .components = jpeg->num_components,
+                                  .across = grey ? 1 : jpeg->comp_info[0].h_samp_factor,
+                                  .down = grey ? 1 : jpeg->comp_info[0].v_samp_factor,
+                                  .restart_interval = (int)jpeg->restart_interval};
+    for (int i = 0; i < jpeg->num_components; i++) {
+        const jpeg_component_info *c = &jpeg->comp_info[i];
+        memcpy(scan->frame.quantisers[i], jpeg->quant_tbl_ptrs[c->quant_tbl_no]->quantval,
+               sizeof scan->frame.quantisers[i]);
+        copy_code(&scan->codes[i][0], jpeg->dc_huff_tbl_ptrs[c->dc_tbl_no]);
+        copy_code(&scan->codes[i][1], jpeg->ac_huff_tbl_ptrs[c->ac_tbl_no]);
+    }
+    scan->data = (sm_bytes){jpeg->src->next_input_byte, jpeg->src->bytes_in_buffer};
+}
+
+bool sm_jpeg_read_scan(sm_bytes file, sm_jpeg_scan *scan) {
+    sm_error ignored;
+    scan->data = (sm_bytes){0};
+    return sm_jpeg_with_header(file, describe, scan, &ignored) && scan->data.size > 0;
+}

@@ -1,0 +1,61 @@
+"""The size of PNG replies beside libpng's, and the time to read PNG beside libpng's."""
+
+import statistics
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import cv2
+import numpy as np
+
+from tests.bench.cpu import milliseconds
+from tests.support.daemon import DATA, SAMPLES, Daemon, benchmark_input
+from tests.support.pictures import Array, derived, npy, png_size
+
+SCANS = ("page.png", "scan_300dpi.png")
+
+
+def read(file: bytes) -> Array:
+    image = cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_ANYCOLOR)
+    assert image is not None
+    return image if image.ndim == 2 else image[..., ::-1].copy()
+
+
+def pictures() -> Iterator[tuple[str, Array, int | None]]:
+    """Each with the zlib level of its peer, or None for OpenCV's default."""
+    folder = DATA / "photos" if DATA.is_dir() else SAMPLES
+    for path in sorted(folder.glob("*.[jp][pn]g")):
+        yield path.name, read(path.read_bytes()), None if path.name in SCANS else 6
+    for name, image in derived(read(benchmark_input("mountains_1080p.jpg").read_bytes())).items():
+        yield name, image, None
+
+
+def compare_size(daemon: Daemon, picture: tuple[str, Array, int | None]) -> str:
+    name, image, level = picture
+    fast, small = (
+        daemon.op("erode", npy(image), size=1, compression=how).body for how in ("fast", "small")
+    )
+    assert np.array_equal(read(fast), image) and np.array_equal(read(small), image), name
+    peer = png_size(image, level)
+    return (
+        f"| {name} | {f'level {level}' if level else 'default'} | {peer / 1e3:.0f} | "
+        f"{len(fast) / peer:.3f} | {len(small) / peer:.3f} |"
+    )
+
+
+def compare_reading(daemon: Daemon) -> None:
+    image = read(benchmark_input("mountains_1080p.jpg").read_bytes())
+    file = cv2.imencode(".png", image, [cv2.IMWRITE_PNG_COMPRESSION, 6])[1]
+    replies = [daemon.op("erode", file.tobytes(), format="json") for _ in range(7)]
+    ours = statistics.median(reply.timing()["decode"] for reply in replies)
+    peer = partial(cv2.imdecode, file, cv2.IMREAD_UNCHANGED)
+    theirs = statistics.median(milliseconds(peer) for _ in range(7))
+    print(f"\nReading a photograph's PNG takes {ours:.1f} ms; libpng takes {theirs:.1f} ms.")
+
+
+def main() -> None:
+    with Daemon() as daemon, ThreadPoolExecutor() as pool:
+        print(f"{daemon.devices()[0]['name']}; OpenCV {cv2.__version__}.\n")
+        print("| picture | peer | its kB | `fast` | `small` |\n|---|---|--:|--:|--:|")
+        print("\n".join(pool.map(partial(compare_size, daemon), pictures())))
+        compare_reading(daemon)

@@ -1,0 +1,140 @@
+"""Whole requests over loopback HTTP, beside OpenCV doing the same work in its own process."""
+
+import json
+import multiprocessing
+import os
+import statistics
+import subprocess
+import time
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from tests.support.daemon import Daemon, benchmark_input
+from tests.support.pictures import Array
+
+SECONDS = int(os.environ.get("SMALTI_BENCH_SECONDS", 3))
+CORES = len(os.sched_getaffinity(0))
+CLIENTS = (1, 8, 64)
+STAGES = ("queue", "decode", "run", "encode")
+PHOTOGRAPH, LARGE = benchmark_input("mountains_1080p.jpg"), benchmark_input("dog_12mp.jpg")
+
+
+def eroded(file: bytes) -> Array:
+    image = cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_COLOR)
+    assert image is not None
+    return cv2.erode(image, np.ones((1, 43), np.uint8))
+
+
+def by_opencv(file: bytes, kind: str) -> Array:
+    options = [cv2.IMWRITE_JPEG_QUALITY, 85] if kind == "jpeg" else []
+    return cv2.imencode(f".{kind}", eroded(file), options)[1]
+
+
+def opencv_times(file: bytes, kind: str, _: object = None) -> list[float]:
+    """Milliseconds for each of as many rounds as fit the time, on one core."""
+    cv2.setNumThreads(1)
+    by_opencv(file, kind)
+    times: list[float] = []
+    while sum(times) < 1e3 * SECONDS:
+        start = time.perf_counter()
+        by_opencv(file, kind)
+        times.append(1e3 * (time.perf_counter() - start))
+    return times
+
+
+def opencv_rate(file: bytes, kind: str) -> float:
+    with multiprocessing.get_context("spawn").Pool(CORES) as pool:
+        each = pool.map(partial(opencv_times, file, kind), range(CORES), chunksize=1)
+    return sum(1e3 / statistics.mean(times) for times in each)
+
+
+def check(daemon: Daemon, path: Path, kind: str) -> None:
+    reply = daemon.op("erode", path.read_bytes(), element="hline", size=43, format=kind)
+    actual = cv2.imdecode(np.frombuffer(reply.body, np.uint8), cv2.IMREAD_COLOR)
+    expected = eroded(path.read_bytes())
+    assert actual is not None
+    assert np.array_equal(actual, expected) if kind == "png" else cv2.PSNR(actual, expected) > 35
+
+
+def load(
+    daemon: Daemon, path: Path, kind: str, clients: int, seconds: int = SECONDS, stages: bool = False
+) -> dict[str, float]:
+    url = f"{daemon.url}/v1/ops/erode?element=hline&size=43&format={kind}"
+    script = Path(__file__).with_name("post.lua")
+    threads = min(clients, max(1, CORES // 2))
+    command = f"wrk -t{threads} -c{clients} -d{seconds}s --timeout 60s -s".split()
+    command += [str(script), url, "--", str(path), *(["stages"] if stages else [])]
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    figures: dict[str, float] = json.loads(output.splitlines()[-1])
+    assert figures["failed"] == 0, output
+    while any(device["queued"] or device["running"] for device in daemon.devices()):
+        time.sleep(0.01)
+    return figures
+
+
+def device_memory(daemon: Daemon) -> float:
+    """MiB in use on the first GPU, by every process."""
+    if daemon.devices()[0]["id"] == "cpu":
+        return 0
+    query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits", "--id=0"]
+    return float(subprocess.run(query, capture_output=True, check=True).stdout)
+
+
+def report(daemon: Daemon, path: Path, kind: str, clients: int, peer_rate: float) -> None:
+    plain = load(daemon, path, kind, clients)
+    staged = load(daemon, path, kind, clients, seconds=1, stages=True)
+    cells = [
+        daemon.devices()[0]["id"],
+        kind,
+        str(clients),
+        f"{plain['rate']:.0f}",
+        f"{plain['rate'] / peer_rate:.1f}",
+        *(f"{plain[name]:.2f}" for name in ("p50", "p99")),
+        *(f"{staged[name]:.2f}" for name in STAGES),
+        f"{daemon.memory('VmHWM') or daemon.memory():.0f}",
+        f"{device_memory(daemon):.0f}",
+    ]
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def compare_latency(daemon: Daemon) -> None:
+    print("\n| one client, to PNG | p50, ms | OpenCV on one core, ms | ratio |\n|---|--:|--:|--:|")
+    for path in (PHOTOGRAPH, LARGE):
+        check(daemon, path, "png")
+        ours = load(daemon, path, "png", 1)["p50"]
+        theirs = statistics.median(opencv_times(path.read_bytes(), "png"))
+        print(f"| {path.name} | {ours:.2f} | {theirs:.0f} | {theirs / ours:.0f} |", flush=True)
+
+
+def main() -> None:
+    rates = {kind: opencv_rate(PHOTOGRAPH.read_bytes(), kind) for kind in ("png", "jpeg")}
+    print(
+        f"{PHOTOGRAPH.name}. OpenCV {cv2.__version__} on {CORES} cores does {rates['png']:.0f}/s to "
+        f"PNG and {rates['jpeg']:.0f}/s to JPEG.\n\n"
+        "| device | to | clients | per second | times OpenCV | p50, ms | p99, ms | "
+        f"{' | '.join(STAGES)} | peak host MiB | device MiB |\n|---|---{'|--:' * 11}|"
+    )
+    with Daemon() as best, Daemon("--devices=cpu") as cpu:
+        for daemon in (best, cpu) if best.devices()[0]["id"] != "cpu" else (cpu,):
+            for kind, rate in rates.items():
+                check(daemon, PHOTOGRAPH, kind)
+                for clients in CLIENTS:
+                    report(daemon, PHOTOGRAPH, kind, clients, rate)
+        compare_latency(best)
+
+
+def soak() -> None:
+    """Memory after ten thousand and a hundred thousand requests, to PNG and JPEG in turn."""
+    with Daemon() as daemon:
+        if daemon.devices()[0]["id"] == "cpu":
+            print("Skipped: there is no GPU.")
+            return
+        print("| requests | host MiB | device MiB |\n|--:|--:|--:|")
+        count = 0.0
+        for goal in (10_000, 100_000):
+            while count < goal:
+                count += sum(load(daemon, PHOTOGRAPH, k, 64, 1)["count"] for k in ("png", "jpeg"))
+            print(f"| {count:.0f} | {daemon.memory():.1f} | {device_memory(daemon):.0f} |")

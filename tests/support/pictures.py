@@ -1,0 +1,46 @@
+"""Kinds of picture that compress in different ways, and what OpenCV makes of them."""
+
+import io
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def npy(array: Array) -> bytes:
+    file = io.BytesIO()
+    np.save(file, array)
+    return file.getvalue()
+
+
+def screenshot(photograph: Array) -> Array:
+    """Panels, lines of smoothed text and a small photograph."""
+    height, width = photograph.shape[:2]
+    screen = np.full((height, width, 3), 250, np.uint8)
+    screen[:40], screen[40:, : width // 6] = (40, 60, 110), (228, 232, 238)
+    random = np.random.default_rng(0)
+    for y in range(64, height, 22):
+        text = "".join(random.choice(list("etaoinshrdlucmfwyp    "), width // 14))
+        cv2.putText(screen, text, (width // 5, y), 0, 0.45, (30, 30, 30), 1, cv2.LINE_AA)
+    screen[-height // 4 :, -width // 4 :] = photograph[: -(-height // 4), : -(-width // 4)]
+    return screen
+
+
+def derived(photograph: Array) -> dict[str, Array]:
+    grey = cv2.cvtColor(photograph, cv2.COLOR_RGB2GRAY)
+    return {
+        "eroded": cv2.erode(photograph, np.ones((1, 43), np.uint8)),
+        "mask": cv2.threshold(grey, 0, 255, cv2.THRESH_OTSU)[1],
+        "screenshot": screenshot(photograph),
+    }
+
+
+def png_size(image: Array, level: int | None = None) -> int:
+    """By libpng: with OpenCV's default, or with adaptive filters and zlib at `level`."""
+    options = [] if level is None else [cv2.IMWRITE_PNG_COMPRESSION, level]
+    if level is not None and hasattr(cv2, "IMWRITE_PNG_FILTER"):
+        options += [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_ALL_FILTERS]
+    return len(cv2.imencode(".png", image if image.ndim == 2 else image[..., ::-1], options)[1])

@@ -1,0 +1,209 @@
+/* Fuzzes the device's JPEG decoder against libjpeg-turbo. Whatever it accepts must be a file that
+ * libjpeg-turbo accepts, with the same pixels; and it must accept sound files.
+ *
+ *     test_jpeg [cpu|cuda]
+ *
+ * With `cpu` the threads' code runs in plain loops, on blocks of exactly their size, which is quick
+ * enough for thousands of files under ASan. SMALTI_TEST_TRIALS and SMALTI_TEST_SEED vary the run. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/jpeg/parcel.h"
+#include "kernels/jpeg/pixels.h"
+#include "server/codecs/device.h"
+#include "server/codecs/jpeg.h"
+#include "tests/support/guard.h"
+#include "tests/support/rig.h"
+
+enum { MOST_PIXELS = 1 << 20, MUTANTS = 12 };
+
+static void *zeroed(size_t count, size_t size) {
+    void *block = calloc(count, size);
+    if (!block)
+        rig_die("out of memory");
+    return block;
+}
+
+/* Files */
+
+static void write_rows(j_compress_ptr jpeg) {
+    const int size = (int)jpeg->image_width * jpeg->input_components;
+    const int grain = 1 << rig_between(3, 8), slope = rig_between(0, 3);
+    uint8_t *row = zeroed(size, 1);
+    for (int y = 0; y < (int)jpeg->image_height; y++) {
+        for (int i = 0; i < size; i++)
+            row[i] = (uint8_t)(slope * (y + i / (1 + i % 3)) + rig_between(0, grain - 1));
+        jpeg_write_scanlines(jpeg, &row, 1);
+    }
+    free(row);
+}
+
+static sm_bytes random_file(void) {
+    struct jpeg_error_mgr errors;
+    struct jpeg_compress_struct jpeg = {.err = jpeg_std_error(&errors)};
+    unsigned char *data = NULL;
+    unsigned long size = 0;
+    const int side = rig_between(0, 5) ? 70 : 300;
+    jpeg_create_compress(&jpeg);
+    jpeg_mem_dest(&jpeg, &data, &size);
+    jpeg.image_width = rig_between(5, side);
+    jpeg.image_height = rig_between(1, side);
+    jpeg.input_components = rig_between(0, 3) ? 3 : 1;
+    jpeg.in_color_space = jpeg.input_components == 1 ? JCS_GRAYSCALE : JCS_RGB;
+    jpeg_set_defaults(&jpeg);
+    jpeg_set_quality(&jpeg, rig_between(5, 100), TRUE);
+    jpeg.comp_info[0].h_samp_factor = rig_between(1, 2);
+    jpeg.comp_info[0].v_samp_factor = rig_between(1, 2);
+    jpeg.optimize_coding = rig_between(0, 1);
+    jpeg.restart_interval = rig_between(0, 1) * rig_between(1, 1 << rig_between(0, 7));
+    jpeg_start_compress(&jpeg, TRUE);
+    write_rows(&jpeg);
+    jpeg_finish_compress(&jpeg);
+    jpeg_destroy_compress(&jpeg);
+    return (sm_bytes){data, size};
+}
+
+/* Changes the headers or the scan, or cuts a stretch out while the end marker stays. */
+static sm_bytes mutant_of(sm_bytes file) {
+    uint8_t *data = memcpy(zeroed(file.size, 1), file.data, file.size);
+    int size = (int)file.size;
+    for (int changes = rig_between(1, 3); changes > 0 && size > 8; changes--) {
+        const int at = rig_between(2, rig_between(0, 2) ? size - 3 : SM_MIN(size - 3, 620));
+        const int kind = rig_between(0, 5);
+        if (kind < 2) {
+            data[at] ^= 1 << rig_between(0, 7);
+        } else if (kind < 4) {
+            data[at] = (uint8_t)rig_random();
+        } else if (kind == 4) {
+            memset(data + at, rig_between(0, 1) * 0xfe, rig_between(1, SM_MIN(size - 2 - at, 200)));
+        } else {
+            const int end = rig_between(0, 1) ? size - 2 : rig_between(at, size - 2);
+            memmove(data + at, data + end, size - end);
+            size -= end - at;
+        }
+    }
+    return (sm_bytes){data, size};
+}
+
+/* The two ways to run the decoder. Each returns whether it accepts the file. */
+
+static bool coefficients_in_loops(const sm_jpeg_stream *s, int16_t *coefficients) {
+    sm_jpeg_state *exits = zeroed(s->piece_count, sizeof *exits);
+    sm_jpeg_tally *before = zeroed(s->piece_count + 1, sizeof *before);
+    /* Now and then a piece keeps a wrong guess, which the last pass must find or survive. */
+    const bool careless = rig_between(0, 3) == 0;
+    bool sound = true, guessed = false;
+    for (uint32_t piece = 0; piece < s->piece_count; piece++) {
+        const bool guess = piece == 0 || (careless && rig_between(0, 9) == 0);
+        guessed |= guess && piece > 0;
+        exits[piece] = guess ? 0 : exits[piece - 1];
+        before[piece + 1] = before[piece];
+        sm_jpeg_walk(s, piece, &exits[piece], &before[piece + 1], NULL);
+    }
+    for (uint32_t piece = 0; piece < s->piece_count; piece++)
+        sound &= sm_jpeg_write_piece(s, piece, exits, before, coefficients);
+    free(exits);
+    free(before);
+    if (sound || !guessed)
+        return sound;
+    memset(coefficients, 0, (size_t)s->blocks * SM_JPEG_BLOCK * sizeof *coefficients);
+    return coefficients_in_loops(s, coefficients);
+}
+
+static bool decode_in_loops(sm_bytes file, const sm_image *to, int orientation) {
+    sm_jpeg_scan scan;
+    sm_jpeg_stream stream;
+    sm_buffer parcel = {0};
+    if (!sm_jpeg_read_scan(file, &scan) || !sm_jpeg_pack(&scan, &parcel, &stream)) {
+        sm_buffer_free(&parcel);
+        return false;
+    }
+    const sm_jpeg_frame *f = &scan.frame;
+    int16_t *coefficients = zeroed(stream.blocks, SM_JPEG_BLOCK * sizeof *coefficients);
+    uint8_t *planes = zeroed(stream.blocks, SM_JPEG_BLOCK);
+    bool sound = coefficients_in_loops(&stream, coefficients);
+    for (int i = 0; i < sm_jpeg_blocks(f); i++)
+        sound &= sm_jpeg_restore_block(f, i, coefficients + (size_t)i * SM_JPEG_BLOCK, planes);
+    for (int y = 0; y < to->shape.height; y++) {
+        for (int x = 0; x < to->shape.width; x++) {
+            const sm_point at = sm_stored_point(orientation, f->width, f->height, x, y);
+            const uint32_t pixel = sm_jpeg_pixel(f, f->across, f->down, planes, at);
+            memcpy(sm_row(to, y) + x * f->components, &pixel, f->components);
+        }
+    }
+    free(planes);
+    free(coefficients);
+    sm_buffer_free(&parcel);
+    return sound;
+}
+
+static bool decode_on_lane(sm_lane *lane, sm_bytes file, const sm_header *header,
+                           const sm_image *to) {
+    sm_image image;
+    sm_buffer parcel = {0};
+    uint64_t *declined = lane->mailbox->declined;
+    guarded.peak = 0;
+    const bool queued = sm_device_decode(lane, file, header, &image, &parcel, declined);
+    if (queued)
+        sm_lane_copy(lane, to->data, image.data, sm_image_size(to->shape));
+    if (!sm_lane_wait(lane))
+        rig_die("%s", lane->error.detail);
+    sm_lane_reset(lane);
+    sm_buffer_free(&parcel);
+    if (guarded.breached)
+        rig_die("the decoder writes outside its memory");
+    if (guarded.peak > sm_image_size(to->shape) + sm_jpeg_scratch(header->shape, file.size))
+        rig_die("the decoder takes more scratch than it plans");
+    return queued && !*declined;
+}
+
+/* Returns whether the decoder accepted the file. `lane` is NULL for the loops. */
+static bool try_file(sm_lane *lane, sm_bytes file) {
+    sm_header header;
+    sm_error error;
+    sm_image actual = {0}, expected = {0};
+    bool accepted = sm_probe(file, MOST_PIXELS, &header, &error) && header.plain_jpeg;
+    header.orientation = rig_between(0, 1) ? SM_UPRIGHT : rig_between(1, 8);
+    accepted =
+        accepted &&
+        sm_image_alloc(&actual, sm_upright_shape(header.shape, header.orientation), &error) &&
+        (lane ? decode_on_lane(lane, file, &header, &actual)
+              : decode_in_loops(file, &actual, header.orientation));
+    if (accepted && !sm_decode(file, &header, &expected, &error))
+        rig_die("the decoder accepts what libjpeg-turbo refuses: %s", error.detail);
+    for (int y = 0; accepted && y < actual.shape.height; y++)
+        if (memcmp(sm_row(&actual, y), sm_row(&expected, y), sm_row_size(actual.shape)) != 0)
+            rig_die("row %d of %dx%d differs", y, actual.shape.width, actual.shape.height);
+    sm_image_free(&actual);
+    sm_image_free(&expected);
+    sm_buffer_free(&header.profile);
+    return accepted;
+}
+
+int main(int argc, char **argv) {
+    const bool cuda = argc > 1 && strcmp(argv[1], "cuda") == 0;
+    const int files = rig_setting("SMALTI_TEST_TRIALS", 3) * (cuda ? 15 : 150);
+    rig device;
+    sm_lane *lane = cuda ? &device.lane : NULL;
+    if (cuda) {
+        rig_open(&device, sm_cuda_backend(), 0);
+        guard_lane(lane);
+    }
+    rig_seed(rig_setting("SMALTI_TEST_SEED", 1));
+    int sound = 0, mutants = 0;
+    for (int i = 0; i < files; i++) {
+        const sm_bytes file = random_file();
+        sound += try_file(lane, file);
+        for (int j = 0; j < MUTANTS; j++) {
+            const sm_bytes mutant = mutant_of(file);
+            mutants += try_file(lane, mutant);
+            free((void *)mutant.data);
+        }
+        free((void *)file.data);
+    }
+    if (cuda)
+        rig_close(&device);
+    printf("%d of %d sound files and %d of %d mutated files agree; the rest were declined\n", sound,
+           files, mutants, files * MUTANTS);
+    return 10 * sound < 9 * files || mutants == 0;
+}

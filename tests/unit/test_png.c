@@ -1,0 +1,88 @@
+/* Runs the device's PNG encoder on odd sizes and padded strides, between guard bytes and with
+ * poisoned scratch, and reads each file back. The API tests have other readers do that too.
+ * SMALTI_TEST_TRIALS and SMALTI_TEST_SEED vary the run. */
+#include <stdio.h>
+#include <string.h>
+
+#include "kernels/codecs.h"
+#include "server/codecs/device.h"
+#include "tests/support/guard.h"
+#include "tests/support/rig.h"
+
+/* Stretches of noise, of a few values, of one value, and of earlier bytes again. */
+static void paint(uint8_t *bytes, int size) {
+    const int longest = 1 << rig_between(2, 17);
+    for (int at = 0; at < size;) {
+        const int length = rig_between(1, longest), end = SM_MIN(size, at + length);
+        const int kind = rig_between(0, 3), value = rig_between(0, 255);
+        const int distance = rig_between(1, 1 << rig_between(0, 14));
+        for (; at < end; at++) {
+            if (kind == 0)
+                bytes[at] = (uint8_t)rig_random();
+            else if (kind == 1)
+                bytes[at] = (uint8_t)__builtin_ctzll(rig_random() | 1ULL << 40);
+            else
+                bytes[at] = kind == 2 || distance > at ? (uint8_t)value : bytes[at - distance];
+        }
+    }
+}
+
+static sm_buffer encode(sm_lane *lane, const sm_image *host) {
+    sm_image image;
+    sm_buffer file = {0};
+    sm_lane_import(lane, &image, host);
+    const size_t held = guarded.peak = guarded.held;
+    if (!sm_device_encode(lane, &sm_png, &image, &(sm_encoding){0}, &file) || !sm_lane_wait(lane))
+        rig_die("the encoder declines: %s", lane->error.detail);
+    sm_lane_reset(lane);
+    if (guarded.breached || guarded.peak - held > sm_device_encoding_scratch(host->shape))
+        rig_die("the encoder doesn't keep to its memory");
+    return file;
+}
+
+static void check(sm_bytes file, const sm_image *expected) {
+    sm_header header;
+    sm_image actual;
+    sm_error error;
+    if (!sm_probe(file, SIZE_MAX, &header, &error) || !sm_decode(file, &header, &actual, &error))
+        rig_die("%s", error.detail);
+    for (int y = 0; y < expected->shape.height; y++)
+        if (memcmp(sm_row(&actual, y), sm_row(expected, y), sm_row_size(expected->shape)) != 0)
+            rig_die("row %d differs", y);
+    sm_image_free(&actual);
+}
+
+static void try_picture(sm_lane *lane) {
+    static const int largest[][2] = {{9, 9}, {200, 150}, {9000, 4}, {5, 2000}};
+    const int *sides = largest[rig_between(0, SM_COUNT(largest) - 1)];
+    sm_shape shape = {rig_between(1, sides[0]), rig_between(1, sides[1]), rig_between(1, 4),
+                      rig_between(0, 2) ? SM_U8 : SM_U16, false};
+    shape.alpha = shape.channels % 2 == 0;
+    const size_t stride = sm_tight_stride(shape) + SM_ROW_ALIGN * (size_t)rig_between(0, 2);
+    sm_image image = {shape, stride, sm_host_alloc(stride * shape.height)};
+    paint(image.data, (int)stride * shape.height);
+    sm_buffer first = encode(lane, &image);
+    check(sm_buffer_bytes(&first), &image);
+
+    for (int y = 0; y < shape.height; y++)
+        rig_noise(sm_row(&image, y) + sm_row_size(shape), stride - sm_row_size(shape));
+    sm_buffer again = encode(lane, &image);
+    if (first.size != again.size || memcmp(first.data, again.data, first.size) != 0)
+        rig_die("the file depends on padding, on scratch or on chance");
+    sm_buffer_free(&first);
+    sm_buffer_free(&again);
+    sm_image_free(&image);
+}
+
+int main(void) {
+    const int pictures = 12 * rig_setting("SMALTI_TEST_TRIALS", 3);
+    rig device;
+    rig_open(&device, sm_cuda_backend(), 0);
+    guard_lane(&device.lane);
+    rig_seed(rig_setting("SMALTI_TEST_SEED", 1));
+    for (int i = 0; i < pictures; i++)
+        try_picture(&device.lane);
+    rig_close(&device);
+    printf("%d pictures agree\n", pictures);
+    return 0;
+}
