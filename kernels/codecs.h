@@ -14,16 +14,11 @@ struct sm_device_codecs {
     void (*decode_jpeg)(sm_lane *lane, const sm_jpeg_frame *frame, sm_bytes parcel,
                         const sm_jpeg_stream *stream, const sm_image *to, uint64_t *declined);
 
-    /* Appends the IDAT chunks of a u8 or u16 image, which are whole after the next wait, and leaves
-     * room for `spare` bytes after them. */
-    bool (*encode_png)(sm_lane *lane, const sm_image *image, size_t spare, sm_buffer *to);
-
-    /* Queues what sm_reduced_sample does, into 8 bits. */
-    void (*reduce)(sm_lane *lane, const sm_image *to, const sm_image *from);
-
-    /* Makes a whole file of a grey or RGB u8 image. */
-    bool (*encode_jpeg)(sm_lane *lane, const sm_image *image, int quality, sm_buffer *to);
-    bool (*has_jpeg_encoder)(void);
+    /* The encoders take u8 and u16 images. They wait for the lane, and leave their bytes in its
+     * memory; none if they decline. For PNG those are the IDAT chunks. For JPEG they are the data of
+     * a scan in grey or 4:2:0, of the picture as sm_reduced_sample gives it. */
+    sm_bytes (*encode_png)(sm_lane *lane, const sm_image *image);
+    sm_bytes (*encode_jpeg)(sm_lane *lane, const sm_image *image, const sm_jpeg_scan *scan);
 };
 
 /* The most that either encoder takes on the device. */

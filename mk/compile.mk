@@ -37,13 +37,7 @@ LIBRARIES += -L$(CUDA_HOME)/lib64 -L$(CUDA_HOME)/lib -lcudart_static -lrt -lstdc
 # $(call nvidia,NAME,HEADER) is the toolkit's folder, or where to fetch a library that it lacks.
 nvidia = $(if $(wildcard $(CUDA_HOME)/include/$2),$(CUDA_HOME),build/nvidia/$1)
 NPP := $(call nvidia,npp,nppi.h)
-ifneq ($(NVJPEG),0)
-NVJPEG_HOME := $(call nvidia,nvjpeg,nvjpeg.h)
-NVJPEG_LIBRARY = $(firstword $(wildcard $(NVJPEG_HOME)/lib*/libnvjpeg.so.13))
-DEFINES += -DSM_WITH_NVJPEG -isystem $(NVJPEG_HOME)/include
-LIBRARIES += -Wl,-rpath,$(abspath $(NVJPEG_HOME))/lib64:$(abspath $(NVJPEG_HOME))/lib
-$(OBJ)/kernels/jpeg/encode_cuda.c.o lint: $(NVJPEG_HOME)/include/nvjpeg.h
-endif
+NVJPEG := $(call nvidia,nvjpeg,nvjpeg.h)
 # The last architecture's PTX serves GPUs newer than all of them.
 TARGETS := $(foreach a,$(CUDA_ARCH),-gencode arch=compute_$a,code=sm_$a) \
            -gencode arch=compute_$(lastword $(CUDA_ARCH)),code=compute_$(lastword $(CUDA_ARCH))

@@ -6,8 +6,6 @@ DIST := smalti-$(VERSION)-linux-$(shell uname -m)
 .PHONY: dist kit
 dist: $(BIN)/smaltid
 	tools/bundle $(BUILD)/$(DIST) $^
-	$(if $(NVJPEG_LIBRARY),cp -L $(NVJPEG_LIBRARY) $(BUILD)/$(DIST)/lib)
-	$(foreach f,$(wildcard $(NVJPEG_HOME:=/LICENSE) $(NVJPEG_HOME:=/EULA.txt)),cp $f $(BUILD)/$(DIST)/licenses/nvidia;)
 	cp -r README.md LICENSE config docs samples $(BUILD)/$(DIST)
 	tar -C $(BUILD) -czf $(BUILD)/$(DIST).tar.gz $(DIST)
 	@echo 'Wrote $(BUILD)/$(DIST).tar.gz'
@@ -15,4 +13,3 @@ dist: $(BIN)/smaltid
 # The test and benchmark programs too, for a machine with a GPU and no compiler.
 kit: $(BIN)/smaltid $(TEST_PROGRAMS) $(BENCH_PROGRAMS)
 	tools/bundle $(BUILD)/kit $^ $$(which wrk pngcheck djpeg cjpeg)
-	$(if $(NVJPEG_LIBRARY),cp -L $(NVJPEG_LIBRARY) $(BUILD)/kit/lib)

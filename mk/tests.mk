@@ -11,6 +11,9 @@ BENCH_PROGRAMS := $(patsubst tests/bench/%.c,$(BIN)/%,$(wildcard tests/bench/ben
 $(BIN)/bench_kernels: $(OBJ)/tests/bench/npp_cuda.c.o
 $(OBJ)/tests/bench/npp_cuda.c.o lint: $(NPP)/include/nppi.h
 $(OBJ)/tests/bench/npp_cuda.c.o lint: INCLUDES += -isystem $(NPP)/include
+$(BIN)/bench_codecs: $(OBJ)/tests/bench/nvjpeg_cuda.c.o
+$(OBJ)/tests/bench/nvjpeg_cuda.c.o lint: $(NVJPEG)/include/nvjpeg.h
+$(OBJ)/tests/bench/nvjpeg_cuda.c.o lint: INCLUDES += -isystem $(NVJPEG)/include
 endif
 
 .PHONY: test test-programs bench lint

@@ -113,7 +113,6 @@ static bool open_lane(sm_lane *lane, size_t arena) {
 
 static void close_lane(sm_lane *lane) {
     sm_cuda_lane *own = lane->state;
-    sm_cuda_close_jpeg_encoder(lane);
     if (own->stream) {
         cudaStreamSynchronize(own->stream);
         cudaStreamDestroy(own->stream);
@@ -176,9 +175,7 @@ const sm_backend *sm_cuda_backend(void) {
     static const sm_device_codecs codecs = {
         .decode_jpeg = sm_cuda_decode_jpeg,
         .encode_png = sm_cuda_encode_png,
-        .reduce = sm_cuda_reduce,
         .encode_jpeg = sm_cuda_encode_jpeg,
-        .has_jpeg_encoder = sm_cuda_has_jpeg_encoder,
     };
     static const sm_backend backend = {
         .id = SM_CUDA,

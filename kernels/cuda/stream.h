@@ -12,7 +12,6 @@ typedef struct {
     cudaStream_t stream;
     cudaEvent_t done, stamps[SM_LANE_STAMPS];
     sm_heap arena;
-    struct sm_jpeg_encoder *encoder; /* once one has been needed */
 } sm_cuda_lane;
 
 static inline cudaStream_t sm_cuda_stream(const sm_lane *lane) {

@@ -6,6 +6,7 @@
 namespace {
 
 constexpr int PIECES = 256; // to a block
+constexpr int RUN_UP = 32;  // of those, the ones that only lead up to its own
 constexpr int SCAN_THREADS = 1024, BLOCK_THREADS = 64;
 
 struct Progress {
@@ -24,37 +25,40 @@ __device__ void share_tables(sm_jpeg_stream &s) {
     __syncthreads();
 }
 
-// Brings a block's pieces into step with each other, which takes at most a round for each. The
-// first launch guesses the block's entry. Later ones take it from the block before, whose last exit
-// may change meanwhile; either value will do, since the next launch or the last pass looks again.
-__global__ void __launch_bounds__(PIECES) synchronise(sm_jpeg_stream s, Progress p, bool fresh) {
+// Brings a block's pieces into step with each other, which takes at most a round for each. In the
+// first launch the run-up nearly always gives its own first piece the right entry. Later launches
+// take that from the block before, whose last exit may change meanwhile; either value will do,
+// since the next launch or the last pass looks again.
+__global__ void __launch_bounds__(PIECES, 2) synchronise(sm_jpeg_stream s, Progress p, bool fresh) {
     __shared__ sm_jpeg_state exits[PIECES];
-    const uint32_t piece = uint32_t(thread_index());
-    const bool real = piece < s.piece_count;
-    sm_jpeg_state entry = fresh || !real ? ~0u : p.entries[piece];
-    sm_jpeg_state wanted =
-        fresh || !real || piece == 0 ? 0 : *const_cast<volatile sm_jpeg_state *>(p.exits + piece - 1);
-    if (!__syncthreads_or(real && wanted != entry))
+    const uint32_t piece = blockIdx.x * (PIECES - RUN_UP) + threadIdx.x - RUN_UP;
+    const bool own = threadIdx.x >= RUN_UP && piece < s.piece_count;
+    const bool active = fresh ? piece < s.piece_count : own, resumed = !fresh && own;
+    const sm_jpeg_state known = resumed ? p.entries[piece] : ~0u;
+    sm_jpeg_state entry = known;
+    sm_jpeg_state wanted = resumed && piece > 0 ? *const_cast<volatile sm_jpeg_state *>(p.exits + piece - 1) : 0;
+    if (!__syncthreads_or(active && wanted != entry))
         return;
-    exits[threadIdx.x] = fresh || !real ? 0 : p.exits[piece];
+    exits[threadIdx.x] = resumed ? p.exits[piece] : 0;
     share_tables(s);
     for (int round = 0; round < PIECES; round++) {
-        if (real && wanted != entry) {
+        if (active && wanted != entry) {
             sm_jpeg_state state = entry = wanted;
-            sm_jpeg_tally tally = {};
-            sm_jpeg_walk(&s, piece, &state, &tally, nullptr);
+            sm_jpeg_walk(&s, piece, &state, nullptr, nullptr);
             exits[threadIdx.x] = state;
-            p.tallies[piece] = tally;
         }
         __syncthreads();
-        wanted = threadIdx.x ? exits[threadIdx.x - 1] : wanted;
-        if (!__syncthreads_or(real && wanted != entry))
+        wanted = threadIdx.x > (fresh ? 0 : RUN_UP) ? exits[threadIdx.x - 1] : wanted;
+        if (!__syncthreads_or(active && wanted != entry))
             break;
     }
-    if (real) {
-        p.entries[piece] = entry;
-        p.exits[piece] = exits[threadIdx.x];
-    }
+    if (!own || entry == known)
+        return;
+    sm_jpeg_tally tally = {};
+    p.entries[piece] = entry;
+    sm_jpeg_walk(&s, piece, &entry, &tally, nullptr);
+    p.exits[piece] = entry;
+    p.tallies[piece] = tally;
 }
 
 // Replaces each tally, and one more at the end, by the sum of those before it. One block for each
@@ -79,7 +83,7 @@ __global__ void __launch_bounds__(SCAN_THREADS) add_up(sm_jpeg_tally *tallies, u
     }
 }
 
-__global__ void __launch_bounds__(PIECES)
+__global__ void __launch_bounds__(PIECES, 2)
     write_coefficients(sm_jpeg_stream s, Progress p, int16_t *coefficients, uint64_t *declined) {
     share_tables(s);
     __builtin_assume(coefficients != nullptr);
@@ -90,7 +94,7 @@ __global__ void __launch_bounds__(PIECES)
 
 __global__ void __launch_bounds__(BLOCK_THREADS)
     restore_blocks(const __grid_constant__ sm_jpeg_frame f, const int16_t *coefficients,
-                   uint8_t *planes, uint64_t *declined) {
+                   const __grid_constant__ sm_jpeg_planes planes, uint64_t *declined) {
     const int index = int(thread_index());
     bool sound = true;
     if (index < sm_jpeg_blocks(&f)) {
@@ -101,7 +105,7 @@ __global__ void __launch_bounds__(BLOCK_THREADS)
             const uint4 eight = __ldg(from + i);
             memcpy(zigzag + 8 * i, &eight, sizeof eight);
         }
-        sound = sm_jpeg_restore_block(&f, index, zigzag, planes);
+        sound = sm_jpeg_restore_block(&f, index, zigzag, &planes);
     }
     if (__syncthreads_or(!sound) && threadIdx.x == 0)
         *declined = true;
@@ -112,7 +116,7 @@ constexpr int TILE_GROUPS = 16, TILE_ROWS = 16;
 
 template <int Across, int Down, bool Upright>
 __global__ void __launch_bounds__(TILE_GROUPS *TILE_ROWS)
-    paint(const __grid_constant__ sm_jpeg_frame f, const uint8_t *__restrict__ planes, sm_image to,
+    paint(const __grid_constant__ sm_jpeg_frame f, sm_jpeg_planes planes, sm_image to,
           int columns) {
     const int x = 4 * (blockIdx.x % columns * TILE_GROUPS + threadIdx.x % TILE_GROUPS);
     const int y = blockIdx.x / columns * TILE_ROWS + threadIdx.x / TILE_GROUPS;
@@ -125,7 +129,7 @@ __global__ void __launch_bounds__(TILE_GROUPS *TILE_ROWS)
         const sm_point at = Upright ? sm_point{x + i, y}
                                     : sm_stored_point(f.orientation, f.width, f.height,
                                                       min(x + i, to.shape.width - 1), y);
-        p[i] = sm_jpeg_pixel(&f, Across, Down, planes, at);
+        p[i] = sm_jpeg_pixel(&f, Across, Down, &planes, at);
     }
     auto *words = reinterpret_cast<uint32_t *>(sm_row(&to, y) + x * f.components);
     if (f.components == 1) {
@@ -138,7 +142,7 @@ __global__ void __launch_bounds__(TILE_GROUPS *TILE_ROWS)
             words[i] = p[i] >> 8 * i | p[i + 1] << (24 - 8 * i);
 }
 
-void launch_paint(sm_lane *lane, const sm_jpeg_frame &f, const uint8_t *planes, const sm_image &to) {
+void launch_paint(sm_lane *lane, const sm_jpeg_frame &f, const sm_jpeg_planes &planes, const sm_image &to) {
     const int columns = SM_CEIL_DIV(to.shape.width, 4 * TILE_GROUPS);
     const Grid grid = {size_t(columns) * SM_CEIL_DIV(to.shape.height, TILE_ROWS),
                        TILE_GROUPS * TILE_ROWS};
@@ -168,9 +172,10 @@ void sm_cuda_decode_jpeg(sm_lane *lane, const sm_jpeg_frame *frame, sm_bytes par
                                allocate<sm_jpeg_state>(lane, pieces),
                                allocate<sm_jpeg_tally>(lane, pieces + 1)};
     auto *coefficients = allocate<int16_t>(lane, samples);
-    auto *planes = allocate<uint8_t>(lane, samples);
-    if (!planes)
+    auto *bytes = allocate<uint8_t>(lane, samples);
+    if (!bytes)
         return;
+    const sm_jpeg_planes planes = sm_jpeg_planes_in(frame, bytes);
     sm_jpeg_stream s = *stream;
     s.tables = moved(s.tables, parcel, copy);
     s.pieces = moved(s.pieces, parcel, copy);
@@ -178,12 +183,12 @@ void sm_cuda_decode_jpeg(sm_lane *lane, const sm_jpeg_frame *frame, sm_bytes par
 
     // Each launch after the first carries a correction at least one block further. A stream that
     // stays out of step for longer than that, as a flat picture's can, is declined.
-    const Grid grid = grid_for(pieces, PIECES);
+    const Grid grid = {SM_CEIL_DIV(pieces, PIECES - RUN_UP), PIECES};
     for (size_t pass = 0; pass < SM_MIN(grid.blocks, 3); pass++)
         launch(lane, synchronise, grid, s, progress, pass == 0);
     launch(lane, add_up, {1 + SM_JPEG_COMPONENTS, SCAN_THREADS}, progress.tallies, s.piece_count);
     sm_lane_fill(lane, coefficients, 0, samples * sizeof *coefficients);
-    launch(lane, write_coefficients, grid, s, progress, coefficients, declined);
+    launch(lane, write_coefficients, grid_for(pieces, PIECES), s, progress, coefficients, declined);
     launch(lane, restore_blocks, grid_for(s.blocks, BLOCK_THREADS), *frame, coefficients, planes,
            declined);
     launch_paint(lane, *frame, planes, *to);

@@ -1,4 +1,4 @@
-/* A baseline JPEG of one scan, as the device's decoder needs it. */
+/* A baseline JPEG of one scan, as the device's codecs need it. */
 #pragma once
 
 #include "kernels/base/host.h"
@@ -7,6 +7,12 @@
 SM_BEGIN_C
 
 enum { SM_JPEG_COMPONENTS = 3, SM_JPEG_BLOCK = 64 };
+
+/* Where each coefficient, row by row, comes in the stream. */
+#define SM_JPEG_ZIGZAG \
+    {0,  1,  5,  6,  14, 15, 27, 28, 2,  4,  7,  13, 16, 26, 29, 42, 3,  8,  12, 17, 25, 30, \
+        41, 43, 9,  11, 18, 24, 31, 40, 44, 53, 10, 19, 23, 32, 39, 45, 52, 54, 20, 22, 33, 38, \
+        46, 51, 55, 60, 21, 34, 37, 47, 50, 56, 59, 61, 35, 36, 48, 49, 57, 58, 62, 63}
 
 /* A Huffman table as the file gives it. */
 typedef struct {

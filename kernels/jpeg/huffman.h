@@ -17,8 +17,8 @@ enum {
     SM_JPEG_OVERREAD = 16, /* bytes that may be read after the stream */
 };
 
-/* What a code means: its length | the size of the value after it << 5 | how far it moves along the
- * block << 9. */
+/* What a code means: its length with the value after it | the size of that value << 5 | how far it
+ * moves along the block << 9. */
 enum { SM_JPEG_END_OF_BLOCK = 64, SM_JPEG_NO_CODE = 16 | 127 << 9 };
 
 typedef struct {
@@ -62,12 +62,43 @@ SM_SHARED sm_jpeg_tally sm_jpeg_add(sm_jpeg_tally a, sm_jpeg_tally b, int sign) 
     return a;
 }
 
-SM_SHARED uint32_t sm_jpeg_word(const uint32_t *words, uint32_t index) {
+/* A position in the stream, and the words from there on. */
+typedef struct {
+    uint32_t at, high, low;
+    uint32_t ahead; /* in the file's byte order, so that nothing waits for it to load */
+} sm_jpeg_reader;
+
 #ifdef __CUDA_ARCH__
-    return __byte_perm(__ldg(words + index), 0, 0x0123);
+#define SM_JPEG_LOAD(word) __ldg(word)
+#define SM_JPEG_SWAP(word) __byte_perm(word, 0, 0x0123)
 #else
-    return __builtin_bswap32(words[index]);
+#define SM_JPEG_LOAD(word) (*(word))
+#define SM_JPEG_SWAP(word) __builtin_bswap32(word)
 #endif
+
+SM_SHARED sm_jpeg_reader sm_jpeg_reader_at(const uint32_t *words, uint32_t at) {
+    words += at / 32;
+    const sm_jpeg_reader r = {at, SM_JPEG_SWAP(SM_JPEG_LOAD(words)),
+                              SM_JPEG_SWAP(SM_JPEG_LOAD(words + 1)), SM_JPEG_LOAD(words + 2)};
+    return r;
+}
+
+SM_SHARED uint32_t sm_jpeg_peek(const sm_jpeg_reader *r) {
+#ifdef __CUDA_ARCH__
+    return __funnelshift_l(r->low, r->high, r->at);
+#else
+    return (uint32_t)(((uint64_t)r->high << 32 | r->low) << (r->at & 31) >> 32);
+#endif
+}
+
+/* `to` is less than 32 bits on. */
+SM_SHARED void sm_jpeg_move(sm_jpeg_reader *r, const uint32_t *words, uint32_t to) {
+    if ((to ^ r->at) & 32) {
+        r->high = r->low;
+        r->low = SM_JPEG_SWAP(r->ahead);
+        r->ahead = SM_JPEG_LOAD(words + to / 32 + 2);
+    }
+    r->at = to;
 }
 
 /* `window` holds the next 32 bits. */
@@ -90,28 +121,29 @@ SM_SHARED uint32_t sm_jpeg_value(uint32_t window, uint32_t length, uint32_t size
     return bits >> 31 ? value : value + 1 - (1U << size);
 }
 
-/* Decodes a piece from `*state`, and leaves its exit state there. `tally` goes on from what it
- * holds. With `coefficients`, those are written in zigzag order from block `tally->blocks` on, and
- * the return value says whether all was well. */
+/* Decodes a piece from `*state`, and leaves its exit state there. `tally`, if there is one, goes on
+ * from what it holds. With `coefficients` too, those are written in zigzag order from block
+ * `tally->blocks` on, and the return value says whether all was well. */
 SM_SHARED bool sm_jpeg_walk(const sm_jpeg_stream *s, uint32_t piece, sm_jpeg_state *state,
                             sm_jpeg_tally *tally, int16_t *coefficients) {
     const sm_jpeg_piece next = s->pieces[piece + 1];
     const bool last = next.first == piece + 1;
     const uint32_t limit = last ? next.start : UINT32_MAX;
-    uint32_t at = s->pieces[piece].start + (*state & 31), k = *state >> 8;
-    uint32_t high = sm_jpeg_word(s->words, at / 32), low = sm_jpeg_word(s->words, at / 32 + 1);
-    uint32_t ahead = sm_jpeg_word(s->words, at / 32 + 2);
+    sm_jpeg_reader r = sm_jpeg_reader_at(s->words, s->pieces[piece].start + (*state & 31));
+    uint32_t k = *state >> 8;
     int block = (int)(*state >> 5 & 7);
-    sm_jpeg_tally t = *tally;
+    sm_jpeg_tally t = {0, {0}};
     bool sound = true;
-    while (at < next.start) {
+    if (tally)
+        t = *tally;
+    while (r.at < next.start) {
         const int component = SM_MAX(0, block - s->luma_blocks + 1);
-        const uint32_t window = (uint32_t)(((uint64_t)high << 32 | low) << (at & 31) >> 32);
+        const uint32_t window = sm_jpeg_peek(&r);
         const uint32_t meaning = sm_jpeg_look_up(&s->tables[2 * component + (k > 0)], window);
-        const uint32_t length = meaning & 31, size = meaning >> 5 & 15, after = at + length + size;
-        if (after > limit)
+        const uint32_t length = meaning & 31, size = meaning >> 5 & 15;
+        if (r.at + length > limit)
             break; /* the padding at an interval's end */
-        uint32_t value = sm_jpeg_value(window, length, size);
+        uint32_t value = sm_jpeg_value(window, length - size, size);
         if (k == 0) {
             t.dc[0] += component == 0 ? value : 0;
             t.dc[1] += component == 1 ? value : 0;
@@ -131,16 +163,12 @@ SM_SHARED bool sm_jpeg_walk(const sm_jpeg_stream *s, uint32_t piece, sm_jpeg_sta
             t.blocks++;
             block = block + 1 == s->mcu_blocks ? 0 : block + 1;
         }
-        if ((after ^ at) & 32) {
-            high = low;
-            low = ahead;
-            ahead = sm_jpeg_word(s->words, after / 32 + 2);
-        }
-        at = after;
+        sm_jpeg_move(&r, s->words, r.at + length);
     }
-    *tally = t;
-    *state = last ? 0 : (at - next.start) | (uint32_t)block << 5 | k << 8;
-    return sound && (!last || (k == 0 && next.start - at < 8));
+    if (tally)
+        *tally = t;
+    *state = last ? 0 : (r.at - next.start) | (uint32_t)block << 5 | k << 8;
+    return sound && (!last || (k == 0 && next.start - r.at < 8));
 }
 
 /* The last pass over a piece. `before` holds, for each piece, the sum of the tallies before it.

@@ -7,7 +7,7 @@ enum { FIRST_RESTART = 0xd0, END_OF_IMAGE = 0xd9, SHORTEST_TAIL = 16 };
 static uint16_t meaning_of(int length, int symbol, bool dc) {
     const int size = symbol & 15, zeros = symbol >> 4;
     const int advance = dc || size || zeros == 15 ? zeros + 1 : SM_JPEG_END_OF_BLOCK;
-    return (uint16_t)(length | size << 5 | advance << 9);
+    return (uint16_t)((length + size) | size << 5 | advance << 9);
 }
 
 /* Refuses the tables that libjpeg refuses. */

@@ -11,17 +11,21 @@
 #define SM_UNROLL
 #endif
 
-/* Y, Cb and Cr in whole MCUs, one plane after the other. */
+/* Y, Cb and Cr in whole MCUs. */
 typedef struct {
-    size_t offset;
-    int stride;
-} sm_jpeg_plane;
+    uint8_t *data[SM_JPEG_COMPONENTS];
+    int strides[SM_JPEG_COMPONENTS];
+} sm_jpeg_planes;
 
-SM_SHARED sm_jpeg_plane sm_jpeg_plane_of(const sm_jpeg_frame *f, int component) {
-    const int before = component ? f->across * f->down + component - 1 : 0;
-    const sm_jpeg_plane plane = {(size_t)before * sm_jpeg_mcus(f) * SM_JPEG_BLOCK,
-                                 8 * sm_jpeg_mcus_across(f) * (component ? 1 : f->across)};
-    return plane;
+/* `bytes` has one for each sample of each block. */
+SM_SHARED sm_jpeg_planes sm_jpeg_planes_in(const sm_jpeg_frame *f, uint8_t *bytes) {
+    sm_jpeg_planes planes = {{0}, {0}};
+    for (int c = 0; c < f->components; c++) {
+        planes.data[c] = bytes;
+        planes.strides[c] = 8 * sm_jpeg_mcus_across(f) * (c ? 1 : f->across);
+        bytes += (size_t)sm_jpeg_mcus(f) * SM_JPEG_BLOCK * (c ? 1 : f->across * f->down);
+    }
+    return planes;
 }
 
 /* The Loeffler, Ligtenberg and Moschytz transform of v[0], v[step]..., with constants of 13 bits.
@@ -57,11 +61,8 @@ SM_SHARED bool sm_jpeg_within(const uint32_t *v, uint32_t bound) {
 /* Turns block `index` of the stream into its samples in `planes`. False if a value is beyond what
  * any picture gives: there libjpeg-turbo's own code paths overflow, each in its own way. */
 SM_SHARED bool sm_jpeg_restore_block(const sm_jpeg_frame *f, int index, const int16_t *zigzag,
-                                     uint8_t *planes) {
-    const uint8_t order[SM_JPEG_BLOCK] = {
-        0,  1,  5,  6,  14, 15, 27, 28, 2,  4,  7,  13, 16, 26, 29, 42, 3,  8,  12, 17, 25, 30,
-        41, 43, 9,  11, 18, 24, 31, 40, 44, 53, 10, 19, 23, 32, 39, 45, 52, 54, 20, 22, 33, 38,
-        46, 51, 55, 60, 21, 34, 37, 47, 50, 56, 59, 61, 35, 36, 48, 49, 57, 58, 62, 63};
+const sm_jpeg_planes *planes) {
+    const uint8_t order[SM_JPEG_BLOCK] = SM_JPEG_ZIGZAG;
     const int mcu = index / sm_jpeg_mcu_blocks(f), block = index % sm_jpeg_mcu_blocks(f);
     const int component = SM_MAX(0, block - f->across * f->down + 1);
     int x = mcu % sm_jpeg_mcus_across(f), y = mcu / sm_jpeg_mcus_across(f);
@@ -80,8 +81,8 @@ SM_SHARED bool sm_jpeg_restore_block(const sm_jpeg_frame *f, int index, const in
         sm_jpeg_transform(v + column, 8, 11);
     sound &= sm_jpeg_within(v, 1 << 14);
 
-    const sm_jpeg_plane plane = sm_jpeg_plane_of(f, component);
-    uint8_t *corner = planes + plane.offset + (size_t)8 * y * plane.stride + 8 * x;
+    const int stride = planes->strides[component];
+    uint8_t *corner = planes->data[component] + (size_t)8 * y * stride + 8 * x;
     SM_UNROLL
     for (int row = 0; row < 8; row++) {
         sm_jpeg_transform(v + 8 * row, 1, 18);
@@ -89,7 +90,7 @@ SM_SHARED bool sm_jpeg_restore_block(const sm_jpeg_frame *f, int index, const in
         SM_UNROLL
         for (int i = 0; i < 8; i++)
             samples |= (uint64_t)SM_CLAMP((int32_t)v[8 * row + i] + 128, 0, 255) << 8 * i;
-        *(uint64_t *)(corner + row * plane.stride) = samples;
+        *(uint64_t *)(corner + row * stride) = samples;
     }
     return sound && sm_jpeg_within(v, 512);
 }
@@ -116,13 +117,12 @@ SM_SHARED int sm_jpeg_chroma(const sm_jpeg_frame *f, int across, int down, const
 /* The pixel at `p` of the stored picture, as red | green << 8 | blue << 16, or as grey. The frame's
  * `across` and `down` come apart from it, so that a kernel can make them constants. */
 SM_SHARED uint32_t sm_jpeg_pixel(const sm_jpeg_frame *f, int across, int down,
-                                 const uint8_t *planes, sm_point p) {
-    const int luma = planes[(size_t)p.y * sm_jpeg_plane_of(f, 0).stride + p.x];
+                                 const sm_jpeg_planes *planes, sm_point p) {
+    const int luma = planes->data[0][(size_t)p.y * planes->strides[0] + p.x];
     if (f->components == 1)
         return (uint32_t)luma;
-    const sm_jpeg_plane blue = sm_jpeg_plane_of(f, 1), red = sm_jpeg_plane_of(f, 2);
-    const int cb = sm_jpeg_chroma(f, across, down, planes + blue.offset, blue.stride, p) - 128;
-    const int cr = sm_jpeg_chroma(f, across, down, planes + red.offset, red.stride, p) - 128;
+    const int cb = sm_jpeg_chroma(f, across, down, planes->data[1], planes->strides[1], p) - 128;
+    const int cr = sm_jpeg_chroma(f, across, down, planes->data[2], planes->strides[1], p) - 128;
     const int r = luma + ((91881 * cr + 32768) >> 16), b = luma + ((116130 * cb + 32768) >> 16);
     const int g = luma + ((32768 - 22554 * cb - 46802 * cr) >> 16);
     return (uint32_t)(SM_CLAMP(r, 0, 255) | SM_CLAMP(g, 0, 255) << 8 | SM_CLAMP(b, 0, 255) << 16);

@@ -11,37 +11,31 @@ constexpr int LENGTH_SYMBOLS = 19, REPEAT = 16, FEW_ZEROS = 17, MANY_ZEROS = 18;
 
 // The depth of each leaf in a Huffman tree. The caller's symbol has `weight`, and `place` among the
 // `used` ones from the lightest up.
+//
+// One thread joins the two lightest of two rising queues, over and over. The step has no branches:
+// that is faster, and CUDA 13.0's assembler gets an index wrong in the form that has them.
 __device__ int depth_of(uint32_t weight, int place, int used) {
-    __shared__ uint32_t weights[2 * SYMBOLS]; // leaves, then inner nodes, each in rising order
-    __shared__ uint16_t parents[2 * SYMBOLS];
-    constexpr uint32_t NONE = ~0u;
+    __shared__ uint32_t leaves[SYMBOLS], nodes[SYMBOLS];
+    __shared__ uint16_t leaf_parents[SYMBOLS], node_parents[SYMBOLS];
+    nodes[threadIdx.x] = ~0u;
+    if (int(threadIdx.x) >= used)
+        leaves[threadIdx.x] = ~0u;
     if (weight)
-        weights[place] = weight;
+        leaves[place] = weight;
     __syncthreads();
-    const int root = 2 * used - 2;
-    if (threadIdx.x == 0) {
-        uint32_t leaf_weight = weights[0], inner_weight = NONE;
-        for (int leaf = 0, inner = used, made = used; made <= root; made++) {
-            uint32_t sum = 0;
-#pragma unroll
-            for (int child = 0; child < 2; child++) {
-                if (leaf_weight <= inner_weight) {
-                    sum += leaf_weight;
-                    parents[leaf++] = uint16_t(made);
-                    leaf_weight = leaf < used ? weights[leaf] : NONE;
-                } else {
-                    sum += inner_weight;
-                    parents[inner++] = uint16_t(made);
-                    inner_weight = inner < made ? weights[inner] : NONE;
-                }
-            }
-            weights[made] = sum;
-            inner_weight = inner == made ? sum : inner_weight;
-        }
+    const int root = used - 2;
+    for (int made = 0, leaf = 0; threadIdx.x == 0 && made <= root; made++) {
+        const int node = 2 * made - leaf;
+        const uint32_t a = leaves[leaf], b = leaves[leaf + 1], c = nodes[node], d = nodes[node + 1];
+        nodes[made] = min(a, c) + min(max(a, c), min(b, d));
+        // The two that are not taken get their parents later.
+        leaf_parents[leaf] = leaf_parents[leaf + 1] = uint16_t(made);
+        node_parents[node] = node_parents[node + 1] = uint16_t(made);
+        leaf += (a <= d) + (b <= c);
     }
     __syncthreads();
-    int depth = 0;
-    for (int node = place; weight && node != root; node = parents[node])
+    int depth = weight > 0;
+    for (int node = weight ? leaf_parents[place] : root; node < root; node = node_parents[node])
         depth++;
     return depth;
 }

@@ -2,10 +2,9 @@
 #include "kernels/cuda/codecs.h"
 #include "kernels/png/deflate.cuh"
 
-bool sm_cuda_encode_png(sm_lane *lane, const sm_image *image, size_t spare, sm_buffer *to) {
+sm_bytes sm_cuda_encode_png(sm_lane *lane, const sm_image *image) {
     const size_t size = (size_t(sm_row_size(image->shape)) + 1) * image->shape.height;
     const size_t segments = SM_CEIL_DIV(size, SEGMENT), groups = SM_CEIL_DIV(segments, GROUP);
-    const uint64_t mark = sm_lane_mark(lane);
     const Deflation d = {allocate<uint8_t>(lane, segments * SEGMENT + STREAM_MARGIN),
                          size,
                          int(segments),
@@ -25,12 +24,5 @@ bool sm_cuda_encode_png(sm_lane *lane, const sm_image *image, size_t spare, sm_b
     build_codes(lane, d);
     write_bits(lane, d);
     frame_chunks(lane, d, chunks, made);
-
-    const bool ok = sm_lane_wait(lane) && *made > 0 && sm_buffer_reserve(to, to->size + *made + spare);
-    if (ok) {
-        sm_lane_copy(lane, to->data + to->size, chunks, *made);
-        to->size += *made;
-    }
-    sm_lane_release(lane, mark);
-    return ok;
+    return {reinterpret_cast<uint8_t *>(chunks), sm_lane_wait(lane) ? *made : 0};
 }

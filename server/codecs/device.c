@@ -1,7 +1,6 @@
 #include "server/codecs/device.h"
 
 #include "kernels/codecs.h"
-#include "server/codecs/bytes.h"
 #include "server/codecs/jpeg.h"
 #include "server/codecs/png.h"
 
@@ -35,56 +34,32 @@ bool sm_device_writes(const sm_backend *backend, const sm_codec *codec, sm_shape
                       const sm_encoding *how) {
     return backend->codecs &&
            ((codec == &sm_png && !how->small) ||
-            (codec == &sm_jpeg && is_worth_it(shape) && backend->codecs->has_jpeg_encoder()));
+            (codec == &sm_jpeg && is_worth_it(shape)));
 }
 
-static bool encode_png(sm_lane *lane, const sm_image *image, sm_bytes profile, sm_buffer *to) {
-    static const char end[] = "\0\0\0\0IEND\xae\x42\x60\x82";
-    return sm_png_write_head(image->shape, profile, to) &&
-           lane->backend->codecs->encode_png(lane, image, sizeof end, to) &&
-           sm_buffer_append(to, end, sizeof end - 1);
-}
-
-/* A profile goes in numbered APP2 segments, after the JFIF segment if there is one. */
-static bool insert_profile(sm_buffer *file, sm_bytes profile) {
-    enum { HEAD = 18, LARGEST = 0xffff + 2 - HEAD };
-    const size_t count = SM_CEIL_DIV(profile.size, LARGEST), added = profile.size + count * HEAD;
-    const size_t at = sm_has_at(sm_buffer_bytes(file), 2, "\xff\xe0")
-                          ? 4 + sm_read_number(file->data + 4, 2, true)
-                          : 2;
-    if (!sm_buffer_reserve(file, file->size + added))
+/* Appends bytes from the device, and `end`. */
+static bool finish(sm_lane *lane, sm_bytes body, const char *end, size_t end_size, sm_buffer *to) {
+    if (body.size == 0 || !sm_buffer_reserve(to, to->size + body.size + end_size))
         return false;
-    uint8_t *to = file->data + at;
-    memmove(to + added, to, file->size - at);
-    file->size += added;
-    for (size_t i = 0; i < count; i++) {
-        const size_t size = SM_MIN(profile.size, LARGEST);
-        sm_write_big32(to, 0xffe20000 | (uint32_t)(size + HEAD - 2));
-        memcpy(to + 4, "ICC_PROFILE", sizeof "ICC_PROFILE");
-        to[HEAD - 2] = (uint8_t)(i + 1);
-        to[HEAD - 1] = (uint8_t)count;
-        to = mempcpy(to + HEAD, profile.data, size);
-        profile = sm_skip(profile, size);
-    }
-    return true;
-}
-
-static bool encode_jpeg(sm_lane *lane, const sm_image *image, const sm_encoding *how,
-                        sm_buffer *to) {
-    const sm_device_codecs *codecs = lane->backend->codecs;
-    const sm_shape shape = sm_encoded_shape(&sm_jpeg, image->shape);
-    sm_image reduced = *image;
-    if (sm_pixel_size(shape) != sm_pixel_size(image->shape) && sm_lane_image(lane, &reduced, shape))
-        codecs->reduce(lane, &reduced, image);
-    return codecs->encode_jpeg(lane, &reduced, how->quality, to) &&
-           (!how->profile.size || insert_profile(to, how->profile));
+    sm_lane_copy(lane, to->data + to->size, body.data, body.size);
+    to->size += body.size;
+    return sm_buffer_append(to, end, end_size);
 }
 
 bool sm_device_encode(sm_lane *lane, const sm_codec *codec, const sm_image *image,
                       const sm_encoding *how, sm_buffer *to) {
-    if (codec == &sm_png ? encode_png(lane, image, how->profile, to)
-                         : encode_jpeg(lane, image, how, to))
-        return true;
-    sm_buffer_free(to);
-    return false;
+    static const char png_end[] = "\0\0\0\0IEND\xae\x42\x60\x82", jpeg_end[] = "\xff\xd9";
+    const sm_device_codecs *codecs = lane->backend->codecs;
+    const uint64_t mark = sm_lane_mark(lane);
+    sm_jpeg_scan scan;
+    const bool ok =
+        codec == &sm_png
+            ? sm_png_write_head(image->shape, how->profile, to) &&
+                  finish(lane, codecs->encode_png(lane, image), png_end, sizeof png_end - 1, to)
+            : sm_jpeg_write_head(sm_encoded_shape(codec, image->shape), how, &scan, to) &&
+                  finish(lane, codecs->encode_jpeg(lane, image, &scan), jpeg_end, sizeof jpeg_end - 1, to);
+    sm_lane_release(lane, mark);
+    if (!ok)
+        sm_buffer_free(to);
+    return ok;
 }

@@ -8,6 +8,7 @@
 typedef struct {
     struct jpeg_destination_mgr manager;
     sm_buffer *buffer;
+    size_t expected;
 } destination;
 
 static void make_room(j_compress_ptr jpeg, size_t size) {
@@ -19,7 +20,7 @@ static void make_room(j_compress_ptr jpeg, size_t size) {
 }
 
 static void begin(j_compress_ptr jpeg) {
-    make_room(jpeg, (size_t)jpeg->image_width * jpeg->image_height / 2 + 4 * SM_KIB);
+    make_room(jpeg, ((destination *)jpeg->dest)->expected + 4 * SM_KIB);
 }
 
 static boolean grow(j_compress_ptr jpeg) {
@@ -34,16 +35,20 @@ static void end(j_compress_ptr jpeg) {
     buffer->size = buffer->capacity - jpeg->dest->free_in_buffer;
 }
 
-static void write_image(j_compress_ptr jpeg, const sm_image *image, const sm_encoding *how) {
-    jpeg->image_width = image->shape.width;
-    jpeg->image_height = image->shape.height;
-    jpeg->input_components = image->shape.channels;
-    jpeg->in_color_space = image->shape.channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
+static void write_head(j_compress_ptr jpeg, sm_shape shape, const sm_encoding *how) {
+    jpeg->image_width = shape.width;
+    jpeg->image_height = shape.height;
+    jpeg->input_components = shape.channels;
+    jpeg->in_color_space = shape.channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
     jpeg_set_defaults(jpeg);
     jpeg_set_quality(jpeg, how->quality, TRUE);
     jpeg_start_compress(jpeg, TRUE);
     if (how->profile.size)
         jpeg_write_icc_profile(jpeg, how->profile.data, (unsigned)how->profile.size);
+    jpeg_write_scanlines(jpeg, NULL, 0); /* the first call writes the tables */
+}
+
+static void write_pixels(j_compress_ptr jpeg, const sm_image *image) {
     for (int y = 0; y < image->shape.height; y++) {
         JSAMPROW row = sm_row(image, y);
         jpeg_write_scanlines(jpeg, &row, 1);
@@ -51,20 +56,32 @@ static void write_image(j_compress_ptr jpeg, const sm_image *image, const sm_enc
     jpeg_finish_compress(jpeg);
 }
 
+/* An image without pixels gets only its headers. */
 static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to, sm_error *error) {
     sm_jpeg_trap trap;
     struct jpeg_compress_struct jpeg = {.err = sm_jpeg_set_trap(&trap, error)};
     destination sink = {
-        {.init_destination = begin, .empty_output_buffer = grow, .term_destination = end}, to};
+        {.init_destination = begin, .empty_output_buffer = grow, .term_destination = end}, to,
+        image->data ? (size_t)image->shape.width * image->shape.height / 2 : 0};
     if (setjmp(trap.escape)) {
         jpeg_destroy_compress(&jpeg);
         return false;
     }
     jpeg_create_compress(&jpeg);
     jpeg.dest = &sink.manager;
-    write_image(&jpeg, image, how);
+    write_head(&jpeg, image->shape, how);
+    if (image->data)
+        write_pixels(&jpeg, image);
+    else
+        end(&jpeg);
     jpeg_destroy_compress(&jpeg);
     return true;
+}
+
+bool sm_jpeg_write_head(sm_shape shape, const sm_encoding *how, sm_jpeg_scan *scan, sm_buffer *to) {
+    sm_error ignored;
+    return encode(&(sm_image){.shape = shape}, how, to, &ignored) &&
+           sm_jpeg_read_scan(sm_buffer_bytes(to), scan);
 }
 
 static bool recognises(sm_bytes file) {

@@ -57,5 +57,5 @@ static void describe(j_decompress_ptr jpeg, void *context) {
 bool sm_jpeg_read_scan(sm_bytes file, sm_jpeg_scan *scan) {
     sm_error ignored;
     scan->data = (sm_bytes){0};
-    return sm_jpeg_with_header(file, describe, scan, &ignored) && scan->data.size > 0;
+    return sm_jpeg_with_header(file, describe, scan, &ignored) && scan->data.data;
 }

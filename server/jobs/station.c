@@ -3,11 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/codecs.h"
 #include "server/jobs/warm.h"
 #include "server/log.h"
 
-enum { GPU_LANES = 8, ARENA_MIB = 192, EVERY = -1 };
+enum { GPU_LANES = 16, ARENA_MIB = 192, EVERY = -1 };
 
 /* One entry of the `devices` setting. */
 typedef struct {
@@ -134,8 +133,6 @@ static bool staff(sm_station *s, const sm_stations *all, const sm_settings *sett
         sm_pool_open(s->id, s->lane_count, (sm_pool_hooks){begin_worker, end_worker, s}, error);
     if (s->workers)
         sm_log("%s: %s, %d streams", s->id, s->device.name, s->lane_count);
-    if (s->workers && s->device.backend->codecs && !s->device.backend->codecs->has_jpeg_encoder())
-        sm_log("%s: there is no nvJPEG, so the CPU encodes JPEG", s->id);
     return s->workers != NULL;
 }
 

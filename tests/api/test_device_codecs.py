@@ -136,8 +136,27 @@ def test_damaged_jpegs_among_good_ones(cpu, gpu):
 def test_what_the_gpu_writes(gpu):
     assert unchanged(gpu, ROCKET).routes() == {"decode": "gpu", "encode": "gpu"}
     assert unchanged(gpu, ROCKET, compression="small").routes()["encode"] == "cpu"
-    has_nvjpeg = not any("no nvJPEG" in line for line in gpu.log)
-    assert (unchanged(gpu, ROCKET, format="jpeg").routes()["encode"] == "gpu") == has_nvjpeg
+    assert unchanged(gpu, ROCKET, format="jpeg").routes()["encode"] == "gpu"
+
+
+@pytest.mark.parametrize("quality", [1, 50, 85, 100])
+@pytest.mark.parametrize("grey", [False, True])
+def test_the_gpu_writes_libjpeg_s_bytes(gpu, quality, grey):
+    for height, width in ((208, 208), (201, 233), (216, 215), (210, 200), (33, 1301), (1300, 39)):
+        image = np.tile(PICTURE[..., 0] if grey else PICTURE, (6, 4) if grey else (6, 4, 1))
+        image = image[:height, :width].copy()
+        image[:20] = noise(image[:20].shape)
+        reply = unchanged(gpu, npy(image), format="jpeg", quality=quality)
+        assert reply.routes()["encode"] == "gpu"
+        assert reply.body == cjpeg(image, "-baseline", "-quality", quality), (height, width)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+@pytest.mark.parametrize("channels", [(), (2,), (3,), (4,)])
+def test_jpeg_of_noise_is_the_same_on_both_back_ends(cpu, gpu, dtype, channels):
+    file = png(noise((203, 205, *channels), dtype))
+    on_cpu, on_gpu = (unchanged(each, file, format="jpeg", quality=100) for each in (cpu, gpu))
+    assert on_cpu.status == 200 and on_cpu.body == on_gpu.body
 
 
 def test_png_runs_of_every_length(gpu):

@@ -1,6 +1,6 @@
 /* The device's codecs alone: pictures a second on several streams, each with a thread of its own.
  * Reading starts from the file in host memory, and writing ends with one there. What is read is
- * first checked against libjpeg-turbo, and a PNG is read back.
+ * first checked against libjpeg-turbo, and so is a JPEG; a PNG is read back.
  *
  *     bench_codecs JPEG [MILLISECONDS] */
 #include <pthread.h>
@@ -10,6 +10,7 @@
 
 #include "kernels/base/clock.h"
 #include "server/codecs/device.h"
+#include "tests/bench/nvjpeg_cuda.h"
 #include "tests/support/rig.h"
 
 enum { MOST_STREAMS = 16 };
@@ -18,6 +19,7 @@ static struct {
     sm_bytes file;
     sm_header header;
     sm_image expected;
+    sm_buffer jpeg;
     double duration;
 } input;
 
@@ -57,6 +59,12 @@ static void *work(void *context) {
     return NULL;
 }
 
+static void *work_by_nvjpeg(void *context) {
+    stream *s = context;
+    s->rate = nvjpeg_writing_rate(&s->lane, &s->image, input.duration);
+    return NULL;
+}
+
 static void check(sm_image *actual) {
     for (int y = 0; y < actual->shape.height; y++)
         if (memcmp(sm_row(actual, y), sm_row(&input.expected, y), sm_row_size(actual->shape)) != 0)
@@ -80,13 +88,18 @@ static void prepare(stream *s, const sm_device *device) {
         !sm_decode(sm_buffer_bytes(&s->file), &header, &back, &s->lane.error))
         rig_die("%s", s->lane.error.detail);
     check(&back);
+    sm_buffer_free(&s->file);
+    s->codec = &sm_jpeg;
+    write_once(s);
+    if (s->file.size != input.jpeg.size || memcmp(s->file.data, input.jpeg.data, s->file.size) != 0)
+        rig_die("the JPEG is not libjpeg-turbo's");
 }
 
-static double rate_of(stream *streams, int count, const sm_codec *codec) {
+static double rate_of(stream *streams, int count, void *(*task)(void *), const sm_codec *codec) {
     double rate = 0;
     for (stream *s = streams; s < streams + count; s++) {
         s->codec = codec;
-        pthread_create(&s->thread, NULL, work, s);
+        pthread_create(&s->thread, NULL, task, s);
     }
     for (stream *s = streams; s < streams + count; s++) {
         pthread_join(s->thread, NULL);
@@ -107,23 +120,25 @@ int main(int argc, char **argv) {
     input.file = rig_read_file(argv[1]);
     input.duration = argc > 2 ? strtod(argv[2], NULL) : 400;
     if (!sm_probe(input.file, SIZE_MAX, &input.header, &error) ||
-        !sm_decode(input.file, &input.header, &input.expected, &error))
+        !sm_decode(input.file, &input.header, &input.expected, &error) ||
+ !sm_encode(&sm_jpeg, &input.expected, &(sm_encoding){.quality = 85}, &input.jpeg, &error))
         rig_die("%s", error.detail);
     for (int i = 0; i < MOST_STREAMS; i++)
         prepare(&streams[i], &gpu.device);
 
     printf("%s; %s; pictures a second.\n\n", gpu.device.name, basename(argv[1]));
-    printf("| streams | reading JPEG | writing PNG | writing JPEG |\n|--:|--:|--:|--:|\n");
-    for (int count = 1; count <= MOST_STREAMS; count *= 2) {
+    printf("| streams | reading JPEG | writing PNG | writing JPEG | nvJPEG, writing |\n"
+           "|--:|--:|--:|--:|--:|\n");
+    const bool peer = input.header.shape.channels == 3 && nvjpeg_open();
+    for (int count = 1; count <= MOST_STREAMS; count *= 4) {
         printf("| %d |", count);
-        for (int i = 0; i < SM_COUNT(tasks); i++) {
-            if (tasks[i] && !sm_device_writes(gpu.lane.backend, tasks[i], input.expected.shape,
-                                              &(sm_encoding){0}))
-                printf(" |");
-            else
-                printf(" %.0f |", rate_of(streams, count, tasks[i]));
-        }
-        printf("\n");
+        for (int i = 0; i < SM_COUNT(tasks); i++)
+            printf(" %.0f |", rate_of(streams, count, work, tasks[i]));
+        printf(peer ? " %.0f |\n" : " |\n", peer ? rate_of(streams, count, work_by_nvjpeg, NULL) : 0);
+        fflush(stdout);
     }
+    if (peer)
+        printf("\nnvJPEG's hardware decoder reads %.0f, in batches.\n",
+               nvjpeg_reading_rate(&gpu.lane, input.file, input.header.shape, input.duration));
     return 0;
 }

@@ -125,6 +125,10 @@ inline unsigned __byte_perm(unsigned low, unsigned high, unsigned picks) {
     return word;
 }
 
+inline unsigned __umulhi(unsigned a, unsigned b) {
+    return unsigned(uint64_t(a) * b >> 32);
+}
+
 // Packed samples
 
 #define PACKED(name, T, result)                                                                    \

@@ -120,18 +120,18 @@ static bool decode_in_loops(sm_bytes file, const sm_image *to, int orientation) 
     }
     const sm_jpeg_frame *f = &scan.frame;
     int16_t *coefficients = zeroed(stream.blocks, SM_JPEG_BLOCK * sizeof *coefficients);
-    uint8_t *planes = zeroed(stream.blocks, SM_JPEG_BLOCK);
+    const sm_jpeg_planes planes = sm_jpeg_planes_in(f, zeroed(stream.blocks, SM_JPEG_BLOCK));
     bool sound = coefficients_in_loops(&stream, coefficients);
     for (int i = 0; i < sm_jpeg_blocks(f); i++)
-        sound &= sm_jpeg_restore_block(f, i, coefficients + (size_t)i * SM_JPEG_BLOCK, planes);
+        sound &= sm_jpeg_restore_block(f, i, coefficients + (size_t)i * SM_JPEG_BLOCK, &planes);
     for (int y = 0; y < to->shape.height; y++) {
         for (int x = 0; x < to->shape.width; x++) {
             const sm_point at = sm_stored_point(orientation, f->width, f->height, x, y);
-            const uint32_t pixel = sm_jpeg_pixel(f, f->across, f->down, planes, at);
+            const uint32_t pixel = sm_jpeg_pixel(f, f->across, f->down, &planes, at);
             memcpy(sm_row(to, y) + x * f->components, &pixel, f->components);
         }
     }
-    free(planes);
+    free(planes.data[0]);
     free(coefficients);
     sm_buffer_free(&parcel);
     return sound;

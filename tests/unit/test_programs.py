@@ -23,5 +23,5 @@ def test_the_jpeg_decoder_on_sound_and_mutated_files(daemon, device):
     assert "files agree" in run(BIN / "test_jpeg", device.split(":")[0])
 
 
-def test_the_png_encoder_keeps_to_its_memory(gpu):
-    assert "pictures agree" in run(BIN / "test_png")
+def test_the_encoders_keep_to_their_memory(gpu):
+    assert "pictures agree" in run(BIN / "test_encoders")

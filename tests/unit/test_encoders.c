@@ -1,5 +1,5 @@
-/* Runs the device's PNG encoder on odd sizes and padded strides, between guard bytes and with
- * poisoned scratch, and reads each file back. The API tests have other readers do that too.
+/* Runs the device's encoders on odd sizes and padded strides, between guard bytes and with poisoned
+ * scratch. A PNG is read back, and a JPEG must be libjpeg-turbo's.
  * SMALTI_TEST_TRIALS and SMALTI_TEST_SEED vary the run. */
 #include <stdio.h>
 #include <string.h>
@@ -27,12 +27,12 @@ static void paint(uint8_t *bytes, int size) {
     }
 }
 
-static sm_buffer encode(sm_lane *lane, const sm_image *host) {
+static sm_buffer encode(sm_lane *lane, const sm_codec *codec, const sm_image *host, int quality) {
     sm_image image;
     sm_buffer file = {0};
     sm_lane_import(lane, &image, host);
     const size_t held = guarded.peak = guarded.held;
-    if (!sm_device_encode(lane, &sm_png, &image, &(sm_encoding){0}, &file) || !sm_lane_wait(lane))
+    if (!sm_device_encode(lane, codec, &image, &(sm_encoding){.quality = quality}, &file) || !sm_lane_wait(lane))
         rig_die("the encoder declines: %s", lane->error.detail);
     sm_lane_reset(lane);
     if (guarded.breached || guarded.peak - held > sm_device_encoding_scratch(host->shape))
@@ -52,6 +52,21 @@ static void check(sm_bytes file, const sm_image *expected) {
     sm_image_free(&actual);
 }
 
+static void expect_equal(sm_buffer a, sm_buffer b, const char *problem) {
+    if (a.size != b.size || memcmp(a.data, b.data, a.size) != 0)
+        rig_die("%s", problem);
+    sm_buffer_free(&a);
+    sm_buffer_free(&b);
+}
+
+static void try_jpeg(sm_lane *lane, const sm_image *image) {
+    const sm_encoding how = {.quality = rig_between(1, 97)};
+    sm_buffer expected = {0};
+    if (!sm_encode(&sm_jpeg, image, &how, &expected, &lane->error))
+        rig_die("%s", lane->error.detail);
+    expect_equal(encode(lane, &sm_jpeg, image, how.quality), expected, "the JPEG is not libjpeg-turbo's");
+}
+
 static void try_picture(sm_lane *lane) {
     static const int largest[][2] = {{9, 9}, {200, 150}, {9000, 4}, {5, 2000}};
     const int *sides = largest[rig_between(0, SM_COUNT(largest) - 1)];
@@ -61,16 +76,14 @@ static void try_picture(sm_lane *lane) {
     const size_t stride = sm_tight_stride(shape) + SM_ROW_ALIGN * (size_t)rig_between(0, 2);
     sm_image image = {shape, stride, sm_host_alloc(stride * shape.height)};
     paint(image.data, (int)stride * shape.height);
-    sm_buffer first = encode(lane, &image);
+    sm_buffer first = encode(lane, &sm_png, &image, 0);
     check(sm_buffer_bytes(&first), &image);
 
     for (int y = 0; y < shape.height; y++)
         rig_noise(sm_row(&image, y) + sm_row_size(shape), stride - sm_row_size(shape));
-    sm_buffer again = encode(lane, &image);
-    if (first.size != again.size || memcmp(first.data, again.data, first.size) != 0)
-        rig_die("the file depends on padding, on scratch or on chance");
-    sm_buffer_free(&first);
-    sm_buffer_free(&again);
+    expect_equal(first, encode(lane, &sm_png, &image, 0), "the PNG depends on padding, on scratch or on chance");
+    if (shape.width >= 8) /* narrower ones are declined */
+        try_jpeg(lane, &image);
     sm_image_free(&image);
 }
 
