@@ -27,7 +27,7 @@ typedef struct {
 struct sm_backend {
     sm_backend_id id;
     const char *name;
-    bool uses_host_memory; /* so that images need no copy in or out */
+    bool uses_host_memory;          /* so that images need no copy in or out */
     const sm_device_codecs *codecs; /* NULL: the host's do everything */
 
     /* How many devices there are; with 0, `why` says what is missing. */

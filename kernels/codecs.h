@@ -15,8 +15,8 @@ struct sm_device_codecs {
                         const sm_jpeg_stream *stream, const sm_image *to, uint64_t *declined);
 
     /* The encoders take u8 and u16 images. They wait for the lane, and leave their bytes in its
-     * memory; none if they decline. For PNG those are the IDAT chunks. For JPEG they are the data of
-     * a scan in grey or 4:2:0, of the picture as sm_reduced_sample gives it. */
+     * memory; none if they decline. For PNG those are the IDAT chunks. For JPEG they are the data
+     * of a scan in grey or 4:2:0, of the picture as sm_reduced_sample gives it. */
     sm_bytes (*encode_png)(sm_lane *lane, const sm_image *image);
     sm_bytes (*encode_jpeg)(sm_lane *lane, const sm_image *image, const sm_jpeg_scan *scan);
 };

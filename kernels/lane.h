@@ -21,7 +21,7 @@ typedef struct {
 struct sm_lane {
     const sm_backend *backend;
     const sm_device *device;
-    void *state; /* the back end's */
+    void *state;         /* the back end's */
     sm_mailbox *mailbox; /* with device codecs */
     sm_error error;
     struct sm_lane_block {

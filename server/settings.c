@@ -216,8 +216,8 @@ static bool is_command(const char *word, sm_intent *intent) {
 }
 
 static bool read_flags(flags *f, sm_intent *intent, int argc, char **argv, sm_error *error) {
-    for (int i = 1; i < argc; i++) {
-        const char *word = argv[i], *next = i + 1 < argc ? argv[i + 1] : NULL;
+    for (int i = 1; i < argc && argv[i]; i++) {
+        const char *word = argv[i], *next = argv[i + 1];
         if (is_command(word, intent))
             continue;
         const size_t length = strcspn(word, "=");

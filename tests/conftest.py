@@ -45,10 +45,9 @@ def device(daemon):
 
 @pytest.fixture(autouse=True)
 def _spare_the_emulator(request):
-    node = request.node
-    if node.get_closest_marker("large") and node.get_closest_marker("gpu"):
-        if request.getfixturevalue("gpu").devices()[0]["name"].startswith("Emulated"):
-            pytest.skip("too large for an emulated GPU")
+    marks = {mark.name for mark in request.node.iter_markers()}
+    if {"large", "gpu"} <= marks and "Emulated" in request.getfixturevalue("gpu").log[0]:
+        pytest.skip("too large for an emulated GPU")
 
 
 @pytest.fixture(scope="session")

@@ -267,8 +267,10 @@ void sm_absdiff_cuda(sm_call *call, sm_lane *lane) {
                 using T = decltype(sample);
                 constexpr int Channels = decltype(channels)::value;
                 constexpr int group_size = GROUP<T, Channels> * VECTOR;
-                launch(lane, d.b.data ? differ_plain<T, Channels, false> : differ_plain<T, Channels, true>, grid, d, parts,
-                       SM_CEIL_DIV(sm_row_size(shape), group_size));
+                launch(lane,
+                       d.b.data ? differ_plain<T, Channels, false>
+                                : differ_plain<T, Channels, true>,
+                       grid, d, parts, SM_CEIL_DIV(sm_row_size(shape), group_size));
             });
         });
     launch(lane, merge_all, {1, THREADS}, parts + grid.blocks, parts, int(grid.blocks));

@@ -104,7 +104,8 @@ static bool open_lane(sm_lane *lane, size_t arena) {
         lane, cudaEventCreateWithFlags(&own->done, cudaEventBlockingSync | cudaEventDisableTiming));
     for (int i = 0; i < SM_LANE_STAMPS; i++)
         sm_cuda_check(lane, cudaEventCreateWithFlags(&own->stamps[i], cudaEventDefault));
-    sm_cuda_check(lane, cudaHostAlloc((void **)&lane->mailbox, sizeof *lane->mailbox, cudaHostAllocPortable));
+    sm_cuda_check(
+        lane, cudaHostAlloc((void **)&lane->mailbox, sizeof *lane->mailbox, cudaHostAllocPortable));
     void *base;
     if (arena > 0 && sm_cuda_check(lane, cudaMalloc(&base, arena)))
         own->arena = (sm_heap){.base = base, .size = arena};

@@ -35,6 +35,7 @@ template <class T> __device__ Prefix<T> block_prefix(T value) {
     if (lane_index() == 0)
         totals[threadIdx.x / WARP] = own.total;
     __syncthreads();
-    const Prefix<T> warps = warp_prefix(lane_index() < int(blockDim.x / WARP) ? totals[lane_index()] : 0);
+    const Prefix<T> warps =
+        warp_prefix(lane_index() < int(blockDim.x / WARP) ? totals[lane_index()] : 0);
     return {own.before + __shfl_sync(ALL_LANES, warps.before, threadIdx.x / WARP), warps.total};
 }

@@ -36,7 +36,8 @@ __global__ void __launch_bounds__(PIECES, 2) synchronise(sm_jpeg_stream s, Progr
     const bool active = fresh ? piece < s.piece_count : own, resumed = !fresh && own;
     const sm_jpeg_state known = resumed ? p.entries[piece] : ~0u;
     sm_jpeg_state entry = known;
-    sm_jpeg_state wanted = resumed && piece > 0 ? *const_cast<volatile sm_jpeg_state *>(p.exits + piece - 1) : 0;
+    sm_jpeg_state wanted =
+        resumed && piece > 0 ? *const_cast<volatile sm_jpeg_state *>(p.exits + piece - 1) : 0;
     if (!__syncthreads_or(active && wanted != entry))
         return;
     exits[threadIdx.x] = resumed ? p.exits[piece] : 0;
@@ -142,7 +143,8 @@ __global__ void __launch_bounds__(TILE_GROUPS *TILE_ROWS)
             words[i] = p[i] >> 8 * i | p[i + 1] << (24 - 8 * i);
 }
 
-void launch_paint(sm_lane *lane, const sm_jpeg_frame &f, const sm_jpeg_planes &planes, const sm_image &to) {
+void launch_paint(sm_lane *lane, const sm_jpeg_frame &f, const sm_jpeg_planes &planes,
+                  const sm_image &to) {
     const int columns = SM_CEIL_DIV(to.shape.width, 4 * TILE_GROUPS);
     const Grid grid = {size_t(columns) * SM_CEIL_DIV(to.shape.height, TILE_ROWS),
                        TILE_GROUPS * TILE_ROWS};
@@ -150,7 +152,8 @@ void launch_paint(sm_lane *lane, const sm_jpeg_frame &f, const sm_jpeg_planes &p
         with_constant<1, 2>(f.down, [&](auto down) {
             constexpr int Across = decltype(across)::value, Down = decltype(down)::value;
             launch(lane,
-                   f.orientation == SM_UPRIGHT ? paint<Across, Down, true> : paint<Across, Down, false>,
+                   f.orientation == SM_UPRIGHT ? paint<Across, Down, true>
+                                               : paint<Across, Down, false>,
                    grid, f, planes, to, columns);
         });
     });
@@ -158,7 +161,8 @@ void launch_paint(sm_lane *lane, const sm_jpeg_frame &f, const sm_jpeg_planes &p
 
 // Where something in the parcel is in its copy.
 template <class T> const T *moved(const T *inside, sm_bytes parcel, const uint8_t *copy) {
-    return reinterpret_cast<const T *>(copy + (reinterpret_cast<const uint8_t *>(inside) - parcel.data));
+    return reinterpret_cast<const T *>(copy +
+                                       (reinterpret_cast<const uint8_t *>(inside) - parcel.data));
 }
 
 } // namespace

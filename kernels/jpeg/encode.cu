@@ -11,7 +11,7 @@ namespace {
 
 constexpr int THREADS = 192;
 constexpr int STRETCH_WORDS = THREADS * 53; // a coefficient takes at most 26 bits
-constexpr int FILE_ROOM = 96;               // bytes for each block; only noise at quality 100 nears it
+constexpr int FILE_ROOM = 96; // bytes for each block; only noise at quality 100 nears it
 constexpr int DC = 256, END_OF_BLOCK = 0, SIXTEEN_ZEROS = 0xf0;
 
 struct Tables { // of Y, and of Cb and Cr
@@ -94,7 +94,9 @@ __device__ void gather_colour(const sm_image &image, int left, int top, Samples 
         load_four<3>(image, x, min(y, last_pair) + i, p[i]);
 #pragma unroll
     for (int i = 0; i < 2; i++) {
-        const auto luma = [&](int at) { return component_of(y > last_pair ? p[1][at] : p[i][at], 0); };
+        const auto luma = [&](int at) {
+            return component_of(y > last_pair ? p[1][at] : p[i][at], 0);
+        };
         to[row / 4 * 2 + column / 2][(2 * row + i) % 8 * 2 + column % 2] =
             pack(luma(0), luma(1), luma(2), luma(3));
     }
@@ -104,13 +106,15 @@ __device__ void gather_colour(const sm_image &image, int left, int top, Samples 
 #pragma unroll
         for (int at = 0; at < 4; at++)
             sums[at / 2] += component_of(p[0][at], c) + component_of(p[1][at], c);
-        reinterpret_cast<uint16_t *>(to[3 + c])[lane_index()] = uint16_t(sums[0] >> 2 | sums[1] >> 2 << 8);
+        reinterpret_cast<uint16_t *>(to[3 + c])[lane_index()] =
+            uint16_t(sums[0] >> 2 | sums[1] >> 2 << 8);
     }
 }
 
 template <int Blocks> // to an MCU
 __global__ void __launch_bounds__(THREADS)
-    encode_stretch(const __grid_constant__ Tables given, sm_image image, int across, int mcus, Stretches s) {
+    encode_stretch(const __grid_constant__ Tables given, sm_image image, int across, int mcus,
+                   Stretches s) {
     constexpr int MCUS = THREADS / Blocks, SIDE = Blocks == 1 ? 8 : 16;
     __shared__ Tables tables;
     __shared__ Samples samples[THREADS];
@@ -120,7 +124,8 @@ __global__ void __launch_bounds__(THREADS)
         reinterpret_cast<uint32_t *>(&tables)[i] = reinterpret_cast<const uint32_t *>(&given)[i];
     const int own = threadIdx.x, block = own % Blocks, before = int(blockIdx.x) * (MCUS - 1) - 1;
     const int mcu = before + own / Blocks, nearest = SM_CLAMP(mcu, 0, mcus - 1);
-    const int x = nearest % across * SIDE + block % 2 * 8, y = nearest / across * SIDE + block / 2 * 8;
+    const int x = nearest % across * SIDE + block % 2 * 8,
+              y = nearest / across * SIDE + block / 2 * 8;
     if (Blocks == 1)
         gather_grey(image, x, y, samples[own]);
     for (int i = own / WARP; Blocks > 1 && i < MCUS; i += THREADS / WARP) {
@@ -158,7 +163,8 @@ __global__ void __launch_bounds__(THREADS)
     if (!real)
         return;
     Writer writer(words, place.before);
-    spell(zigzag, tables.codes[chroma], [&](uint32_t bits, int length) { writer.put(bits, length); });
+    spell(zigzag, tables.codes[chroma],
+          [&](uint32_t bits, int length) { writer.put(bits, length); });
     if (mcu == mcus - 1 && block == Blocks - 1)
         writer.put(0x7f, 7); // to fill the last byte
 }
@@ -171,7 +177,8 @@ __device__ uint64_t sum_before(const uint32_t *counts) {
 }
 
 // A block takes the bytes that begin in its stretch. Without `to` it only counts.
-__global__ void __launch_bounds__(THREADS) join(Stretches s, uint8_t *to, size_t room, uint64_t *report) {
+__global__ void __launch_bounds__(THREADS)
+    join(Stretches s, uint8_t *to, size_t room, uint64_t *report) {
     const bool last = int(blockIdx.x) == s.count - 1;
     const uint32_t *words = s.words + size_t(blockIdx.x) * STRETCH_WORDS, bits = s.bits[blockIdx.x];
     const uint64_t start = sum_before(s.bits);
@@ -183,7 +190,8 @@ __global__ void __launch_bounds__(THREADS) join(Stretches s, uint8_t *to, size_t
     uint64_t at = to ? SM_CEIL_DIV(start, 8) + sum_before(s.stuffed) : 0;
     for (int base = 0; base < bytes; base += 4 * THREADS) {
         const int i = base / 4 + threadIdx.x, valid = SM_CLAMP(bytes - 4 * i, 0, 4);
-        const uint32_t four = valid ? uint32_t((uint64_t(word(i)) << 32 | word(i + 1)) << skipped >> 32) : 0;
+        const uint32_t four =
+            valid ? uint32_t((uint64_t(word(i)) << 32 | word(i + 1)) << skipped >> 32) : 0;
         int size = valid;
         for (int j = 0; j < valid; j++)
             size += uint8_t(four >> (24 - 8 * j)) == 0xff;
@@ -224,13 +232,14 @@ sm_bytes sm_cuda_encode_jpeg(sm_lane *lane, const sm_image *image, const sm_jpeg
     const int mcus = sm_jpeg_mcus(f), blocks = sm_jpeg_mcu_blocks(f);
     const size_t count = SM_CEIL_DIV(mcus, THREADS / blocks - 1);
     const size_t room = size_t(sm_jpeg_blocks(f)) * FILE_ROOM;
-    const Stretches s = {allocate<uint32_t>(lane, count * STRETCH_WORDS), allocate<uint32_t>(lane, count),
-                         allocate<uint32_t>(lane, count), int(count)};
+    const Stretches s = {allocate<uint32_t>(lane, count * STRETCH_WORDS),
+                         allocate<uint32_t>(lane, count), allocate<uint32_t>(lane, count),
+                         int(count)};
     uint8_t *file = allocate<uint8_t>(lane, room), *const nowhere = nullptr;
     uint64_t *size = &lane->mailbox->encoded_size;
     const Grid grid = {count, THREADS};
-    launch(lane, blocks == 1 ? encode_stretch<1> : encode_stretch<6>, grid, tables_of(*scan), *image,
-           sm_jpeg_mcus_across(f), mcus, s);
+    launch(lane, blocks == 1 ? encode_stretch<1> : encode_stretch<6>, grid, tables_of(*scan),
+           *image, sm_jpeg_mcus_across(f), mcus, s);
     launch(lane, join, grid, s, nowhere, room, size);
     launch(lane, join, grid, s, file, room, size);
     return {file, sm_lane_wait(lane) ? *size : 0};

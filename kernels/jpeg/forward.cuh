@@ -7,12 +7,14 @@
 
 // Four pixels of a row from a multiple of 4 on, each as red | green << 8 | blue << 16, or as grey.
 // The last column and row repeat beyond the picture.
-template <int Colours> __device__ void load_four(const sm_image &image, int x, int y, uint32_t *to) {
+template <int Colours>
+__device__ void load_four(const sm_image &image, int x, int y, uint32_t *to) {
     const sm_shape shape = image.shape;
     const uint8_t *row = sm_row(&image, min(y, shape.height - 1));
     if (x + 4 <= shape.width && sm_pixel_size(shape) == Colours) {
         const auto *words = reinterpret_cast<const uint32_t *>(row + x * Colours);
-        const uint32_t a = __ldg(words), b = __ldg(words + Colours / 2), c = __ldg(words + Colours - 1);
+        const uint32_t a = __ldg(words), b = __ldg(words + Colours / 2),
+                       c = __ldg(words + Colours - 1);
         to[0] = a;
         to[1] = Colours == 1 ? a >> 8 : __funnelshift_r(a, b, 24);
         to[2] = Colours == 1 ? a >> 16 : __funnelshift_r(b, c, 16);
@@ -51,7 +53,7 @@ template <int Step, int Shift> __device__ void transform(int *v) {
     const auto [a, b, c, d] = differences;
     const int all = (a + b + c + d) * 9633, ad = (a + d) * 7373, bc = (b + c) * 20995;
     const int ac = all - (a + c) * 3196, bd = all - (b + d) * 16069;
-    const int scaled[8] = {(ends + middles) * 8192, a * 12299 - ad + ac, turned + outer * 6270,
+    const int scaled[8] = {(ends + middles) * 8192, a * 12299 - ad + ac,     turned + outer * 6270,
                            b * 25172 - bc + bd,     (ends - middles) * 8192, c * 16819 - bc + ac,
                            turned - inner * 15137,  d * 2446 - ad + bd};
 #pragma unroll

@@ -6,8 +6,9 @@
  * (Weissenberger and Schmidt, arXiv:2111.09219). The last pass writes the coefficients and trusts
  * none of this: it checks every state and every count.
  *
- * The bytes are a stranger's. Every symbol takes at least one bit and a piece ends at a bit that the
- * host chose, which bounds the loop and the reads. Writes are checked against the block count. */
+ * The bytes are a stranger's. Every symbol takes at least one bit and a piece ends at a bit that
+ * the host chose, which bounds the loop and the reads. Writes are checked against the block count.
+ */
 #pragma once
 
 #include "kernels/jpeg/frame.h"
@@ -24,8 +25,8 @@ enum { SM_JPEG_END_OF_BLOCK = 64, SM_JPEG_NO_CODE = 16 | 127 << 9 };
 typedef struct {
     uint16_t fast[1 << SM_JPEG_FAST_BITS]; /* by a code's first bits; 0 if it is longer */
     uint16_t meanings[256];                /* of all codes, in their order */
-    uint32_t limits[17];  /* by length: 16 bits that begin with a longer code are at least this */
-    int32_t offsets[17];  /* by length: from a code to its index in `meanings` */
+    uint32_t limits[17]; /* by length: 16 bits that begin with a longer code are at least this */
+    int32_t offsets[17]; /* by length: from a code to its index in `meanings` */
     uint32_t padding[2];
 } sm_jpeg_table;
 

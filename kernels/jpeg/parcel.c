@@ -92,7 +92,8 @@ bool sm_jpeg_pack(const sm_jpeg_scan *scan, sm_buffer *parcel, sm_jpeg_stream *s
                                .interval_blocks = interval * sm_jpeg_mcu_blocks(f),
                                .luma_blocks = f->across * f->down,
                                .mcu_blocks = sm_jpeg_mcu_blocks(f)};
-    const size_t size = cut(scan->data, intervals, pieces, parcel->data + head, &stream->piece_count);
+    const size_t size =
+        cut(scan->data, intervals, pieces, parcel->data + head, &stream->piece_count);
     memset(parcel->data + head + size, 0, SM_JPEG_OVERREAD);
     parcel->size = head + size + SM_JPEG_OVERREAD;
     return size > 0;

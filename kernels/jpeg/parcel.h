@@ -6,7 +6,7 @@
 SM_BEGIN_C
 
 enum {
-    SM_JPEG_PIECE = 64,           /* bytes */
+    SM_JPEG_PIECE = 64,          /* bytes */
     SM_JPEG_LARGEST = 256 << 20, /* so that a position in bits fits an int */
 };
 

@@ -19,12 +19,12 @@ typedef struct {
 
 /* `bytes` has one for each sample of each block. */
 SM_SHARED sm_jpeg_planes sm_jpeg_planes_in(const sm_jpeg_frame *f, uint8_t *bytes) {
-    sm_jpeg_planes planes = {{0}, {0}};
-    for (int c = 0; c < f->components; c++) {
-        planes.data[c] = bytes;
-        planes.strides[c] = 8 * sm_jpeg_mcus_across(f) * (c ? 1 : f->across);
-        bytes += (size_t)sm_jpeg_mcus(f) * SM_JPEG_BLOCK * (c ? 1 : f->across * f->down);
-    }
+    const size_t chroma = (size_t)sm_jpeg_mcus(f) * SM_JPEG_BLOCK,
+                 luma = chroma * f->across * f->down;
+    const int stride = 8 * sm_jpeg_mcus_across(f);
+    const sm_jpeg_planes planes = {
+        {bytes, bytes + luma, bytes + luma + (f->components > 1 ? chroma : 0)},
+        {stride * f->across, stride, stride}};
     return planes;
 }
 
@@ -61,7 +61,7 @@ SM_SHARED bool sm_jpeg_within(const uint32_t *v, uint32_t bound) {
 /* Turns block `index` of the stream into its samples in `planes`. False if a value is beyond what
  * any picture gives: there libjpeg-turbo's own code paths overflow, each in its own way. */
 SM_SHARED bool sm_jpeg_restore_block(const sm_jpeg_frame *f, int index, const int16_t *zigzag,
-const sm_jpeg_planes *planes) {
+                                     const sm_jpeg_planes *planes) {
     const uint8_t order[SM_JPEG_BLOCK] = SM_JPEG_ZIGZAG;
     const int mcu = index / sm_jpeg_mcu_blocks(f), block = index % sm_jpeg_mcu_blocks(f);
     const int component = SM_MAX(0, block - f->across * f->down + 1);

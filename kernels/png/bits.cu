@@ -15,7 +15,8 @@ class Writer {
     int count;
 
   public:
-    __device__ Writer(uint32_t *stream, uint64_t bit) : word(stream + bit / 32), count(int(bit % 32)) {}
+    __device__ Writer(uint32_t *stream, uint64_t bit)
+        : word(stream + bit / 32), count(int(bit % 32)) {}
     __device__ ~Writer() {
         if (pending)
             atomicOr(word, uint32_t(pending));
@@ -79,7 +80,8 @@ __global__ void __launch_bounds__(THREADS) write_groups(Deflation d) {
         return;
 
     if (32 * own < int(group.header_bits))
-        Writer(d.zlib, start + 32 * own).put(group.header[own], min(32, int(group.header_bits) - 32 * own));
+        Writer(d.zlib, start + 32 * own)
+            .put(group.header[own], min(32, int(group.header_bits) - 32 * own));
     if (const int segment = index * GROUP + own / WARP; segment < d.segments)
         write_segment(d, codes, segment, start + group.starts[own / WARP]);
     if (own > 0)
@@ -87,7 +89,8 @@ __global__ void __launch_bounds__(THREADS) write_groups(Deflation d) {
     if (index == 0)
         Writer(d.zlib, 0).put(ZLIB_HEADER, ZLIB_HEADER_BITS);
     if (group.ends_block)
-        Writer(d.zlib, start + group.starts[GROUP]).put(codes[END_OF_BLOCK].bits, codes[END_OF_BLOCK].length);
+        Writer(d.zlib, start + group.starts[GROUP])
+            .put(codes[END_OF_BLOCK].bits, codes[END_OF_BLOCK].length);
     if (index == d.groups - 1) {
         Writer(d.zlib, 8 * end).put(__byte_perm(adler_32(d), 0, 0x0123), 32);
         d.totals->size = end + 4;

@@ -41,7 +41,8 @@ __device__ int depth_of(uint32_t weight, int place, int used) {
 }
 
 // The sum of `term(key)` over the alphabet's keys.
-template <class Term> __device__ uint32_t sum_over(uint32_t own_key, int first, int size, Term term) {
+template <class Term>
+__device__ uint32_t sum_over(uint32_t own_key, int first, int size, Term term) {
     alignas(16) __shared__ uint32_t keys[SYMBOLS];
     __syncthreads();
     keys[threadIdx.x] = own_key;
@@ -130,9 +131,14 @@ __device__ uint32_t write_header(uint32_t *to, int length, bool final) {
 
     constexpr int FIELDS = 17, PREAMBLE = FIELDS + 3 * LENGTH_SYMBOLS;
     if (own == 0)
-        put(0, final | 2 << 1 | (FIRST_DISTANCE - 257) << 3 | (DISTANCES - 1) << 8 | (LENGTH_SYMBOLS - 4) << 13);
+        put(0, final | 2 << 1 | (FIRST_DISTANCE - 257) << 3 | (DISTANCES - 1) << 8 |
+                   (LENGTH_SYMBOLS - 4) << 13);
     if (own < LENGTH_SYMBOLS) // in the order 16, 17, 18, 0, 8, 7, 9, 6 ... 1, 15
-        put(FIELDS + 3 * own, codes[own < 3 ? 16 + own : own == 3 ? 0 : own % 2 ? 9 - own / 2 : 6 + own / 2].length);
+        put(FIELDS + 3 * own, codes[own < 3    ? 16 + own
+                                    : own == 3 ? 0
+                                    : own % 2  ? 9 - own / 2
+                                               : 6 + own / 2]
+                                  .length);
     const Code code = symbol.index >= 0 ? codes[symbol.index] : Code{};
     const Prefix<uint32_t> place = block_prefix(uint32_t(code.length + symbol.extra_bits));
     put(PREAMBLE + place.before, code.bits | symbol.extra << code.length);
@@ -145,7 +151,8 @@ __device__ uint32_t write_header(uint32_t *to, int length, bool final) {
 // The number of groups, a power of two, in the aligned stretch that this one is joined with.
 __device__ int joined_groups(const Deflation &d) {
     const int segment = blockIdx.x / MOST_JOINED * MOST_JOINED * GROUP + threadIdx.x;
-    const uint32_t tokens = threadIdx.x < MOST_JOINED * GROUP && segment < d.segments ? d.token_counts[segment] : 0;
+    const uint32_t tokens =
+        threadIdx.x < MOST_JOINED * GROUP && segment < d.segments ? d.token_counts[segment] : 0;
     __shared__ uint32_t before[SYMBOLS];
     before[threadIdx.x] = block_prefix(tokens).before;
     __syncthreads();
@@ -181,7 +188,8 @@ __global__ void __launch_bounds__(SYMBOLS) make_codes(Deflation d) {
 
 #pragma unroll
     for (int i = 0; i < GROUP; i++) {
-        const uint32_t size = warp_sum(uint32_t(count_in(index * GROUP + i) * (code.length + extra_bits_of(symbol))));
+        const uint32_t size =
+            warp_sum(uint32_t(count_in(index * GROUP + i) * (code.length + extra_bits_of(symbol))));
         if (lane_index() == 0)
             atomicAdd(&sizes[i], size);
     }

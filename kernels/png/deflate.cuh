@@ -11,10 +11,10 @@
 
 #include "kernels/cuda/collective.cuh"
 
-constexpr int SEGMENT = 8192;             // bytes that one warp parses
+constexpr int SEGMENT = 8192;                 // bytes that one warp parses
 constexpr int SEGMENT_ROOM = SEGMENT / 4 * 5; // in the zlib stream; even noise needs only 9 / 8
-constexpr int GROUP = 8;                  // segments that share their codes
-constexpr int STREAM_MARGIN = 512;        // zeros after the last segment
+constexpr int GROUP = 8;                      // segments that share their codes
+constexpr int STREAM_MARGIN = 512;            // zeros after the last segment
 constexpr int CHUNK_SIZE = 16384, CHUNK_FRAME = 12;
 
 // RFC 1951's two alphabets, one after the other.
@@ -64,7 +64,7 @@ struct Code {
 struct Group {
     Code codes[SYMBOLS];
     uint32_t header[HEADER_WORDS];
-    uint32_t header_bits;    // 0 if it continues the block of the group before
+    uint32_t header_bits;       // 0 if it continues the block of the group before
     uint32_t starts[GROUP + 1]; // of its segments' bits, and of what follows them
     bool ends_block;
 };

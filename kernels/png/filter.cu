@@ -63,8 +63,8 @@ __device__ int choose(const Row &row, const Row &above, int size, int pixel) {
         const uint32_t weights = ONES >> 8 * max(0, 4 * i + 4 - size);
 #pragma unroll
         for (int f = 0; f < SM_FILTERS; f++)
-            costs[f] =
-                __dp4a(capped(__vabsdiffu4(value, predict(f, left, up, corner))), weights, costs[f]);
+            costs[f] = __dp4a(capped(__vabsdiffu4(value, predict(f, left, up, corner))), weights,
+                              costs[f]);
     }
 #pragma unroll
     for (int f = 0; f < SM_FILTERS; f++)
@@ -108,7 +108,8 @@ __global__ void __launch_bounds__(THREADS) filter(Deflation d, sm_image image) {
                                  : apply<SM_FILTER_PAETH>(to + 1, row, above, size, pixel));
     if (y > 0)
         return;
-    for (size_t i = d.size + threadIdx.x; i < size_t(d.segments) * SEGMENT + STREAM_MARGIN; i += THREADS)
+    for (size_t i = d.size + threadIdx.x; i < size_t(d.segments) * SEGMENT + STREAM_MARGIN;
+         i += THREADS)
         d.filtered[i] = 0;
     if (threadIdx.x == 0)
         *d.totals = {};

@@ -9,11 +9,11 @@
 #include "kernels/png/segment.cuh"
 
 constexpr int HISTORY = 8192; // bytes before a segment that it can match
-constexpr int SHORT_BITS = 13, LONG_BITS = 12;
+constexpr int SHORT_BITS = 12, LONG_BITS = 13;
 constexpr int PROBE = 8; // bytes that a lane compares; the warp extends the one match that needs it
 
 // Costs are in eighths of a bit.
-constexpr int BIT = 8, MATCH_COST = 6 * BIT, LAZY_MARGIN = BIT;
+constexpr int BIT = 8, MATCH_COST = 5 * BIT, LAZY_MARGIN = BIT;
 
 struct Dictionary {
     alignas(16) uint16_t places[(1 << SHORT_BITS) + (1 << LONG_BITS)]; // from -HISTORY, plus 1
@@ -25,7 +25,8 @@ struct Slots {
 
     __device__ explicit Slots(uint64_t bytes)
         : of_three((uint32_t(bytes) & 0xffffff) * 0x9e3779b1u >> (32 - SHORT_BITS)),
-          of_five((1 << SHORT_BITS) + ((uint32_t(bytes) * 0x9e3779b1u + uint8_t(bytes >> 32) * 0x85ebca77u) >>
+          of_five((1 << SHORT_BITS) +
+                  ((uint32_t(bytes) * 0x9e3779b1u + uint8_t(bytes >> 32) * 0x85ebca77u) >>
                    (32 - LONG_BITS))) {}
 };
 
@@ -89,7 +90,8 @@ __device__ inline Match best_match(const Segment &s, const Dictionary &d, int at
         const uint64_t different = bytes ^ s.eight(max(source, -s.history));
         const int length = min(different ? (__ffsll(different) - 1) / 8 : PROBE, s.size - at);
         const uint64_t counted = 0x0101010101010101 >> 8 * (PROBE - max(length, 1));
-        const int gain = int(__dp4a(costs[0], uint32_t(counted), __dp4a(costs[1], uint32_t(counted >> 32), 0u))) -
+        const int gain = int(__dp4a(costs[0], uint32_t(counted),
+                                    __dp4a(costs[1], uint32_t(counted >> 32), 0u))) -
                          MATCH_COST - BIT * max(0, 30 - __clz(at - source));
         if (source >= -s.history && length >= SHORTEST_MATCH && gain > best.gain)
             best = {length, at - source, gain};
@@ -133,7 +135,8 @@ __device__ inline int parse_matches(const Segment &s, Dictionary &d) {
             m = Match();
 
         // The path stops at a match that may be longer than it looks.
-        const uint32_t path = follow(m.length == PROBE || at + m.length >= s.size ? WARP : lane + m.length);
+        const uint32_t path =
+            follow(m.length == PROBE || at + m.length >= s.size ? WARP : lane + m.length);
         const int last = 31 - __clz(path), distance = __shfl_sync(ALL_LANES, m.distance, last);
         int length = __shfl_sync(ALL_LANES, m.length, last);
         if (length == PROBE)
@@ -143,7 +146,8 @@ __device__ inline int parse_matches(const Segment &s, Dictionary &d) {
         const uint32_t before = (1u << lane) - 1;
         const int index = count + __popc(path & before) + __popc(matches & before);
         if (path >> lane & 1)
-            s.put(index, m.distance ? length_token(lane == last ? length : m.length) : uint8_t(bytes));
+            s.put(index,
+                  m.distance ? length_token(lane == last ? length : m.length) : uint8_t(bytes));
         if (matches >> lane & 1)
             s.put(index + 1, distance_token(m.distance));
         count += __popc(path) + __popc(matches);

@@ -9,7 +9,8 @@ constexpr int SPAN = 32, SPANS = SEGMENT / SPAN;
 // `repeats` has a bit for each byte that equals the one before, and an empty word at each end.
 // These are the bits of span i that lie in a stretch long enough for a match.
 __device__ inline uint32_t in_runs(const uint32_t *repeats, int i) {
-    const uint64_t bits = repeats[i] >> 29 | uint64_t(repeats[i + 1]) << 3 | uint64_t(repeats[i + 2]) << 35;
+    const uint64_t bits =
+        repeats[i] >> 29 | uint64_t(repeats[i + 1]) << 3 | uint64_t(repeats[i + 2]) << 35;
     const uint64_t triples = bits & bits >> 1 & bits >> 2;
     return uint32_t((triples | triples << 1 | triples << 2) >> 3);
 }
@@ -17,7 +18,8 @@ __device__ inline uint32_t in_runs(const uint32_t *repeats, int i) {
 // Splits a run so that no part is too short.
 __device__ inline int put_run(const Segment &s, int index, int length) {
     while (length > 0) {
-        const int part = length <= LONGEST_MATCH ? length : min(LONGEST_MATCH, length - SHORTEST_MATCH);
+        const int part =
+            length <= LONGEST_MATCH ? length : min(LONGEST_MATCH, length - SHORTEST_MATCH);
         s.tokens[index++] = length_token(part);
         s.tokens[index++] = distance_token(1);
         atomicAdd(&s.histogram[symbol_of(length_token(part)).index], 1u);
@@ -44,7 +46,8 @@ __device__ inline int parse_runs(const Segment &s, const uint32_t *repeats) {
         int start = earlier ? nearest : carried;
         carried = lanes ? latest : carried;
 
-        const int parts = __popc(ends) + (runs & 1 && ends ? (base + __ffs(ends) - start - 1) / LONGEST_MATCH : 0);
+        const int parts = __popc(ends) +
+                          (runs & 1 && ends ? (base + __ffs(ends) - start - 1) / LONGEST_MATCH : 0);
         const Prefix<int> place = warp_prefix(__popc(literals) + 2 * parts);
         int index = count + place.before;
         for (uint32_t events = literals | ends; events; events &= events - 1) {

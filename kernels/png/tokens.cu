@@ -6,7 +6,7 @@
 
 namespace {
 
-constexpr int RUNS_PERCENT = 60;
+constexpr int RUNS_PERCENT = 40; // of a segment's bytes that begin eight repeats
 
 struct Survey {
     uint32_t repeated = 0, sum = 0, moment = 0; // moment: each byte times its position
@@ -30,7 +30,8 @@ __device__ uint32_t survey_span(const Segment &s, int base, Survey &survey) {
     }
     const int valid = SM_CLAMP(s.size - base, 0, SPAN);
     bits = valid ? bits << (SPAN - valid) >> (SPAN - valid) : 0;
-    survey.repeated += __popc(bits);
+    const uint32_t pairs = bits & bits >> 1, fours = pairs & pairs >> 2;
+    survey.repeated += __popc(fours & fours >> 4);
     survey.sum += sum;
     survey.moment += sum * base;
     return bits;
@@ -59,7 +60,8 @@ __global__ void __launch_bounds__(WARP) tokenise(Deflation d) {
     const uint64_t sum = warp_sum(survey.sum), moment = warp_sum(survey.moment % ADLER_MODULUS);
     if (lane_index() == 0) {
         atomicAdd(&d.totals->bytes, sum);
-        atomicAdd(&d.totals->weighted, sum * ((d.size - start) % ADLER_MODULUS) + WARP * ADLER_MODULUS - moment);
+        atomicAdd(&d.totals->weighted,
+                  sum * ((d.size - start) % ADLER_MODULUS) + WARP * ADLER_MODULUS - moment);
     }
 
     const bool runs = 100 * int(warp_sum(survey.repeated)) > RUNS_PERCENT * s.size;

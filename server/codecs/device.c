@@ -33,8 +33,7 @@ bool sm_device_decode(sm_lane *lane, sm_bytes file, const sm_header *header, sm_
 bool sm_device_writes(const sm_backend *backend, const sm_codec *codec, sm_shape shape,
                       const sm_encoding *how) {
     return backend->codecs &&
-           ((codec == &sm_png && !how->small) ||
-            (codec == &sm_jpeg && is_worth_it(shape)));
+           ((codec == &sm_png && !how->small) || (codec == &sm_jpeg && is_worth_it(shape)));
 }
 
 /* Appends bytes from the device, and `end`. */
@@ -57,7 +56,8 @@ bool sm_device_encode(sm_lane *lane, const sm_codec *codec, const sm_image *imag
             ? sm_png_write_head(image->shape, how->profile, to) &&
                   finish(lane, codecs->encode_png(lane, image), png_end, sizeof png_end - 1, to)
             : sm_jpeg_write_head(sm_encoded_shape(codec, image->shape), how, &scan, to) &&
-                  finish(lane, codecs->encode_jpeg(lane, image, &scan), jpeg_end, sizeof jpeg_end - 1, to);
+                  finish(lane, codecs->encode_jpeg(lane, image, &scan), jpeg_end,
+                         sizeof jpeg_end - 1, to);
     sm_lane_release(lane, mark);
     if (!ok)
         sm_buffer_free(to);

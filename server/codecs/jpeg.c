@@ -61,7 +61,8 @@ static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to,
     sm_jpeg_trap trap;
     struct jpeg_compress_struct jpeg = {.err = sm_jpeg_set_trap(&trap, error)};
     destination sink = {
-        {.init_destination = begin, .empty_output_buffer = grow, .term_destination = end}, to,
+        {.init_destination = begin, .empty_output_buffer = grow, .term_destination = end},
+        to,
         image->data ? (size_t)image->shape.width * image->shape.height / 2 : 0};
     if (setjmp(trap.escape)) {
         jpeg_destroy_compress(&jpeg);

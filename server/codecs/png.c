@@ -9,7 +9,7 @@
 
 enum {
     FAST_LEVEL = 1,
-    SMALL_LEVEL = 9,
+    SMALL_LEVEL = 10,
     MARGIN = 8, /* zeros before a row, for its first pixel's left neighbour */
     LARGEST_CHUNK = 1 << 30,
 };

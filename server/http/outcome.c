@@ -52,10 +52,11 @@ static void add_timing(sm_reply *reply, const sm_job *job) {
     bool decoded = true;
     for (int i = 0; i < SM_INPUT_COUNT; i++)
         decoded &= !job->inputs[i].file.data || job->inputs[i].on_device;
-    sm_reply_header(reply, "Server-Timing",
-                    "queue;dur=%.3f, decode;dur=%.3f;desc=%s, run;dur=%.3f, encode;dur=%.3f;desc=%s",
-                    ms[SM_QUEUE], ms[SM_DECODE], decoded ? "gpu" : "cpu", ms[SM_RUN], ms[SM_ENCODE],
-                    job->encodes_on_device ? "gpu" : "cpu");
+    sm_reply_header(
+        reply, "Server-Timing",
+        "queue;dur=%.3f, decode;dur=%.3f;desc=%s, run;dur=%.3f, encode;dur=%.3f;desc=%s",
+        ms[SM_QUEUE], ms[SM_DECODE], decoded ? "gpu" : "cpu", ms[SM_RUN], ms[SM_ENCODE],
+        job->encodes_on_device ? "gpu" : "cpu");
 }
 
 void sm_reply_outcome(sm_reply *reply, sm_job *job, const char *device, bool json) {

@@ -159,8 +159,9 @@ static void bring_in(sm_job *job, sm_lane *lane) {
 static bool send_out(sm_job *job, sm_lane *lane) {
     if (!job->codec || !sm_lane_ok(lane))
         return false;
-    const bool encoded = job->encodes_on_device && sm_device_encode(lane, job->codec, &job->call.output,
-                                                                    &job->encoding, &job->picture);
+    const bool encoded =
+        job->encodes_on_device &&
+        sm_device_encode(lane, job->codec, &job->call.output, &job->encoding, &job->picture);
     if (!encoded)
         sm_lane_export(lane, &job->output, &job->call.output);
     return encoded;

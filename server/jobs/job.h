@@ -12,10 +12,10 @@ typedef enum { SM_QUEUE, SM_DECODE, SM_RUN, SM_ENCODE, SM_STAGE_COUNT } sm_stage
 typedef struct {
     sm_bytes file; /* borrowed; `data` is NULL for an input that wasn't sent */
     sm_header header;
-    bool on_device;  /* it is to be, or was, decoded there */
+    bool on_device;   /* it is to be, or was, decoded there */
     sm_buffer parcel; /* while that goes on */
-    sm_image pixels; /* once decoded on the host */
-    sm_error error;  /* its own, since inputs are decoded side by side */
+    sm_image pixels;  /* once decoded on the host */
+    sm_error error;   /* its own, since inputs are decoded side by side */
 } sm_job_input;
 
 typedef struct {

@@ -34,7 +34,9 @@ def specks(shape, dtype="uint8", seed=0, share=0.01):
 
 def saved(image, kind, **options):
     file = io.BytesIO()
-    (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(file, kind, **options)
+    (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(
+        file, kind, **options
+    )
     return file.getvalue()
 
 

@@ -31,7 +31,9 @@ PICTURE = decoded(COFFEE)[:251, :333]
 
 def cjpeg(image, *options):
     command = ["cjpeg", *map(str, options)]
-    return subprocess.run(command, input=saved(image, "PPM"), capture_output=True, check=True).stdout
+    return subprocess.run(
+        command, input=saved(image, "PPM"), capture_output=True, check=True
+    ).stdout
 
 
 def assert_read_on(route, gpu, file, expected=None):

@@ -84,7 +84,9 @@ def test_exif_orientation(daemon, kind, orientation):
     exif = Image.Exif()
     exif[0x112] = orientation
     file = saved(decoded(COFFEE)[:395, :599], kind, exif=exif, quality=95)
-    assert_same(read(daemon, file), np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(file)))))
+    assert_same(
+        read(daemon, file), np.asarray(ImageOps.exif_transpose(Image.open(io.BytesIO(file))))
+    )
 
 
 def test_every_reference_jpeg_equals_libjpeg(daemon, data):

@@ -208,7 +208,9 @@ def test_reply_headers(daemon, device):
         assert reply.timing()["decode"] > 0
 
 
-@pytest.mark.parametrize(("given", "kept"), [("trace-1.a", True), ("<b>", False), ("a" * 65, False)])
+@pytest.mark.parametrize(
+    ("given", "kept"), [("trace-1.a", True), ("<b>", False), ("a" * 65, False)]
+)
 def test_a_plain_request_id_is_kept(cpu, given, kept):
     reply = cpu.request("GET", "/nowhere", headers={"X-Request-Id": given})
     assert (reply.headers["X-Request-Id"] == given) == kept
@@ -216,7 +218,11 @@ def test_a_plain_request_id_is_kept(cpu, given, kept):
 
 def test_a_connection_survives_errors(cpu):
     connection, sockets = cpu.connect(), set()
-    for target, status in (("/v1/ops/erode", 200), ("/nowhere", 404), ("/v1/ops/open?x=1", 400)) * 2:
+    for target, status in (
+        ("/v1/ops/erode", 200),
+        ("/nowhere", 404),
+        ("/v1/ops/open?x=1", 400),
+    ) * 2:
         connection.request("POST", target, FILE)
         sockets.add(connection.sock.getsockname())
         response = connection.getresponse()

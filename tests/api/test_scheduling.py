@@ -52,7 +52,9 @@ def crowd(daemon, clients=32, rounds=3):
         image = noise((60 + 7 * number, 300 - 5 * number, 3), seed=number)
         file = (png, npy, lambda image: saved(image, "JPEG", quality=95))[number % 3](image)
         expected = cv2.erode(decoded(file), np.ones((1, 2 + number), np.uint8))
-        replies = [daemon.op("erode", file, element="hline", size=2 + number) for _ in range(rounds)]
+        replies = [
+            daemon.op("erode", file, element="hline", size=2 + number) for _ in range(rounds)
+        ]
         for reply in replies:
             assert_same(pixels(reply), expected)
         return [reply.headers["Smalti-Device"] for reply in replies]

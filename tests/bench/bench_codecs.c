@@ -121,7 +121,7 @@ int main(int argc, char **argv) {
     input.duration = argc > 2 ? strtod(argv[2], NULL) : 400;
     if (!sm_probe(input.file, SIZE_MAX, &input.header, &error) ||
         !sm_decode(input.file, &input.header, &input.expected, &error) ||
- !sm_encode(&sm_jpeg, &input.expected, &(sm_encoding){.quality = 85}, &input.jpeg, &error))
+        !sm_encode(&sm_jpeg, &input.expected, &(sm_encoding){.quality = 85}, &input.jpeg, &error))
         rig_die("%s", error.detail);
     for (int i = 0; i < MOST_STREAMS; i++)
         prepare(&streams[i], &gpu.device);
@@ -134,7 +134,8 @@ int main(int argc, char **argv) {
         printf("| %d |", count);
         for (int i = 0; i < SM_COUNT(tasks); i++)
             printf(" %.0f |", rate_of(streams, count, work, tasks[i]));
-        printf(peer ? " %.0f |\n" : " |\n", peer ? rate_of(streams, count, work_by_nvjpeg, NULL) : 0);
+        printf(peer ? " %.0f |\n" : " |\n",
+               peer ? rate_of(streams, count, work_by_nvjpeg, NULL) : 0);
         fflush(stdout);
     }
     if (peer)

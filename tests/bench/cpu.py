@@ -38,7 +38,7 @@ def elements() -> dict[tuple[str, int], Array]:
 def compare(
     daemon: Daemon, name: str, peer: Callable[[], Array], op: str, image: bytes, **arguments: object
 ) -> None:
-    """Ours is the `run` stage of Server-Timing. Both write into memory that they have used before."""
+    """Ours is the `run` stage of Server-Timing. Both write into memory that they used before."""
     reply = daemon.op(op, image, format="npy", **arguments)
     assert np.array_equal(np.load(io.BytesIO(reply.body)), peer()), name
     replies = [daemon.op(op, image, format="json", **arguments) for _ in range(RUNS)]

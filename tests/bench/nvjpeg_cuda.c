@@ -10,17 +10,17 @@
 
 enum { BATCH = 28, WARM_ROUNDS = 3 };
 
-#define FUNCTIONS(X) \
-    X(CreateEx) \
-    X(JpegStateCreate) \
-    X(DecodeBatchedInitialize) \
-    X(DecodeBatched) \
-    X(EncoderStateCreate) \
-    X(EncoderParamsCreate) \
-    X(EncoderParamsSetQuality) \
-    X(EncoderParamsSetOptimizedHuffman) \
-    X(EncoderParamsSetSamplingFactors) \
-    X(EncodeImage) \
+#define FUNCTIONS(X)                                                                               \
+    X(CreateEx)                                                                                    \
+    X(JpegStateCreate)                                                                             \
+    X(DecodeBatchedInitialize)                                                                     \
+    X(DecodeBatched)                                                                               \
+    X(EncoderStateCreate)                                                                          \
+    X(EncoderParamsCreate)                                                                         \
+    X(EncoderParamsSetQuality)                                                                     \
+    X(EncoderParamsSetOptimizedHuffman)                                                            \
+    X(EncoderParamsSetSamplingFactors)                                                             \
+    X(EncodeImage)                                                                                 \
     X(EncodeRetrieveBitstream)
 
 static struct {
@@ -32,7 +32,8 @@ static struct {
 bool nvjpeg_open(void) {
     void *library = dlopen("libnvjpeg.so.13", RTLD_NOW);
 #define FIND(name) &&(*(void **)&nv.name = dlsym(library, "nvjpeg" #name))
-    return library FUNCTIONS(FIND) && !nv.CreateEx(NVJPEG_BACKEND_DEFAULT, NULL, NULL, 0, &nv.handle);
+    return library FUNCTIONS(FIND) &&
+           !nv.CreateEx(NVJPEG_BACKEND_DEFAULT, NULL, NULL, 0, &nv.handle);
 }
 
 static void check(nvjpegStatus_t status) {
@@ -55,7 +56,8 @@ double nvjpeg_reading_rate(sm_lane *lane, sm_bytes file, sm_shape shape, double 
     for (int i = 0; i < BATCH; i++) {
         files[i] = file.data;
         sizes[i] = file.size;
-        images[i] = (nvjpegImage_t){{sm_lane_alloc(lane, sm_image_size(shape))}, {sm_tight_stride(shape)}};
+        images[i] =
+            (nvjpegImage_t){{sm_lane_alloc(lane, sm_image_size(shape))}, {sm_tight_stride(shape)}};
     }
     double start = 0;
     int count = -WARM_ROUNDS;
@@ -83,7 +85,8 @@ double nvjpeg_writing_rate(sm_lane *lane, const sm_image *image, double millisec
     for (; count <= 0 || sm_now() < start + milliseconds; count++) {
         size_t size = sm_image_size(image->shape);
         start = count == 0 ? sm_now() : start;
-        check(nv.EncodeImage(nv.handle, state, params, &source, NVJPEG_INPUT_RGBI, image->shape.width, image->shape.height, stream));
+        check(nv.EncodeImage(nv.handle, state, params, &source, NVJPEG_INPUT_RGBI,
+                             image->shape.width, image->shape.height, stream));
         sm_lane_wait(lane);
         check(nv.EncodeRetrieveBitstream(nv.handle, state, file, &size, stream));
         sm_lane_wait(lane);

@@ -60,7 +60,12 @@ def check(daemon: Daemon, path: Path, kind: str) -> None:
 
 
 def load(
-    daemon: Daemon, path: Path, kind: str, clients: int, seconds: int = SECONDS, stages: bool = False
+    daemon: Daemon,
+    path: Path,
+    kind: str,
+    clients: int,
+    seconds: int = SECONDS,
+    stages: bool = False,
 ) -> dict[str, float]:
     url = f"{daemon.url}/v1/ops/erode?element=hline&size=43&format={kind}"
     script = Path(__file__).with_name("post.lua")
@@ -112,8 +117,8 @@ def compare_latency(daemon: Daemon) -> None:
 def main() -> None:
     rates = {kind: opencv_rate(PHOTOGRAPH.read_bytes(), kind) for kind in ("png", "jpeg")}
     print(
-        f"{PHOTOGRAPH.name}. OpenCV {cv2.__version__} on {CORES} cores does {rates['png']:.0f}/s to "
-        f"PNG and {rates['jpeg']:.0f}/s to JPEG.\n\n"
+        f"{PHOTOGRAPH.name}. OpenCV {cv2.__version__} on {CORES} cores does {rates['png']:.0f}/s "
+        f"to PNG and {rates['jpeg']:.0f}/s to JPEG.\n\n"
         "| device | to | clients | per second | times OpenCV | p50, ms | p99, ms | "
         f"{' | '.join(STAGES)} | peak host MiB | device MiB |\n|---|---{'|--:' * 11}|"
     )

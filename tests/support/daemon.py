@@ -144,7 +144,9 @@ class Daemon:
 
     def memory(self, field: str = "VmRSS") -> float:
         """A field of the process's status, in MiB."""
-        found = re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())
+        found = re.search(
+            rf"{field}:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text()
+        )
         return int(found[1]) / 1024 if found else 0
 
     def devices(self) -> Any:

@@ -32,7 +32,8 @@ static sm_buffer encode(sm_lane *lane, const sm_codec *codec, const sm_image *ho
     sm_buffer file = {0};
     sm_lane_import(lane, &image, host);
     const size_t held = guarded.peak = guarded.held;
-    if (!sm_device_encode(lane, codec, &image, &(sm_encoding){.quality = quality}, &file) || !sm_lane_wait(lane))
+    if (!sm_device_encode(lane, codec, &image, &(sm_encoding){.quality = quality}, &file) ||
+        !sm_lane_wait(lane))
         rig_die("the encoder declines: %s", lane->error.detail);
     sm_lane_reset(lane);
     if (guarded.breached || guarded.peak - held > sm_device_encoding_scratch(host->shape))
@@ -64,7 +65,8 @@ static void try_jpeg(sm_lane *lane, const sm_image *image) {
     sm_buffer expected = {0};
     if (!sm_encode(&sm_jpeg, image, &how, &expected, &lane->error))
         rig_die("%s", lane->error.detail);
-    expect_equal(encode(lane, &sm_jpeg, image, how.quality), expected, "the JPEG is not libjpeg-turbo's");
+    expect_equal(encode(lane, &sm_jpeg, image, how.quality), expected,
+                 "the JPEG is not libjpeg-turbo's");
 }
 
 static void try_picture(sm_lane *lane) {
@@ -81,7 +83,8 @@ static void try_picture(sm_lane *lane) {
 
     for (int y = 0; y < shape.height; y++)
         rig_noise(sm_row(&image, y) + sm_row_size(shape), stride - sm_row_size(shape));
-    expect_equal(first, encode(lane, &sm_png, &image, 0), "the PNG depends on padding, on scratch or on chance");
+    expect_equal(first, encode(lane, &sm_png, &image, 0),
+                 "the PNG depends on padding, on scratch or on chance");
     if (shape.width >= 8) /* narrower ones are declined */
         try_jpeg(lane, &image);
     sm_image_free(&image);

@@ -4,7 +4,8 @@
  *     test_jpeg [cpu|cuda]
  *
  * With `cpu` the threads' code runs in plain loops, on blocks of exactly their size, which is quick
- * enough for thousands of files under ASan. SMALTI_TEST_TRIALS and SMALTI_TEST_SEED vary the run. */
+ * enough for thousands of files under ASan. SMALTI_TEST_TRIALS and SMALTI_TEST_SEED vary the run.
+ */
 #include <stdlib.h>
 #include <string.h>
 
