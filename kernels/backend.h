@@ -13,6 +13,7 @@ typedef enum { SM_CPU, SM_CUDA, SM_BACKEND_COUNT } sm_backend_id;
 
 typedef struct sm_backend sm_backend;
 typedef struct sm_lane sm_lane;
+typedef struct sm_cache sm_cache;
 typedef struct sm_device_codecs sm_device_codecs;
 
 typedef struct {
@@ -21,6 +22,7 @@ typedef struct {
     char name[128];
     size_t memory_total, memory_free; /* when it was opened */
     int processors;                   /* cores or multiprocessors */
+    sm_cache *cache;
     void *state;
 } sm_device;
 
@@ -34,12 +36,14 @@ struct sm_backend {
     int (*count)(sm_error *why);
     bool (*open)(sm_device *device, sm_error *error);
     void (*close)(sm_device *device);
+    void (*discard)(const sm_device *device, void *kept); /* that no lane uses any more */
 
     /* The rest report failure in the lane's error. */
     bool (*open_lane)(sm_lane *lane, size_t arena);
     void (*close_lane)(sm_lane *lane);
     void *(*alloc)(sm_lane *lane, size_t size);
     void (*free)(sm_lane *lane, void *block);
+    void *(*keep)(sm_lane *lane, size_t size); /* for any of the device's lanes, after a wait */
     void (*copy)(sm_lane *lane, void *to, const void *from, size_t size);
     void (*fill)(sm_lane *lane, void *to, int byte, size_t size);
     void (*wait)(sm_lane *lane);
@@ -52,6 +56,7 @@ extern const sm_backend sm_cpu_backend;
 /* NULL in a build without CUDA. */
 const sm_backend *sm_cuda_backend(void);
 
+/* It starts with a cache that keeps nothing. It must not move while it is open. */
 bool sm_device_open(sm_device *device, const sm_backend *backend, int ordinal, sm_error *error);
 void sm_device_close(sm_device *device);
 

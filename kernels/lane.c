@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+#include "kernels/base/clock.h"
+
+enum { PACES_AHEAD = 16 };
+
 bool sm_lane_open(sm_lane *lane, const sm_device *device, size_t arena) {
     *lane = (sm_lane){.backend = device->backend, .device = device};
     return lane->backend->open_lane(lane, arena);
@@ -62,6 +66,7 @@ void sm_lane_release(sm_lane *lane, uint64_t mark) {
 void sm_lane_reset(sm_lane *lane) {
     sm_lane_release(lane, 0);
     lane->error.code = SM_OK;
+    lane->deadline = 0;
 }
 
 void sm_lane_copy(sm_lane *lane, void *to, const void *from, size_t size) {
@@ -100,6 +105,19 @@ bool sm_lane_export(sm_lane *lane, sm_image *host, const sm_image *image) {
 bool sm_lane_wait(sm_lane *lane) {
     /* Even after a failure: queued copies may still touch host memory that is about to be freed. */
     lane->backend->wait(lane);
+    lane->paces = 0;
+    return sm_lane_ok(lane);
+}
+
+bool sm_lane_is_late(const sm_lane *lane) {
+    return lane->deadline > 0 && sm_now() > lane->deadline;
+}
+
+bool sm_lane_go_on(sm_lane *lane) {
+    if (lane->deadline > 0 && ++lane->paces > PACES_AHEAD)
+        sm_lane_wait(lane);
+    if (sm_lane_ok(lane) && sm_lane_is_late(lane))
+        sm_error_set(&lane->error, SM_DEADLINE, "the deadline has passed");
     return sm_lane_ok(lane);
 }
 

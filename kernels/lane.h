@@ -24,6 +24,8 @@ struct sm_lane {
     void *state;         /* the back end's */
     sm_mailbox *mailbox; /* with device codecs */
     sm_error error;
+    double deadline; /* by sm_now; 0 for none */
+    unsigned paces;
     struct sm_lane_block {
         void *data;
         uint64_t serial;
@@ -52,7 +54,7 @@ void sm_lane_free(sm_lane *lane, const void *block);
 uint64_t sm_lane_mark(const sm_lane *lane);
 void sm_lane_release(sm_lane *lane, uint64_t mark);
 
-/* Frees everything and forgets the error, for the next job. */
+/* Frees everything and forgets the error and the deadline, for the next job. */
 void sm_lane_reset(sm_lane *lane);
 
 /* Either side may be host memory, which must then last until the next wait. */
@@ -71,6 +73,13 @@ bool sm_lane_export(sm_lane *lane, sm_image *host, const sm_image *image);
 
 /* Sleeps until the queued work is done; false if any of it failed. */
 bool sm_lane_wait(sm_lane *lane);
+
+/* For loops that can be long: fails the lane once its deadline has passed, and keeps the host from
+ * queueing far ahead of the device. False if the lane has failed. */
+bool sm_lane_go_on(sm_lane *lane);
+
+/* Any thread may ask. Work that is cut short by this must be followed by sm_lane_go_on. */
+bool sm_lane_is_late(const sm_lane *lane);
 
 /* Notes when the work queued so far finishes. After a wait, sm_lane_between gives the
  * milliseconds between two stamps. */

@@ -3,7 +3,7 @@
 #include <jansson.h>
 #include <string.h>
 
-#include "kernels/base/host.h"
+#include "kernels/base/text.h"
 
 const char *const sm_input_names[SM_INPUT_COUNT] = {"image", "other", "mask"};
 
@@ -30,7 +30,8 @@ bool sm_call_plan(sm_call *call, sm_error *error) {
 }
 
 bool sm_call_run(sm_call *call, sm_lane *lane) {
-    if (!call->output.data && !sm_lane_image(lane, &call->output, call->output.shape))
+    const bool draws = !call->result_only || !call->op->draws_on_demand;
+    if (draws && !call->output.data && !sm_lane_image(lane, &call->output, call->output.shape))
         return false;
     const uint64_t mark = sm_lane_mark(lane);
     call->op->run[lane->backend->id](call, lane);
@@ -40,6 +41,21 @@ bool sm_call_run(sm_call *call, sm_lane *lane) {
 
 json_t *sm_call_report(const sm_call *call) {
     return call->op->report ? call->op->report(call) : json_object();
+}
+
+bool sm_call_write(const sm_call *call, const json_t *report, sm_buffer *to) {
+    if (!sm_write_json(to, report))
+        return false;
+    to->size--; /* the closing brace */
+    return (!call->op->list || call->op->list(call, to)) && sm_write_text(to, "}");
+}
+
+bool sm_check_picture(sm_shape shape, const char *name, sm_error *error) {
+    if ((shape.dtype == SM_U8 || shape.dtype == SM_U16) && sm_colours(shape) % 2 == 1)
+        return true;
+    return sm_fail(error, SM_MISMATCHED_INPUTS,
+                   "`%s` holds %d channel%s of %s; send grey or RGB, in u8 or u16", name,
+                   shape.channels, shape.channels > 1 ? "s" : "", sm_dtype_name(shape.dtype));
 }
 
 void sm_call_clear(sm_call *call) {

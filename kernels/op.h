@@ -2,12 +2,17 @@
  * the harness that holds CUDA against C all work from that declaration. */
 #pragma once
 
+#include "kernels/base/host.h"
 #include "kernels/lane.h"
 #include "kernels/param.h"
 
 SM_BEGIN_C
 
 struct json_t;
+struct sm_tiles;
+
+/* An operation that takes tiles has a parameter of this name, which its caller looks after. */
+#define SM_LIBRARY_PARAM "library"
 
 typedef enum { SM_IMAGE, SM_OTHER, SM_MASK, SM_INPUT_COUNT } sm_input_id;
 
@@ -35,22 +40,33 @@ typedef struct {
     const sm_op *op;
     sm_args args;
     sm_image inputs[SM_INPUT_COUNT]; /* absent ones have a width of 0 */
+    int tile_count;                  /* when planning; and when running, */
+    struct sm_tiles *tiles;          /* that many */
+    bool result_only;                /* the output won't be looked at */
     sm_image output;
-    size_t scratch; /* the most that a run takes from its lane */
-    void *tally;    /* a run's measurements, in host memory; whole after the lane's next wait */
+
+    /* The plan's estimates. */
+    size_t scratch;      /* the most that a run takes from its lane */
+    size_t host_scratch; /* and on the host, its result included */
+    double work;         /* roughly, in bytes passed over; 0 if that is small beside its memory */
+
+    void *tally; /* a run's measurements, from sm_host_alloc; whole after the lane's next wait */
 } sm_call;
 
 struct sm_op {
     const char *name;
     const char *summary;
     sm_input inputs[SM_INPUT_COUNT];
+    const char *tiles; /* the help for the input `tiles`; NULL if it takes none */
     const sm_param *params;
     const sm_field *result;      /* NULL: none */
     const char *const *examples; /* parameter lists that between them reach every kernel */
     int variant;                 /* tells apart operations that share their functions */
+    bool wants_srgb;             /* its inputs are to be converted, and its output has no profile */
+    bool draws_on_demand;        /* for `result_only`, its output has no pixels */
 
     /* Checks the arguments against each other and the inputs' shapes, and sets the output's shape
-     * and `scratch`. It sees no pixels. */
+     * and the estimates. It sees no pixels. */
     bool (*plan)(sm_call *call, sm_error *error);
 
     /* Queues the work that fills the output. Failure is left in the lane. */
@@ -58,6 +74,9 @@ struct sm_op {
 
     /* Makes the result from the tally. NULL when there is no result. */
     struct json_t *(*report)(const sm_call *call);
+
+    /* Appends the result's long members as JSON text, each after a comma. May be NULL. */
+    bool (*list)(const sm_call *call, sm_buffer *to);
 };
 
 /* For an sm_op's `run`, so that a build without CUDA refers to no kernel. */
@@ -82,7 +101,14 @@ bool sm_call_run(sm_call *call, sm_lane *lane);
 
 /* A new JSON object, or NULL when memory has run out. */
 struct json_t *sm_call_report(const sm_call *call);
+
+/* Appends the whole result as JSON: `report`, which is the above, and the long members. */
+bool sm_call_write(const sm_call *call, const struct json_t *report, sm_buffer *to);
+
 void sm_call_clear(sm_call *call);
+
+/* For a `plan` that needs colours: u8 or u16, and grey or RGB with or without alpha. */
+bool sm_check_picture(sm_shape shape, const char *name, sm_error *error);
 
 /* For a `run`: queues the copy of its measurements from the lane to `tally`. */
 void sm_call_fetch_tally(sm_call *call, sm_lane *lane, const void *tally, size_t size);

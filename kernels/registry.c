@@ -3,6 +3,7 @@
 
 #include "kernels/absdiff/absdiff.h"
 #include "kernels/morphology/morphology.h"
+#include "kernels/mosaic/mosaic.h"
 
 const sm_op *const sm_ops[] = {
     &sm_op_absdiff,  //
@@ -13,6 +14,7 @@ const sm_op *const sm_ops[] = {
     &sm_op_gradient, //
     &sm_op_tophat,   //
     &sm_op_blackhat, //
+    &sm_op_mosaic,   //
     NULL,
 };
 

@@ -10,9 +10,9 @@ CFLAGS ?= -O3 -g1
 CXXFLAGS ?= -O1 -g1
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 DEFINES := -I. -D_GNU_SOURCE
-C_RULES := -std=c11 -ffp-contract=off -Wpedantic -Wshadow -Wstrict-prototypes
+C_RULES := -std=c11 -ffp-contract=off -fno-math-errno -Wpedantic -Wshadow -Wstrict-prototypes
 INSTRUMENT := -pthread -fstack-protector-strong
-LIBRARIES := -lmicrohttpd -ljansson -ljpeg -ldeflate -lm -ldl
+LIBRARIES := -lmicrohttpd -ljansson -ljpeg -ldeflate -llcms2 -larchive -lsqlite3 -lnettle -lm -ldl
 
 ifdef SANITIZE
 CFLAGS := -O1 -g

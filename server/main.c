@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -32,25 +33,80 @@ static int watch_signals(void) {
     sigaddset(&signals, SIGINT);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
-static bool serve(const sm_settings *settings, sm_listener *listener, int stop, sm_error *error) {
+/* Accepts a connection, or returns a signal's number. */
+static unsigned attend(sm_server *server, const sm_listener *listener, int signals,
+                       int milliseconds) {
+    struct pollfd watched[] = {{.fd = signals, .events = POLLIN},
+                               {.fd = listener->socket, .events = POLLIN}};
+    struct signalfd_siginfo signal = {0};
+    if (poll(watched, SM_COUNT(watched), milliseconds) > 0 && watched[1].revents)
+        sm_server_accept(server, listener->socket);
+    return watched[0].revents && read(signals, &signal, sizeof signal) > 0 ? signal.ssi_signo : 0;
+}
+
+static bool serve(const sm_settings *settings, sm_listener *listener, sm_store *store, int signals,
+                  sm_error *error) {
     sm_scheduler *scheduler = sm_scheduler_open(settings, error);
-    sm_server *server = scheduler ? sm_server_open(settings, scheduler, error) : NULL;
+    sm_server *server = scheduler ? sm_server_open(settings, scheduler, store, error) : NULL;
     if (server) {
         sm_log("listening on %s", listener->url);
-        struct pollfd watched[] = {{.fd = stop, .events = POLLIN},
-                                   {.fd = listener->socket, .events = POLLIN}};
-        while (poll(watched, SM_COUNT(watched), -1) < 0 || !watched[0].revents)
-            sm_server_accept(server, listener->socket);
-        sm_log("finishing the jobs under way");
+        while (!attend(server, listener, signals, -1))
+            continue;
+        sm_log("finishing the jobs under way; Ctrl-C stops at once");
+        while (!sm_server_drain(server)) {
+            if (attend(server, listener, signals, 2) == SIGINT) {
+                sm_listener_close(listener);
+                _exit(FAILED);
+            }
+        }
         sm_listener_close(listener);
         sm_server_close(server);
     }
     if (scheduler)
         sm_scheduler_close(scheduler);
     return server != NULL;
+}
+
+static const char *variable(const char *name) {
+    const char *value = getenv(name);
+    return value && *value == '/' ? value : NULL;
+}
+
+/* Without the default folder, as for a user without a home, everything but libraries still works.
+ */
+static sm_store *open_store(sm_settings *s, sm_error *error) {
+    const bool chosen = strcmp(s->data_dir, "auto") != 0;
+    const char *data = variable("XDG_DATA_HOME"), *home = variable("HOME"),
+               *temporary = variable("TMPDIR");
+    if (!chosen)
+        snprintf(s->data_dir, sizeof s->data_dir, "%s/smalti",
+                 data   ? data
+                 : home ? home
+                        : "/var/lib");
+    if (!chosen && !data && home)
+        snprintf(s->data_dir, sizeof s->data_dir, "%s/.local/share/smalti", home);
+    sm_store *store = sm_sqlite_store(s->data_dir);
+    sm_library none;
+    sm_error why;
+    if (!store) {
+        (void)sm_fail_memory(error);
+        return NULL;
+    }
+    const bool works = store->describe(store, "", &none, &why) || why.code == SM_NOT_FOUND;
+    s->spool_dir = works ? s->data_dir : temporary ? temporary : "/tmp";
+    sm_error_set(error, SM_STORAGE_FAILED, "no libraries in %.200s: %.280s", s->data_dir,
+                 why.detail);
+    if (!works && chosen && why.code != SM_STORAGE_FULL) {
+        store->close(store);
+        return NULL;
+    }
+    if (!works)
+        sm_log("%s", error->detail);
+    return store;
 }
 
 static bool run(sm_settings *settings, sm_listener *listener, sm_error *error) {
@@ -60,8 +116,12 @@ static bool run(sm_settings *settings, sm_listener *listener, sm_error *error) {
     json_object_seed(0);
     fill_in_auto(settings);
     sm_parallel_open((int)settings->threads);
-    const bool ok = sm_listener_open(listener, error) && sm_host_open(settings->host_pool, error) &&
-                    serve(settings, listener, stop, error);
+    sm_store *store = open_store(settings, error);
+    const bool ok = store && sm_listener_open(listener, error) &&
+                    sm_host_open(settings->host_pool, error) &&
+                    serve(settings, listener, store, stop, error);
+    if (store)
+        store->close(store);
     sm_listener_close(listener);
     sm_parallel_close();
     sm_host_close();

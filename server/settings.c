@@ -29,9 +29,12 @@ static const setting table[] = {
      "auto (every GPU, else the CPU), cpu, cuda (every GPU), or a list such as cuda:0,cuda:1."},
     {FIELD(streams), COUNT, "auto", 256, "Jobs that each device runs at once."},
     {FIELD(threads), COUNT, "auto", 256, "Cores to use; auto is all that the process may."},
+    {FIELD(data_dir), TEXT, "auto", 0,
+     "The folder for tile libraries; auto is smalti in the XDG data folder."},
     {FIELD(allow_anonymous), SWITCH, "false", 0,
      "Listen beyond loopback, where anyone who can connect may use the daemon."},
     {FIELD(max_body), BYTES, "256M", 0x1p40, "The largest request body."},
+    {FIELD(max_archive), BYTES, "16G", 0x1p44, "The largest upload of tiles, packed or unpacked."},
     {FIELD(max_pixels), COUNT, "300000000", 0x1p40, "The most pixels in an image, in or out."},
     {FIELD(max_queue), COUNT, "1024", 1e6, "The most jobs waiting or running; more get 503."},
     {FIELD(max_memory), BYTES, "auto", 0x1p50,
@@ -40,8 +43,10 @@ static const setting table[] = {
      "Memory for jobs on each GPU; auto is 80% of what is free."},
     {FIELD(host_pool), BYTES, "auto", 0x1p40,
      "Host memory kept for reuse, and pinned for the GPUs; auto is up to 512M."},
+    {FIELD(library_cache), BYTES, "auto", 0x1p50,
+     "Memory on each device for tiles' features; auto is up to 1G."},
     {FIELD(timeout), DURATION, "60s", 864e6,
-     "How long a job may wait, and a connection stay silent."},
+     "How long a job may take, and a connection stay silent."},
 };
 
 static const struct {

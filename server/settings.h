@@ -10,12 +10,14 @@ enum { SM_SETTING_TEXT = 1024 };
 
 /* A number that is 0 was left at `auto`. */
 typedef struct {
-    char listen[SM_SETTING_TEXT], devices[SM_SETTING_TEXT];
+    char listen[SM_SETTING_TEXT], devices[SM_SETTING_TEXT], data_dir[SM_SETTING_TEXT];
     bool allow_anonymous;
     size_t streams, threads;
-    size_t max_body, max_pixels, max_queue;
-    size_t max_memory, max_device_memory, host_pool;
+    size_t max_body, max_archive, max_pixels, max_queue;
+    size_t max_memory, max_device_memory, host_pool, library_cache;
     size_t timeout; /* milliseconds */
+
+    const char *spool_dir; /* no setting: `data_dir` if that can be used, else the system's */
 } sm_settings;
 
 typedef enum { SM_SERVE, SM_SHOW_HELP, SM_SHOW_VERSION, SM_CHECK_ONLY } sm_intent;

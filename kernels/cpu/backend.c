@@ -46,6 +46,18 @@ static void release(sm_lane *lane, void *block) {
     sm_host_free(block);
 }
 
+static void *keep(sm_lane *lane, size_t size) {
+    void *block = sm_lane_ok(lane) ? malloc(size) : NULL;
+    if (!block && sm_lane_ok(lane))
+        (void)sm_fail_memory(&lane->error);
+    return block;
+}
+
+static void discard(const sm_device *device, void *kept) {
+    (void)device;
+    free(kept);
+}
+
 static void copy(sm_lane *lane, void *to, const void *from, size_t size) {
     (void)lane;
     memcpy(to, from, size);
@@ -81,6 +93,8 @@ const sm_backend sm_cpu_backend = {
     .close_lane = close_lane,
     .alloc = allocate,
     .free = release,
+    .keep = keep,
+    .discard = discard,
     .copy = copy,
     .fill = fill,
     .wait = wait_for,

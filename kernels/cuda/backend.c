@@ -128,13 +128,22 @@ static void close_lane(sm_lane *lane) {
     free(own);
 }
 
+static void *keep(sm_lane *lane, size_t size) {
+    void *block;
+    const cudaError_t status =
+        cudaMallocFromPoolAsync(&block, size, lane->device->state, sm_cuda_stream(lane));
+    return sm_cuda_check(lane, status) ? block : NULL;
+}
+
+/* On the default stream, which no lane waits for. */
+static void discard(const sm_device *device, void *kept) {
+    cudaSetDevice(device->ordinal);
+    cudaFreeAsync(kept, NULL);
+}
+
 static void *allocate(sm_lane *lane, size_t size) {
-    sm_cuda_lane *own = lane->state;
-    void *block = sm_heap_take(&own->arena, size);
-    if (block || sm_cuda_check(
-                     lane, cudaMallocFromPoolAsync(&block, size, lane->device->state, own->stream)))
-        return block;
-    return NULL;
+    void *block = sm_heap_take(&((sm_cuda_lane *)lane->state)->arena, size);
+    return block ? block : keep(lane, size);
 }
 
 static void release(sm_lane *lane, void *block) {
@@ -189,6 +198,8 @@ const sm_backend *sm_cuda_backend(void) {
         .close_lane = close_lane,
         .alloc = allocate,
         .free = release,
+        .keep = keep,
+        .discard = discard,
         .copy = copy,
         .fill = fill,
         .wait = wait_for,

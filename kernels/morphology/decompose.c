@@ -180,7 +180,7 @@ void sm_morph_apply(const sm_morph *m, const sm_image *to, const sm_image *from,
         m->passes->keys(m->lane, &pass, dilate, false);
         source = pass.to;
     }
-    for (int left = m->iterations - 1; left >= 0 && sm_lane_ok(m->lane); left--) {
+    for (int left = m->iterations - 1; left >= 0 && sm_lane_go_on(m->lane); left--) {
         const sm_pass pass = between(&whole, planes[left % 2], source);
         by_element(m, &pass);
         source = pass.to;

@@ -61,6 +61,10 @@ static bool plan(sm_call *call, sm_error *error) {
     call->output.shape = shape;
     call->scratch = sm_morph_scratch(&element, call->args.values[ITERATIONS].integer, shape) +
                     (call->op->variant > DILATE ? sm_image_size(shape) : 0);
+    if (ok)
+        call->work = (double)sm_image_size(shape) * (call->op->variant > DILATE ? 2 : 1) *
+                     element.count *
+                     sm_element_repeat(&element, call->args.values[ITERATIONS].integer);
     sm_element_free(&element);
     return ok;
 }

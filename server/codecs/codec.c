@@ -57,6 +57,19 @@ bool sm_probe(sm_bytes file, size_t max_pixels, sm_header *header, sm_error *err
     return true;
 }
 
+void sm_shrink_on_load(sm_header *header, int side) {
+    sm_shape *shape = &header->shape;
+    const size_t turning = header->orientation != SM_UPRIGHT;
+    header->scratch -= turning * sm_image_size(*shape);
+    for (int factor = 2; header->codec == &sm_jpeg && factor <= 8 &&
+                         SM_MIN(shape->width, shape->height) >= 2 * side;
+         factor *= 2) {
+        shape->width = SM_CEIL_DIV(shape->width, 2);
+        shape->height = SM_CEIL_DIV(shape->height, 2);
+    }
+    header->scratch += turning * sm_image_size(*shape);
+}
+
 bool sm_decode(sm_bytes file, const sm_header *header, sm_image *image, sm_error *error) {
     sm_image stored;
     bool ok = sm_image_alloc(&stored, header->shape, error) &&

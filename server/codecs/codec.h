@@ -61,6 +61,10 @@ bool sm_check_size(sm_shape shape, size_t max_pixels, sm_error *error);
 /* The caller frees the header's profile, even after a failure. */
 bool sm_probe(sm_bytes file, size_t max_pixels, sm_header *header, sm_error *error);
 
+/* Makes the header's shape smaller, with both sides at least `side`, where that is quicker to
+ * decode. */
+void sm_shrink_on_load(sm_header *header, int side);
+
 /* Allocates `image` and fills it with the upright picture. */
 bool sm_decode(sm_bytes file, const sm_header *header, sm_image *image, sm_error *error);
 

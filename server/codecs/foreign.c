@@ -48,6 +48,11 @@ const char *sm_describe_foreign(sm_bytes file) {
     char start[1024] = {0};
     const size_t size = SM_MIN(file.size, sizeof start - 1);
     memcpy(start, file.data, size);
+    if (sm_has_at(file, 0, "--") && strcasestr(start, "content-disposition"))
+        return "a multipart body, which needs its own Content-Type";
+    if (size < 256 && !strchr(start, '\n') &&
+        (strcasestr(start, ".jp") || strcasestr(start, ".png")))
+        return "text that looks like a file's name (curl needs an @ before that)";
     for (size_t i = 0; i < size; i++)
         if ((uint8_t)start[i] < '\t')
             return "in no known image format";

@@ -146,10 +146,24 @@ typedef struct {
     scan_watch watch;
 } decoding;
 
+/* An interrupted download can leave a file at its full size, with zeros for the rest. Those decode
+ * without complaint. libjpeg reads a few bytes ahead, so a little of them proves nothing. */
+static bool has_read_zero_tail(j_decompress_ptr jpeg, sm_bytes file) {
+    enum { READ_AHEAD = 16 };
+    const size_t at =
+        SM_MIN((uintptr_t)jpeg->src->next_input_byte - (uintptr_t)file.data, file.size);
+    size_t end = file.size;
+    while (end > 0 && file.data[end - 1] == 0)
+        end--;
+    return at > end + READ_AHEAD;
+}
+
 static void read_pixels(j_decompress_ptr jpeg, void *context) {
     decoding *d = context;
     jpeg->progress = &d->watch.manager;
     watch_scans((j_common_ptr)jpeg);
+    while (SM_CEIL_DIV(jpeg->image_width, jpeg->scale_denom) > (unsigned)d->to->shape.width)
+        jpeg->scale_denom *= 2; /* see sm_shrink_on_load */
     jpeg_start_decompress(jpeg);
     /* At the end of its input the source moves on to an end marker of its own. */
     const bool ran_out =
@@ -160,6 +174,9 @@ static void read_pixels(j_decompress_ptr jpeg, void *context) {
         read_inks(jpeg, d->to);
     else
         read_colours(jpeg, d->to);
+    if (has_read_zero_tail(jpeg, d->file))
+        refuse(jpeg, SM_DAMAGED_IMAGE,
+               "the JPEG ends early, and zeros fill the rest; send the whole file");
 }
 
 bool sm_jpeg_decode(sm_bytes file, const sm_image *to, sm_error *error) {

@@ -8,23 +8,19 @@ static bool is_parameter(const sm_op *op, const char *name) {
     return sm_param_find(op->params, name) >= 0 || sm_param_find(sm_output_params, name) >= 0;
 }
 
-/* A browser sends these for the fields of a form that were left alone. */
-static bool is_blank(const sm_item *item) {
-    return item->origin == SM_FROM_PART && item->value.size == 0 &&
-           (!item->filename || !*item->filename);
-}
-
 /* Some libraries give every part a file name, so that alone doesn't make a file. */
 static bool is_file(const sm_op *op, const sm_item *item) {
-    if (item->origin == SM_FROM_QUERY || is_blank(item))
+    if (item->origin == SM_FROM_QUERY || sm_item_is_blank(item))
         return false;
-    return sm_input_find(item->name) >= 0 ||
+    return sm_item_is_file(item) ||
            (item->origin == SM_FROM_PART &&
             (sm_codec_of(item->value) || (item->filename && !is_parameter(op, item->name))));
 }
 
 static bool bind_file(const sm_item *item, bool alone, sm_job *job) {
     const sm_op *op = job->call.op;
+    if (op->tiles && sm_item_is_tiles(item))
+        return true;
     const int input = alone && item->origin == SM_FROM_PART ? SM_IMAGE : sm_input_find(item->name);
     if (input < 0 || !op->inputs[input].help) {
         sm_error_set(&job->error, SM_UNKNOWN_PARAMETER, "%s has no input `%.60s`; it takes",
@@ -32,6 +28,7 @@ static bool bind_file(const sm_item *item, bool alone, sm_job *job) {
         for (int i = 0; i < SM_INPUT_COUNT; i++)
             if (op->inputs[i].help)
                 sm_error_append(&job->error, "%s %s", i ? "," : "", sm_input_names[i]);
+        sm_error_append(&job->error, "%s", op->tiles ? ", tiles" : "");
         return false;
     }
     if (job->inputs[input].file.data)
@@ -42,7 +39,7 @@ static bool bind_file(const sm_item *item, bool alone, sm_job *job) {
 }
 
 static bool refuse_name(const sm_op *op, const char *name, sm_error *error) {
-    if (sm_input_find(name) >= 0)
+    if (sm_input_find(name) >= 0 || (op->tiles && sm_names_tiles(name)))
         return sm_fail(error, SM_BAD_PARAMETER,
                        "`%s` is a file, and the server opens no path or URL; send it in the body, "
                        "as curl -F %s=@FILE does",
@@ -56,18 +53,22 @@ static bool refuse_name(const sm_op *op, const char *name, sm_error *error) {
     return false;
 }
 
-static bool bind_parameter(sm_item *item, sm_job *job, sm_args *output) {
-    const sm_op *op = job->call.op;
-    if (!is_parameter(op, item->name))
-        return refuse_name(op, item->name, &job->error);
+static bool make_text(sm_item *item, sm_error *error) {
     if (item->value.size > SM_FORM_TEXT || memchr(item->value.data, 0, item->value.size))
-        return sm_fail(&job->error, SM_BAD_PARAMETER, "`%s` must be text of at most %d bytes",
-                       item->name, SM_FORM_TEXT);
+        return sm_fail(error, SM_BAD_PARAMETER, "`%s` must be text of at most %d bytes", item->name,
+                       SM_FORM_TEXT);
     /* A value read from a file, as by curl -F 'size=<file', ends with a newline. */
     while (!item->owned && item->value.size > 0 &&
            strchr("\r\n", item->value.data[item->value.size - 1]))
         item->value.size--;
-    if (!sm_item_own(item, &job->error))
+    return sm_item_own(item, error);
+}
+
+static bool bind_parameter(sm_item *item, sm_job *job, sm_args *output) {
+    const sm_op *op = job->call.op;
+    if (!is_parameter(op, item->name))
+        return refuse_name(op, item->name, &job->error);
+    if (!make_text(item, &job->error))
         return false;
     const int index = sm_param_find(op->params, item->name);
     return index >= 0 ? sm_args_set(&job->call.args, index, item->owned, &job->error)
@@ -79,15 +80,45 @@ bool sm_bind(sm_form *form, sm_job *job, sm_args *output) {
     const sm_op *op = job->call.op;
     int files = 0;
     for (int i = 0; i < form->count; i++)
-        files += is_file(op, &form->items[i]);
+        files += is_file(op, &form->items[i]) && !(op->tiles && sm_item_is_tiles(&form->items[i]));
     sm_args_init(output, sm_output_params);
     for (sm_item *item = form->items; item < form->items + form->count; item++)
-        if (!is_blank(item) && !(is_file(op, item) ? bind_file(item, files == 1, job)
-                                                   : bind_parameter(item, job, output)))
+        if (!sm_item_is_blank(item) && !(is_file(op, item) ? bind_file(item, files == 1, job)
+                                                           : bind_parameter(item, job, output)))
             return false;
     return job->inputs[SM_IMAGE].file.data ||
            sm_fail(&job->error, SM_MISSING_INPUT,
                    "no `image` arrived%s; send it as the body (curl --data-binary @FILE), as a "
                    "multipart part (curl -F image=@FILE), or in base64 as a JSON member",
                    form->count == 0 ? ", as the body is empty" : "");
+}
+
+static bool bind_route(sm_form *form, const sm_param *params, bool files, sm_args *args,
+                       sm_error *error) {
+    sm_args_init(args, params);
+    for (sm_item *item = form->items; item < form->items + form->count; item++) {
+        const int index = sm_param_find(params, item->name);
+        if (sm_item_is_blank(item) || (files && sm_item_is_file(item)))
+            continue;
+        if (index < 0) {
+            sm_error_set(error, SM_UNKNOWN_PARAMETER,
+                         "this route has no parameter `%.60s`; it takes%s", item->name,
+                         params->name ? "" : " none");
+            for (const sm_param *param = params; param->name; param++)
+                sm_error_append(error, " %s%s", param->name, param[1].name ? "," : "");
+            return false;
+        }
+        if (!make_text(item, error) || !(params == sm_output_params ? sm_output_set : sm_args_set)(
+                                           args, index, item->owned, error))
+            return false;
+    }
+    return true;
+}
+
+bool sm_bind_all(sm_form *form, const sm_param *params, sm_args *args, sm_error *error) {
+    return bind_route(form, params, false, args, error);
+}
+
+bool sm_bind_settings(sm_form *form, const sm_param *params, sm_args *args, sm_error *error) {
+    return bind_route(form, params, true, args, error);
 }

@@ -47,6 +47,9 @@ static json_t *describe(const sm_op *op) {
             json_array_append_new(inputs,
                                   json_pack("{sssbss}", "name", sm_input_names[i], "required",
                                             op->inputs[i].required, "help", op->inputs[i].help));
+    if (op->tiles)
+        json_array_append_new(
+            inputs, json_pack("{sssbss}", "name", "tiles", "required", false, "help", op->tiles));
     for (const sm_field *f = op->result; f && f->name; f++)
         json_array_append_new(
             result, json_pack("{ssssss}", "name", f->name, "type", f->type, "help", f->help));

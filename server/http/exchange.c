@@ -46,6 +46,8 @@ void sm_exchange_suspend(sm_exchange *exchange) {
 }
 
 void sm_exchange_resume(sm_exchange *exchange) {
+    if (exchange->body.filed) /* freeing a large file takes a while */
+        sm_spool_clear(&exchange->body);
     sm_service *service = exchange->service;
     MHD_resume_connection(exchange->connection);
     service->busy--;
@@ -60,7 +62,7 @@ static void seed_ids(void) {
 }
 
 /* A proxy's or a client's id is kept, if it is plain enough for a header and a log. */
-void sm_exchange_name(sm_exchange *exchange) {
+static void name(sm_exchange *exchange) {
     static const char plain[] = "0123456789abcdefghijklmnopqrstuvwxyz"
                                 "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_.:";
     static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -73,6 +75,24 @@ void sm_exchange_name(sm_exchange *exchange) {
         snprintf(exchange->id, sizeof exchange->id, "%016" PRIx64, atomic_fetch_add(&next_id, 1));
 }
 
+void sm_exchange_begin(sm_exchange *exchange) {
+    name(exchange);
+    exchange->content_type = sm_exchange_header(exchange, "Content-Type");
+    exchange->accept = sm_exchange_header(exchange, "Accept");
+}
+
+/* curl -d drops newlines and stops at a zero byte, and marks the rest as a web form. */
+void sm_explain_mangling(const sm_exchange *exchange, sm_error *error) {
+    const sm_bytes body = sm_spool_bytes(&exchange->body);
+    const size_t size = SM_MIN(body.size, SM_MIB);
+    const sm_code code = error->code;
+    if ((code == SM_DAMAGED_IMAGE || code == SM_DAMAGED_ARCHIVE || code == SM_UNSUPPORTED_FORMAT) &&
+        strcasestr(exchange->content_type, "x-www-form-urlencoded") &&
+        !memchr(body.data, '\n', size) && !memchr(body.data, '\r', size))
+        sm_error_append(
+            error, ". If it was sent with curl -d, which alters files, use --data-binary @FILE");
+}
+
 bool sm_exchange_send(sm_exchange *exchange) {
     sm_reply *reply = &exchange->reply;
     struct MHD_Response *response = MHD_create_response_from_buffer_with_free_callback(
@@ -80,8 +100,9 @@ bool sm_exchange_send(sm_exchange *exchange) {
     if (!response)
         return false;
     reply->body = (sm_buffer){0};
-    sm_buffer_free(&exchange->body);
-    MHD_add_response_header(response, "Content-Type", reply->content_type);
+    sm_spool_clear(&exchange->body);
+    if (reply->content_type)
+        MHD_add_response_header(response, "Content-Type", reply->content_type);
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
     MHD_add_response_header(response, "X-Request-Id", exchange->id);
     for (int i = 0; i < reply->header_count; i++)
@@ -94,6 +115,6 @@ bool sm_exchange_send(sm_exchange *exchange) {
 }
 
 void sm_exchange_clear(sm_exchange *exchange) {
-    sm_buffer_free(&exchange->body);
+    sm_spool_clear(&exchange->body);
     sm_reply_clear(&exchange->reply);
 }

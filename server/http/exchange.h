@@ -9,6 +9,8 @@
 typedef struct {
     const sm_settings *settings;
     sm_scheduler *scheduler;
+    sm_store *store;
+    sm_pool *storage; /* the threads that may wait for the store */
     _Atomic bool draining;
     _Atomic int busy; /* handlers that are running, and exchanges that are suspended */
 } sm_service;
@@ -21,8 +23,10 @@ typedef void sm_handler(sm_exchange *exchange);
 struct sm_exchange {
     sm_service *service;
     const char *method, *path;
-    const char *subject; /* what a route's final * stood for */
-    sm_buffer body;
+    const char *content_type, *accept; /* empty if there is none */
+    char subjects[2]
+                 [SM_LIBRARY_NAME + 2]; /* what a route's stars stood for; cut short if too long */
+    sm_spool body;
     sm_reply reply;
     char id[65];
     bool suspended; /* at some time; only the connection's thread uses this */
@@ -35,12 +39,16 @@ const char *sm_exchange_header(const sm_exchange *exchange, const char *name);
 /* Adds the query's parameters to a form. */
 bool sm_exchange_query(const sm_exchange *exchange, sm_form *form, sm_error *error);
 
+/* Adds advice to an error that came of a body that curl -d has altered. */
+void sm_explain_mangling(const sm_exchange *exchange, sm_error *error);
+
 /* A handler suspends before it lets another thread have the exchange. That thread fills in the
  * reply and resumes, once; from then on the exchange may be gone. */
 void sm_exchange_suspend(sm_exchange *exchange);
 void sm_exchange_resume(sm_exchange *exchange);
 
-/* For the server: gives it its id, sends its reply, and frees what it holds. */
-void sm_exchange_name(sm_exchange *exchange);
+/* For the server: gives it its id and its usual headers, sends its reply, and frees what it holds.
+ */
+void sm_exchange_begin(sm_exchange *exchange);
 bool sm_exchange_send(sm_exchange *exchange);
 void sm_exchange_clear(sm_exchange *exchange);

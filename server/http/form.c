@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "kernels/op.h"
+#include "server/codecs/archive.h"
 #include "server/codecs/bytes.h"
 #include "server/codecs/codec.h"
 
@@ -28,6 +29,33 @@ sm_item *sm_form_add(sm_form *form, const char *name, sm_bytes value, sm_error *
     }
     form->items[form->count] = (sm_item){.name = copy, .value = value};
     return &form->items[form->count++];
+}
+
+bool sm_form_add_part(void *form, const sm_part *part, sm_error *error) {
+    sm_item *item = sm_form_add(form, part->name, part->value, error);
+    if (!item)
+        return false;
+    item->origin = SM_FROM_PART;
+    item->filename = part->filename ? strdup(part->filename) : NULL;
+    return item->filename || !part->filename || sm_fail_memory(error);
+}
+
+bool sm_item_is_blank(const sm_item *item) {
+    return item->origin == SM_FROM_PART && item->value.size == 0 &&
+           (!item->filename || !*item->filename);
+}
+
+bool sm_names_tiles(const char *name) {
+    return strcmp(name, "tiles") == 0 || strcmp(name, "tiles[]") == 0;
+}
+
+bool sm_item_is_file(const sm_item *item) {
+    return item->origin != SM_FROM_QUERY && !sm_item_is_blank(item) &&
+           (sm_input_find(item->name) >= 0 || sm_names_tiles(item->name));
+}
+
+bool sm_item_is_tiles(const sm_item *item) {
+    return sm_item_is_file(item) && sm_names_tiles(item->name);
 }
 
 bool sm_item_own(sm_item *item, sm_error *error) {
@@ -60,7 +88,7 @@ static bool begins_as_json(sm_bytes body) {
 }
 
 sm_body_kind sm_body_kind_of(const char *content_type, sm_bytes body) {
-    if (body.size == 0 || sm_codec_of(body))
+    if (body.size == 0 || sm_codec_of(body) || (sm_is_archive(body) && !sm_has_at(body, 0, "--")))
         return SM_RAW_BODY;
     if (strncasecmp(content_type, "multipart/", strlen("multipart/")) == 0)
         return SM_MULTIPART_BODY;
@@ -70,7 +98,7 @@ sm_body_kind sm_body_kind_of(const char *content_type, sm_bytes body) {
 bool sm_form_read(sm_form *form, const char *content_type, sm_bytes body, sm_error *error) {
     const sm_body_kind kind = sm_body_kind_of(content_type, body);
     if (kind == SM_MULTIPART_BODY)
-        return sm_form_read_multipart(form, content_type, body, error);
+        return sm_each_part(content_type, body, NULL, sm_form_add_part, form, error);
     if (kind == SM_JSON_BODY)
         return sm_form_read_json(form, body, error);
     if (body.size == 0)

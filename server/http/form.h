@@ -1,7 +1,7 @@
 /* What a request says, as a list of named values, whichever way it was sent. */
 #pragma once
 
-#include "kernels/base/host.h"
+#include "server/http/multipart.h"
 
 enum { SM_FORM_ITEMS = 4096, SM_FORM_TEXT = 1 << 17 };
 
@@ -22,6 +22,16 @@ typedef struct {
 /* Adds an item with a copy of `name` and a borrowed value. The pointer holds until the next. */
 sm_item *sm_form_add(sm_form *form, const char *name, sm_bytes value, sm_error *error);
 
+bool sm_form_add_part(void *form, const sm_part *part, sm_error *error);
+
+/* Whether it is named as an input, or as tiles; and was sent, in a body. */
+bool sm_item_is_file(const sm_item *item);
+bool sm_item_is_tiles(const sm_item *item);
+bool sm_names_tiles(const char *name);
+
+/* A browser sends these for the fields of a form that were left alone. */
+bool sm_item_is_blank(const sm_item *item);
+
 /* Gives an item a copy of its value with a zero after it. */
 bool sm_item_own(sm_item *item, sm_error *error);
 
@@ -33,7 +43,5 @@ typedef enum { SM_RAW_BODY, SM_MULTIPART_BODY, SM_JSON_BODY } sm_body_kind;
 sm_body_kind sm_body_kind_of(const char *content_type, sm_bytes body);
 
 /* These add a body's items, which may borrow from it. */
-bool sm_form_read_multipart(sm_form *form, const char *content_type, sm_bytes body,
-                            sm_error *error);
 bool sm_form_read_json(sm_form *form, sm_bytes body, sm_error *error);
 bool sm_form_read(sm_form *form, const char *content_type, sm_bytes body, sm_error *error);

@@ -3,7 +3,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "kernels/op.h"
 #include "server/codecs/bytes.h"
 #include "server/http/base64.h"
 #include "server/http/form.h"
@@ -91,18 +90,23 @@ static bool read_input(sm_item *item, const json_t *value, sm_error *error) {
                    item->name);
 }
 
+static bool read_member(sm_form *form, const char *name, const json_t *value, sm_error *error) {
+    sm_item *item = sm_form_add(form, name, (sm_bytes){0}, error);
+    if (!item)
+        return false;
+    item->origin = SM_FROM_JSON;
+    return (sm_item_is_file(item) ? read_input : read_parameter)(item, value, error);
+}
+
+/* `tiles` may be a list of files. */
 static bool read_members(sm_form *form, json_t *object, sm_error *error) {
     const char *name;
     json_t *value;
     json_object_foreach(object, name, value) {
-        if (json_is_null(value))
-            continue;
-        sm_item *item = sm_form_add(form, name, (sm_bytes){0}, error);
-        if (!item)
-            return false;
-        item->origin = SM_FROM_JSON;
-        if (!(sm_input_find(name) >= 0 ? read_input : read_parameter)(item, value, error))
-            return false;
+        const bool list = sm_names_tiles(name) && json_is_array(value);
+        for (size_t i = 0; i < (list ? json_array_size(value) : !json_is_null(value)); i++)
+            if (!read_member(form, name, list ? json_array_get(value, i) : value, error))
+                return false;
     }
     return true;
 }

@@ -1,14 +1,13 @@
-/* Splits a multipart/form-data body (RFC 7578) that is whole in memory. Parts are not copied.
- * libmicrohttpd's own splitter loses the unquoted names that .NET sends, among other things. */
+#include "server/http/multipart.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
 #include "server/codecs/bytes.h"
-#include "server/http/form.h"
 
-enum { LONGEST_BOUNDARY = 200, LONGEST_HEADER = 8192, LONGEST_VALUE = 1024 };
+enum { LONGEST_BOUNDARY = 200, LONGEST_HEADER = 8192, LONGEST_VALUE = 1024, WINDOW = 4 << 20 };
 
 /* Copies a parameter's value, quoted or not, as far as it fits, and returns what follows. */
 static const char *take_value(const char *at, char value[LONGEST_VALUE]) {
@@ -85,24 +84,33 @@ static bool take_headers(sm_bytes *part, char disposition[LONGEST_HEADER]) {
     return true;
 }
 
-static bool add_part(sm_form *form, sm_bytes part, sm_error *error) {
-    char disposition[LONGEST_HEADER], text[LONGEST_VALUE];
+static bool visit_part(sm_bytes part, sm_part_visitor *visit, void *context, sm_error *error) {
+    char disposition[LONGEST_HEADER], name[LONGEST_VALUE], filename[LONGEST_VALUE];
     if (!take_headers(&part, disposition))
         return sm_fail(error, SM_BAD_REQUEST,
                        "a multipart part has a header of over %d bytes, or no empty line after its "
                        "headers",
                        LONGEST_HEADER);
-    sm_item *item =
-        sm_form_add(form, find_parameter(disposition, "name", text) ? text : "", part, error);
-    if (!item)
-        return false;
-    item->origin = SM_FROM_PART;
-    if (find_parameter(disposition, "filename*", text))
-        decode_extended(text);
-    else if (!find_parameter(disposition, "filename", text))
-        return true;
-    item->filename = strdup(text);
-    return item->filename || sm_fail_memory(error);
+    const bool extended = find_parameter(disposition, "filename*", filename);
+    if (extended)
+        decode_extended(filename);
+    const sm_part found = {
+        find_parameter(disposition, "name", name) ? name : "",
+        extended || find_parameter(disposition, "filename", filename) ? filename : NULL, part};
+    return visit(context, &found, error);
+}
+
+/* Searches a window at a time, so that a spooled body is never all in memory. */
+static const uint8_t *search(sm_bytes bytes, const char *text, const sm_spool *source) {
+    const size_t length = strlen(text);
+    for (;; bytes = sm_skip(bytes, WINDOW)) {
+        const uint8_t *found =
+            memmem(bytes.data, SM_MIN(bytes.size, WINDOW + length), text, length);
+        if (source && (!found || (uintptr_t)found / WINDOW != (uintptr_t)bytes.data / WINDOW))
+            sm_spool_forget(source);
+        if (found || bytes.size <= WINDOW)
+            return found;
+    }
 }
 
 /* `delimiter` is a newline, two dashes and the boundary. Returns how many bytes after one finish
@@ -118,10 +126,11 @@ static ptrdiff_t rest_of_line(sm_bytes after) {
 }
 
 /* Cuts `rest` at its next delimiter. Returns as rest_of_line does, with -1 for none. */
-static ptrdiff_t take_part(sm_bytes *rest, const char *delimiter, sm_bytes *part) {
+static ptrdiff_t take_part(sm_bytes *rest, const char *delimiter, const sm_spool *source,
+                           sm_bytes *part) {
     const size_t length = strlen(delimiter);
     *part = *rest;
-    for (const uint8_t *found; (found = memmem(rest->data, rest->size, delimiter, length));) {
+    for (const uint8_t *found; (found = search(*rest, delimiter, source));) {
         *rest = sm_skip(*rest, found + length - rest->data);
         const ptrdiff_t tail = rest_of_line(*rest);
         if (tail >= 0) {
@@ -133,8 +142,8 @@ static ptrdiff_t take_part(sm_bytes *rest, const char *delimiter, sm_bytes *part
     return -1;
 }
 
-bool sm_form_read_multipart(sm_form *form, const char *content_type, sm_bytes body,
-                            sm_error *error) {
+bool sm_each_part(const char *content_type, sm_bytes body, const sm_spool *source,
+                  sm_part_visitor *visit, void *context, sm_error *error) {
     char boundary[LONGEST_VALUE], delimiter[LONGEST_VALUE + 4];
     if (!find_parameter(content_type, "boundary", boundary) || !*boundary ||
         strlen(boundary) > LONGEST_BOUNDARY)
@@ -145,11 +154,11 @@ bool sm_form_read_multipart(sm_form *form, const char *content_type, sm_bytes bo
 
     /* The first delimiter needs no newline before it, and shows which newline the body uses. */
     sm_bytes part;
-    ptrdiff_t tail = take_part(&body, delimiter + 2, &part);
+    ptrdiff_t tail = take_part(&body, delimiter + 2, source, &part);
     const bool bare_newlines = tail > 0 && body.data[-2] != '\r';
     while (tail > 0) {
-        tail = take_part(&body, delimiter + bare_newlines, &part);
-        if (tail >= 0 && !add_part(form, part, error))
+        tail = take_part(&body, delimiter + bare_newlines, source, &part);
+        if (tail >= 0 && !visit_part(part, visit, context, error))
             return false;
     }
     return tail == 0 ||

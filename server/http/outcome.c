@@ -2,21 +2,19 @@
 
 #include <string.h>
 
+#include "kernels/base/text.h"
 #include "server/http/base64.h"
-
-static bool append_text(sm_buffer *to, const char *text) {
-    return sm_buffer_append(to, text, strlen(text));
-}
 
 /* The picture goes straight into the text; through jansson it would be copied and scanned twice. */
 static bool append_url(sm_buffer *to, const sm_job *job) {
     const size_t size = sm_base64_size(job->picture.size);
-    if (!sm_buffer_reserve(to, to->size + size + SM_KIB) || !append_text(to, ",\"url\":\"data:") ||
-        !append_text(to, job->codec->media_type) || !append_text(to, ";base64,"))
+    if (!sm_buffer_reserve(to, to->size + size + SM_KIB) ||
+        !sm_write_text(to, ",\"url\":\"data:") || !sm_write_text(to, job->codec->media_type) ||
+        !sm_write_text(to, ";base64,"))
         return false;
     sm_base64_encode((char *)to->data + to->size, sm_buffer_bytes(&job->picture));
     to->size += size;
-    return append_text(to, "\"");
+    return sm_write_text(to, "\"");
 }
 
 static bool write_report(sm_buffer *to, const sm_job *job, const char *device) {
@@ -27,9 +25,9 @@ static bool write_report(sm_buffer *to, const sm_job *job, const char *device) {
              "\"channels\":%d,\"dtype\":\"%s\"",
              job->call.op->name, device, shape.width, shape.height, shape.channels,
              sm_dtype_name(shape.dtype));
-    return append_text(to, head) && (!job->codec || append_url(to, job)) &&
-           append_text(to, "},\"result\":") && sm_write_json(to, job->result) &&
-           append_text(to, "}\n");
+    return sm_buffer_reserve(to, SM_KIB) && sm_write_text(to, head) &&
+           (!job->codec || append_url(to, job)) && sm_write_text(to, "},\"result\":") &&
+           sm_call_write(&job->call, job->result, to) && sm_write_text(to, "}\n");
 }
 
 static bool add_scalars(sm_reply *reply, const sm_job *job) {
@@ -38,7 +36,7 @@ static bool add_scalars(sm_reply *reply, const sm_job *job) {
         if (strcmp(f->type, "array") != 0 && strcmp(f->type, "object") != 0)
             json_object_set(scalars, f->name, json_object_get(job->result, f->name));
     sm_buffer text = {0};
-    const bool ok = sm_write_json(&text, scalars);
+    const bool ok = sm_buffer_reserve(&text, SM_KIB) && sm_write_json(&text, scalars);
     if (ok)
         sm_reply_header(reply, "Smalti-Result", "%.*s", (int)text.size, text.data);
     sm_buffer_free(&text);

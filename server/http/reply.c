@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/base/text.h"
+
 /* The names are part of the API. */
 static const struct {
     int status;
@@ -18,16 +20,21 @@ static const struct {
     [SM_NOT_FOUND] = {404, "not_found", "Not Found"},
     [SM_UNKNOWN_OPERATION] = {404, "unknown_operation", "Not Found"},
     [SM_WRONG_METHOD] = {405, "method_not_allowed", "Method Not Allowed"},
+    [SM_CONFLICT] = {409, "conflict", "Conflict"},
     [SM_BODY_TOO_LARGE] = {413, "body_too_large", "Content Too Large"},
     [SM_IMAGE_TOO_LARGE] = {413, "image_too_large", "Content Too Large"},
     [SM_UNSUPPORTED_FORMAT] = {415, "unsupported_format", "Unsupported Media Type"},
     [SM_DAMAGED_IMAGE] = {422, "damaged_image", "Unprocessable Content"},
+    [SM_DAMAGED_ARCHIVE] = {422, "damaged_archive", "Unprocessable Content"},
+    [SM_TOO_FEW_TILES] = {422, "too_few_tiles", "Unprocessable Content"},
     [SM_MISMATCHED_INPUTS] = {422, "mismatched_inputs", "Unprocessable Content"},
     [SM_UNENCODABLE] = {422, "unencodable", "Unprocessable Content"},
     [SM_QUEUE_FULL] = {503, "queue_full", "Service Unavailable"},
     [SM_NOT_READY] = {503, "not_ready", "Service Unavailable"},
     [SM_OUT_OF_MEMORY] = {503, "out_of_memory", "Service Unavailable"},
     [SM_DEVICE_FAULT] = {503, "device_fault", "Service Unavailable"},
+    [SM_STORAGE_FAILED] = {503, "storage_failed", "Service Unavailable"},
+    [SM_STORAGE_FULL] = {507, "storage_full", "Insufficient Storage"},
     [SM_DEADLINE] = {504, "deadline_exceeded", "Gateway Timeout"},
     [SM_INTERNAL] = {500, "internal", "Internal Server Error"},
 };
@@ -41,16 +48,6 @@ void sm_reply_header(sm_reply *reply, const char *name, const char *format, ...)
         reply->headers[reply->header_count++].value = value;
     }
     va_end(arguments);
-}
-
-static int append(const char *text, size_t size, void *buffer) {
-    return sm_buffer_append(buffer, text, size) ? 0 : -1;
-}
-
-bool sm_write_json(sm_buffer *to, const json_t *value) {
-    return value && sm_buffer_reserve(to, to->size + SM_KIB) &&
-           json_dump_callback(value, append, to,
-                              JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15)) == 0;
 }
 
 static bool set_json(sm_reply *reply, int status, const char *content_type, json_t *value) {
@@ -86,16 +83,10 @@ void sm_reply_clear(sm_reply *reply) {
 }
 
 json_t *sm_json_text(const char *text) {
-    json_t *string = json_string(text);
-    char *wide = string ? NULL : malloc(2 * strlen(text) + 1), *to = wide;
-    if (!wide)
-        return string;
-    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
-        if (*c >= 0x80)
-            *to++ = (char)(0xc0 | *c >> 6);
-        *to++ = (char)(*c >= 0x80 ? 0x80 | (*c & 0x3f) : *c);
-    }
-    string = json_stringn(wide, to - wide);
-    free(wide);
+    char *copy = malloc(2 * strlen(text) + 1);
+    if (copy)
+        sm_copy_as_utf8(copy, text);
+    json_t *string = json_string(copy);
+    free(copy);
     return string;
 }

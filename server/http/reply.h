@@ -30,8 +30,5 @@ void sm_reply_problem(sm_reply *reply, const sm_error *error);
 
 void sm_reply_clear(sm_reply *reply);
 
-/* Appends compact JSON that is all ASCII. */
-bool sm_write_json(sm_buffer *to, const json_t *value);
-
 /* A JSON string of any bytes. Those that aren't UTF-8 are read as Latin-1. */
 json_t *sm_json_text(const char *text);

@@ -2,39 +2,47 @@
 
 #include <string.h>
 
-/* A final * stands for one segment. */
-static const struct {
-    const char *method, *path;
-    sm_handler *handler;
-} routes[] = {
-    {"POST", "/v1/ops/*", sm_handle_op},     //
-    {"GET", "/v1/ops/*", sm_describe_op},    //
-    {"GET", "/v1/ops", sm_list_ops},         //
-    {"GET", "/v1/devices", sm_list_devices}, //
-    {"GET", "/healthz", sm_report_health},   //
-    {"GET", "/readyz", sm_report_readiness}, //
-    {"GET", "/", sm_welcome},
+static const sm_route routes[] = {
+    {"POST", "/v1/ops/*", sm_handle_op, false},
+    {"GET", "/v1/ops/*", sm_describe_op, false},
+    {"GET", "/v1/ops", sm_list_ops, false},
+    {"GET", "/v1/libraries", sm_list_libraries, false},
+    {"GET", "/v1/libraries/*", sm_get_library, false},
+    {"PUT", "/v1/libraries/*", sm_put_library, false},
+    {"DELETE", "/v1/libraries/*", sm_delete_library, false},
+    {"GET", "/v1/libraries/*/tiles", sm_list_tiles, false},
+    {"POST", "/v1/libraries/*/tiles", sm_add_tiles, true},
+    {"GET", "/v1/libraries/*/tiles/*", sm_get_tile, false},
+    {"DELETE", "/v1/libraries/*/tiles/*", sm_delete_tile, false},
+    {"GET", "/v1/devices", sm_list_devices, false},
+    {"GET", "/healthz", sm_report_health, false},
+    {"GET", "/readyz", sm_report_readiness, false},
+    {"GET", "/", sm_welcome, false},
 };
 
-/* The part of `path` after the pattern's fixed beginning, or NULL if it doesn't match. */
-static const char *match(const char *pattern, const char *path) {
-    const size_t fixed = strcspn(pattern, "*");
-    if (strncmp(pattern, path, fixed) != 0)
-        return NULL;
-    const char *rest = path + fixed;
-    return (pattern[fixed] ? *rest && !strchr(rest, '/') : !*rest || strcmp(rest, "/") == 0) ? rest
-                                                                                             : NULL;
+/* A slash at the end is ignored. */
+static bool matches(const char *pattern, sm_exchange *exchange) {
+    const char *path = exchange->path;
+    for (int star = 0; *pattern; pattern++) {
+        const size_t length = *pattern == '*' ? strcspn(path, "/") : *pattern == *path;
+        if (length == 0)
+            return false;
+        if (*pattern == '*')
+            snprintf(exchange->subjects[star++], sizeof *exchange->subjects, "%.*s", (int)length,
+                     path);
+        path += length;
+    }
+    return !*path || strcmp(path, "/") == 0;
 }
 
-sm_handler *sm_route(sm_exchange *exchange) {
+const sm_route *sm_find_route(sm_exchange *exchange) {
     const char *method = strcmp(exchange->method, "HEAD") == 0 ? "GET" : exchange->method;
     char allowed[64] = "";
     for (int i = 0, length = 0; i < SM_COUNT(routes); i++) {
-        exchange->subject = match(routes[i].path, exchange->path);
-        if (!exchange->subject)
+        if (!matches(routes[i].path, exchange))
             continue;
         if (strcmp(routes[i].method, method) == 0)
-            return routes[i].handler;
+            return &routes[i];
         length += snprintf(allowed + length, sizeof allowed - length, "%s%s%s", length ? ", " : "",
                            routes[i].method, strcmp(routes[i].method, "GET") == 0 ? ", HEAD" : "");
     }
@@ -54,12 +62,12 @@ sm_handler *sm_route(sm_exchange *exchange) {
 }
 
 const sm_op *sm_subject_op(sm_exchange *exchange) {
-    const sm_op *found = sm_op_find(exchange->subject);
+    const sm_op *found = sm_op_find(exchange->subjects[0]);
     if (found)
         return found;
     sm_error error;
     sm_error_set(&error, SM_UNKNOWN_OPERATION, "there is no operation `%.60s`; there are",
-                 exchange->subject);
+                 exchange->subjects[0]);
     for (int i = 0; sm_ops[i]; i++)
         sm_error_append(&error, "%s %s", i ? "," : "", sm_ops[i]->name);
     sm_reply_problem(&exchange->reply, &error);

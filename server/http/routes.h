@@ -2,12 +2,21 @@
 
 #include "server/http/exchange.h"
 
-/* The handler for an exchange's method and path, whose `subject` it sets. With none, the reply is
+typedef struct {
+    const char *method;
+    const char *path; /* a star stands for one segment */
+    sm_handler *handler;
+    bool takes_archives; /* so its body is spooled, and may be as large as max_archive */
+} sm_route;
+
+/* The route for an exchange's method and path, whose `subjects` it sets. With none, the reply is
  * filled in. */
-sm_handler *sm_route(sm_exchange *exchange);
+const sm_route *sm_find_route(sm_exchange *exchange);
 
 /* The operation that the subject names. With none, the reply is filled in. */
 const sm_op *sm_subject_op(sm_exchange *exchange);
 
 sm_handler sm_handle_op, sm_list_ops, sm_describe_op;
+sm_handler sm_list_libraries, sm_get_library, sm_put_library, sm_delete_library;
+sm_handler sm_list_tiles, sm_add_tiles, sm_get_tile, sm_delete_tile;
 sm_handler sm_list_devices, sm_report_health, sm_report_readiness, sm_welcome;

@@ -12,6 +12,7 @@
 
 #include "kernels/base/clock.h"
 #include "server/http/routes.h"
+#include "server/jobs/intake.h"
 
 enum {
     CONNECTION_MEMORY = 192 << 10, /* holds the headers; half of it is the size of a read */
@@ -19,79 +20,116 @@ enum {
     MOST_DISCARDED = 1 << 30,      /* read past max_body, so that the sender sees its 413 */
     SPARE_FILES = 256,
     MOST_THREADS = 16,
+    UPLOAD_GRACE = 2000, /* milliseconds that draining waits for a body, only to refuse it */
 };
 
 struct sm_server {
     sm_service service;
     struct MHD_Daemon *daemon;
-    atomic_int sending; /* requests that have reached a handler and are not yet complete */
+    atomic_int open, sending; /* requests that have begun, and those with a reply on its way */
+    atomic_size_t buffered;   /* bytes of their bodies in memory */
+    double idle_since;        /* when draining */
 };
 
 typedef struct {
     sm_exchange exchange;
-    sm_handler *handler;
-    size_t announced, received;
+    sm_server *server;
+    const sm_route *route;
+    size_t limit, announced, received, charged;
     bool handled, sent;
 } request;
+
+static void drop_body(request *r) {
+    sm_spool_clear(&r->exchange.body);
+    r->server->buffered -= r->charged;
+    r->charged = 0;
+}
 
 static void refuse_size(request *r) {
     sm_error error;
     sm_error_set(&error, SM_BODY_TOO_LARGE,
-                 "the body is larger than the %zu bytes allowed (max_body); send a smaller file",
-                 r->exchange.service->settings->max_body);
+                 "the body is larger than the %zu bytes allowed (%s); send a smaller file",
+                 r->limit, r->route->takes_archives ? "max_archive" : "max_body");
     sm_reply_problem(&r->exchange.reply, &error);
+}
+
+static bool send_reply(request *r) {
+    r->sent = true;
+    r->server->sending++;
+    drop_body(r);
+    return sm_exchange_send(&r->exchange);
 }
 
 /* A reply that is known before the body has come still waits for it, since most clients read
  * nothing until they have sent everything. One that asked first is told at once. */
 static bool begin(request *r) {
     sm_exchange *exchange = &r->exchange;
-    const size_t max_body = exchange->service->settings->max_body;
-    sm_exchange_name(exchange);
+    const sm_settings *settings = exchange->service->settings;
+    sm_exchange_begin(exchange);
     r->announced = strtoull(sm_exchange_header(exchange, "Content-Length"), NULL, 10);
-    r->handler = sm_route(exchange);
-    if (r->handler && r->announced > max_body)
+    r->route = sm_find_route(exchange);
+    const bool spooled = r->route && r->route->takes_archives;
+    r->limit = spooled ? settings->max_archive : settings->max_body;
+    exchange->body.folder = spooled ? settings->spool_dir : NULL;
+    if (r->route && r->announced > r->limit)
         refuse_size(r);
     const bool asked = strcasecmp(sm_exchange_header(exchange, "Expect"), "100-continue") == 0;
-    if (!exchange->reply.status || (!asked && r->announced <= max_body + MOST_DISCARDED))
-        return true;
-    r->sent = true;
-    return sm_exchange_send(exchange);
+    return !exchange->reply.status || (!asked && r->announced <= r->limit + MOST_DISCARDED) ||
+           send_reply(r);
+}
+
+static bool store_chunk(request *r, const char *data, size_t size, sm_error *error) {
+    const sm_settings *settings = r->server->service.settings;
+    sm_spool *body = &r->exchange.body;
+    const size_t room = r->received <= ON_TRUST ? SM_MIN(r->announced, ON_TRUST) : r->announced;
+    if (!body->folder && !sm_buffer_reserve(&body->memory, room))
+        return sm_fail_memory(error);
+    if (!sm_spool_append(body, data, size, error))
+        return false;
+    const size_t more = SM_MAX(body->memory.size, r->charged) - r->charged;
+    r->charged += more;
+    return (r->server->buffered += more) <= SM_MAX(settings->max_memory / 2, settings->max_body) ||
+           sm_fail(error, SM_OUT_OF_MEMORY,
+                   "too many large uploads are under way (max_memory); try again shortly");
+}
+
+/* libmicrohttpd misses a hang-up that comes along with data, and would keep the body until its
+ * timeout. */
+static bool has_given_up(const request *r) {
+    const int fd =
+        MHD_get_connection_info(r->exchange.connection, MHD_CONNECTION_INFO_CONNECTION_FD)
+            ->connect_fd;
+    char byte;
+    return r->received < r->announced && recv(fd, &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 0;
 }
 
 static bool receive(request *r, const char *data, size_t size) {
-    sm_exchange *exchange = &r->exchange;
-    const size_t max_body = exchange->service->settings->max_body;
+    sm_reply *reply = &r->exchange.reply;
+    sm_error error;
     r->received += size;
-    if (!exchange->reply.status && r->received > max_body)
+    if (!reply->status && r->received > r->limit)
         refuse_size(r);
-    if (!exchange->reply.status) {
-        sm_error error;
-        const size_t room = r->received <= ON_TRUST ? SM_MIN(r->announced, ON_TRUST) : r->announced;
-        if (!(sm_buffer_reserve(&exchange->body, room) &&
-              sm_buffer_append(&exchange->body, data, size)) &&
-            !sm_fail_memory(&error))
-            sm_reply_problem(&exchange->reply, &error);
-    }
-    if (exchange->reply.status)
-        sm_buffer_free(&exchange->body);
-    return r->received <= max_body + MOST_DISCARDED;
+    if (!reply->status && !store_chunk(r, data, size, &error))
+        sm_reply_problem(reply, &error);
+    if (reply->status)
+        drop_body(r);
+    return r->received <= r->limit + MOST_DISCARDED && !has_given_up(r);
 }
 
 /* Called when the body is whole, and again after a suspended connection is resumed. */
-static bool respond(sm_server *server, request *r) {
+static bool respond(request *r) {
     sm_exchange *exchange = &r->exchange;
-    if (!r->handled && !exchange->reply.status) {
-        r->handled = true;
-        server->sending++;
-        server->service.busy++;
-        r->handler(exchange);
-        server->service.busy--;
-        if (exchange->suspended)
-            return true;
-    }
-    r->sent = true;
-    return sm_exchange_send(exchange);
+    sm_error error;
+    if (r->handled || exchange->reply.status)
+        return send_reply(r);
+    r->handled = true;
+    exchange->service->busy++;
+    if (sm_spool_seal(&exchange->body, &error))
+        r->route->handler(exchange);
+    else
+        sm_reply_problem(&exchange->reply, &error);
+    exchange->service->busy--;
+    return exchange->suspended || send_reply(r);
 }
 
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
@@ -107,11 +145,13 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
             return MHD_NO;
         r->exchange = (sm_exchange){
             .service = &server->service, .method = method, .path = url, .connection = connection};
+        r->server = server;
+        server->open++;
         ok = begin(r);
     } else if (r->sent) {
         ok = true;
     } else {
-        ok = *size ? receive(r, data, *size) : respond(server, r);
+        ok = *size ? receive(r, data, *size) : respond(r);
     }
     *size = 0;
     return ok ? MHD_YES : MHD_NO;
@@ -125,7 +165,9 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     request *r = *slot;
     if (!r)
         return;
-    server->sending -= r->handled;
+    drop_body(r);
+    server->sending -= r->sent;
+    server->open--;
     sm_exchange_clear(&r->exchange);
     free(r);
     *slot = NULL;
@@ -141,10 +183,13 @@ static unsigned connection_limit(const sm_settings *settings) {
     return (unsigned)SM_MIN(wanted, SM_MAX(files.rlim_max, 2 * SPARE_FILES) - SPARE_FILES);
 }
 
-sm_server *sm_server_open(const sm_settings *settings, sm_scheduler *scheduler, sm_error *error) {
+sm_server *sm_server_open(const sm_settings *settings, sm_scheduler *scheduler, sm_store *store,
+                          sm_error *error) {
     sm_server *server = calloc(1, sizeof *server);
-    if (server) {
-        server->service = (sm_service){.settings = settings, .scheduler = scheduler};
+    sm_pool *storage = sm_pool_open("storage", SM_MOST_INTAKES + 1, (sm_pool_hooks){0}, error);
+    if (server && storage) {
+        server->service = (sm_service){
+            .settings = settings, .scheduler = scheduler, .store = store, .storage = storage};
         server->daemon = MHD_start_daemon(
             MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME, 0,
             NULL, NULL, on_request, server, //
@@ -159,6 +204,7 @@ sm_server *sm_server_open(const sm_settings *settings, sm_scheduler *scheduler, 
     if (server && server->daemon)
         return server;
     sm_error_set(error, SM_INTERNAL, "cannot start the HTTP server");
+    sm_pool_close(storage);
     free(server);
     return NULL;
 }
@@ -179,15 +225,19 @@ void sm_server_accept(sm_server *server, int listener) {
     MHD_add_connection(server->daemon, fd, (struct sockaddr *)&peer, length);
 }
 
+bool sm_server_drain(sm_server *server) {
+    const bool begun = atomic_exchange(&server->service.draining, true),
+               busy = server->service.busy > 0;
+    if (!begun || busy)
+        server->idle_since = sm_now();
+    const double patience = server->sending ? (double)server->service.settings->timeout
+                            : server->open  ? UPLOAD_GRACE
+                                            : 0;
+    return !busy && sm_now() >= server->idle_since + patience;
+}
+
 void sm_server_close(sm_server *server) {
-    server->service.draining = true;
-    /* Stopping with a suspended connection aborts, so every job is waited for. Slow readers get one
-     * timeout more. */
-    while (server->service.busy > 0)
-        usleep(1000);
-    const double deadline = sm_now() + (double)server->service.settings->timeout;
-    while (server->sending > 0 && sm_now() < deadline)
-        usleep(1000);
     MHD_stop_daemon(server->daemon);
+    sm_pool_close(server->service.storage);
     free(server);
 }

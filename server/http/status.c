@@ -1,4 +1,5 @@
 /* The routes that say how the daemon is doing. None of them waits for a job. */
+#include "kernels/cache.h"
 #include "server/http/routes.h"
 #include "server/version.h"
 
@@ -38,12 +39,13 @@ void sm_list_devices(sm_exchange *exchange) {
                             : exchange->service->draining ? "draining"
                                                           : "ready";
         json_array_append_new(
-            devices, json_pack("{sssosssisisisIs{sIsIsI}}", "id", s->id, "name",
+            devices, json_pack("{sssosssisisisIs{sIsIsIsI}}", "id", s->id, "name",
                                sm_json_text(s->device.name), "state", state, "streams",
                                s->lane_count, "queued", load->queued, "running", load->running,
                                "completed", (json_int_t)load->completed, "memory", "total",
                                (json_int_t)s->device.memory_total, "limit",
-                               (json_int_t)s->max_memory, "reserved", (json_int_t)load->reserved));
+                               (json_int_t)s->max_memory, "reserved", (json_int_t)load->reserved,
+                               "cached", (json_int_t)sm_cache_size(s->device.cache)));
     }
     sm_reply_json(&exchange->reply, 200, json_pack("{so}", "devices", devices));
 }

@@ -6,6 +6,7 @@
 #include "kernels/codecs.h"
 #include "kernels/cpu/parallel.h"
 #include "server/codecs/bytes.h"
+#include "server/codecs/colour.h"
 #include "server/codecs/device.h"
 
 /* Copies of the output that encoding can hold at once: itself, filtered, compressed, framed. */
@@ -61,13 +62,17 @@ bool sm_job_plan(sm_job *job, size_t max_pixels) {
             continue;
         if (!sm_probe(input->file, max_pixels, &input->header, &input->error))
             return blame(job, i);
+        input->converts =
+            job->call.op->wants_srgb &&
+            sm_differs_from_srgb(input->header.shape, sm_buffer_bytes(&input->header.profile));
         job->call.inputs[i].shape =
             sm_upright_shape(input->header.shape, input->header.orientation);
     }
     if (!sm_call_plan(&job->call, &job->error) ||
         !sm_check_size(job->call.output.shape, max_pixels, &job->error))
         return false;
-    job->encoding.profile = travelling_profile(job);
+    if (!job->call.op->wants_srgb)
+        job->encoding.profile = travelling_profile(job);
     return true;
 }
 
@@ -78,7 +83,8 @@ static bool device_writes(const sm_job *job, const sm_backend *backend) {
 
 /* The host's share allows for the device declining everything. */
 sm_memory sm_job_memory(const sm_job *job, const sm_backend *backend) {
-    const size_t output = sm_image_size(job->call.output.shape);
+    const bool drawn = job->codec || !job->call.op->draws_on_demand;
+    const size_t output = drawn ? sm_image_size(job->call.output.shape) : 0;
     size_t inputs = 0, decoding = 0, scratch = job->call.scratch;
     for (int i = 0; i < SM_INPUT_COUNT; i++) {
         const sm_job_input *input = &job->inputs[i];
@@ -94,13 +100,15 @@ sm_memory sm_job_memory(const sm_job *job, const sm_backend *backend) {
     const size_t running = inputs + output + scratch;
     const size_t encoding = job->codec ? ENCODING_COPIES * output : 0;
     const size_t host = SM_MAX(inputs + decoding + output, encoding);
-    return backend->uses_host_memory ? (sm_memory){SM_MAX(host, running), 0}
-                                     : (sm_memory){host, running};
+    const size_t more = job->call.host_scratch;
+    return backend->uses_host_memory ? (sm_memory){SM_MAX(host, running) + more, 0}
+                                     : (sm_memory){host + more, running};
 }
 
 void sm_job_route(sm_job *job, const sm_backend *backend) {
     for (int i = 0; i < SM_INPUT_COUNT; i++)
-        job->inputs[i].on_device = sm_device_reads(backend, &job->inputs[i].header);
+        job->inputs[i].on_device =
+            !job->inputs[i].converts && sm_device_reads(backend, &job->inputs[i].header);
     job->encodes_on_device = device_writes(job, backend);
 }
 
@@ -126,7 +134,8 @@ sm_stage sm_job_next(const sm_job *job) {
 static void decode_input(void *context, int item, int slot) {
     (void)slot;
     sm_job_input *input = ((sm_job_input **)context)[item];
-    sm_decode(input->file, &input->header, &input->pixels, &input->error);
+    if (sm_decode(input->file, &input->header, &input->pixels, &input->error) && input->converts)
+        sm_convert_to_srgb(&input->pixels, sm_buffer_bytes(&input->header.profile));
 }
 
 void sm_job_decode(sm_job *job) {
@@ -167,16 +176,32 @@ static bool send_out(sm_job *job, sm_lane *lane) {
     return encoded;
 }
 
+/* Tiles may have come and gone since the job was planned, so it is planned again for its view. */
+static void run_call(sm_job *job, sm_lane *lane) {
+    sm_call *call = &job->call;
+    call->result_only = !job->codec;
+    if (!job->store) {
+        sm_call_run(call, lane);
+    } else if ((call->tiles = job->store->view(job->store, job->library, &lane->error))) {
+        call->tile_count = call->tiles->count;
+        if (sm_call_plan(call, &lane->error))
+            sm_call_run(call, lane);
+        call->tiles->close(call->tiles);
+        call->tiles = NULL;
+    }
+}
+
 /* The device's verdict on an input comes only with the wait at the end. Nearly all are good, so the
  * operation goes ahead meanwhile, and its work is thrown away if one is not. */
-void sm_job_run(sm_job *job, sm_lane *lane) {
+void sm_job_run(sm_job *job, sm_lane *lane, double deadline) {
     bool encoded = false;
+    lane->deadline = deadline;
     sm_lane_stamp(lane, 0);
     bring_in(job, lane);
     sm_lane_stamp(lane, SM_DECODE);
     const bool complete = sm_lane_ok(lane) && !any_awaits_host(job);
     if (complete)
-        sm_call_run(&job->call, lane);
+        run_call(job, lane);
     sm_lane_stamp(lane, SM_RUN);
     if (complete)
         encoded = send_out(job, lane);
@@ -198,7 +223,9 @@ void sm_job_run(sm_job *job, sm_lane *lane) {
     } else {
         discard_output(job);
     }
-    job->error = lane->error;
+    /* A refusal may come of an input that the device has garbled. */
+    if (!any_awaits_host(job) || lane->error.code != SM_MISMATCHED_INPUTS)
+        job->error = lane->error;
     sm_lane_reset(lane);
 }
 

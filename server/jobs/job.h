@@ -6,12 +6,14 @@
 
 #include "kernels/op.h"
 #include "server/codecs/codec.h"
+#include "server/store/store.h"
 
 typedef enum { SM_QUEUE, SM_DECODE, SM_RUN, SM_ENCODE, SM_STAGE_COUNT } sm_stage;
 
 typedef struct {
     sm_bytes file; /* borrowed; `data` is NULL for an input that wasn't sent */
     sm_header header;
+    bool converts;    /* to sRGB, which the host does */
     bool on_device;   /* it is to be, or was, decoded there */
     sm_buffer parcel; /* while that goes on */
     sm_image pixels;  /* once decoded on the host */
@@ -22,6 +24,8 @@ typedef struct {
     /* What is asked for. */
     sm_call call;
     sm_job_input inputs[SM_INPUT_COUNT];
+    sm_store *store; /* with the tiles, if it takes any */
+    const char *library;
     const sm_codec *codec; /* of the picture; NULL if only the result is wanted */
     sm_encoding encoding;
 
@@ -59,6 +63,6 @@ sm_stage sm_job_next(const sm_job *job);
 void sm_job_decode(sm_job *job);
 
 /* Leaves the lane idle and empty. */
-void sm_job_run(sm_job *job, sm_lane *lane);
+void sm_job_run(sm_job *job, sm_lane *lane, double deadline);
 
 void sm_job_encode(sm_job *job);

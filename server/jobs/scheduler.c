@@ -7,7 +7,10 @@
 #include "kernels/base/clock.h"
 #include "server/log.h"
 
-enum { LENGTHY_MIB = 256 }; /* a job that takes more memory than this is expected to take long */
+enum {
+    LENGTHY_MIB = 256,
+    LENGTHY_WORK = 1 << 30
+}; /* past either, a job is expected to take long */
 
 typedef struct sm_line_of_jobs {
     sm_station *station;
@@ -84,16 +87,18 @@ static void run_stage(void *context, int worker) {
     const double now = sm_now(), timeout = (double)t->scheduler->settings->timeout;
     t->job->milliseconds[SM_QUEUE] += now - t->posted;
     if (now - t->arrived > timeout)
-        sm_error_set(&t->job->error, SM_DEADLINE,
-                     "the job did not finish within %g s (timeout); try again later, or with a "
-                     "smaller image",
-                     timeout / 1e3);
+        t->job->error.code = SM_DEADLINE;
     else if (stage == SM_DECODE)
         sm_job_decode(t->job);
     else if (stage == SM_RUN)
-        sm_job_run(t->job, &t->line->station->lanes[worker]);
+        sm_job_run(t->job, &t->line->station->lanes[worker], t->arrived + timeout);
     else
         sm_job_encode(t->job);
+    if (t->job->error.code == SM_DEADLINE)
+        sm_error_set(&t->job->error, SM_DEADLINE,
+                     "the job did not finish within %g s (timeout); try again later, or with a "
+                     "smaller image or task",
+                     timeout / 1e3);
     t->posted = sm_now();
     move_on(t);
 }
@@ -168,7 +173,8 @@ static bool join_line(sm_scheduler *s, sm_ticket *t) {
     s->turn = (int)(t->line - s->lines + 1) % s->stations.count;
     t->device = t->line->station->id;
     sm_job_route(t->job, t->line->station->device.backend);
-    t->task.lengthy = SM_MAX(t->memory.host, t->memory.device) > LENGTHY_MIB * SM_MIB;
+    t->task.lengthy = SM_MAX(t->memory.host, t->memory.device) > LENGTHY_MIB * SM_MIB ||
+                      t->job->call.work > LENGTHY_WORK;
     *t->line->last = t;
     t->line->last = &t->next;
     t->line->waiting++;

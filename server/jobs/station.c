@@ -2,11 +2,13 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
+#include "kernels/cache.h"
 #include "server/jobs/warm.h"
 #include "server/log.h"
 
-enum { GPU_LANES = 16, ARENA_MIB = 192, EVERY = -1 };
+enum { GPU_LANES = 16, ARENA_MIB = 192, CACHE_MIB = 1024, EVERY = -1 };
 
 /* One entry of the `devices` setting. */
 typedef struct {
@@ -15,12 +17,12 @@ typedef struct {
 } wish;
 
 static bool parse_wish(const char *word, wish *w) {
-    *w = (wish){.cuda = strcmp(word, "cpu") != 0, .or_cpu = strcmp(word, "auto") == 0};
-    if (!w->cuda || w->or_cpu || strcmp(word, "cuda") == 0) {
+    *w = (wish){.cuda = strcasecmp(word, "cpu") != 0, .or_cpu = strcasecmp(word, "auto") == 0};
+    if (!w->cuda || w->or_cpu || strcasecmp(word, "cuda") == 0) {
         w->ordinal = w->cuda ? EVERY : 0;
         return true;
     }
-    if (strncmp(word, "cuda:", 5) != 0)
+    if (strncasecmp(word, "cuda:", 5) != 0)
         return false;
     const size_t digits = strspn(word + 5, "0123456789");
     w->ordinal = (int)strtol(word + 5, NULL, 10);
@@ -102,8 +104,7 @@ static bool grant(sm_stations *all, wish w, sm_error *error) {
 static bool begin_worker(void *context, int worker, sm_error *error) {
     const sm_station *s = context;
     sm_lane *lane = &s->lanes[worker];
-    const size_t arena = SM_MIN(ARENA_MIB * SM_MIB, s->max_memory / 4 / s->lane_count);
-    if (sm_lane_open(lane, &s->device, arena) &&
+    if (sm_lane_open(lane, &s->device, s->arena) &&
         (s->device.backend->uses_host_memory || sm_warm(lane, worker == 0)))
         return true;
     return sm_fail(error, lane->error.code, "cannot start %s: %.400s", s->id, lane->error.detail);
@@ -126,6 +127,11 @@ static bool staff(sm_station *s, const sm_stations *all, const sm_settings *sett
     s->lane_count = (int)(settings->streams ? settings->streams
                           : host            ? SM_MAX(2, settings->threads)
                                             : GPU_LANES);
+    const size_t cache = SM_MIN(
+        settings->library_cache ? settings->library_cache : CACHE_MIB * SM_MIB, s->max_memory / 8);
+    sm_cache_set_limit(s->device.cache, cache);
+    s->arena = host ? 0 : SM_MIN(ARENA_MIB * SM_MIB, s->max_memory / 8 / s->lane_count);
+    s->max_memory -= host ? 0 : cache + s->arena * s->lane_count;
     s->lanes = calloc(s->lane_count, sizeof *s->lanes);
     if (!s->lanes)
         return sm_fail_memory(error);

@@ -10,7 +10,8 @@ enum { SM_MAX_STATIONS = 64 };
 typedef struct {
     char id[24]; /* cpu, cuda:0, and for a device listed again cuda:0#2 */
     sm_device device;
-    size_t max_memory; /* on the device, for jobs */
+    size_t max_memory; /* on the device, for jobs: what the arenas and the cache leave */
+    size_t arena;
     int lane_count;
     sm_lane *lanes; /* indexed by worker */
     sm_pool *workers;

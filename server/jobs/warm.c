@@ -3,10 +3,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "kernels/mosaic/tiles.h"
 #include "kernels/op.h"
 #include "server/codecs/device.h"
 
-enum { WIDTH = 16, HEIGHT = 8, CODEC_SIDE = 208 };
+enum { WIDTH = 16, HEIGHT = 8, CODEC_SIDE = 208, TILES = 40 };
 
 /* An example that doesn't suit the shape is passed over. */
 static void run_example(sm_lane *lane, const sm_op *op, const char *example, const sm_image *image,
@@ -18,6 +19,8 @@ static void run_example(sm_lane *lane, const sm_op *op, const char *example, con
     sm_call_init(&call, op);
     for (int i = 0; i < inputs; i++)
         call.inputs[i] = *image;
+    call.tiles = op->tiles ? sm_noise_tiles(TILES) : NULL;
+    call.tile_count = call.tiles ? TILES : 0;
     const uint64_t mark = sm_lane_mark(lane);
     if (sm_args_set_all(&call.args, list, &unsuited) && sm_call_plan(&call, &unsuited))
         sm_call_run(&call, lane);
@@ -25,6 +28,8 @@ static void run_example(sm_lane *lane, const sm_op *op, const char *example, con
         sm_lane_wait(lane);
     sm_lane_release(lane, mark);
     sm_call_clear(&call);
+    if (call.tiles)
+        call.tiles->close(call.tiles);
 }
 
 static void run_op(sm_lane *lane, const sm_op *op, sm_shape shape) {
@@ -65,9 +70,12 @@ static void run_codecs(sm_lane *lane, int channels) {
 bool sm_warm(sm_lane *lane, bool every_kernel) {
     for (int channels = 1; lane->backend->codecs && channels <= 3; channels += 2)
         run_codecs(lane, channels);
+    /* Those that draw have the same kernels for every kind of image. */
     for (const sm_op *const *op = sm_ops; every_kernel && *op; op++)
         for (int dtype = 0; dtype < SM_DTYPE_COUNT; dtype++)
-            for (int channels = 1; channels <= SM_MAX_CHANNELS; channels++)
+            for (int channels = 1;
+                 channels <= ((*op)->draws_on_demand ? dtype == SM_U8 : SM_MAX_CHANNELS);
+                 channels++)
                 run_op(lane, *op, (sm_shape){WIDTH, HEIGHT, channels, dtype, false});
     return sm_lane_wait(lane);
 }

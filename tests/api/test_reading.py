@@ -117,6 +117,8 @@ def test_harmless_flaws_in_a_jpeg(daemon):
     for file in (
         ROCKET[:spectral_end] + b"\0" + ROCKET[spectral_end + 1 :],
         ROCKET[:-2],
+        ROCKET + bytes(999),
+        ROCKET[:-2] + bytes(999),
         ROCKET + b"trailing\xff\xd8",
         ROCKET[:-2] + bytes(9) + ROCKET[-2:],
         ROCKET[:scan] + b"stray" + ROCKET[scan:],
@@ -144,6 +146,8 @@ def test_early_ends_that_look_tidy(daemon):
     progressive = saved(PICTURE, "JPEG", progressive=True)
     for file in (
         ROCKET[: len(ROCKET) // 2] + b"\xff\xd9",
+        ROCKET[: len(ROCKET) // 2].ljust(2 * len(ROCKET), b"\0"),
+        progressive[:-999].ljust(2 * len(progressive), b"\0"),
         progressive[: progressive.rindex(b"\xff\xda")],
         png_of(2, 3, 8, 0, b"\0\1\2\0\3\4"),
     ):
@@ -194,7 +198,8 @@ def test_other_npy_arrays(cpu):
         (b"%PDF-1.7\n", "PDF"),
         (b'<?xml version="1.0"?>\n<svg xmlns="http://www.w3.org/2000/svg"/>', "SVG"),
         (b"<!DOCTYPE html><html><body><svg/>404</body></html>", "HTML"),
-        (b"photo.jpg", "text"),
+        (b"photo.jpg", "needs an @"),
+        (b"--x\r\nContent-Disposition: form-data\r\n\r\n\0", "multipart"),
         (bytes(range(256)), "no known"),
     ],
 )

@@ -28,10 +28,20 @@ from .images import (
 SMALL = png(noise((8, 8)))
 
 
-def slow_job(daemon):
-    """Keeps a CPU busy for some tenths of a second."""
-    image = npy(np.zeros((1000, 1000), np.uint8))
-    return daemon.op("open", image, element="ellipse", size=9, iterations=250, format="json")
+def slow_job(daemon, iterations=1000):
+    """Would keep a device busy for minutes, so its daemon needs a short timeout."""
+    image = npy(np.zeros((300, 4000), np.uint8))
+    return daemon.op(
+        "open", image, element="ellipse", size=99, iterations=iterations, format="json"
+    )
+
+
+def half_sent(daemon, size, sent):
+    connection = daemon.connect()
+    connection.putrequest("POST", "/v1/ops/erode")
+    connection.putheader("Content-Length", str(size))
+    connection.endheaders(SMALL.ljust(sent))
+    return connection
 
 
 def wait_until(condition):
@@ -98,31 +108,73 @@ def test_little_memory_makes_jobs_wait_not_fail(device):
 
 
 def test_a_full_queue_says_503_and_health_still_answers():
-    with Daemon("--devices=cpu", "--max-queue=2") as daemon, ThreadPoolExecutor(2) as pool:
+    with (
+        Daemon("--devices=cpu", "--max-queue=2", "--timeout=2s") as daemon,
+        ThreadPoolExecutor(2) as pool,
+    ):
         slow = [pool.submit(slow_job, daemon) for _ in range(2)]
         wait_until(lambda: jobs_in(daemon) == 2)
         reply = unchanged(daemon, SMALL)
         assert_problem(reply, 503, "queue_full", "max_queue")
         assert reply.headers["Retry-After"] == "1"
         assert daemon.get("/healthz").status == daemon.get("/readyz").status == 200
-        assert [job.result().status for job in slow] == [200, 200]
+        assert [job.result().status for job in slow] == [504, 504]
         assert unchanged(daemon, SMALL).status == 200
 
 
-def test_a_job_that_waits_too_long_gets_504():
-    flags = ("--devices=cpu", "--streams=1", "--timeout=50ms")
-    with Daemon(*flags) as daemon, ThreadPoolExecutor(1) as pool:
-        pool.submit(slow_job, daemon)
-        wait_until(lambda: daemon.devices()[0]["running"] == 1)
-        assert_problem(unchanged(daemon, SMALL), 504, "deadline_exceeded", "timeout")
+def test_jobs_that_run_or_wait_too_long_get_504():
+    with Daemon("--devices=cpu", "--streams=1", "--timeout=300ms") as daemon:
+        with ThreadPoolExecutor(2) as pool:
+            for reply in pool.map(slow_job, [daemon] * 2):
+                assert_problem(reply, 504, "deadline_exceeded", "timeout")
+        assert jobs_in(daemon) == 0
+
+
+@pytest.mark.large
+def test_a_gpu_stops_at_the_deadline(gpu):
+    with Daemon("--devices=cuda:0", "--timeout=300ms") as daemon:
+        image = png(np.zeros((6000, 6000), np.uint8))
+        reply = daemon.op("open", image, element="ellipse", size=255, iterations=1000)
+        assert_problem(reply, 504, "deadline_exceeded")
+        assert unchanged(daemon, SMALL).status == 200
+
+
+def test_long_jobs_leave_a_stream_free_and_ctrl_c_ends_them():
+    with ThreadPoolExecutor(2) as pool, Daemon("--devices=cpu", "--streams=2") as daemon:
+        slow = [pool.submit(slow_job, daemon) for _ in range(2)]
+        wait_until(lambda: jobs_in(daemon) == 2)
+        assert unchanged(daemon, SMALL).status == 200
+        daemon.process.send_signal(signal.SIGINT)
+        wait_until(lambda: daemon.get("/readyz").status == 503)
+        assert not any(job.done() for job in slow)
+        daemon.process.send_signal(signal.SIGINT)
+        daemon.expected_status = 1
 
 
 def test_sigterm_lets_accepted_jobs_finish():
     with Daemon("--devices=cpu", "--streams=1") as daemon, ThreadPoolExecutor(3) as pool:
-        jobs = [pool.submit(slow_job, daemon) for _ in range(3)]
-        wait_until(lambda: jobs_in(daemon) == 3)
+        upload = half_sent(daemon, 9000, 5000)
+        jobs = [pool.submit(slow_job, daemon, 10) for _ in range(3)]
+        wait_until(lambda: jobs_in(daemon) + daemon.devices()[0]["completed"] >= 3)
         daemon.process.send_signal(signal.SIGTERM)
         assert [job.result().status for job in jobs] == [200] * 3
+        wait_until(lambda: daemon.get("/readyz").status == 503)
+        upload.send(bytes(4000))
+        assert upload.getresponse().status == 503
+
+
+def test_uploads_share_a_budget():
+    with Daemon("--devices=cpu", "--max-memory=16M", "--max-body=8M") as daemon:
+        padded = SMALL.ljust(4 << 20)
+        for pause in (0.1, 1, 10):  # until the daemon has read the first before the second comes
+            first = half_sent(daemon, 7 << 20, 6 << 20)
+            time.sleep(pause)
+            if (reply := unchanged(daemon, padded)).status != 200:
+                break
+            first.close()
+        assert_problem(reply, 503, "out_of_memory", "uploads")
+        first.close()
+        wait_until(lambda: unchanged(daemon, padded).status == 200)
 
 
 def test_clients_that_leave_do_no_harm(daemon):

@@ -74,6 +74,7 @@ inline int __any_sync(unsigned mask, int vote) {
         return old;                                                                                \
     }
 ATOMIC(atomicAdd, old + value)
+ATOMIC(atomicExch, value)
 ATOMIC(atomicOr, old | value)
 ATOMIC(atomicXor, old ^ value)
 ATOMIC(atomicMin, std::min(old, value))
@@ -156,3 +157,47 @@ inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
         sum += (a >> shift & 0xff) * (b >> shift & 0xff);
     return sum;
 }
+
+// Floats
+
+inline float __uint_as_float(unsigned bits) {
+    float value;
+    memcpy(&value, &bits, sizeof bits);
+    return value;
+}
+
+inline unsigned __float_as_uint(float value) {
+    unsigned bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+inline float rsqrtf(float value) {
+    return 1 / sqrtf(value);
+}
+
+inline float __fadd_rz(float a, float b) {
+    const float sum = a + b;
+    return fabs(sum) > fabs(double(a) + b) ? nextafterf(sum, 0) : sum;
+}
+
+// The tensor cores; kernels/cuda/tensor.cuh has the layout.
+
+namespace emulator {
+
+inline void multiply_add(int (&sums)[4], uint2 upper, uint2 lower, uint2 column) {
+    const unsigned lane = threadIdx.x % 32;
+    uint2 all[3][32];
+    const uint2 own[] = {upper, lower, column};
+    for (int i = 0; i < 3; i++)
+        memcpy(all[i], meet_warp(uint64_t(own[i].y) << 32 | own[i].x), sizeof all[i]);
+    for (int i = 0; i < 4; i++) {
+        for (int part = 0; part < 4; part++) {
+            const uint2 a = all[i / 2][lane / 4 * 4 + part],
+                        b = all[2][(lane % 4 * 2 + i % 2) * 4 + part];
+            sums[i] = int(__dp4a(a.x, b.x, __dp4a(a.y, b.y, sums[i])));
+        }
+    }
+}
+
+} // namespace emulator

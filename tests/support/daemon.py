@@ -9,6 +9,7 @@ import re
 import signal
 import socket
 import subprocess
+import tempfile
 import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -72,9 +73,13 @@ def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
 class Daemon:
     """Listens on a free loopback port. Leaving its `with` block checks that it exits cleanly."""
 
+    expected_status = 0
+
     def __init__(
         self, *flags: object, env: Mapping[str, str] | None = None, wrapper: Iterable[str] = ()
     ) -> None:
+        self._home = tempfile.TemporaryDirectory()
+        env = {"XDG_DATA_HOME": self._home.name, **(env or {})}
         command = [*wrapper, str(BIN / "smaltid"), "--listen=127.0.0.1:0", *map(str, flags)]
         self.process = subprocess.Popen(
             command, stderr=subprocess.PIPE, text=True, errors="replace", env=environment(env)
@@ -104,7 +109,8 @@ class Daemon:
         finally:
             self.process.kill()
             self._reader.join()
-        assert status == 0, "".join(self.log)
+            self._home.cleanup()
+        assert status == self.expected_status, "".join(self.log)
 
     def connect(self) -> http.client.HTTPConnection:
         if not self.url.startswith("unix:"):

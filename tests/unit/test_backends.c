@@ -12,20 +12,22 @@
 #include <string.h>
 
 #include "kernels/cpu/parallel.h"
+#include "kernels/mosaic/tiles.h"
 #include "tests/support/guard.h"
 #include "tests/support/rig.h"
 
-enum { THREADS = 3, LONGEST_LIST = 4096 };
+enum { THREADS = 3, LONGEST_LIST = 4096, LARGEST_OUTPUT = 4 << 20, MOST_WORK = 1 << 22 };
 
 typedef struct {
     const sm_op *op;
     char arguments[LONGEST_LIST];
     sm_image inputs[SM_INPUT_COUNT]; /* on the host */
+    sm_tiles *tiles;
 } trial;
 
 typedef struct {
     sm_image image;
-    json_t *result;
+    json_t *result; /* NULL if it was refused while it ran */
 } outcome;
 
 static _Noreturn void report(const trial *t, const char *problem) {
@@ -83,6 +85,7 @@ static void paint(sm_image *image, sm_shape shape, const sm_image *base) {
 static void choose_inputs(trial *t) {
     const sm_shape shape = random_shape();
     paint(&t->inputs[SM_IMAGE], shape, NULL);
+    t->tiles = t->op->tiles ? sm_noise_tiles(any_scale(1, 1200)) : NULL;
     for (int i = SM_IMAGE + 1; i < SM_INPUT_COUNT; i++) {
         if (!t->op->inputs[i].help || (!t->op->inputs[i].required && rig_between(0, i) > 0))
             continue;
@@ -183,6 +186,19 @@ static bool gaps_are_equal(const sm_image *a, const sm_image *b) {
     return true;
 }
 
+static json_t *whole_result(const sm_call *call) {
+    sm_buffer text = {0};
+    json_t *report = sm_call_report(call);
+    json_t *whole = sm_call_write(call, report, &text)
+                        ? json_loadb((char *)text.data, text.size, 0, NULL)
+                        : NULL;
+    if (!whole)
+        rig_die("%s gives no JSON", call->op->name);
+    json_decref(report);
+    sm_buffer_free(&text);
+    return whole;
+}
+
 /* False if the arguments don't suit the inputs. */
 static bool run(const trial *t, sm_lane *lane, outcome *out) {
     char list[LONGEST_LIST];
@@ -192,7 +208,11 @@ static bool run(const trial *t, sm_lane *lane, outcome *out) {
     sm_call_init(&call, t->op);
     for (int i = 0; i < SM_INPUT_COUNT; i++)
         call.inputs[i].shape = t->inputs[i].shape;
-    if (!sm_args_set_all(&call.args, list, &unsuited) || !sm_call_plan(&call, &unsuited))
+    call.tiles = t->tiles;
+    call.tile_count = t->tiles ? t->tiles->count : 0;
+    if (!sm_args_set_all(&call.args, list, &unsuited) || !sm_call_plan(&call, &unsuited) ||
+        (t->op->draws_on_demand &&
+         (sm_image_size(call.output.shape) > LARGEST_OUTPUT || call.work > MOST_WORK)))
         return false;
     for (int i = 0; i < SM_INPUT_COUNT; i++)
         if (sm_call_has(&call, i))
@@ -201,9 +221,12 @@ static bool run(const trial *t, sm_lane *lane, outcome *out) {
     const sm_image before = fetch(lane, &call.output);
     const size_t held = guarded.peak = guarded.held;
 
-    if (!sm_call_run(&call, lane) || !sm_lane_wait(lane))
+    sm_call_run(&call, lane);
+    const bool ran = sm_lane_wait(lane);
+    if (!ran && lane->error.code != SM_TOO_FEW_TILES && lane->error.code != SM_MISMATCHED_INPUTS)
         report(t, lane->error.detail);
-    *out = (outcome){fetch(lane, &call.output), sm_call_report(&call)};
+    lane->error.code = SM_OK;
+    *out = (outcome){fetch(lane, &call.output), ran ? whole_result(&call) : NULL};
     if (guarded.peak - held > call.scratch)
         report(t, "takes more scratch than it plans");
     sm_lane_reset(lane);
@@ -232,6 +255,8 @@ static bool results_agree(json_t *a, json_t *b) {
 static void compare(const trial *t, const outcome *expected, const outcome *actual) {
     const sm_shape shape = expected->image.shape;
     char problem[1024];
+    if (!expected->result && !actual->result)
+        return;
     for (int y = 0; y < shape.height; y++) {
         for (int i = 0; i < shape.width * shape.channels; i++) {
             const double a = sm_sample(sm_row(&expected->image, y), shape.dtype, i);
@@ -268,6 +293,8 @@ static void try_until_suited(const sm_op *op, const char *example, rig *referenc
         }
         for (int i = 0; i < SM_INPUT_COUNT; i++)
             sm_image_free(&t.inputs[i]);
+        if (t.tiles)
+            t.tiles->close(t.tiles);
         if (suited)
             return;
     }

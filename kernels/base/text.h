@@ -1,0 +1,23 @@
+/* Users' text, and JSON that is written without a tree. */
+#pragma once
+
+#include "kernels/base/host.h"
+
+SM_BEGIN_C
+
+struct json_t;
+
+/* Copies text as UTF-8, reading it as Latin-1 if it is not that already. `to` needs room for twice
+ * its length, and a zero. */
+void sm_copy_as_utf8(char *to, const char *from);
+bool sm_is_utf8(const char *text);
+
+/* These append, and are false when memory has run out. */
+bool sm_write_text(sm_buffer *to, const char *text);
+bool sm_write_integer(sm_buffer *to, int64_t number);
+
+/* Compact JSON that is all ASCII. The text must be UTF-8. */
+bool sm_write_json(sm_buffer *to, const struct json_t *value);
+bool sm_write_string(sm_buffer *to, const char *text);
+
+SM_END_C

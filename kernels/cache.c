@@ -1,0 +1,130 @@
+#include "kernels/cache.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+struct sm_cache {
+    const sm_device *device;
+    pthread_mutex_t lock;
+    pthread_cond_t filled;
+    sm_cached *first; /* the most recently used */
+    size_t size, limit;
+};
+
+sm_cache *sm_cache_open(const sm_device *device) {
+    sm_cache *cache = calloc(1, sizeof *cache);
+    if (cache) {
+        cache->device = device;
+        pthread_mutex_init(&cache->lock, NULL);
+        pthread_cond_init(&cache->filled, NULL);
+    }
+    return cache;
+}
+
+static bool is_outdated(const sm_cache *cache, sm_cache_key key) {
+    for (const sm_cached *e = cache->first; e; e = e->next)
+        if (e->key.owner == key.owner && e->key.version > key.version)
+            return true;
+    return key.owner == 0;
+}
+
+/* Called with the lock held. */
+static void evict(sm_cache *cache) {
+    size_t kept = 0;
+    for (sm_cached **link = &cache->first, *e; (e = *link);) {
+        if (e->users > 0 || (kept + e->size <= cache->limit && !is_outdated(cache, e->key))) {
+            kept += e->size;
+            link = &e->next;
+            continue;
+        }
+        *link = e->next;
+        if (e->data)
+            cache->device->backend->discard(cache->device, e->data);
+        free(e->host);
+        free(e);
+    }
+    cache->size = kept;
+}
+
+void sm_cache_close(sm_cache *cache) {
+    if (!cache)
+        return;
+    cache->limit = 0;
+    evict(cache);
+    pthread_cond_destroy(&cache->filled);
+    pthread_mutex_destroy(&cache->lock);
+    free(cache);
+}
+
+void sm_cache_set_limit(sm_cache *cache, size_t limit) {
+    cache->limit = limit;
+}
+
+size_t sm_cache_size(sm_cache *cache) {
+    pthread_mutex_lock(&cache->lock);
+    const size_t size = cache->size;
+    pthread_mutex_unlock(&cache->lock);
+    return size;
+}
+
+/* Takes the entry for a key off the list, once nobody is filling it. Called with the lock held. */
+static sm_cached *unlink_entry(sm_cache *cache, sm_cache_key key) {
+    for (sm_cached **link = &cache->first, *e; key.owner && (e = *link);) {
+        if (e->key.owner != key.owner || e->key.version != key.version ||
+            e->key.variant != key.variant) {
+            link = &e->next;
+        } else if (e->filled) {
+            *link = e->next;
+            return e;
+        } else {
+            pthread_cond_wait(&cache->filled, &cache->lock);
+            link = &cache->first;
+        }
+    }
+    return NULL;
+}
+
+sm_cached *sm_cache_take(sm_lane *lane, sm_cache_key key, size_t size,
+                         void (*fill)(sm_cached *entry, void *context), void *context) {
+    sm_cache *cache = lane->device->cache;
+    pthread_mutex_lock(&cache->lock);
+    sm_cached *found = unlink_entry(cache, key), *e = found ? found : calloc(1, sizeof *e);
+    if (e) {
+        if (!found)
+            *e = (sm_cached){.key = key, .size = size};
+        e->users++;
+        e->next = cache->first;
+        cache->first = e;
+        evict(cache);
+    }
+    pthread_mutex_unlock(&cache->lock);
+    if (!e)
+        (void)sm_fail_memory(&lane->error);
+    if (found || !e)
+        return e;
+
+    e->data = lane->backend->keep(lane, size);
+    if (e->data)
+        fill(e, context);
+    const bool ok = sm_lane_wait(lane);
+    pthread_mutex_lock(&cache->lock);
+    e->filled = true;
+    e->key.owner = ok ? key.owner : 0;
+    pthread_cond_broadcast(&cache->filled);
+    pthread_mutex_unlock(&cache->lock);
+    if (ok)
+        return e;
+    sm_cache_give(lane, e);
+    return NULL;
+}
+
+void sm_cache_give(sm_lane *lane, sm_cached *entry) {
+    sm_cache *cache = lane->device->cache;
+    if (!entry)
+        return;
+    sm_lane_wait(lane);
+    pthread_mutex_lock(&cache->lock);
+    entry->users--;
+    evict(cache);
+    pthread_mutex_unlock(&cache->lock);
+}

@@ -1,0 +1,120 @@
+/* A mosaic from start to end: features, then choices, then the picture. */
+#include <stdlib.h>
+
+#include "kernels/cache.h"
+#include "kernels/mosaic/parts.h"
+
+static size_t patches_size(const sm_mosaic_plan *p, size_t count) {
+    return count * 3 * p->grid.cuts * p->grid.cuts;
+}
+
+static size_t features_size(const sm_mosaic_plan *p, size_t count) {
+    return count * sm_feature_size(p->metric, p->grid.cuts);
+}
+
+/* The tiles' features, and after them their norms. */
+static size_t cached_size(const sm_mosaic_plan *p) {
+    const size_t candidates = (size_t)p->tile_count * p->ways;
+    return features_size(p, candidates) + candidates * sizeof(uint32_t);
+}
+
+static bool is_limited(const sm_mosaic_plan *p) {
+    return p->uses < sm_cell_count(p);
+}
+
+void sm_size_mosaic(sm_call *call, const sm_mosaic_plan *p) {
+    const size_t cells = sm_cell_count(p), listing = patches_size(p, p->tile_count);
+    const bool greedy = is_limited(p) && !p->optimal;
+    const size_t assigning = greedy          ? sm_greedy_memory(p, false)
+                             : is_limited(p) ? sm_auction_memory(p)
+                                             : 0;
+    const size_t by_cell =
+        patches_size(p, cells) + features_size(p, cells) + cells * sizeof(sm_choice);
+    call->scratch =
+        SM_MIB + by_cell + cached_size(p) + SM_MAX(listing, SM_MAX(assigning, sm_laying_memory(p)));
+    call->work = (double)features_size(p, cells) * p->tile_count * p->ways / 4;
+    /* 256 bytes a cell cover its choice, its placement, and its JSON with an ordinary name. */
+    call->host_scratch = by_cell + 256 * cells + listing + 16 * (size_t)p->tile_count +
+                         sm_laying_memory(p) +
+                         (greedy ? sm_greedy_memory(p, true) + cached_size(p) : 0);
+}
+
+void *sm_mosaic_array(const sm_mosaic *m, size_t count, size_t size) {
+    void *array = sm_lane_ok(m->lane) ? calloc(count, size) : NULL;
+    if (!array && sm_lane_ok(m->lane))
+        (void)sm_fail_memory(&m->lane->error);
+    return array;
+}
+
+typedef struct {
+    const sm_mosaic *mosaic;
+    sm_tiles *tiles;
+} loading;
+
+/* The entry's host part is the tiles' ids. */
+static void load_features(sm_cached *entry, void *context) {
+    const loading *l = context;
+    const sm_mosaic *m = l->mosaic;
+    const sm_mosaic_plan *p = m->plan;
+    const size_t size = patches_size(p, p->tile_count);
+    uint8_t *features = entry->data, *patches = sm_mosaic_array(m, size, 1);
+    entry->host = sm_mosaic_array(m, p->tile_count, sizeof(int64_t));
+    if (entry->host &&
+        l->tiles->list(l->tiles, p->grid.cuts, entry->host, patches, &m->lane->error)) {
+        const uint8_t *copy = sm_lane_upload(m->lane, patches, size);
+        uint32_t *norms =
+            (uint32_t *)(features + features_size(p, (size_t)p->tile_count * p->ways));
+        if (copy)
+            m->steps->describe(m->lane, features, norms, copy, p->tile_count, p->ways,
+                               &m->matching);
+        sm_lane_wait(m->lane);
+        sm_lane_free(m->lane, copy);
+    }
+    free(patches);
+}
+
+static void assign(const sm_mosaic *m) {
+    const size_t size = sm_cell_count(m->plan) * sizeof(sm_choice);
+    const uint64_t mark = sm_lane_mark(m->lane);
+    if (is_limited(m->plan)) {
+        (m->plan->optimal ? sm_assign_optimally : sm_assign_greedily)(m);
+    } else {
+        sm_choice *choices = sm_lane_alloc(m->lane, size);
+        if (choices)
+            m->steps->nearest(m->lane, choices, &m->matching);
+        sm_lane_copy(m->lane, m->choices, choices, size);
+    }
+    sm_lane_wait(m->lane);
+    sm_lane_go_on(m->lane);
+    sm_lane_release(m->lane, mark);
+}
+
+void sm_make_mosaic(sm_call *call, const sm_mosaic_plan *p, sm_lane *lane,
+                    const sm_mosaic_steps *steps) {
+    const int cells = sm_cell_count(p);
+    sm_mosaic m = {p,
+                   lane,
+                   steps,
+                   {p->metric, p->grid.cuts, p->ways, cells, .tile_count = p->tile_count},
+                   NULL};
+    const sm_cache_key key = {call->tiles->library, call->tiles->version,
+                              p->metric << 8 | p->ways << 4 | p->grid.cuts};
+    sm_cached *known =
+        sm_cache_take(lane, key, cached_size(p), load_features, &(loading){&m, call->tiles});
+    uint8_t *patches = sm_lane_alloc(lane, patches_size(p, cells));
+    uint8_t *features = sm_lane_alloc(lane, features_size(p, cells));
+    m.choices = sm_mosaic_array(&m, cells, sizeof *m.choices);
+    if (known && m.choices) {
+        m.matching.cells = features;
+        m.matching.candidates = known->data;
+        m.matching.norms = (const uint32_t *)(m.matching.candidates +
+                                              features_size(p, (size_t)p->tile_count * p->ways));
+        steps->average(lane, patches, &call->inputs[SM_IMAGE], p->grid);
+        steps->describe(lane, features, NULL, patches, cells, 1, &m.matching);
+        assign(&m);
+        if (sm_lane_ok(lane))
+            sm_lay_tiles(&m, call, known->host, patches);
+    }
+    sm_cache_give(lane, known);
+    free(m.choices);
+}

@@ -1,0 +1,21 @@
+/* Reads the files in a tar, tar.gz or zip archive into memory, one at a time, with libarchive.
+ * Their names are only ever text. */
+#pragma once
+
+#include "server/spool.h"
+
+typedef struct {
+    size_t max_file;        /* a larger one is passed on with a problem */
+    size_t room;            /* bytes that may still be unpacked; it counts down */
+    const sm_spool *source; /* that holds the archive, or NULL */
+
+    /* Takes a file's bytes, or why it has none. It may keep the buffer by zeroing it. */
+    bool (*visit)(void *context, const char *name, sm_buffer *file, const char *problem,
+                  sm_error *error);
+    void *context;
+} sm_unpacking;
+
+bool sm_is_archive(sm_bytes file);
+
+/* Fails if the archive is damaged or too large, or if `visit` does. */
+bool sm_unpack(sm_bytes archive, sm_unpacking *how, sm_error *error);

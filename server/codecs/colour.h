@@ -1,0 +1,11 @@
+/* Conversion to sRGB by an ICC profile, with Little CMS. */
+#pragma once
+
+#include "kernels/image.h"
+
+/* False for no profile, for one that is sRGB to within a level, and for one that is damaged or
+ * describes another kind of picture. */
+bool sm_differs_from_srgb(sm_shape shape, sm_bytes profile);
+
+/* Converts in place. Where the above is false, it changes nothing. */
+void sm_convert_to_srgb(const sm_image *image, sm_bytes profile);

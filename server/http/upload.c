@@ -1,0 +1,174 @@
+/* Tiles that arrive: for a library, or along with one mosaic. */
+#include <string.h>
+
+#include "server/http/bind.h"
+#include "server/http/errand.h"
+#include "server/http/libraries.h"
+#include "server/http/multipart.h"
+#include "server/http/routes.h"
+#include "server/jobs/intake.h"
+
+enum { TILE_SIZE, FILE_NAME };
+
+static const sm_param params[] = {
+    [TILE_SIZE] = {"tile_size", SM_PARAM_INTEGER, .min = 1, .max = SM_MAX_TILE_SIZE},
+    [FILE_NAME] = {"name", SM_PARAM_TEXT, ""},
+    {0},
+};
+
+typedef struct {
+    const sm_exchange *exchange;
+    sm_form *form;
+    sm_intake *intake;
+    int files;
+} upload;
+
+static bool is_setting(const sm_part *part) {
+    return !part->filename && sm_param_find(params, part->name) >= 0;
+}
+
+/* The first pass over the parts, since a setting may follow the files that it is for. */
+static bool take_setting(void *context, const sm_part *part, sm_error *error) {
+    return !is_setting(part) || sm_form_add_part(((upload *)context)->form, part, error);
+}
+
+static bool take_part(void *context, const sm_part *part, sm_error *error) {
+    (void)error;
+    upload *u = context;
+    if (is_setting(part) || (part->value.size == 0 && (!part->filename || !*part->filename)))
+        return true;
+    u->files++;
+    return sm_intake_add(u->intake, part->filename ? part->filename : part->name, part->value,
+                         &u->exchange->body, false);
+}
+
+static bool read_settings(upload *u, sm_body_kind kind, sm_error *error) {
+    const sm_exchange *exchange = u->exchange;
+    const sm_bytes body = sm_spool_bytes(&exchange->body);
+    if (kind == SM_MULTIPART_BODY)
+        return sm_each_part(exchange->content_type, body, &exchange->body, take_setting, u, error);
+    if (kind == SM_JSON_BODY && body.size > exchange->service->settings->max_body)
+        return sm_fail(error, SM_BODY_TOO_LARGE,
+                       "the JSON is larger than max_body allows; send an archive as the body");
+    return kind != SM_JSON_BODY || sm_form_read_json(u->form, body, error);
+}
+
+static bool read_files(upload *u, sm_body_kind kind, const char *name, sm_error *error) {
+    const sm_exchange *exchange = u->exchange;
+    const sm_bytes body = sm_spool_bytes(&exchange->body);
+    if (kind == SM_MULTIPART_BODY)
+        sm_each_part(exchange->content_type, body, &exchange->body, take_part, u, error);
+    else if (kind == SM_RAW_BODY && (u->files = body.size > 0))
+        sm_intake_add(u->intake, name, body, &exchange->body, true);
+    for (const sm_item *item = u->form->items; item < u->form->items + u->form->count; item++)
+        if (sm_item_is_file(item) && ++u->files)
+            sm_intake_add(u->intake, name, item->value, NULL, false);
+    return error->code == SM_OK &&
+           (u->files > 0 ||
+            sm_fail(error, SM_MISSING_INPUT,
+                    "no tiles arrived; send an image or an archive as the body (curl "
+                    "--data-binary @FILE), or as multipart parts (curl -F tiles=@FILE)"));
+}
+
+static bool reply_with_counts(sm_reply *reply, const sm_intake *intake, sm_addition addition) {
+    int unlisted;
+    json_t *counts =
+        json_pack("{sisisOsi}", "added", addition.added, "duplicates", addition.duplicates,
+                  "skipped", sm_intake_skipped(intake, &unlisted), "tiles", addition.library.tiles);
+    if (unlisted > 0)
+        json_object_set_new(counts, "more_skipped", json_integer(unlisted));
+    sm_reply_json(reply, 200, counts);
+    return true;
+}
+
+static bool add_tiles(sm_exchange *exchange, sm_form *form, sm_error *error) {
+    sm_store *store = exchange->service->store;
+    const char *name = exchange->subjects[0];
+    const sm_body_kind kind =
+        sm_body_kind_of(exchange->content_type, sm_spool_bytes(&exchange->body));
+    upload u = {exchange, form, NULL, 0};
+    sm_args args;
+    sm_library library;
+    sm_addition addition;
+    if (!sm_check_library_name(name, error) || !read_settings(&u, kind, error) ||
+        !sm_bind_settings(form, params, &args, error))
+        return false;
+    if (!store->describe(store, name, &library, error) && error->code != SM_NOT_FOUND)
+        return false;
+    error->code = SM_OK;
+    const int asked = args.values[TILE_SIZE].integer;
+    u.intake = sm_intake_open(exchange->service->settings,
+                              asked               ? asked
+                              : library.tile_size ? library.tile_size
+                                                  : SM_DEFAULT_TILE_SIZE,
+                              error);
+    const bool ok = u.intake && read_files(&u, kind, args.values[FILE_NAME].text, error) &&
+                    sm_intake_commit(u.intake, store, name, asked, &addition) &&
+                    reply_with_counts(&exchange->reply, u.intake, addition);
+    sm_intake_close(u.intake);
+    sm_explain_mangling(exchange, error);
+    return ok;
+}
+
+void sm_add_tiles(sm_exchange *exchange) {
+    sm_run_errand(exchange, add_tiles, true);
+}
+
+/* Along with a mosaic */
+
+bool sm_form_has_tiles(const sm_form *form) {
+    for (int i = 0; i < form->count; i++)
+        if (sm_item_is_tiles(&form->items[i]))
+            return true;
+    return false;
+}
+
+static bool refuse_all(const sm_intake *intake, sm_error *error) {
+    int unlisted;
+    const char *name = "", *reason = "the archive is empty";
+    json_unpack(json_array_get(sm_intake_skipped(intake, &unlisted), 0), "{ssss}", "name", &name,
+                "reason", &reason);
+    return sm_fail(error, SM_TOO_FEW_TILES, "0 of the `tiles` are images (%.100s: %.300s)", name,
+                   reason);
+}
+
+/* They are kept as a library of the default size would keep them, or larger if the cells are. */
+static bool keep_privately(const sm_settings *settings, const sm_form *form, sm_job *job) {
+    const sm_args *args = &job->call.args;
+    const int index = sm_param_find(args->params, "tile_size");
+    const int size = SM_MAX(index < 0 ? 0 : args->values[index].integer, SM_DEFAULT_TILE_SIZE);
+    sm_addition addition;
+    sm_intake *intake = sm_intake_open(settings, size, &job->error);
+    for (const sm_item *item = form->items; intake && item < form->items + form->count; item++)
+        if (sm_item_is_tiles(item))
+            sm_intake_add(intake, item->filename ? item->filename : "", item->value, NULL, false);
+    const bool ok = intake && sm_intake_commit(intake, job->store, job->library, size, &addition) &&
+                    (addition.added > 0 || refuse_all(intake, &job->error));
+    sm_intake_close(intake);
+    return ok;
+}
+
+bool sm_find_tiles(const sm_service *service, const sm_form *form, sm_job *job,
+                   sm_store **private_store) {
+    const sm_args *args = &job->call.args;
+    const sm_value *named = &args->values[sm_param_find(args->params, SM_LIBRARY_PARAM)];
+    const bool sent = sm_form_has_tiles(form);
+    sm_library library;
+    if (named->given && sent)
+        return sm_fail(&job->error, SM_BAD_PARAMETER, "give `library` or `tiles`, not both");
+    if (!named->given && !sent)
+        return sm_fail(&job->error, SM_MISSING_INPUT,
+                       "%s needs a `library` (GET /v1/libraries lists them), or `tiles` sent along "
+                       "(curl -F image=@FILE -F tiles=@ARCHIVE)",
+                       job->call.op->name);
+    job->library = sent ? "tiles" : named->text;
+    job->store = sent ? *private_store = sm_sqlite_store(NULL) : service->store;
+    if (!job->store)
+        return sm_fail_memory(&job->error);
+    if (!(sent ? keep_privately(service->settings, form, job)
+               : sm_check_library_name(job->library, &job->error)) ||
+        !job->store->describe(job->store, job->library, &library, &job->error))
+        return false;
+    job->call.tile_count = library.tiles;
+    return true;
+}

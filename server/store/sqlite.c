@@ -1,0 +1,263 @@
+/* The store on SQLite. A view is a read transaction, which its write-ahead log keeps steady. */
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "server/store/connection.h"
+#include "server/store/store.h"
+
+typedef struct {
+    sm_store store;
+    sm_database database;
+} sqlite_store;
+
+typedef struct {
+    sm_library library;
+    int64_t serial, last_id, version;
+} library_row;
+
+static sm_connection *begin(sm_store *store, bool writing, sm_error *error) {
+    return sm_begin(&((sqlite_store *)store)->database, writing, error);
+}
+
+static bool look_up(sm_connection *c, const char *name, library_row *row) {
+    sqlite3_stmt *s = sm_query(
+        c, "SELECT tile_size, tiles, serial, last_id, version FROM libraries WHERE name = ?", "t",
+        name);
+    if (!sm_step(c, s))
+        return false;
+    *row = (library_row){{sqlite3_column_int(s, 0), sqlite3_column_int(s, 1)},
+                         sqlite3_column_int64(s, 2),
+                         sqlite3_column_int64(s, 3),
+                         sqlite3_column_int64(s, 4)};
+    return true;
+}
+
+/* All zero after a failure. */
+static library_row find(sm_connection *c, const char *name, sm_error *error) {
+    library_row row = {0};
+    if (!look_up(c, name, &row) && error->code == SM_OK)
+        sm_error_set(error, SM_NOT_FOUND,
+                     "there is no library `%.130s`; GET /v1/libraries lists them, and a POST to "
+                     "/v1/libraries/NAME/tiles makes one",
+                     name);
+    return row;
+}
+
+static library_row find_or_make(sm_connection *c, const char *name, int tile_size, bool *created,
+                                sm_error *error) {
+    library_row row = {0};
+    *created = !look_up(c, name, &row);
+    if (*created)
+        sm_change(c, "INSERT INTO libraries (name, tile_size) VALUES (?, ?)", "ti", name,
+                  tile_size ? tile_size : SM_DEFAULT_TILE_SIZE);
+    else if (tile_size && row.library.tiles == 0)
+        sm_change(c, "UPDATE libraries SET tile_size = ? WHERE serial = ?", "il", tile_size,
+                  row.serial);
+    else if (tile_size && tile_size != row.library.tile_size)
+        sm_error_set(error, SM_CONFLICT,
+                     "`%.130s` has tiles of tile_size=%d; give that, delete the library, or use "
+                     "another name",
+                     name, row.library.tile_size);
+    return find(c, name, error);
+}
+
+static bool each_library(sm_store *store,
+                         void (*visit)(void *context, const char *name, sm_library library),
+                         void *context, sm_error *error) {
+    sm_connection *c = begin(store, false, error);
+    sqlite3_stmt *s = sm_query(c, "SELECT name, tile_size, tiles FROM libraries ORDER BY name", "");
+    for (const char *name; sm_step(c, s) && (name = (const char *)sqlite3_column_text(s, 0));)
+        visit(context, name, (sm_library){sqlite3_column_int(s, 1), sqlite3_column_int(s, 2)});
+    return sm_finish(c);
+}
+
+static bool describe(sm_store *store, const char *name, sm_library *library, sm_error *error) {
+    sm_connection *c = begin(store, false, error);
+    *library = find(c, name, error).library;
+    return sm_finish(c);
+}
+
+static bool create(sm_store *store, const char *name, int tile_size, sm_library *library,
+                   bool *created, sm_error *error) {
+    sm_connection *c = begin(store, true, error);
+    *library = find_or_make(c, name, tile_size, created, error).library;
+    return sm_finish(c);
+}
+
+static bool drop(sm_store *store, const char *name, sm_error *error) {
+    sm_connection *c = begin(store, true, error);
+    const library_row row = find(c, name, error);
+    sm_change(c, "DELETE FROM libraries WHERE serial = ?", "l", row.serial);
+    return sm_finish(c);
+}
+
+static void record_change(sm_connection *c, const library_row *row) {
+    sm_change(c,
+              "UPDATE libraries SET tiles = ?, last_id = ?, version = version + 1 WHERE serial = ?",
+              "ill", row->library.tiles, row->last_id, row->serial);
+}
+
+static bool insert(sm_connection *c, const library_row *row, const sm_tile *tile,
+                   const uint8_t *digest) {
+    const sm_bytes key = {digest, SM_DIGEST},
+                   patches = {tile->patches, 3 * (size_t)SM_TILE_PATCHES};
+    const sm_bytes pixels = {tile->pixels, 3 * (size_t)tile->side * tile->side};
+    return sm_change(c,
+                     "INSERT INTO tiles (library, id, name, digest, side, patches) VALUES (?, ?, "
+                     "?, ?, ?, ?) "
+                     "ON CONFLICT (library, digest) DO NOTHING",
+                     "lltbib", row->serial, row->last_id + 1, tile->name, key, tile->side,
+                     patches) &&
+           sm_change(c, "INSERT INTO pixels VALUES (last_insert_rowid(), ?)", "b", pixels);
+}
+
+static bool add(sm_store *store, const char *name, int tile_size, sm_tile_source source,
+                sm_addition *addition, sm_error *error) {
+    sm_connection *c = begin(store, true, error);
+    bool created;
+    library_row row = find_or_make(c, name, tile_size, &created, error);
+    sm_tile tile;
+    *addition = (sm_addition){0};
+    for (const uint8_t *digest;
+         error->code == SM_OK && source.next(source.context, &tile, &digest);) {
+        const bool fresh = insert(c, &row, &tile, digest);
+        addition->added += fresh;
+        addition->duplicates += !fresh;
+        row.last_id += fresh;
+        row.library.tiles += fresh;
+    }
+    if (addition->added)
+        record_change(c, &row);
+    addition->library = row.library;
+    return sm_finish(c);
+}
+
+static bool refuse_id(int64_t id, sm_error *error) {
+    return error->code == SM_OK &&
+           sm_fail(error, SM_NOT_FOUND,
+                   "the library has no tile %" PRId64 "; GET /v1/libraries/NAME/tiles lists them",
+                   id);
+}
+
+static bool remove_tile(sm_store *store, const char *name, int64_t id, sm_error *error) {
+    sm_connection *c = begin(store, true, error);
+    library_row row = find(c, name, error);
+    if (!sm_change(c, "DELETE FROM tiles WHERE library = ? AND id = ?", "ll", row.serial, id))
+        refuse_id(id, error);
+    row.library.tiles--;
+    record_change(c, &row);
+    return sm_finish(c);
+}
+
+static bool refuse_damage(sm_error *error) {
+    return error->code == SM_OK &&
+           sm_fail(error, SM_STORAGE_FAILED,
+                   "a library in the database is damaged; delete it and add its tiles again");
+}
+
+#define TILE_COLUMNS "id, name, side, patches"
+
+/* Reads those columns, and with `pixels` the next one too. */
+static bool take_tile(sqlite3_stmt *s, bool pixels, sm_tile *tile, sm_error *error) {
+    *tile = (sm_tile){sqlite3_column_int64(s, 0), (const char *)sqlite3_column_text(s, 1),
+                      sqlite3_column_int(s, 2), sqlite3_column_blob(s, 3),
+                      pixels ? sqlite3_column_blob(s, 4) : NULL};
+    return (tile->name && tile->side >= 1 && tile->side <= SM_MAX_TILE_SIZE && tile->patches &&
+            sqlite3_column_bytes(s, 3) == 3 * SM_TILE_PATCHES &&
+            (!pixels ||
+             (tile->pixels && sqlite3_column_bytes(s, 4) == 3 * tile->side * tile->side))) ||
+           refuse_damage(error);
+}
+
+static sqlite3_stmt *select_tiles(sm_connection *c, int64_t library, int64_t after, int limit) {
+    return sm_query(
+        c, "SELECT " TILE_COLUMNS " FROM tiles WHERE library = ? AND id > ? ORDER BY id LIMIT ?",
+        "lli", library, after, limit);
+}
+
+static bool each_tile(sm_store *store, const char *name, int64_t after, int limit,
+                      void (*visit)(void *context, const sm_tile *tile), void *context,
+                      sm_error *error) {
+    sm_connection *c = begin(store, false, error);
+    sqlite3_stmt *s = select_tiles(c, find(c, name, error).serial, after, limit);
+    for (sm_tile tile; sm_step(c, s) && take_tile(s, false, &tile, error);)
+        visit(context, &tile);
+    return sm_finish(c);
+}
+
+/* Views */
+
+typedef struct {
+    sm_tiles tiles;
+    sm_connection *connection;
+    int64_t serial;
+} view;
+
+static bool list_view(sm_tiles *tiles, int cuts, int64_t *ids, uint8_t *patches, sm_error *error) {
+    const view *v = (view *)tiles;
+    const size_t size = 3 * (size_t)cuts * cuts;
+    int count = 0;
+    sm_redirect(v->connection, error);
+    sqlite3_stmt *s = select_tiles(v->connection, v->serial, 0, tiles->count);
+    for (sm_tile tile; sm_step(v->connection, s) && take_tile(s, false, &tile, error); count++) {
+        ids[count] = tile.id;
+        memcpy(patches + count * size, tile.patches + sm_patches_offset(cuts), size);
+    }
+    return count == tiles->count || refuse_damage(error);
+}
+
+static bool read_view(sm_tiles *tiles, int64_t id, bool with_pixels, sm_tile *tile,
+                      sm_error *error) {
+    const view *v = (view *)tiles;
+    sm_redirect(v->connection, error);
+    sqlite3_stmt *s = sm_query(
+        v->connection,
+        with_pixels ? "SELECT " TILE_COLUMNS
+                      ", rgb FROM tiles JOIN pixels ON tile = serial WHERE library = ? AND id = ?"
+                    : "SELECT " TILE_COLUMNS " FROM tiles WHERE library = ? AND id = ?",
+        "ll", v->serial, id);
+    return sm_step(v->connection, s) ? take_tile(s, with_pixels, tile, error)
+                                     : refuse_id(id, error);
+}
+
+static void close_view(sm_tiles *tiles) {
+    sm_error ignored;
+    sm_redirect(((view *)tiles)->connection, &ignored);
+    sm_finish(((view *)tiles)->connection);
+    free(tiles);
+}
+
+static sm_tiles *open_view(sm_store *store, const char *name, sm_error *error) {
+    sm_connection *c = begin(store, false, error);
+    const library_row row = find(c, name, error);
+    const bool lasting = ((sqlite_store *)store)->database.folder;
+    view *v = error->code == SM_OK ? malloc(sizeof *v) : NULL;
+    if (!v) {
+        if (error->code == SM_OK)
+            (void)sm_fail_memory(error);
+        sm_finish(c);
+        return NULL;
+    }
+    *v = (view){{row.library.tiles, lasting ? row.serial : 0, row.version, list_view, read_view,
+                 close_view},
+                c,
+                row.serial};
+    return &v->tiles;
+}
+
+static void close_store(sm_store *store) {
+    sm_database_close(&((sqlite_store *)store)->database);
+    free(store);
+}
+
+sm_store *sm_sqlite_store(const char *folder) {
+    sqlite_store *s = malloc(sizeof *s);
+    if (!s || !sm_database_open(&s->database, folder)) {
+        free(s);
+        return NULL;
+    }
+    s->store = (sm_store){each_library, describe,  create,    drop,       add,
+                          remove_tile,  each_tile, open_view, close_store};
+    return &s->store;
+}

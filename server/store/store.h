@@ -1,0 +1,62 @@
+/* Where tile libraries are kept. Each call is one transaction: it happens whole or not at all, and
+ * what it has changed survives a crash once it returns. Calls block, and are thread-safe. */
+#pragma once
+
+#include "kernels/mosaic/tiles.h"
+
+enum { SM_LIBRARY_NAME = 128, SM_DEFAULT_TILE_SIZE = 128, SM_DIGEST = 32 };
+
+typedef struct {
+    int tile_size;
+    int tiles;
+} sm_library;
+
+/* Where new tiles come from. `next` is false after the last. It leaves their ids alone. */
+typedef struct {
+    bool (*next)(void *context, sm_tile *tile, const uint8_t **digest);
+    void *context;
+} sm_tile_source;
+
+typedef struct {
+    int added, duplicates;
+    sm_library library; /* afterwards */
+} sm_addition;
+
+typedef struct sm_store sm_store;
+
+/* A library or tile that isn't there is SM_NOT_FOUND. */
+struct sm_store {
+    /* In the order of their names. */
+    bool (*each_library)(sm_store *store,
+                         void (*visit)(void *context, const char *name, sm_library library),
+                         void *context, sm_error *error);
+    bool (*describe)(sm_store *store, const char *name, sm_library *library, sm_error *error);
+
+    /* Makes a library unless it is there. A `tile_size` of 0 takes any; another one changes an
+     * empty library's, and is SM_CONFLICT for one that has tiles. */
+    bool (*create)(sm_store *store, const char *name, int tile_size, sm_library *library,
+                   bool *created, sm_error *error);
+    bool (*drop)(sm_store *store, const char *name, sm_error *error);
+
+    /* Creates as `create` does, and adds each tile whose digest is new. Ids rise, and a library
+     * never gives one twice. */
+    bool (*add)(sm_store *store, const char *name, int tile_size, sm_tile_source source,
+                sm_addition *addition, sm_error *error);
+    bool (*remove)(sm_store *store, const char *name, int64_t id, sm_error *error);
+
+    /* Up to `limit` tiles with ids above `after`, in order and without their pixels. */
+    bool (*each_tile)(sm_store *store, const char *name, int64_t after, int limit,
+                      void (*visit)(void *context, const sm_tile *tile), void *context,
+                      sm_error *error);
+
+    /* The library as it is now, whatever happens to it until the view is closed. Or NULL. */
+    sm_tiles *(*view)(sm_store *store, const char *name, sm_error *error);
+
+    /* After every view. */
+    void (*close)(sm_store *store);
+};
+
+/* A store in `folder`, or NULL without memory. It makes the folder and its files when it is first
+ * used, and tries again each time if it can't. With no folder it is private, lasts until it is
+ * closed, and serves one call or view at a time. */
+sm_store *sm_sqlite_store(const char *folder);

@@ -1,0 +1,337 @@
+"""Tile libraries: what goes in, what comes out, and what survives."""
+
+import base64
+import gzip
+import io
+import json
+import signal
+import sqlite3
+import tarfile
+import uuid
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from urllib.parse import quote
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.support.daemon import BOUNDARY, ROOT, Daemon, StartError, multipart
+from tests.support.mosaics import tar_of
+
+from .images import COFFEE, assert_problem, assert_same, decoded, noise, pixels, png, png_of, saved
+
+MULTIPART = {"Content-Type": f"multipart/form-data; boundary={BOUNDARY}"}
+
+
+@pytest.fixture
+def path():
+    return f"/v1/libraries/{uuid.uuid4().hex}"
+
+
+def dot(level):
+    return png(np.full((2, 2, 3), level, np.uint8))
+
+
+def add(daemon, path, body, query="", headers=None):
+    reply = daemon.request("POST", f"{path}/tiles{query}", body, headers)
+    assert reply.status == 200, reply.body
+    return reply.json()
+
+
+def listed(daemon, path):
+    return [(tile["id"], tile["name"]) for tile in daemon.get(f"{path}/tiles").json()["tiles"]]
+
+
+def zip_of(files, method=zipfile.ZIP_DEFLATED):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w", method) as archive:
+        for name, data in files:
+            archive.writestr(name, data)
+    return packed.getvalue()
+
+
+def heavy(count, seed=0):
+    """48 KiB for each tile."""
+    return tar_of((str(i), png(noise((128, 128, 3), seed=seed + i))) for i in range(count))
+
+
+def test_a_library_s_life(cpu, path):
+    name = path.rsplit("/", 1)[1]
+    assert_problem(cpu.get(path), 404, "not_found", name)
+    assert cpu.request("PUT", path).status == 201
+    assert cpu.get(path).json() == {"name": name, "tile_size": 128, "tiles": 0}
+    assert cpu.request("PUT", path, b'{"tile_size": 64}').json()["tile_size"] == 64
+    assert add(cpu, path, dot(1), "?name=one") == {
+        "added": 1,
+        "duplicates": 0,
+        "skipped": [],
+        "tiles": 1,
+    }
+    assert {"name": name, "tile_size": 64, "tiles": 1} in cpu.get("/v1/libraries").json()[
+        "libraries"
+    ]
+    assert (
+        cpu.request("PUT", path).status == cpu.request("PUT", f"{path}?tile_size=64").status == 200
+    )
+    assert_problem(cpu.request("PUT", f"{path}?tile_size=32"), 409, "conflict", "64")
+    assert cpu.request("DELETE", path).status == 204
+    for method, target in (("GET", ""), ("DELETE", ""), ("GET", "/tiles"), ("GET", "/tiles/1")):
+        assert_problem(cpu.request(method, path + target), 404, "not_found")
+    assert add(cpu, path, dot(1))["tiles"] == 1
+
+
+def test_ids_rise_and_equal_bytes_are_stored_once(cpu, path):
+    counts = add(cpu, path, tar_of([("a", dot(1)), ("b", dot(1)), ("a", dot(2)), ("c", dot(3))]))
+    assert (counts["added"], counts["duplicates"]) == (3, 1)
+    assert cpu.request("DELETE", f"{path}/tiles/3").status == 204
+    for target in ("3", "x", "-1", "9" * 30):
+        assert_problem(cpu.request("DELETE", f"{path}/tiles/{target}"), 404, "not_found")
+    assert add(cpu, path, tar_of([("d", dot(2)), ("c", dot(3))]))["tiles"] == 3
+    assert listed(cpu, path) == [(1, "a"), (2, "a"), (4, "c")]
+
+
+def test_pages(cpu, path):
+    add(cpu, path, tar_of((str(i), dot(i)) for i in range(6)))
+    pages = [cpu.get(f"{path}/tiles?limit=3&after={after}").json() for after in (0, 3)]
+    assert [[tile["id"] for tile in page["tiles"]] for page in pages] == [[1, 2, 3], [4, 5, 6]]
+    assert [page["next"] for page in pages] == [3, None]
+    assert_problem(cpu.get(f"{path}/tiles?page=2"), 400, "unknown_parameter", "after", "limit")
+
+
+@pytest.mark.parametrize("pack", [tar_of, zip_of, lambda files: gzip.compress(tar_of(files))])
+def test_an_archive_of_a_real_folder(cpu, path, pack):
+    colour = np.full((6, 6, 3), (200, 40, 90), np.uint8)
+    images = {
+        "holiday/grey.png": (png(colour[..., 0]), [200] * 3),
+        "holiday/day 1/palette.png": (
+            saved(Image.fromarray(colour).quantize(), "PNG"),
+            [200, 40, 90],
+        ),
+        "holiday/été/日本.png": (png(np.dstack([colour, np.zeros((6, 6), np.uint8)])), [255] * 3),
+        '../../<script>".png': (png(colour.astype(np.uint16) * 257), [200, 40, 90]),
+    }
+    rest = {
+        "holiday/.DS_Store": b"\0\0\0\1Bud1",
+        "__MACOSX/holiday/._grey.png": b"\0\5\x16\7",
+        "holiday/short.png": COFFEE[:999],
+        "holiday/empty.jpg": b"",
+        "holiday/vast.png": png_of(100_000, 100_000, 8, 0, b""),
+        "holiday/more.zip": zip_of([("a.png", dot(1))]),
+    }
+    counts = add(
+        cpu, path, pack([*rest.items(), *((name, file) for name, (file, _) in images.items())])
+    )
+    assert [each["name"] for each in counts["skipped"] if each["reason"]] == list(rest)
+    assert listed(cpu, path) == list(enumerate(images, 1))
+    for id, (_, expected) in enumerate(images.values(), 1):
+        assert pixels(cpu.get(f"{path}/tiles/{id}"))[3, 3].tolist() == expected
+
+
+def test_odd_entries_of_a_tar(cpu, path):
+    packed = io.BytesIO()
+    with tarfile.open(
+        fileobj=packed, mode="w", format=tarfile.GNU_FORMAT, encoding="latin-1"
+    ) as archive:
+        for name, kind in (
+            ("folder", tarfile.DIRTYPE),
+            ("link", tarfile.SYMTYPE),
+            ("café.png", tarfile.REGTYPE),
+        ):
+            member = tarfile.TarInfo(name)
+            member.type, member.linkname = kind, "target" * (kind == tarfile.SYMTYPE)
+            member.size = len(dot(1)) * member.isfile()
+            archive.addfile(member, io.BytesIO(dot(1)))
+    assert [each["name"] for each in add(cpu, path, packed.getvalue())["skipped"]] == ["link"]
+    assert listed(cpu, path) == [(1, "café.png")]
+
+
+def test_a_damaged_entry_of_a_zip_is_skipped(cpu, path):
+    archive = zip_of([("a", dot(1) + b"tail"), ("b", dot(2))], zipfile.ZIP_STORED).replace(
+        b"tail", b"fail"
+    )
+    counts = add(cpu, path, archive)
+    assert (counts["added"], [each["name"] for each in counts["skipped"]]) == (1, ["a"])
+
+
+def test_many_parts_and_json(cpu, path):
+    files = {f"f{i}": b"P5 1 1 255 \0" + str(i).encode() for i in range(5000)}
+    body = multipart({**files, "zip": zip_of([("z", COFFEE)]), "text": b"hello"}, {"tile_size": 20})
+    counts = add(cpu, path, body, headers=MULTIPART)
+    assert (counts["added"], [each["name"] for each in counts["skipped"]]) == (5001, ["text.bin"])
+    assert cpu.get(f"{path}/tiles/5001?format=json").json() == {"id": 5001, "name": "z", "size": 20}
+    body = json.dumps({"tiles": [base64.b64encode(dot(i)).decode() for i in (1, 2)]}).encode()
+    assert add(cpu, path, body)["added"] == 2
+
+
+@pytest.mark.parametrize("way", ["whole", "chunked", "multipart"])
+def test_a_large_upload_is_spooled_past_max_body(path, way):
+    archive = heavy(200)
+    with Daemon("--devices=cpu", "--max-body=1M") as daemon:
+        body = {
+            "whole": archive,
+            "chunked": iter([archive]),
+            "multipart": multipart({"tiles": archive}),
+        }[way]
+        assert (
+            add(daemon, path, body, headers=MULTIPART if way == "multipart" else None)["added"]
+            == 200
+        )
+        assert_same(pixels(daemon.get(f"{path}/tiles/200")), noise((128, 128, 3), seed=199))
+
+
+def test_limits_of_an_upload(path):
+    with Daemon("--devices=cpu", "--max-body=100K", "--max-archive=1M") as daemon:
+        for body in (heavy(30), zip_of([("zeros", bytes(2 << 20))]), COFFEE):
+            assert_problem(
+                daemon.request("POST", f"{path}/tiles", body), 413, "body_too_large", "max_"
+            )
+        assert "max_body" in add(daemon, path, zip_of([("big", COFFEE)]))["skipped"][0]["reason"]
+
+
+@pytest.mark.parametrize(("kind", "orientation"), [("PNG", 1), ("JPEG", 1), ("JPEG", 6)])
+def test_a_tile_is_the_upright_centre_square(cpu, path, kind, orientation):
+    exif = Image.Exif()
+    exif[0x112] = orientation
+    file = saved(decoded(COFFEE), kind, exif=exif, quality=95)
+    add(cpu, path, file, "?tile_size=24")
+    square = np.rot90(decoded(file)[:, 100:500], -1 if orientation == 6 else 0)
+    error = cv2.absdiff(
+        pixels(cpu.get(f"{path}/tiles/1")),
+        cv2.resize(square, (24, 24), interpolation=cv2.INTER_AREA),
+    )
+    assert error.max() <= 1 if kind == "PNG" else error.mean() < 1.5
+    assert cpu.get(f"{path}/tiles/1?format=jpeg").headers["Content-Type"] == "image/jpeg"
+
+
+def test_a_refused_upload_adds_nothing(cpu, path):
+    add(cpu, path, dot(1))
+    files = [(str(i), png(noise((40, 40, 3), seed=i))) for i in range(300)]
+    for body, *problem in (
+        (tar_of(files)[:-20_000], 422, "damaged_archive"),
+        (zip_of(files)[:-20_000], 422, "damaged_archive"),
+        (gzip.compress(tar_of(files))[:-20_000], 422, "damaged_archive"),
+        (COFFEE[:999], 422, "damaged_image"),
+        (b"%PDF-1.7", 415, "unsupported_format", "PDF"),
+        (b"", 400, "missing_input"),
+    ):
+        assert_problem(cpu.request("POST", f"{path}/tiles", body), *problem)
+    assert cpu.get(path).json()["tiles"] == 1
+
+
+def test_names_stay_text(cpu):
+    for name in ("'; DROP TABLE tiles; --", "Été <b> 100%"):
+        assert add(cpu, f"/v1/libraries/{quote(name)}", dot(1))["tiles"] == 1
+        assert cpu.get(f"/v1/libraries/{quote(name)}").json()["name"] == name
+        assert cpu.op("mosaic", dot(1), library=name, columns=1).status == 200
+    for name in ("..", "a%0Ab", "%E9", "n" * 129, "n" * 999):
+        assert_problem(cpu.request("PUT", f"/v1/libraries/{name}"), 400, "bad_parameter")
+
+
+def test_acknowledged_tiles_survive_a_kill(tmp_path, path):
+    flags = ("--devices=cpu", f"--data-dir={tmp_path}/new/folder")
+    with Daemon(*flags) as daemon, ThreadPoolExecutor(1) as pool:
+        pool.submit(add, daemon, path + "2", heavy(300))
+        for level in range(20):
+            add(daemon, path, dot(level))
+        daemon.expected_status = -signal.SIGKILL
+        daemon.process.kill()
+    with Daemon(*flags) as daemon:
+        assert [pixels(daemon.get(f"{path}/tiles/{id}"))[0, 0, 0] for id in range(1, 21)] == list(
+            range(20)
+        )
+        assert daemon.get(path + "2").json().get("tiles") in (None, 300)
+    assert [file.name for file in (tmp_path / "new/folder").iterdir()] == ["smalti.db"]
+
+
+@pytest.mark.parametrize("count", [50, 200], ids=["in the database", "in the spool"])
+def test_a_full_disk_leaves_the_library_whole(tmp_path, path, count):
+    with Daemon(
+        "--devices=cpu", f"--data-dir={tmp_path}", wrapper=["prlimit", "--fsize=1500000"]
+    ) as daemon:
+        add(daemon, path, heavy(3))
+        assert_problem(
+            daemon.request("POST", f"{path}/tiles", heavy(count, 9)),
+            507,
+            "storage_full",
+            "disk is full",
+        )
+        assert add(daemon, path, dot(1))["tiles"] == 4
+        assert daemon.op("mosaic", COFFEE, library=path.rsplit("/", 1)[1], columns=4).status == 200
+    with closing(sqlite3.connect(tmp_path / "smalti.db")) as database:
+        assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+
+
+def test_a_mosaic_sees_one_library_while_tiles_come_and_go(daemon, path):
+    """Tile n has level n, and the library always holds a few with ids in a row."""
+    add(daemon, path, tar_of((str(level), dot(level)) for level in (1, 2, 3)))
+    ramp = png(np.arange(64, dtype=np.uint8)[None])
+
+    def churn():
+        for level in range(4, 60):
+            add(daemon, path, dot(level), f"?name={level}")
+            assert daemon.request("DELETE", f"{path}/tiles/{level - 3}").status == 204
+
+    def check():
+        arguments = {"tile_size": 1, "cuts": 1, "metric": "rgb", "embed": "png"}
+        reply = daemon.op("mosaic", ramp, library=path.rsplit("/", 1)[1], **arguments).json()
+        ids = [cell["tile"] for cell in reply["result"]["cells"]]
+        assert ids == np.clip(range(64), ids[0], ids[-1]).tolist() and ids[-1] - ids[0] in (2, 3)
+        assert (
+            decoded(base64.b64decode(reply["image"]["url"].split(",")[1]))[0, :, 0].tolist() == ids
+        )
+        return ids[0]
+
+    def watch():
+        while not churning.done():
+            check()
+
+    with ThreadPoolExecutor(4) as pool:
+        churning = pool.submit(churn)
+        for each in [churning, *(pool.submit(watch) for _ in range(3))]:
+            each.result()
+    assert check() == 57
+
+
+def test_features_are_cached_under_a_cap(device):
+    def cached(name, **arguments):
+        assert daemon.op("mosaic", dot(1), library=name, columns=1, **arguments).status == 200
+        return daemon.devices()[0]["memory"]["cached"]
+
+    with Daemon(f"--devices={device}", "--library-cache=15000") as daemon:
+        for name in "abc":
+            add(daemon, f"/v1/libraries/{name}", tar_of((str(i), dot(i)) for i in range(100)))
+        assert [cached(name) for name in "aabc"] == [6800, 6800, 13600, 13600]
+        assert cached("a", cuts=8) <= 15000
+        daemon.request("DELETE", "/v1/libraries/c")
+        add(daemon, "/v1/libraries/c", dot(77))
+        assert pixels(daemon.op("mosaic", dot(1), library="c", columns=1)).max() == 77
+
+
+def test_a_database_of_version_1_opens_whole(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "smalti.db")) as database:
+        database.executescript((ROOT / "tests/api/store_v1.sql").read_text())
+    with Daemon("--devices=cpu", f"--data-dir={tmp_path}") as daemon:
+        assert daemon.get("/v1/libraries/old").json() == {"name": "old", "tile_size": 2, "tiles": 1}
+        assert listed(daemon, "/v1/libraries/old") == [(2, "kept.png")]
+        reply = daemon.op("mosaic", dot(7), library="old", columns=1, tile_size=2)
+        assert_same(pixels(reply), decoded(dot(7)))
+        assert json.loads(reply.headers["Smalti-Result"])["total_cost"] == 0
+        assert add(daemon, "/v1/libraries/old", dot(9))["tiles"] == 2
+
+
+def test_a_later_database_is_left_alone(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "smalti.db")) as database:
+        database.execute("PRAGMA user_version = 999")
+    before = (tmp_path / "smalti.db").read_bytes()
+    with pytest.raises(StartError, match="later release"):
+        Daemon("--devices=cpu", f"--data-dir={tmp_path}")
+    assert (tmp_path / "smalti.db").read_bytes() == before
+
+
+def test_without_a_home_everything_else_works():
+    with Daemon("--devices=cpu", env={"XDG_DATA_HOME": "/dev/null"}) as daemon:
+        assert_problem(daemon.get("/v1/libraries"), 503, "storage_failed", "data_dir")
+        assert daemon.op("mosaic", dot(1), tiles=dot(2), columns=1).status == 200
