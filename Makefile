@@ -1,5 +1,6 @@
 # make          build build/bin/smaltid
 # make run      build and start it
+# make demo     make a mosaic of the samples, as build/mosaic.jpg
 # make test     build and run every test
 # make bench    time kernels and whole requests beside their peers
 # make dist     pack a bundle that needs only the NVIDIA driver
@@ -24,13 +25,16 @@ endif
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-.PHONY: all run clean
+.PHONY: all run demo clean
 all: $(BIN)/smaltid
 
 include mk/compile.mk mk/tests.mk mk/dist.mk
 
 run: all
 	@exec tools/run $(BIN)/smaltid $(ARGS)
+
+demo: all
+	python3 tools/demo.py $(BIN)/smaltid $(BUILD)/mosaic.jpg
 
 clean:
 	rm -rf $(BUILD)

@@ -1,6 +1,7 @@
 #include "kernels/base/text.h"
 
 #include <jansson.h>
+#include <math.h>
 #include <string.h>
 
 bool sm_is_utf8(const char *text) {
@@ -23,15 +24,29 @@ bool sm_write_text(sm_buffer *to, const char *text) {
     return sm_buffer_append(to, text, strlen(text));
 }
 
-bool sm_write_integer(sm_buffer *to, int64_t number) {
-    char digits[24], *first = digits + sizeof digits;
+/* `number` in units of the last of its decimals. Zeros at the end are left out. */
+static bool write_decimal(sm_buffer *to, int64_t number, int decimals) {
+    char digits[32], *first = digits + sizeof digits;
     uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    for (; decimals > 1 && rest % 10 == 0; decimals--)
+        rest /= 10;
     do {
         *--first = (char)('0' + rest % 10);
-    } while (rest /= 10);
+        if (--decimals == 0)
+            *--first = '.';
+    } while ((rest /= 10) || decimals >= 0);
     if (number < 0)
         *--first = '-';
     return sm_buffer_append(to, first, digits + sizeof digits - first);
+}
+
+bool sm_write_integer(sm_buffer *to, int64_t number) {
+    return write_decimal(to, number, 0);
+}
+
+bool sm_write_fixed(sm_buffer *to, double number, int decimals) {
+    static const double scales[] = {1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7};
+    return write_decimal(to, llrint(number * scales[decimals]), decimals);
 }
 
 static int append(const char *text, size_t size, void *buffer) {
@@ -45,6 +60,11 @@ bool sm_write_json(sm_buffer *to, const json_t *value) {
 }
 
 bool sm_write_string(sm_buffer *to, const char *text) {
+    const char *plain = text;
+    while (*plain >= ' ' && *plain <= '~' && *plain != '"' && *plain != '\\')
+        plain++;
+    if (!*plain)
+        return sm_write_text(to, "\"") && sm_write_text(to, text) && sm_write_text(to, "\"");
     json_t *string = json_string(text);
     const bool ok = sm_write_json(to, string);
     json_decref(string);

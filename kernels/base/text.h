@@ -15,6 +15,7 @@ bool sm_is_utf8(const char *text);
 /* These append, and are false when memory has run out. */
 bool sm_write_text(sm_buffer *to, const char *text);
 bool sm_write_integer(sm_buffer *to, int64_t number);
+bool sm_write_fixed(sm_buffer *to, double number, int decimals); /* up to 7 of them */
 
 /* Compact JSON that is all ASCII. The text must be UTF-8. */
 bool sm_write_json(sm_buffer *to, const struct json_t *value);

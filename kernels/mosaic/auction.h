@@ -16,6 +16,12 @@
 
 #define SM_COST_UNIT ((int64_t)1 << 28) /* the price of a cost of 1 */
 
+#ifdef __CUDACC__
+enum { SM_AT_ONCE = 8 }; /* tiles whose loads overlap */
+#else
+enum { SM_AT_ONCE = 1 };
+#endif
+
 typedef struct {
     int64_t price;
     int cell, tile;
@@ -66,13 +72,19 @@ SM_SHARED sm_offer sm_best_offer(const sm_auction *a, int cell, int first, int s
     const uint32_t *row = a->matrix + (size_t)cell * a->tiles;
     const uint32_t seed = sm_scramble((uint32_t)cell + 1) | 1;
     sm_offer offer = sm_no_offer();
-    for (int tile = first; tile < a->tiles; tile += stride) {
-        const int64_t plain = (row[tile] >> 1) * SM_COST_UNIT + a->prices[tile];
-        if (plain >= offer.second)
-            continue;
-        const int64_t noise = (((uint32_t)tile + 1) * seed >> 24) * (a->step >> 8);
-        const sm_offer own = {plain + noise, INT64_MAX, tile};
-        offer = sm_merge_offers(offer, own);
+    for (int base = first; base < a->tiles; base += SM_AT_ONCE * stride) {
+        int64_t plain[SM_AT_ONCE];
+        for (int i = 0; i < SM_AT_ONCE; i++) {
+            const int tile = SM_MIN(base + i * stride, a->tiles - 1);
+            plain[i] = (row[tile] >> 1) * SM_COST_UNIT + a->prices[tile];
+        }
+        for (int i = 0, tile = base; i < SM_AT_ONCE; i++, tile += stride) {
+            if (plain[i] >= offer.second || tile >= a->tiles)
+                continue;
+            const int64_t noise = (((uint32_t)tile + 1) * seed >> 24) * (a->step >> 8);
+            const sm_offer own = {plain[i] + noise, INT64_MAX, tile};
+            offer = sm_merge_offers(offer, own);
+        }
     }
     return offer;
 }

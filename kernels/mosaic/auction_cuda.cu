@@ -64,7 +64,7 @@ __device__ int settle_round(const sm_auction &a, int count) {
 }
 
 // `audit` asks for the standing's total, once all have a place.
-__global__ void __launch_bounds__(SETTLE_THREADS) settle(sm_auction a, bool audit) {
+__global__ void __launch_bounds__(SETTLE_THREADS, 1) settle(sm_auction a, bool audit) {
     constexpr int WARPS = SETTLE_THREADS / WARP;
     const int few = SM_CLAMP(LONE_ENTRIES / a.tiles, 1, WARPS);
     sm_standing s = {a.standing->bidders, 0, a.standing->rounds, 0};

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/base/text.h"
 #include "kernels/mosaic/parts.h"
 
 enum { BATCH_TILES = 1024, BATCH_BYTES = 4 << 20 };
@@ -15,7 +14,7 @@ typedef struct {
 } batch;
 
 typedef struct {
-    uint32_t label;
+    sm_label label; /* in the tally */
     uint8_t mean[3];
 } used_tile;
 
@@ -48,6 +47,7 @@ static void scale_batch(laying *l) {
     m->steps->scale(m->lane, l->atlas + l->scaled * square_size(m->plan), m->plan->tile_size,
                     l->copy->sources, l->waiting, l->copy->pixels);
     sm_lane_wait(m->lane);
+    sm_lane_go_on(m->lane);
     l->scaled += l->waiting;
     l->waiting = 0;
     l->waiting_size = 0;
@@ -62,28 +62,29 @@ static void add_to_batch(laying *l, const sm_tile *tile) {
     l->waiting_size += size;
 }
 
-static bool write_label(sm_buffer *to, const sm_tile *tile) {
-    return sm_write_text(to, "\"tile\":") && sm_write_integer(to, tile->id) &&
-           sm_write_text(to, ",\"name\":") && sm_write_string(to, tile->name) &&
-           sm_buffer_append(to, "", 1);
+static void label_used(laying *l, const sm_label *labels) {
+    for (int i = 0, slot = 0; i < l->mosaic->plan->tile_count; i++) {
+        if (!l->slots[i])
+            continue;
+        const char *name = (const char *)labels + labels[i].name;
+        l->used[slot].label = (sm_label){labels[i].id, l->tally.size};
+        l->slots[i] = ++slot;
+        if (!sm_buffer_append(&l->tally, name, strlen(name) + 1))
+            (void)sm_fail_memory(&l->mosaic->lane->error);
+    }
 }
 
-static void read_used(laying *l, sm_tiles *tiles, const int64_t *ids) {
+static bool fill_atlas(laying *l, sm_tiles *tiles) {
     sm_lane *lane = l->mosaic->lane;
-    for (int i = 0, slot = 0; i < tiles->count && sm_lane_ok(lane); i++) {
+    for (used_tile *used = l->used; used < l->used + l->used_count; used++) {
         sm_tile tile;
-        if (!l->slots[i] || !tiles->read(tiles, ids[i], l->atlas != NULL, &tile, &lane->error))
-            continue;
-        l->used[slot].label = (uint32_t)l->tally.size;
-        memcpy(l->used[slot].mean, tile.patches, sizeof l->used->mean);
-        l->slots[i] = ++slot;
-        if (!write_label(&l->tally, &tile))
-            (void)sm_fail_memory(&lane->error);
-        if (l->atlas)
-            add_to_batch(l, &tile);
+        if (!sm_lane_ok(lane) || !tiles->read(tiles, used->label.id, &tile, &lane->error))
+            return false;
+        memcpy(used->mean, tile.patches, sizeof used->mean);
+        add_to_batch(l, &tile);
     }
-    if (l->atlas && sm_lane_ok(lane))
-        scale_batch(l);
+    scale_batch(l);
+    return sm_lane_ok(lane);
 }
 
 static void fill_tally(const laying *l) {
@@ -92,8 +93,8 @@ static void fill_tally(const laying *l) {
     *t = (sm_mosaic_tally){.plan = *m->plan, .tiles_used = l->used_count};
     for (int i = 0; i < sm_cell_count(m->plan); i++) {
         const sm_choice choice = m->choices[i];
-        t->cells[i] = (struct sm_mosaic_cell){
-            sm_cost_of(choice), l->used[l->slots[sm_tile_of(choice)] - 1].label, choice & 1};
+        t->cells[i] = (struct sm_mosaic_cell){l->used[l->slots[sm_tile_of(choice)] - 1].label,
+                                              sm_cost_of(choice), choice & 1};
         t->total_cost += sm_cost_of(choice);
     }
 }
@@ -156,13 +157,13 @@ static bool prepare(laying *l, bool drawing) {
     return sm_lane_ok(m->lane);
 }
 
-void sm_lay_tiles(const sm_mosaic *m, sm_call *call, const int64_t *ids, const uint8_t *patches) {
+void sm_lay_tiles(const sm_mosaic *m, sm_call *call, const sm_label *labels,
+                  const uint8_t *patches) {
     laying l = {.mosaic = m};
     if (prepare(&l, call->output.data != NULL)) {
-        read_used(&l, call->tiles, ids);
-        if (sm_lane_ok(m->lane))
-            fill_tally(&l);
-        if (l.atlas)
+        label_used(&l, labels);
+        fill_tally(&l);
+        if (l.atlas && fill_atlas(&l, call->tiles))
             draw(&l, &call->output, patches);
     }
     sm_host_free(call->tally);

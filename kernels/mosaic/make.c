@@ -1,5 +1,7 @@
 /* A mosaic from start to end: features, then choices, then the picture. */
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "kernels/cache.h"
 #include "kernels/mosaic/parts.h"
@@ -34,7 +36,7 @@ void sm_size_mosaic(sm_call *call, const sm_mosaic_plan *p) {
         SM_MIB + by_cell + cached_size(p) + SM_MAX(listing, SM_MAX(assigning, sm_laying_memory(p)));
     call->work = (double)features_size(p, cells) * p->tile_count * p->ways / 4;
     /* 256 bytes a cell cover its choice, its placement, and its JSON with an ordinary name. */
-    call->host_scratch = by_cell + 256 * cells + listing + 16 * (size_t)p->tile_count +
+    call->host_scratch = by_cell + 256 * cells + listing + 128 * (size_t)p->tile_count +
                          sm_laying_memory(p) +
                          (greedy ? sm_greedy_memory(p, true) + cached_size(p) : 0);
 }
@@ -49,19 +51,49 @@ void *sm_mosaic_array(const sm_mosaic *m, size_t count, size_t size) {
 typedef struct {
     const sm_mosaic *mosaic;
     sm_tiles *tiles;
+    uint8_t *patches;
+    FILE *names;
+    sm_label *labels;
+    size_t count, offset;
 } loading;
 
-/* The entry's host part is the tiles' ids. */
+static void load_tile(void *context, const sm_tile *tile) {
+    loading *l = context;
+    const sm_mosaic_plan *p = l->mosaic->plan;
+    memcpy(l->patches + patches_size(p, l->count), tile->patches + sm_patches_offset(p->grid.cuts),
+           patches_size(p, 1));
+    l->labels[l->count++] = (sm_label){tile->id, l->offset};
+    l->offset += fwrite(tile->name, 1, strlen(tile->name) + 1, l->names);
+}
+
+/* Returns the block of labels, or NULL. */
+static void *load_tiles(loading *l) {
+    sm_error *error = &l->mosaic->lane->error;
+    const size_t labels_size = l->offset = l->tiles->count * sizeof *l->labels;
+    char *block = NULL;
+    size_t size = 0;
+    l->names = open_memstream(&block, &size);
+    const bool loaded = l->names && fwrite(l->labels, labels_size, 1, l->names) &&
+                        l->tiles->each(l->tiles, load_tile, l, error);
+    if (l->names && !(ferror(l->names) | fclose(l->names)) && loaded && block)
+        return memcpy(block, l->labels, labels_size);
+    if (error->code == SM_OK)
+        (void)sm_fail_memory(error);
+    free(block);
+    return NULL;
+}
+
+/* The entry's host part is the tiles' labels. */
 static void load_features(sm_cached *entry, void *context) {
-    const loading *l = context;
+    loading *l = context;
     const sm_mosaic *m = l->mosaic;
     const sm_mosaic_plan *p = m->plan;
     const size_t size = patches_size(p, p->tile_count);
-    uint8_t *features = entry->data, *patches = sm_mosaic_array(m, size, 1);
-    entry->host = sm_mosaic_array(m, p->tile_count, sizeof(int64_t));
-    if (entry->host &&
-        l->tiles->list(l->tiles, p->grid.cuts, entry->host, patches, &m->lane->error)) {
-        const uint8_t *copy = sm_lane_upload(m->lane, patches, size);
+    uint8_t *features = entry->data;
+    l->patches = sm_mosaic_array(m, size, 1);
+    l->labels = sm_mosaic_array(m, p->tile_count, sizeof *l->labels);
+    if (l->labels && (entry->host = load_tiles(l))) {
+        const uint8_t *copy = sm_lane_upload(m->lane, l->patches, size);
         uint32_t *norms =
             (uint32_t *)(features + features_size(p, (size_t)p->tile_count * p->ways));
         if (copy)
@@ -70,7 +102,8 @@ static void load_features(sm_cached *entry, void *context) {
         sm_lane_wait(m->lane);
         sm_lane_free(m->lane, copy);
     }
-    free(patches);
+    free(l->labels);
+    free(l->patches);
 }
 
 static void assign(const sm_mosaic *m) {
@@ -99,8 +132,8 @@ void sm_make_mosaic(sm_call *call, const sm_mosaic_plan *p, sm_lane *lane,
                    NULL};
     const sm_cache_key key = {call->tiles->library, call->tiles->version,
                               p->metric << 8 | p->ways << 4 | p->grid.cuts};
-    sm_cached *known =
-        sm_cache_take(lane, key, cached_size(p), load_features, &(loading){&m, call->tiles});
+    sm_cached *known = sm_cache_take(lane, key, cached_size(p), load_features,
+                                     &(loading){&m, .tiles = call->tiles});
     uint8_t *patches = sm_lane_alloc(lane, patches_size(p, cells));
     uint8_t *features = sm_lane_alloc(lane, features_size(p, cells));
     m.choices = sm_mosaic_array(&m, cells, sizeof *m.choices);

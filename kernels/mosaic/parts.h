@@ -39,21 +39,28 @@ size_t sm_greedy_memory(const sm_mosaic_plan *p, bool on_host);
 void sm_assign_optimally(const sm_mosaic *m);
 size_t sm_auction_memory(const sm_mosaic_plan *p);
 
-/* What a run leaves as its tally: this, then the cells, then the used tiles as JSON text. */
+/* The ids and names of a set of tiles, in one block. The names follow the labels. */
+typedef struct {
+    int64_t id;
+    size_t name; /* its offset in the block */
+} sm_label;
+
+/* What a run leaves as its tally: this, then the cells, then the used tiles' names. */
 typedef struct {
     sm_mosaic_plan plan;
     int tiles_used;
     uint64_t total_cost;
     struct sm_mosaic_cell {
+        sm_label label;
         uint32_t cost;
-        uint32_t label; /* where its tile's text begins, from the start of all this */
         bool flipped;
     } cells[];
 } sm_mosaic_tally;
 
-/* Reads the tiles that are used, for the tally and, if the call has an output, to draw them.
- * `patches` are the picture's, on the lane. */
-void sm_lay_tiles(const sm_mosaic *m, sm_call *call, const int64_t *ids, const uint8_t *patches);
+/* Makes the tally and, if the call has an output, draws it. `patches` are the picture's, on the
+ * lane. */
+void sm_lay_tiles(const sm_mosaic *m, sm_call *call, const sm_label *labels,
+                  const uint8_t *patches);
 size_t sm_laying_memory(const sm_mosaic_plan *p);
 
 void sm_make_mosaic(sm_call *call, const sm_mosaic_plan *plan, sm_lane *lane,

@@ -35,9 +35,8 @@ typedef struct {
     uint8_t patches[3 * SM_TILE_PATCHES], pixels[3 * NOISE_SIDE * NOISE_SIDE];
 } noise;
 
-static bool read_noise(sm_tiles *tiles, int64_t id, bool with_pixels, sm_tile *tile,
-                       sm_error *error) {
-    (void)with_pixels, (void)error;
+static bool read_noise(sm_tiles *tiles, int64_t id, sm_tile *tile, sm_error *error) {
+    (void)error;
     noise *n = (noise *)tiles;
     const uint32_t seed = sm_scramble((uint32_t)(id - (id % ALIKE == 0)));
     *tile = (sm_tile){id, "noise", NOISE_SIDE - (int)(seed >> 30), n->patches, n->pixels};
@@ -47,13 +46,11 @@ static bool read_noise(sm_tiles *tiles, int64_t id, bool with_pixels, sm_tile *t
     return true;
 }
 
-static bool list_noise(sm_tiles *tiles, int cuts, int64_t *ids, uint8_t *patches, sm_error *error) {
-    const size_t size = 3 * (size_t)cuts * cuts;
-    for (int i = 0; i < tiles->count; i++) {
-        sm_tile tile;
-        read_noise(tiles, ids[i] = i + 1, false, &tile, error);
-        memcpy(patches + i * size, tile.patches + sm_patches_offset(cuts), size);
-    }
+static bool each_noise(sm_tiles *tiles, void (*visit)(void *context, const sm_tile *tile),
+                       void *context, sm_error *error) {
+    sm_tile tile;
+    for (int id = 1; id <= tiles->count && read_noise(tiles, id, &tile, error); id++)
+        visit(context, &tile);
     return true;
 }
 
@@ -64,6 +61,6 @@ static void close_noise(sm_tiles *tiles) {
 sm_tiles *sm_noise_tiles(int count) {
     noise *n = malloc(sizeof *n);
     if (n)
-        n->tiles = (sm_tiles){count, .list = list_noise, .read = read_noise, .close = close_noise};
+        n->tiles = (sm_tiles){count, .each = each_noise, .read = read_noise, .close = close_noise};
     return (sm_tiles *)n;
 }

@@ -26,11 +26,12 @@ struct sm_tiles {
     int count;
     uint64_t library, version; /* the same two mean the same tiles, unless `library` is 0 */
 
-    /* Gives every tile's id, in rising order, and its patches for this many cuts. */
-    bool (*list)(sm_tiles *tiles, int cuts, int64_t *ids, uint8_t *patches, sm_error *error);
+    /* Visits exactly `count` tiles or fails: in the order of their ids, and without pixels. */
+    bool (*each)(sm_tiles *tiles, void (*visit)(void *context, const sm_tile *tile), void *context,
+                 sm_error *error);
 
     /* What the tile points to lasts until the next call. */
-    bool (*read)(sm_tiles *tiles, int64_t id, bool with_pixels, sm_tile *tile, sm_error *error);
+    bool (*read)(sm_tiles *tiles, int64_t id, sm_tile *tile, sm_error *error);
 
     void (*close)(sm_tiles *tiles);
 };

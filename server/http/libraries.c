@@ -165,8 +165,8 @@ static bool get_tile(sm_exchange *exchange, sm_form *query, sm_error *error) {
     if (!view)
         return false;
     sm_reply_header(&exchange->reply, "Vary", "Accept");
-    const bool ok = view->read(view, id, true, &tile, error) &&
-                    reply_with_tile(exchange, &tile, &output, error);
+    const bool ok =
+        view->read(view, id, &tile, error) && reply_with_tile(exchange, &tile, &output, error);
     view->close(view);
     return ok;
 }

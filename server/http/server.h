@@ -14,7 +14,7 @@ sm_server *sm_server_open(const sm_settings *settings, sm_scheduler *scheduler, 
 void sm_server_accept(sm_server *server, int listener);
 
 /* Refuses new jobs from now on. Call it until it is true: every job has then ended, and slow
- * clients have had one timeout more. */
+ * readers have had one timeout more. */
 bool sm_server_drain(sm_server *server);
 
 /* Only once it is drained, since stopping with a suspended connection aborts. */

@@ -52,7 +52,7 @@ int sm_migrate(sqlite3 *database) {
     int version = 0, status = read_version(database, &version);
     if (status == SQLITE_OK && version == 0)
         status = sqlite3_exec(database,
-                              "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL;"
+                              "PRAGMA auto_vacuum = INCREMENTAL;"
                               "PRAGMA journal_mode = WAL",
                               NULL, NULL, NULL);
     while (status == SQLITE_OK && (unsigned)version < SM_COUNT(migrations))

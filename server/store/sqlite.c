@@ -1,7 +1,6 @@
 /* The store on SQLite. A view is a read transaction, which its write-ahead log keeps steady. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "server/store/connection.h"
 #include "server/store/store.h"
@@ -170,19 +169,24 @@ static bool take_tile(sqlite3_stmt *s, bool pixels, sm_tile *tile, sm_error *err
            refuse_damage(error);
 }
 
-static sqlite3_stmt *select_tiles(sm_connection *c, int64_t library, int64_t after, int limit) {
-    return sm_query(
+/* Returns how many there were. */
+static int visit_tiles(sm_connection *c, int64_t library, int64_t after, int limit,
+                       void (*visit)(void *context, const sm_tile *tile), void *context,
+                       sm_error *error) {
+    sqlite3_stmt *s = sm_query(
         c, "SELECT " TILE_COLUMNS " FROM tiles WHERE library = ? AND id > ? ORDER BY id LIMIT ?",
         "lli", library, after, limit);
+    int count = 0;
+    for (sm_tile tile; sm_step(c, s) && take_tile(s, false, &tile, error); count++)
+        visit(context, &tile);
+    return count;
 }
 
 static bool each_tile(sm_store *store, const char *name, int64_t after, int limit,
                       void (*visit)(void *context, const sm_tile *tile), void *context,
                       sm_error *error) {
     sm_connection *c = begin(store, false, error);
-    sqlite3_stmt *s = select_tiles(c, find(c, name, error).serial, after, limit);
-    for (sm_tile tile; sm_step(c, s) && take_tile(s, false, &tile, error);)
-        visit(context, &tile);
+    visit_tiles(c, find(c, name, error).serial, after, limit, visit, context, error);
     return sm_finish(c);
 }
 
@@ -194,31 +198,24 @@ typedef struct {
     int64_t serial;
 } view;
 
-static bool list_view(sm_tiles *tiles, int cuts, int64_t *ids, uint8_t *patches, sm_error *error) {
+static bool each_in_view(sm_tiles *tiles, void (*visit)(void *context, const sm_tile *tile),
+                         void *context, sm_error *error) {
     const view *v = (view *)tiles;
-    const size_t size = 3 * (size_t)cuts * cuts;
-    int count = 0;
     sm_redirect(v->connection, error);
-    sqlite3_stmt *s = select_tiles(v->connection, v->serial, 0, tiles->count);
-    for (sm_tile tile; sm_step(v->connection, s) && take_tile(s, false, &tile, error); count++) {
-        ids[count] = tile.id;
-        memcpy(patches + count * size, tile.patches + sm_patches_offset(cuts), size);
-    }
-    return count == tiles->count || refuse_damage(error);
+    return visit_tiles(v->connection, v->serial, 0, tiles->count, visit, context, error) ==
+               tiles->count ||
+           refuse_damage(error);
 }
 
-static bool read_view(sm_tiles *tiles, int64_t id, bool with_pixels, sm_tile *tile,
-                      sm_error *error) {
+static bool read_view(sm_tiles *tiles, int64_t id, sm_tile *tile, sm_error *error) {
     const view *v = (view *)tiles;
     sm_redirect(v->connection, error);
-    sqlite3_stmt *s = sm_query(
-        v->connection,
-        with_pixels ? "SELECT " TILE_COLUMNS
-                      ", rgb FROM tiles JOIN pixels ON tile = serial WHERE library = ? AND id = ?"
-                    : "SELECT " TILE_COLUMNS " FROM tiles WHERE library = ? AND id = ?",
-        "ll", v->serial, id);
-    return sm_step(v->connection, s) ? take_tile(s, with_pixels, tile, error)
-                                     : refuse_id(id, error);
+    sqlite3_stmt *s =
+        sm_query(v->connection,
+                 "SELECT " TILE_COLUMNS
+                 ", rgb FROM tiles JOIN pixels ON tile = serial WHERE library = ? AND id = ?",
+                 "ll", v->serial, id);
+    return sm_step(v->connection, s) ? take_tile(s, true, tile, error) : refuse_id(id, error);
 }
 
 static void close_view(sm_tiles *tiles) {
@@ -239,7 +236,7 @@ static sm_tiles *open_view(sm_store *store, const char *name, sm_error *error) {
         sm_finish(c);
         return NULL;
     }
-    *v = (view){{row.library.tiles, lasting ? row.serial : 0, row.version, list_view, read_view,
+    *v = (view){{row.library.tiles, lasting ? row.serial : 0, row.version, each_in_view, read_view,
                  close_view},
                 c,
                 row.serial};

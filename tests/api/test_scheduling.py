@@ -157,10 +157,10 @@ def test_sigterm_lets_accepted_jobs_finish():
         jobs = [pool.submit(slow_job, daemon, 10) for _ in range(3)]
         wait_until(lambda: jobs_in(daemon) + daemon.devices()[0]["completed"] >= 3)
         daemon.process.send_signal(signal.SIGTERM)
-        assert [job.result().status for job in jobs] == [200] * 3
         wait_until(lambda: daemon.get("/readyz").status == 503)
         upload.send(bytes(4000))
         assert upload.getresponse().status == 503
+        assert [job.result().status for job in jobs] == [200] * 3
 
 
 def test_uploads_share_a_budget():

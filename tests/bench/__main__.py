@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from tests.bench import cpu, png, requests
+from tests.bench import cpu, mosaic, png, requests
 from tests.support.daemon import BIN, ROOT, benchmark_input
 
 SKIPPED = 77
@@ -30,6 +30,10 @@ PARTS: dict[str, Callable[[], None]] = {
     "png": png.main,
     "requests": requests.main,
     "soak": requests.soak,
+    "mosaic": mosaic.main,
+    "optimal": mosaic.optimal,
+    "metapixel": mosaic.metapixel,
+    "library": mosaic.library,
 }
 
 
