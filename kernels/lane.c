@@ -109,6 +109,13 @@ bool sm_lane_wait(sm_lane *lane) {
     return sm_lane_ok(lane);
 }
 
+int sm_lane_read_count(sm_lane *lane, const int *count) {
+    int own = 0,
+        *to = lane->mailbox ? &lane->mailbox->count : &own; /* a copy to the stack would spin */
+    sm_lane_copy(lane, to, count, sizeof *to);
+    return sm_lane_wait(lane) ? *to : 0;
+}
+
 bool sm_lane_is_late(const sm_lane *lane) {
     return lane->deadline > 0 && sm_now() > lane->deadline;
 }

@@ -16,6 +16,7 @@ enum { SM_LANE_BLOCKS = 96, SM_LANE_STAMPS = 4 };
 typedef struct {
     uint64_t declined[4]; /* one for each input that is being decoded */
     uint64_t encoded_size;
+    int count;
 } sm_mailbox;
 
 struct sm_lane {
@@ -73,6 +74,9 @@ bool sm_lane_export(sm_lane *lane, sm_image *host, const sm_image *image);
 
 /* Sleeps until the queued work is done; false if any of it failed. */
 bool sm_lane_wait(sm_lane *lane);
+
+/* Waits, and returns a number that the lane has worked out; 0 if it has failed. */
+int sm_lane_read_count(sm_lane *lane, const int *count);
 
 /* For loops that can be long: fails the lane once its deadline has passed, and keeps the host from
  * queueing far ahead of the device. False if the lane has failed. */

@@ -64,11 +64,15 @@ void sm_call_clear(sm_call *call) {
     call->output.data = NULL;
 }
 
-void sm_call_fetch_tally(sm_call *call, sm_lane *lane, const void *tally, size_t size) {
-    if (!sm_lane_ok(lane))
-        return;
+void *sm_call_make_tally(sm_call *call, sm_lane *lane, size_t size) {
     sm_host_free(call->tally);
-    call->tally = sm_host_alloc(size);
-    if (call->tally || sm_fail_memory(&lane->error))
+    call->tally = sm_lane_ok(lane) ? sm_host_alloc(size) : NULL;
+    if (!call->tally && sm_lane_ok(lane))
+        (void)sm_fail_memory(&lane->error);
+    return call->tally;
+}
+
+void sm_call_fetch_tally(sm_call *call, sm_lane *lane, const void *tally, size_t size) {
+    if (sm_call_make_tally(call, lane, size))
         sm_lane_copy(lane, call->tally, tally, size);
 }

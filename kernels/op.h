@@ -9,6 +9,7 @@
 SM_BEGIN_C
 
 struct json_t;
+struct sm_detector;
 struct sm_tiles;
 
 /* An operation that takes tiles has a parameter of this name, which its caller looks after. */
@@ -43,6 +44,7 @@ typedef struct {
     int tile_count;                  /* when planning; and when running, */
     struct sm_tiles *tiles;          /* that many */
     bool result_only;                /* the output won't be looked at */
+    bool scalars_only;               /* the result's long members won't */
     sm_image output;
 
     /* The plan's estimates. */
@@ -59,11 +61,14 @@ struct sm_op {
     sm_input inputs[SM_INPUT_COUNT];
     const char *tiles; /* the help for the input `tiles`; NULL if it takes none */
     const sm_param *params;
-    const sm_field *result;      /* NULL: none */
-    const char *const *examples; /* parameter lists that between them reach every kernel */
-    int variant;                 /* tells apart operations that share their functions */
-    bool wants_srgb;             /* its inputs are to be converted, and its output has no profile */
-    bool draws_on_demand;        /* for `result_only`, its output has no pixels */
+    const sm_field *result;             /* NULL: none */
+    const char *const *examples;        /* parameter lists that between them reach every kernel */
+    int variant;                        /* tells apart operations that share their functions */
+    const struct sm_detector *detector; /* likewise, for those on keypoints */
+    bool measures;        /* its result is what counts, and its output only shows that */
+    bool makes_data;      /* its output is no picture, so no profile describes it */
+    bool wants_srgb;      /* its inputs are to be converted, and its output has no profile */
+    bool draws_on_demand; /* for `result_only`, its output has no pixels */
 
     /* Checks the arguments against each other and the inputs' shapes, and sets the output's shape
      * and the estimates. It sees no pixels. */
@@ -109,6 +114,9 @@ void sm_call_clear(sm_call *call);
 
 /* For a `plan` that needs colours: u8 or u16, and grey or RGB with or without alpha. */
 bool sm_check_picture(sm_shape shape, const char *name, sm_error *error);
+
+/* For a `run`: gives the call a tally to fill, or NULL if the lane has failed. */
+void *sm_call_make_tally(sm_call *call, sm_lane *lane, size_t size);
 
 /* For a `run`: queues the copy of its measurements from the lane to `tally`. */
 void sm_call_fetch_tally(sm_call *call, sm_lane *lane, const void *tally, size_t size);

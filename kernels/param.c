@@ -126,6 +126,10 @@ int sm_param_find(const sm_param *params, const char *name) {
     return -1;
 }
 
+const sm_value *sm_args_get(const sm_args *args, const char *name) {
+    return &args->values[sm_param_find(args->params, name)];
+}
+
 bool sm_args_set(sm_args *args, int index, const char *text, sm_error *error) {
     const sm_param *param = &args->params[index];
     sm_value value = {.given = true};

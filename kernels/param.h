@@ -48,6 +48,9 @@ void sm_args_init(sm_args *args, const sm_param *params);
 /* The index of a parameter in its table, or -1. */
 int sm_param_find(const sm_param *params, const char *name);
 
+/* The value of a parameter that the table has. */
+const sm_value *sm_args_get(const sm_args *args, const char *name);
+
 /* Fails on text that the parameter doesn't accept, and on a second, different value. */
 bool sm_args_set(sm_args *args, int index, const char *text, sm_error *error);
 

@@ -2,8 +2,12 @@
 #include <string.h>
 
 #include "kernels/absdiff/absdiff.h"
+#include "kernels/lbp/lbp.h"
 #include "kernels/morphology/morphology.h"
 #include "kernels/mosaic/mosaic.h"
+#ifndef SM_WITHOUT_SURF
+#include "kernels/surf/surf.h"
+#endif
 
 const sm_op *const sm_ops[] = {
     &sm_op_absdiff,  //
@@ -15,6 +19,12 @@ const sm_op *const sm_ops[] = {
     &sm_op_tophat,   //
     &sm_op_blackhat, //
     &sm_op_mosaic,   //
+    &sm_op_lbp,      //
+#ifndef SM_WITHOUT_SURF
+    &sm_op_surf,  //
+    &sm_op_match, //
+    &sm_op_align, //
+#endif
     NULL,
 };
 

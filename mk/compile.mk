@@ -10,7 +10,7 @@ CFLAGS ?= -O3 -g1
 CXXFLAGS ?= -O1 -g1
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 DEFINES := -I. -D_GNU_SOURCE
-C_RULES := -std=c11 -ffp-contract=off -fno-math-errno -Wpedantic -Wshadow -Wstrict-prototypes
+C_RULES := -std=c11 -ffp-contract=off -fno-math-errno -fno-trapping-math -Wpedantic -Wshadow -Wstrict-prototypes
 INSTRUMENT := -pthread -fstack-protector-strong
 LIBRARIES := -lmicrohttpd -ljansson -ljpeg -ldeflate -llcms2 -larchive -lsqlite3 -lnettle -lm -ldl
 
@@ -20,6 +20,11 @@ INSTRUMENT += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-p
 endif
 
 SOURCES := $(sort $(shell find kernels server -name '*.c' -o -name '*.cu'))
+
+ifeq ($(SURF),0)
+SOURCES := $(filter-out kernels/surf/%,$(SOURCES))
+DEFINES += -DSM_WITHOUT_SURF
+endif
 
 ifeq ($(CUDA),0)
 SOURCES := $(filter-out %.cu %_cuda.c kernels/cuda/%,$(SOURCES))

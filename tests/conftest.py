@@ -51,6 +51,12 @@ def _spare_the_emulator(request):
 
 
 @pytest.fixture(scope="session")
+def with_surf(cpu):
+    if cpu.get("/v1/ops/surf").status == 404:
+        pytest.skip("built with SURF=0")
+
+
+@pytest.fixture(scope="session")
 def data():
     if not DATA.is_dir():
         lacking("SMALTI_TEST_DATA names no folder of reference images", "SMALTI_REQUIRE_DATA")

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <math.h>
 
+#include "kernels/mask.h"
 #include "kernels/op.h"
 
 SM_BEGIN_C
@@ -84,17 +85,6 @@ SM_SHARED double sm_promoted(const sm_image *image, sm_shape like, int x, int y,
     const int channel = c == like.channels ? own.channels - 1 : SM_MIN(c, sm_colours(own) - 1);
     const double sample = sm_sample(sm_row(image, y), own.dtype, x * own.channels + channel);
     return own.dtype == like.dtype ? sample : sample * 257;
-}
-
-/* A mask lets a pixel count unless it is black or transparent there. */
-SM_SHARED bool sm_mask_allows(const sm_image *mask, int x, int y) {
-    const sm_shape shape = mask->shape;
-    bool lit = false;
-    for (int c = 0; c < shape.channels; c++) {
-        const bool set = sm_sample(sm_row(mask, y), shape.dtype, x * shape.channels + c) != 0;
-        lit = c < sm_colours(shape) ? lit || set : lit && set;
-    }
-    return lit;
 }
 
 SM_SHARED bool sm_covers(const sm_image *image, int x, int y) {

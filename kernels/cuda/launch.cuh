@@ -24,6 +24,27 @@ __device__ inline size_t thread_index() {
     return size_t(blockIdx.x) * blockDim.x + threadIdx.x;
 }
 
+// A thread for each pixel, in blocks of 32 by 8.
+inline Grid pixel_grid(sm_shape shape) {
+    return {size_t(SM_CEIL_DIV(shape.width, WARP)) * SM_CEIL_DIV(shape.height, 8), WARP * 8};
+}
+
+struct Pixel {
+    int x, y;
+    bool inside;
+
+    __device__ explicit operator bool() const {
+        return inside;
+    }
+};
+
+__device__ inline Pixel own_pixel(sm_shape shape) {
+    const unsigned across = SM_CEIL_DIV(shape.width, WARP);
+    const int x = blockIdx.x % across * WARP + threadIdx.x % WARP,
+              y = blockIdx.x / across * 8 + threadIdx.x / WARP;
+    return {x, y, x < shape.width && y < shape.height};
+}
+
 template <class T> T *allocate(sm_lane *lane, size_t count) {
     return static_cast<T *>(sm_lane_alloc(lane, count * sizeof(T)));
 }

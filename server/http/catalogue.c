@@ -53,8 +53,9 @@ static json_t *describe(const sm_op *op) {
     for (const sm_field *f = op->result; f && f->name; f++)
         json_array_append_new(
             result, json_pack("{ssssss}", "name", f->name, "type", f->type, "help", f->help));
-    return json_pack("{sssssososo}", "name", op->name, "summary", op->summary, "inputs", inputs,
-                     "parameters", describe_params(op->params), "result", result);
+    return json_pack("{sssssbsososo}", "name", op->name, "summary", op->summary, "measures",
+                     op->measures, "inputs", inputs, "parameters", describe_params(op->params),
+                     "result", result);
 }
 
 void sm_list_ops(sm_exchange *exchange) {

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "kernels/base/base64.h"
 #include "server/codecs/bytes.h"
-#include "server/http/base64.h"
 #include "server/http/form.h"
 
 /* Outside its strings, a body has room for a 255x255 pattern as indented arrays. jansson's tree

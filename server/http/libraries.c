@@ -132,7 +132,7 @@ static bool reply_with_tile(sm_exchange *exchange, const sm_tile *tile, const sm
     sm_job job = {.call = {.op = &(sm_op){0}, .output = packed}};
     sm_image image;
     bool json;
-    if (output->values[sm_param_find(sm_output_params, "embed")].given)
+    if (sm_args_get(output, "embed")->given)
         return sm_fail(error, SM_BAD_PARAMETER, "a tile cannot be embedded; leave out `embed`");
     if (!sm_output_choose(output, exchange->accept, &job, &json)) {
         *error = job.error;

@@ -2,19 +2,14 @@
 
 #include <string.h>
 
+#include "kernels/base/base64.h"
 #include "kernels/base/text.h"
-#include "server/http/base64.h"
 
 /* The picture goes straight into the text; through jansson it would be copied and scanned twice. */
 static bool append_url(sm_buffer *to, const sm_job *job) {
-    const size_t size = sm_base64_size(job->picture.size);
-    if (!sm_buffer_reserve(to, to->size + size + SM_KIB) ||
-        !sm_write_text(to, ",\"url\":\"data:") || !sm_write_text(to, job->codec->media_type) ||
-        !sm_write_text(to, ";base64,"))
-        return false;
-    sm_base64_encode((char *)to->data + to->size, sm_buffer_bytes(&job->picture));
-    to->size += size;
-    return sm_write_text(to, "\"");
+    return sm_write_text(to, ",\"url\":\"data:") && sm_write_text(to, job->codec->media_type) &&
+           sm_write_text(to, ";base64,") && sm_write_base64(to, sm_buffer_bytes(&job->picture)) &&
+           sm_write_text(to, "\"");
 }
 
 static bool write_report(sm_buffer *to, const sm_job *job, const char *device) {

@@ -14,7 +14,8 @@ static const char *const embeddings[] = {"png", "jpeg", NULL};
 const sm_param sm_output_params[] = {
     [FORMAT] = {"format", SM_PARAM_CHOICE,
                 .help = "The reply's format. Without it Accept decides, and without a preference "
-                        "there it is png, or npy for what PNG cannot hold.",
+                        "there it is png, or npy for what PNG cannot hold, or json for an "
+                        "operation that measures.",
                 .choices = formats},
     [QUALITY] = {"quality", SM_PARAM_INTEGER, "85", "JPEG's quality.", .min = 1, .max = 100},
     [COMPRESSION] = {"compression", SM_PARAM_CHOICE, "fast",
@@ -59,7 +60,7 @@ static double appeal(const char *accept, const char *type) {
 }
 
 /* NULL for JSON. What can't hold the picture is no candidate, and ties go to the codecs' order. */
-static const sm_codec *negotiate(const char *accept, sm_shape shape) {
+static const sm_codec *negotiate(const char *accept, sm_shape shape, bool measures) {
     sm_error unfit;
     const sm_codec *best = sm_can_encode(&sm_png, shape, &unfit) ? &sm_png : &sm_npy;
     double most = appeal(accept, best->media_type);
@@ -70,7 +71,8 @@ static const sm_codec *negotiate(const char *accept, sm_shape shape) {
             best = *codec;
         }
     }
-    return appeal(accept, "application/json") > most ? NULL : best;
+    const double as_json = appeal(accept, "application/json");
+    return as_json > most || (measures && as_json == most) ? NULL : best;
 }
 
 bool sm_output_choose(const sm_args *output, const char *accept, sm_job *job, bool *json) {
@@ -80,8 +82,9 @@ bool sm_output_choose(const sm_args *output, const char *accept, sm_job *job, bo
     job->encoding.small = args[COMPRESSION].integer == SMALL;
     job->codec = args[FORMAT].given  ? sm_codec_named(formats[args[FORMAT].integer])
                  : args[EMBED].given ? NULL
-                                     : negotiate(accept, shape);
+                                     : negotiate(accept, shape, job->call.op->measures);
     *json = !job->codec;
+    job->call.scalars_only = !*json;
     if (args[EMBED].given && !*json)
         return sm_fail(&job->error, SM_BAD_PARAMETER,
                        "`embed` puts the picture into a JSON reply; leave out `format`, or give "

@@ -151,7 +151,7 @@ static bool keep_privately(const sm_settings *settings, const sm_form *form, sm_
 bool sm_find_tiles(const sm_service *service, const sm_form *form, sm_job *job,
                    sm_store **private_store) {
     const sm_args *args = &job->call.args;
-    const sm_value *named = &args->values[sm_param_find(args->params, SM_LIBRARY_PARAM)];
+    const sm_value *named = sm_args_get(args, SM_LIBRARY_PARAM);
     const bool sent = sm_form_has_tiles(form);
     sm_library library;
     if (named->given && sent)

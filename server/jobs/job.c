@@ -71,7 +71,7 @@ bool sm_job_plan(sm_job *job, size_t max_pixels) {
     if (!sm_call_plan(&job->call, &job->error) ||
         !sm_check_size(job->call.output.shape, max_pixels, &job->error))
         return false;
-    if (!job->call.op->wants_srgb)
+    if (!job->call.op->wants_srgb && !job->call.op->makes_data)
         job->encoding.profile = travelling_profile(job);
     return true;
 }

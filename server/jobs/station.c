@@ -126,7 +126,7 @@ static bool staff(sm_station *s, const sm_stations *all, const sm_settings *sett
                         : s->device.memory_free / 5 * 4 / SM_MAX(sharers, 1);
     s->lane_count = (int)(settings->streams ? settings->streams
                           : host            ? SM_MAX(2, settings->threads)
-                                            : GPU_LANES);
+                                            : SM_CLAMP(s->device.processors, 2, GPU_LANES));
     const size_t cache = SM_MIN(
         settings->library_cache ? settings->library_cache : CACHE_MIB * SM_MIB, s->max_memory / 8);
     sm_cache_set_limit(s->device.cache, cache);

@@ -7,7 +7,7 @@
 #include "kernels/op.h"
 #include "server/codecs/device.h"
 
-enum { WIDTH = 16, HEIGHT = 8, CODEC_SIDE = 208, TILES = 40 };
+enum { WIDTH = 16, HEIGHT = 8, CODEC_SIDE = 208, NOISE_SIDE = 48, TILES = 40 };
 
 /* An example that doesn't suit the shape is passed over. */
 static void run_example(sm_lane *lane, const sm_op *op, const char *example, const sm_image *image,
@@ -26,21 +26,42 @@ static void run_example(sm_lane *lane, const sm_op *op, const char *example, con
         sm_call_run(&call, lane);
     if (call.tally)
         sm_lane_wait(lane);
+    if (lane->error.code == SM_MISMATCHED_INPUTS)
+        lane->error.code = SM_OK;
     sm_lane_release(lane, mark);
     sm_call_clear(&call);
     if (call.tiles)
         call.tiles->close(call.tiles);
 }
 
-static void run_op(sm_lane *lane, const sm_op *op, sm_shape shape) {
+static void run_op(sm_lane *lane, const sm_op *op, const sm_image *host) {
+    const uint64_t mark = sm_lane_mark(lane);
     sm_image image;
-    if (!sm_lane_image(lane, &image, shape))
-        return;
-    sm_lane_fill(lane, image.data, 0, sm_image_size(shape));
+    sm_lane_import(lane, &image, host);
     for (const char *const *example = op->examples; *example; example++)
         for (int inputs = 1; inputs <= SM_INPUT_COUNT && op->inputs[inputs - 1].help; inputs++)
             run_example(lane, op, *example, &image, inputs);
-    sm_lane_free(lane, image.data);
+    sm_lane_release(lane, mark);
+}
+
+/* Those that draw have the same kernels for every kind of image, but need something to find. */
+static void run_ops(sm_lane *lane) {
+    sm_image noise;
+    if (!sm_image_alloc(&noise, (sm_shape){NOISE_SIDE, NOISE_SIDE, 3, SM_U8, false}, &lane->error))
+        return;
+    for (uint32_t i = 0, state = 1; i < sm_image_size(noise.shape); i++)
+        noise.data[i] = (uint8_t)((state = state * 1664525 + 1013904223) >> 24);
+    for (const sm_op *const *op = sm_ops; *op; op++) {
+        if ((*op)->draws_on_demand)
+            run_op(lane, *op, &noise);
+        for (int i = 0; !(*op)->draws_on_demand && i < SM_DTYPE_COUNT * SM_MAX_CHANNELS; i++) {
+            const sm_shape shape = {WIDTH, HEIGHT, 1 + i % SM_MAX_CHANNELS, i / SM_MAX_CHANNELS,
+                                    false};
+            run_op(lane, *op, &(sm_image){shape, sm_tight_stride(shape), noise.data});
+        }
+    }
+    sm_lane_wait(lane);
+    sm_image_free(&noise);
 }
 
 /* Takes a JPEG in, and gives it back in each format that the device writes. */
@@ -70,12 +91,7 @@ static void run_codecs(sm_lane *lane, int channels) {
 bool sm_warm(sm_lane *lane, bool every_kernel) {
     for (int channels = 1; lane->backend->codecs && channels <= 3; channels += 2)
         run_codecs(lane, channels);
-    /* Those that draw have the same kernels for every kind of image. */
-    for (const sm_op *const *op = sm_ops; every_kernel && *op; op++)
-        for (int dtype = 0; dtype < SM_DTYPE_COUNT; dtype++)
-            for (int channels = 1;
-                 channels <= ((*op)->draws_on_demand ? dtype == SM_U8 : SM_MAX_CHANNELS);
-                 channels++)
-                run_op(lane, *op, (sm_shape){WIDTH, HEIGHT, channels, dtype, false});
+    if (every_kernel)
+        run_ops(lane);
     return sm_lane_wait(lane);
 }

@@ -27,6 +27,9 @@ PARTS: dict[str, Callable[[], None]] = {
     "kernels": partial(program, "bench_kernels"),
     "cpu": cpu.main,
     "codecs": partial(program, "bench_codecs", benchmark_input("mountains_1080p.jpg")),
+    "features": partial(
+        program, "bench_features", benchmark_input("mountains_1080p.png", "surf/images")
+    ),
     "png": png.main,
     "requests": requests.main,
     "soak": requests.soak,

@@ -50,6 +50,11 @@ static const row rows[] = {
     {"erode", "element=backslash&size=43", 3, 0, 0},
     {"erode", "element=backslash&size=511", 3, 0, 0},
     {"erode", "size=43", 3, 0, 0},
+    {"lbp", "", 1, 0, 0},
+    {"lbp", "radius=3&max_transitions=2", 1, 0, 0},
+    {"lbp", "radius=40", 1, 0, 0},
+    {"lbp", "grid=1", 1, 0, 0},
+    {"lbp", "grid=8&max_transitions=2", 1, 0, 0},
 };
 
 /* Two inputs and an output, on the host or on the device. */
@@ -73,7 +78,8 @@ static void prepare(bench *b, const row *r) {
     sm_call_clear(&b->call);
     sm_call_init(&b->call, sm_op_find(r->op));
     b->call.inputs[SM_IMAGE] = (sm_image){shape, stride, b->a};
-    if (b->call.op->inputs[SM_OTHER].help)
+    b->call.scalars_only = !strstr(r->arguments, "grid");
+    if (strcmp(r->op, "absdiff") == 0)
         b->call.inputs[SM_OTHER] = (sm_image){shape, stride, b->b};
     if (!sm_args_set_all(&b->call.args, b->list, &error) || !sm_call_plan(&b->call, &error))
         rig_die("%s", error.detail);
@@ -109,6 +115,14 @@ static void check(bench *device, bench *host, uint8_t *fetched) {
     json_t *expected = sm_call_report(&host->call), *actual = sm_call_report(&device->call);
     if (memcmp(fetched, host->out, size) != 0 || !json_equal(expected, actual))
         rig_die("%s?%s differs from the CPU's", host->row->op, host->row->arguments);
+    sm_buffer lists[2] = {{0}};
+    if (!host->call.scalars_only &&
+        (!sm_call_write(&host->call, expected, lists) ||
+         !sm_call_write(&device->call, actual, lists + 1) || lists[0].size != lists[1].size ||
+         memcmp(lists[0].data, lists[1].data, lists[0].size) != 0))
+        rig_die("the histograms differ from the CPU's");
+    sm_buffer_free(lists);
+    sm_buffer_free(lists + 1);
     json_decref(expected);
     json_decref(actual);
 }

@@ -171,16 +171,15 @@ def metapixel() -> None:
         )
         ours = 1e3 * (time.perf_counter() - start)
         assert read(reply.body).shape == read((folder / "out.png").read_bytes()).shape
-        print(
-            f"{daemon.devices()[0]['name']}: the CPU back end takes {ours:.0f} ms, and metapixel {theirs:.0f} ms."
-        )
+        print(f"{daemon.devices()[0]['name']}: we take {ours:.0f} ms; metapixel, {theirs:.0f} ms.")
 
 
 def library() -> None:
     if lacks_flowers():
         return
     print(
-        "| tiles | archive, MB | loading, s | peak MiB | restart to first mosaic, s |\n|--:|--:|--:|--:|--:|"
+        "| tiles | archive, MB | loading, s | peak MiB | restart to first mosaic, s |\n"
+        "|--:|--:|--:|--:|--:|"
     )
     files = list(flowers().values())
     for count in (10_000, 100_000):

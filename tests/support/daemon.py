@@ -58,9 +58,9 @@ def multipart(files: Mapping[str, bytes], fields: Mapping[str, object] | None = 
     return body + f"--{BOUNDARY}--\r\n".encode()
 
 
-def benchmark_input(name: str) -> Path:
+def benchmark_input(name: str, folder: str = "photos") -> Path:
     """A photograph of the reference data, or a sample where that is missing."""
-    path = DATA / "photos" / name
+    path = DATA / folder / name
     return path if path.exists() else SAMPLES / "rocket.jpg"
 
 

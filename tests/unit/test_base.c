@@ -9,9 +9,9 @@
 
 #include <cmocka.h>
 
+#include "kernels/base/base64.h"
 #include "kernels/base/heap.h"
 #include "kernels/png/filter.h"
-#include "server/http/base64.h"
 #include "server/jobs/pool.h"
 #include "tests/support/rig.h"
 
@@ -52,10 +52,12 @@ static void base64_matches_rfc_4648(void **state) {
     static const char *const texts[] = {"", "Zg==", "Zm8=", "Zm9v", "Zm9vYg==", "Zm9vYmE="};
     uint8_t bytes[16];
     for (int size = 0; size < SM_COUNT(texts); size++) {
-        char text[16] = {0};
-        sm_base64_encode(text, (sm_bytes){(const uint8_t *)"foobar", size});
-        assert_string_equal(text, texts[size]);
-        assert_int_equal(sm_base64_decode(bytes, (sm_bytes){(uint8_t *)text, strlen(text)}), size);
+        sm_buffer text = {0};
+        assert_true(sm_write_base64(&text, (sm_bytes){(const uint8_t *)"foobar", size}));
+        assert_int_equal(text.size, strlen(texts[size]));
+        assert_memory_equal(text.data, texts[size], text.size);
+        assert_int_equal(sm_base64_decode(bytes, sm_buffer_bytes(&text)), size);
+        sm_buffer_free(&text);
         assert_memory_equal(bytes, "foobar", size);
     }
     static const char *const wrong[] = {"Z", "Zm9vY", "Zg==Zg==", "Zm9*"};

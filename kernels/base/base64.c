@@ -1,4 +1,4 @@
-#include "server/http/base64.h"
+#include "kernels/base/base64.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -25,7 +25,7 @@ static void encode_group(char *to, const uint8_t *from) {
         to[i] = alphabet[bits >> (18 - 6 * i) & 63];
 }
 
-void sm_base64_encode(char *to, sm_bytes from) {
+static void encode(char *to, sm_bytes from) {
     size_t at = 0;
     for (; at + 3 <= from.size; at += 3, to += 4)
         encode_group(to, from.data + at);
@@ -35,6 +35,15 @@ void sm_base64_encode(char *to, sm_bytes from) {
         encode_group(to, last);
         memset(to + 1 + from.size - at, '=', 3 - (from.size - at));
     }
+}
+
+bool sm_write_base64(sm_buffer *to, sm_bytes from) {
+    const size_t size = 4 * SM_CEIL_DIV(from.size, 3);
+    if (!sm_buffer_reserve(to, to->size + size + SM_KIB)) /* with room for what follows */
+        return false;
+    encode((char *)to->data + to->size, from);
+    to->size += size;
+    return true;
 }
 
 ptrdiff_t sm_base64_decode(uint8_t *to, sm_bytes from) {

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "kernels/image.h"
+
+/* A mask lets a pixel count unless it is black or transparent there. */
+SM_SHARED bool sm_mask_allows(const sm_image *mask, int x, int y) {
+    const sm_shape shape = mask->shape;
+    bool lit = false;
+    for (int c = 0; c < shape.channels; c++) {
+        const bool set = sm_sample(sm_row(mask, y), shape.dtype, x * shape.channels + c) != 0;
+        lit = c < sm_colours(shape) ? lit || set : lit && set;
+    }
+    return lit;
+}

@@ -1,0 +1,55 @@
+/* The operation that warps one picture into another's frame. */
+#include "kernels/cpu/parallel.h"
+#include "kernels/match/features.h"
+#include "kernels/match/match.h"
+#include "kernels/match/warp.h"
+
+enum { BLACK, OTHER };
+
+const char *const sm_fills[] = {"black", "other", NULL};
+
+static bool fills_with_other(const sm_call *call) {
+    return sm_args_get(&call->args, "fill")->integer == OTHER;
+}
+
+bool sm_plan_align(sm_call *call, sm_error *error) {
+    const sm_shape image = call->inputs[SM_IMAGE].shape, other = call->inputs[SM_OTHER].shape;
+    const sm_shape fill = fills_with_other(call) ? other : image;
+    const bool alpha = image.alpha || fill.alpha;
+    call->output.shape =
+        (sm_shape){other.width, other.height, SM_MAX(sm_colours(image), sm_colours(fill)) + alpha,
+                   SM_MAX(image.dtype, fill.dtype), alpha};
+    return sm_plan_matching(call, error);
+}
+
+static void warp_rows(void *context, int first, int end) {
+    const sm_warp w = *(const sm_warp *)context;
+    for (int y = first; y < end; y++)
+        for (int x = 0; x < w.to.shape.width; x++)
+            sm_warp_pixel(&w, x, y);
+}
+
+static void on_cpu(sm_lane *lane, const sm_warp *w) {
+    (void)lane;
+    sm_parallel_rows(w->to.shape.height, w->to.stride, warp_rows, (void *)w);
+}
+
+void sm_run_align(sm_call *call, sm_lane *lane) {
+    static __typeof__(on_cpu) *const run[] = {on_cpu, SM_IF_CUDA(sm_warp_cuda)};
+    const sm_match_tally *t = sm_find_matches(call, lane);
+    if (t && t->inliers == 0)
+        sm_error_set(&lane->error, SM_MISMATCHED_INPUTS,
+                     "`image` and `other` don't seem to show the same thing: no homography fits "
+                     "their %d matches; "
+                     "send pictures that overlap, or allow more keypoints",
+                     t->count);
+    if (!t || t->inliers == 0 || !call->output.data)
+        return;
+    const sm_homography back = sm_invert_homography(&t->homography);
+    sm_warp w = {.to = call->output, .from = call->inputs[SM_IMAGE]};
+    if (fills_with_other(call))
+        w.fill = call->inputs[SM_OTHER];
+    for (int i = 0; i < SM_COUNT(w.back); i++)
+        w.back[i] = (float)back.m[i];
+    run[lane->backend->id](lane, &w);
+}

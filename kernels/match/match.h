@@ -1,0 +1,16 @@
+/* What `align` takes from `match`. */
+#pragma once
+
+#include "kernels/match/homography.h"
+
+typedef struct {
+    int count, inliers; /* no inliers means no homography */
+    sm_homography homography;
+    sm_match matches[];
+} sm_match_tally;
+
+/* Sets the estimates for finding the matches. */
+bool sm_plan_matching(sm_call *call, sm_error *error);
+
+/* Makes the call's tally and returns it, or NULL. */
+const sm_match_tally *sm_find_matches(sm_call *call, sm_lane *lane);
