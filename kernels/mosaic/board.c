@@ -3,14 +3,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_REPAIR_WORK = 200 << 20 }; /* in pairs of cells */
+enum { MOST_REPAIR_WORK = 50 << 20 }; /* in pairs of cells */
 
 static void empty(sm_board *b) {
     const sm_mosaic_plan *p = b->mosaic->plan;
     memset(b->mosaic->choices, 0xff, sm_cell_count(p) * sizeof(sm_choice));
     memset(b->uses, 0, p->tile_count * sizeof *b->uses);
     memset(b->closed, 0, p->tile_count);
-    memset(b->latest, 0xff, p->tile_count * sizeof *b->latest);
+    memset(b->index, 0, b->index_size * sizeof *b->index);
 }
 
 bool sm_board_open(sm_board *b, const sm_mosaic *m) {
@@ -18,72 +18,80 @@ bool sm_board_open(sm_board *b, const sm_mosaic *m) {
     b->uses = sm_mosaic_array(m, m->plan->tile_count, sizeof *b->uses);
     b->closed = sm_mosaic_array(m, m->plan->tile_count, 1);
     b->latest = sm_mosaic_array(m, m->plan->tile_count, sizeof *b->latest);
-    b->before = sm_mosaic_array(m, sm_cell_count(m->plan), sizeof *b->before);
-    if (b->before)
+    b->index_size = m->plan->distance ? 4 * sm_cell_count(m->plan) : 1;
+    b->index = sm_mosaic_array(m, b->index_size, sizeof *b->index);
+    if (b->index)
         empty(b);
-    return b->before != NULL;
+    return b->index != NULL;
 }
 
 void sm_board_close(sm_board *b) {
     free(b->uses);
     free(b->closed);
     free(b->latest);
-    free(b->before);
+    free(b->index);
     free(b->owed);
 }
 
-static int class_of(const sm_mosaic_plan *p, int cell) {
-    const int period = p->distance + 1, columns = p->grid.columns;
-    return cell / columns % period * SM_MIN(period, columns) + cell % columns % period;
+static int class_of(const sm_board *b, int cell) {
+    return sm_class_of(b->lattice, b->mosaic->plan->grid.columns, cell);
 }
 
-/* Looks through the tile's uses or through the cell's surroundings, whichever are fewer. */
+static uint32_t first_slot(const sm_board *b, int tile, int square_x, int square_y) {
+    return (uint32_t)((uint64_t)sm_scramble(sm_scramble(tile) + square_x + (square_y << 12)) *
+                          b->index_size >>
+                      32);
+}
+
+static uint32_t next_slot(const sm_board *b, uint32_t slot) {
+    return slot + 1 == b->index_size ? 0 : slot + 1;
+}
+
+/* The cell's own square comes first, since any use there is near. */
 static bool is_near(const sm_board *b, int cell, int tile, int ignored) {
-    const sm_mosaic_plan *p = b->mosaic->plan;
-    const int columns = p->grid.columns, x = cell % columns, y = cell / columns, d = p->distance;
-    if (b->uses[tile] < d * d) {
-        for (int use = b->latest[tile]; use >= 0; use = b->before[use])
-            if (abs(use % columns - x) <= d && abs(use / columns - y) <= d && use != ignored)
+    const int columns = b->mosaic->plan->grid.columns, d = b->mosaic->plan->distance;
+    const int x = cell % columns, y = cell / columns, square_x = x / (d + 1),
+              square_y = y / (d + 1);
+    for (int i = 4; b->uses[tile] > 0 && i < 4 + 9; i++) {
+        const int across = square_x + i % 3 - 1, down = square_y + i / 3 % 3 - 1;
+        if (across < 0 || down < 0)
+            continue;
+        for (uint32_t slot = first_slot(b, tile, across, down); b->index[slot];
+             slot = next_slot(b, slot)) {
+            const int use = b->index[slot] - 1;
+            if (sm_tile_of(b->mosaic->choices[use]) == tile && use != ignored &&
+                abs(use % columns - x) <= d && abs(use / columns - y) <= d)
                 return true;
-        return false;
+        }
     }
-    for (int j = SM_MAX(y - d, 0); j <= SM_MIN(y + d, p->grid.rows - 1); j++)
-        for (int i = j * columns + SM_MAX(x - d, 0); i <= j * columns + SM_MIN(x + d, columns - 1);
-             i++)
-            if (sm_tile_of(b->mosaic->choices[i]) == tile && i != ignored)
-                return true;
     return false;
 }
 
 bool sm_board_allows(const sm_board *b, int cell, int tile) {
-    const sm_mosaic_plan *p = b->mosaic->plan;
-    if (b->closed[tile] || p->distance == 0)
+    if (b->closed[tile] || b->mosaic->plan->distance == 0)
         return !b->closed[tile];
     if (!b->owed)
         return !is_near(b, cell, tile, -1);
-    return b->uses[tile] ? class_of(p, b->latest[tile]) == class_of(p, cell)
-                         : b->owed[class_of(p, cell)] > 0 || b->spare > 0;
+    return b->uses[tile] ? class_of(b, b->latest[tile]) == class_of(b, cell)
+                         : b->owed[class_of(b, cell)] > 0 || b->spare > 0;
 }
 
 void sm_board_put(sm_board *b, int cell, sm_choice choice) {
-    const int tile = sm_tile_of(choice);
-    if (b->owed && b->uses[tile] == 0) {
-        int *owed = &b->owed[class_of(b->mosaic->plan, cell)];
-        --*(*owed > 0 ? owed : &b->spare);
-    }
+    const sm_mosaic_plan *p = b->mosaic->plan;
+    const int tile = sm_tile_of(choice), columns = p->grid.columns, side = p->distance + 1;
+    if (b->owed && b->uses[tile] == 0 && b->owed[class_of(b, cell)] > 0)
+        b->owed[class_of(b, cell)]--;
+    else if (b->owed && b->uses[tile] == 0)
+        b->spare--;
     b->mosaic->choices[cell] = choice;
-    b->before[cell] = b->latest[tile];
     b->latest[tile] = cell;
-    b->closed[tile] = ++b->uses[tile] == b->mosaic->plan->uses;
-}
-
-static void lift(sm_board *b, int cell) {
-    const int tile = sm_tile_of(b->mosaic->choices[cell]);
-    int *link = &b->latest[tile];
-    while (*link != cell)
-        link = &b->before[*link];
-    *link = b->before[cell];
-    b->uses[tile]--;
+    b->closed[tile] = ++b->uses[tile] == p->uses;
+    if (p->distance == 0)
+        return;
+    uint32_t slot = first_slot(b, tile, cell % columns / side, cell / columns / side);
+    while (b->index[slot])
+        slot = next_slot(b, slot);
+    b->index[slot] = cell + 1;
 }
 
 /* Makes the cheapest exchange that fills a cell. `open` lists the tiles that had uses left. */
@@ -111,7 +119,7 @@ static bool repair_cell(sm_board *b, const sm_matching *host, int cell, const in
     }
     if (donor < 0)
         return false;
-    lift(b, donor);
+    b->uses[sm_tile_of(taken)]--;
     sm_board_put(b, donor, given);
     sm_board_put(b, cell, taken);
     return true;
@@ -127,7 +135,8 @@ static bool repair_all(sm_board *b, const sm_matching *host, int *open) {
         if (b->mosaic->choices[cell] != SM_NO_CHOICE)
             continue;
         work += (int64_t)host->cell_count * open_count;
-        if (work > MOST_REPAIR_WORK || !repair_cell(b, host, cell, open, open_count))
+        if (work > MOST_REPAIR_WORK || !sm_lane_go_on(b->mosaic->lane) ||
+            !repair_cell(b, host, cell, open, open_count))
             return false;
     }
     return true;
@@ -153,15 +162,11 @@ bool sm_board_repair(sm_board *b) {
 
 bool sm_board_confine(sm_board *b) {
     const sm_mosaic_plan *p = b->mosaic->plan;
-    const int cells = sm_cell_count(p);
-    if (!(b->owed = sm_mosaic_array(b->mosaic, cells, sizeof *b->owed)))
+    b->owed = sm_mosaic_array(b->mosaic, p->tile_count, sizeof *b->owed);
+    if (!b->owed)
         return false;
     empty(b);
-    b->spare = p->tile_count;
-    for (int cell = 0; cell < cells; cell++)
-        b->owed[class_of(p, cell)]++;
-    for (int i = 0; i < cells; i++)
-        b->spare -= b->owed[i] = SM_CEIL_DIV(b->owed[i], p->uses);
+    b->spare = p->tile_count - sm_find_lattice(p, &b->lattice, b->owed);
     return b->spare >= 0 ||
            sm_fail(&b->mosaic->lane->error, SM_TOO_FEW_TILES,
                    "no way was found to fill %dx%d cells with max_uses=%d and min_distance=%d from "

@@ -1,17 +1,21 @@
 /* The cells while greedy placement fills them, and the limits on where a tile may go. */
 #pragma once
 
-#include "kernels/mosaic/parts.h"
+#include "kernels/mosaic/lattice.h"
 
 typedef struct {
     const sm_mosaic *mosaic;
     int *uses;       /* by tile */
     uint8_t *closed; /* by tile: it has no use left */
-    int *latest;     /* by tile: the cell that it was last put in, or -1 */
-    int *before;     /* by cell: the one that its tile was put in before */
+    int *latest;     /* by tile: the cell that it was last put in */
 
-    /* When tiles are confined: cells whose column and row leave the same remainders by distance + 1
-     * form a class, and a tile serves only the class that first took it. */
+    /* A hash table of cells, plus 1, by their tile and by the square of distance + 1 that they lie
+     * in. Nothing is ever taken out; what is found is checked. */
+    int *index;
+    uint32_t index_size;
+
+    /* When tiles are confined, each serves only the class of cells that first took it. */
+    sm_lattice lattice;
     int *owed; /* by class: tiles that it may still need */
     int spare; /* unused tiles that no class is owed */
 } sm_board;

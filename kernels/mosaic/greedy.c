@@ -11,6 +11,7 @@
 #include "kernels/mosaic/board.h"
 
 enum { MATRIX_ENTRIES = 64 << 20 }; /* if all costs fit in this many, they are worked out once */
+enum { PACE = 1 << 18 };            /* pairs that may be tried between two looks at the deadline */
 
 typedef struct {
     int *members; /* those still without a tile come first */
@@ -45,7 +46,7 @@ static int strip_of(const sm_mosaic_plan *p, int rows) {
 size_t sm_greedy_memory(const sm_mosaic_plan *p, bool on_host) {
     const size_t cells = sm_cell_count(p), strip = strip_of(p, (int)cells), tiles = p->tile_count;
     const size_t list = SM_SHORTLIST * sizeof(sm_choice) + 2 * sizeof(sm_wish);
-    return on_host ? (cells + strip) * list + cells * (sizeof(group) + 40) + 16 * tiles
+    return on_host ? (cells + strip) * list + cells * (sizeof(group) + 56) + 16 * tiles
                    : strip * (tiles * sizeof(uint32_t) + list) + tiles;
 }
 
@@ -235,9 +236,14 @@ static bool place(greedy *g) {
         *own = (group){own->members, own->size, own->size, .next = SM_SHORTLIST};
         g->heap[i] = i;
     }
-    for (int count = g->group_count; count > 0 && sm_lane_ok(g->mosaic->lane);) {
+    for (int count = g->group_count, effort = 0; count > 0 && sm_lane_ok(g->mosaic->lane);) {
         const int index = (int)(uint32_t)g->heap[0];
         group *own = &g->groups[index];
+        effort += own->waiting + SM_SHORTLIST;
+        if (effort > PACE) {
+            sm_lane_go_on(g->mosaic->lane);
+            effort = 0;
+        }
         if (own->waiting == 0 || own->exhausted) {
             whole &= own->waiting == 0;
             count--;

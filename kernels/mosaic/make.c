@@ -1,5 +1,4 @@
 /* A mosaic from start to end: features, then choices, then the picture. */
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -52,9 +51,9 @@ typedef struct {
     const sm_mosaic *mosaic;
     sm_tiles *tiles;
     uint8_t *patches;
-    FILE *names;
     sm_label *labels;
-    size_t count, offset;
+    sm_buffer names;
+    size_t count;
 } loading;
 
 static void load_tile(void *context, const sm_tile *tile) {
@@ -62,25 +61,20 @@ static void load_tile(void *context, const sm_tile *tile) {
     const sm_mosaic_plan *p = l->mosaic->plan;
     memcpy(l->patches + patches_size(p, l->count), tile->patches + sm_patches_offset(p->grid.cuts),
            patches_size(p, 1));
-    l->labels[l->count++] = (sm_label){tile->id, l->offset};
-    l->offset += fwrite(tile->name, 1, strlen(tile->name) + 1, l->names);
+    l->labels[l->count++] = (sm_label){tile->id, p->tile_count * sizeof *l->labels + l->names.size};
+    if (!sm_buffer_append(&l->names, tile->name, strlen(tile->name) + 1))
+        (void)sm_fail_memory(&l->mosaic->lane->error);
 }
 
 /* Returns the block of labels, or NULL. */
 static void *load_tiles(loading *l) {
-    sm_error *error = &l->mosaic->lane->error;
-    const size_t labels_size = l->offset = l->tiles->count * sizeof *l->labels;
-    char *block = NULL;
-    size_t size = 0;
-    l->names = open_memstream(&block, &size);
-    const bool loaded = l->names && fwrite(l->labels, labels_size, 1, l->names) &&
-                        l->tiles->each(l->tiles, load_tile, l, error);
-    if (l->names && !(ferror(l->names) | fclose(l->names)) && loaded && block)
-        return memcpy(block, l->labels, labels_size);
-    if (error->code == SM_OK)
-        (void)sm_fail_memory(error);
-    free(block);
-    return NULL;
+    const size_t size = l->tiles->count * sizeof *l->labels;
+    l->tiles->each(l->tiles, load_tile, l, &l->mosaic->lane->error);
+    uint8_t *block = sm_mosaic_array(l->mosaic, size + l->names.size, 1);
+    if (block && l->names.data)
+        memcpy(mempcpy(block, l->labels, size), l->names.data, l->names.size);
+    sm_buffer_free(&l->names);
+    return block;
 }
 
 /* The entry's host part is the tiles' labels. */

@@ -11,7 +11,7 @@ typedef struct {
 } running;
 
 bool sm_admit(sm_exchange *exchange) {
-    sm_error error = {SM_NOT_READY, "the daemon is shutting down; try again shortly"};
+    sm_error error = sm_draining;
     if (!exchange->service->draining && sm_scheduler_enter(exchange->service->scheduler, &error))
         return true;
     sm_reply_problem(&exchange->reply, &error);

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/random.h>
 
+const sm_error sm_draining = {SM_NOT_READY, "the daemon is shutting down; try again shortly"};
+
 const char *sm_exchange_header(const sm_exchange *exchange, const char *name) {
     const char *value = MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
     return value ? value : "";

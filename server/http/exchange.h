@@ -15,6 +15,9 @@ typedef struct {
     _Atomic int busy; /* handlers that are running, and exchanges that are suspended */
 } sm_service;
 
+/* What new work is told then. */
+extern const sm_error sm_draining;
+
 typedef struct sm_exchange sm_exchange;
 
 /* Called with the whole body. It fills in the reply, or calls sm_exchange_suspend. */

@@ -73,6 +73,8 @@ static bool begin(request *r) {
     exchange->body.folder = spooled ? settings->spool_dir : NULL;
     if (r->route && r->announced > r->limit)
         refuse_size(r);
+    else if (spooled && exchange->service->draining)
+        sm_reply_problem(&exchange->reply, &sm_draining);
     const bool asked = strcasecmp(sm_exchange_header(exchange, "Expect"), "100-continue") == 0;
     return !exchange->reply.status || (!asked && r->announced <= r->limit + MOST_DISCARDED) ||
            send_reply(r);

@@ -1,6 +1,9 @@
 /* Tiles that arrive: for a library, or along with one mosaic. */
+#include <math.h>
 #include <string.h>
 
+#include "kernels/base/clock.h"
+#include "server/codecs/archive.h"
 #include "server/http/bind.h"
 #include "server/http/errand.h"
 #include "server/http/libraries.h"
@@ -24,11 +27,17 @@ typedef struct {
 } upload;
 
 static bool is_setting(const sm_part *part) {
-    return !part->filename && sm_param_find(params, part->name) >= 0;
+    return !part->filename && !sm_codec_of(part->value) && !sm_is_archive(part->value);
 }
 
 /* The first pass over the parts, since a setting may follow the files that it is for. */
 static bool take_setting(void *context, const sm_part *part, sm_error *error) {
+    if (is_setting(part) && part->value.size > 0 &&
+        (sm_names_tiles(part->name) || sm_input_find(part->name) >= 0))
+        return sm_fail(
+            error, SM_BAD_PARAMETER,
+            "`%s` is no image or archive; send the file itself, as curl -F %s=@FILE does",
+            part->name, part->name);
     return !is_setting(part) || sm_form_add_part(((upload *)context)->form, part, error);
 }
 
@@ -56,13 +65,17 @@ static bool read_settings(upload *u, sm_body_kind kind, sm_error *error) {
 static bool read_files(upload *u, sm_body_kind kind, const char *name, sm_error *error) {
     const sm_exchange *exchange = u->exchange;
     const sm_bytes body = sm_spool_bytes(&exchange->body);
-    if (kind == SM_MULTIPART_BODY)
+    if (kind == SM_MULTIPART_BODY) {
         sm_each_part(exchange->content_type, body, &exchange->body, take_part, u, error);
-    else if (kind == SM_RAW_BODY && (u->files = body.size > 0))
+    } else if (kind == SM_RAW_BODY && body.size > 0) {
+        u->files++;
         sm_intake_add(u->intake, name, body, &exchange->body, true);
-    for (const sm_item *item = u->form->items; item < u->form->items + u->form->count; item++)
-        if (sm_item_is_file(item) && ++u->files)
+    }
+    for (const sm_item *item = u->form->items; item < u->form->items + u->form->count; item++) {
+        u->files += sm_item_is_file(item);
+        if (sm_item_is_file(item))
             sm_intake_add(u->intake, name, item->value, NULL, false);
+    }
     return error->code == SM_OK &&
            (u->files > 0 ||
             sm_fail(error, SM_MISSING_INPUT,
@@ -81,6 +94,21 @@ static bool reply_with_counts(sm_reply *reply, const sm_intake *intake, sm_addit
     return true;
 }
 
+/* The size that new tiles must have, or 0. A conflict shows here, before anything is decoded. */
+static int tile_size_of(sm_store *store, const char *name, int asked, sm_error *error) {
+    sm_library library;
+    bool created;
+    if (store->describe(store, name, &library, error))
+        return !asked || asked == library.tile_size ||
+                       store->create(store, name, asked, &library, &created, error)
+                   ? library.tile_size
+                   : 0;
+    if (error->code != SM_NOT_FOUND)
+        return 0;
+    error->code = SM_OK;
+    return asked ? asked : SM_DEFAULT_TILE_SIZE;
+}
+
 static bool add_tiles(sm_exchange *exchange, sm_form *form, sm_error *error) {
     sm_store *store = exchange->service->store;
     const char *name = exchange->subjects[0];
@@ -88,22 +116,14 @@ static bool add_tiles(sm_exchange *exchange, sm_form *form, sm_error *error) {
         sm_body_kind_of(exchange->content_type, sm_spool_bytes(&exchange->body));
     upload u = {exchange, form, NULL, 0};
     sm_args args;
-    sm_library library;
     sm_addition addition;
     if (!sm_check_library_name(name, error) || !read_settings(&u, kind, error) ||
         !sm_bind_settings(form, params, &args, error))
         return false;
-    if (!store->describe(store, name, &library, error) && error->code != SM_NOT_FOUND)
-        return false;
-    error->code = SM_OK;
-    const int asked = args.values[TILE_SIZE].integer;
-    u.intake = sm_intake_open(exchange->service->settings,
-                              asked               ? asked
-                              : library.tile_size ? library.tile_size
-                                                  : SM_DEFAULT_TILE_SIZE,
-                              error);
+    const int size = tile_size_of(store, name, args.values[TILE_SIZE].integer, error);
+    u.intake = size ? sm_intake_open(exchange->service->settings, size, INFINITY, error) : NULL;
     const bool ok = u.intake && read_files(&u, kind, args.values[FILE_NAME].text, error) &&
-                    sm_intake_commit(u.intake, store, name, asked, &addition) &&
+                    sm_intake_commit(u.intake, store, name, &addition) &&
                     reply_with_counts(&exchange->reply, u.intake, addition);
     sm_intake_close(u.intake);
     sm_explain_mangling(exchange, error);
@@ -138,11 +158,12 @@ static bool keep_privately(const sm_settings *settings, const sm_form *form, sm_
     const int index = sm_param_find(args->params, "tile_size");
     const int size = SM_MAX(index < 0 ? 0 : args->values[index].integer, SM_DEFAULT_TILE_SIZE);
     sm_addition addition;
-    sm_intake *intake = sm_intake_open(settings, size, &job->error);
+    sm_intake *intake =
+        sm_intake_open(settings, size, sm_now() + (double)settings->timeout, &job->error);
     for (const sm_item *item = form->items; intake && item < form->items + form->count; item++)
         if (sm_item_is_tiles(item))
             sm_intake_add(intake, item->filename ? item->filename : "", item->value, NULL, false);
-    const bool ok = intake && sm_intake_commit(intake, job->store, job->library, size, &addition) &&
+    const bool ok = intake && sm_intake_commit(intake, job->store, job->library, &addition) &&
                     (addition.added > 0 || refuse_all(intake, &job->error));
     sm_intake_close(intake);
     return ok;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/base/clock.h"
 #include "kernels/base/text.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/op.h"
@@ -31,6 +32,7 @@ typedef struct {
 struct sm_intake {
     const sm_settings *settings;
     int tile_size;
+    double deadline;
     sm_error *error;
     sm_unpacking unpacking;
 
@@ -58,6 +60,9 @@ static void make_tile(void *context, int item, int slot) {
     entry *e = &((sm_intake *)context)->entries[item];
     const sm_bytes file = sm_buffer_bytes(&e->file);
     sm_image picture = {0};
+    if (sm_now() > ((sm_intake *)context)->deadline)
+        sm_error_set(&e->problem, SM_DEADLINE,
+                     "the tiles were not all read in time (timeout); add them to a library first");
     if (e->problem.code != SM_OK || !sm_decode(file, &e->header, &picture, &e->problem))
         return;
     /* It is converted before it shrinks only where flattening would otherwise come first. */
@@ -88,9 +93,16 @@ static void list_as_skipped(sm_intake *in, const entry *e) {
         in->unlisted++;
 }
 
+static void fail_with(const sm_intake *in, const sm_error *problem) {
+    *in->error = *problem;
+    if (problem->code == SM_UNSUPPORTED_FORMAT)
+        sm_error_append(in->error, ", or a tar, tar.gz or zip of those");
+}
+
 static void file_away(sm_intake *in, const entry *e, bool alone) {
-    if (e->problem.code == SM_OUT_OF_MEMORY || (e->problem.code != SM_OK && alone))
-        *in->error = e->problem;
+    if (e->problem.code == SM_OUT_OF_MEMORY || e->problem.code == SM_DEADLINE ||
+        (e->problem.code != SM_OK && alone))
+        fail_with(in, &e->problem);
     else if (e->problem.code != SM_OK)
         list_as_skipped(in, e);
     else if (in->spool.size > in->settings->max_archive)
@@ -137,11 +149,12 @@ static size_t probe(const sm_intake *in, entry *e) {
     e->record.side = SM_MIN(in->tile_size, SM_MIN(h->shape.width, h->shape.height));
     sm_shrink_on_load(h, 4 * in->tile_size);
     const size_t memory = sm_image_size(h->shape) + h->scratch;
-    if (memory > in->settings->max_memory / SM_MOST_INTAKES)
-        return sm_fail(&e->problem, SM_IMAGE_TOO_LARGE,
-                       "decoding it takes %zu MiB, which is too much of max_memory for a tile",
-                       SM_CEIL_DIV(memory, SM_MIB));
-    return memory;
+    if (memory <= in->settings->max_memory / SM_MOST_INTAKES)
+        return memory;
+    sm_error_set(&e->problem, SM_IMAGE_TOO_LARGE,
+                 "decoding it takes %zu MiB, which is too much of max_memory for a tile",
+                 SM_CEIL_DIV(memory, SM_MIB));
+    return 0;
 }
 
 static bool take_file(void *context, const char *name, sm_buffer *file, const char *problem,
@@ -151,8 +164,9 @@ static bool take_file(void *context, const char *name, sm_buffer *file, const ch
     entry e = {.file = *file};
     *file = (sm_buffer){0};
     copy_name(e.record.name, name);
-    const size_t memory =
-        problem ? sm_fail(&e.problem, SM_DAMAGED_IMAGE, "%s", problem) : probe(in, &e);
+    if (problem)
+        sm_error_set(&e.problem, SM_DAMAGED_IMAGE, "%s", problem);
+    const size_t memory = problem ? 0 : probe(in, &e);
     if (in->count == BATCH || in->held > BATCH_BYTES ||
         in->decoding + memory > in->settings->max_memory / SM_MOST_INTAKES)
         run_batch(in, false);
@@ -162,7 +176,8 @@ static bool take_file(void *context, const char *name, sm_buffer *file, const ch
     return is_sound(in);
 }
 
-sm_intake *sm_intake_open(const sm_settings *settings, int tile_size, sm_error *error) {
+sm_intake *sm_intake_open(const sm_settings *settings, int tile_size, double deadline,
+                          sm_error *error) {
     sm_intake *in = calloc(1, sizeof *in);
     if (!in || !(in->skipped = json_array())) {
         free(in);
@@ -171,6 +186,7 @@ sm_intake *sm_intake_open(const sm_settings *settings, int tile_size, sm_error *
     }
     in->settings = settings;
     in->tile_size = tile_size;
+    in->deadline = deadline;
     in->error = error;
     in->unpacking = (sm_unpacking){settings->max_body, settings->max_archive, NULL, take_file, in};
     in->spool.folder = settings->spool_dir;
@@ -186,11 +202,17 @@ void sm_intake_close(sm_intake *in) {
     free(in);
 }
 
+static bool unpack(sm_intake *in, const char *name, sm_bytes archive, const sm_spool *source) {
+    in->unpacking.source = source;
+    if (!sm_unpack(archive, &in->unpacking, in->error) && *name)
+        sm_error_append(in->error, " (in `%.100s`)", name);
+    return is_sound(in);
+}
+
 bool sm_intake_add(sm_intake *in, const char *name, sm_bytes file, const sm_spool *source,
                    bool alone) {
-    in->unpacking.source = source;
-    if (!is_sound(in) || (!sm_codec_of(file) && sm_is_archive(file)))
-        return is_sound(in) && sm_unpack(file, &in->unpacking, in->error);
+    if (!is_sound(in) || sm_is_archive(file))
+        return is_sound(in) && unpack(in, name, file, source);
     sm_buffer copy = {0};
     const bool large = file.size > in->settings->max_body;
     if (large && alone)
@@ -223,10 +245,9 @@ static bool next_tile(void *context, sm_tile *tile, const uint8_t **digest) {
     return true;
 }
 
-bool sm_intake_commit(sm_intake *in, sm_store *store, const char *library, int tile_size,
-                      sm_addition *addition) {
+bool sm_intake_commit(sm_intake *in, sm_store *store, const char *library, sm_addition *addition) {
     return run_batch(in, false) && sm_spool_seal(&in->spool, in->error) &&
-           store->add(store, library, tile_size, (sm_tile_source){next_tile, in}, addition,
+           store->add(store, library, in->tile_size, (sm_tile_source){next_tile, in}, addition,
                       in->error);
 }
 

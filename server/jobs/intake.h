@@ -15,8 +15,10 @@ enum { SM_MOST_INTAKES = 7 }; /* that may run at once; each takes its share of m
 
 typedef struct sm_intake sm_intake;
 
-/* A failure goes to `error`, which must outlive it, and makes every later call false. */
-sm_intake *sm_intake_open(const sm_settings *settings, int tile_size, sm_error *error);
+/* A failure goes to `error`, which must outlive it, and makes every later call false. The deadline
+ * is by sm_now. */
+sm_intake *sm_intake_open(const sm_settings *settings, int tile_size, double deadline,
+                          sm_error *error);
 void sm_intake_close(sm_intake *in);
 
 /* Takes an image or an archive, from `source` if that isn't NULL. Whatever can't be a tile is
@@ -24,9 +26,7 @@ void sm_intake_close(sm_intake *in);
 bool sm_intake_add(sm_intake *in, const char *name, sm_bytes file, const sm_spool *source,
                    bool alone);
 
-/* `tile_size` is as for the store's `add`. */
-bool sm_intake_commit(sm_intake *in, sm_store *store, const char *library, int tile_size,
-                      sm_addition *addition);
+bool sm_intake_commit(sm_intake *in, sm_store *store, const char *library, sm_addition *addition);
 
 /* The `name` and `reason` of skipped files, borrowed, and how many more there were. */
 json_t *sm_intake_skipped(const sm_intake *in, int *unlisted);

@@ -68,9 +68,14 @@ bool sm_job_plan(sm_job *job, size_t max_pixels) {
         job->call.inputs[i].shape =
             sm_upright_shape(input->header.shape, input->header.orientation);
     }
-    if (!sm_call_plan(&job->call, &job->error) ||
-        !sm_check_size(job->call.output.shape, max_pixels, &job->error))
+    if (!sm_call_plan(&job->call, &job->error))
         return false;
+    const sm_shape out = job->call.output.shape;
+    if (!sm_check_size(out, max_pixels, &job->error))
+        return sm_fail(&job->error, SM_IMAGE_TOO_LARGE,
+                       "the output would be %dx%d, which is over %zu pixels (max_pixels) or %d a "
+                       "side; ask for a smaller one",
+                       out.width, out.height, max_pixels, SM_MAX_SIDE);
     if (!job->call.op->wants_srgb && !job->call.op->makes_data)
         job->encoding.profile = travelling_profile(job);
     return true;

@@ -157,7 +157,7 @@ static bool join_line(sm_scheduler *s, sm_ticket *t) {
         const bool host = memory.host > s->settings->max_memory;
         if (host || memory.device > l->station->max_memory) {
             sm_error_set(&why, SM_IMAGE_TOO_LARGE,
-                         "the job needs %zu MiB and %s allows %zu; use a smaller image",
+                         "the job needs %zu MiB and %s allows %zu; use a smaller image or task",
                          SM_CEIL_DIV(host ? memory.host : memory.device, SM_MIB),
                          host ? "max_memory" : "max_device_memory",
                          (host ? s->settings->max_memory : l->station->max_memory) / SM_MIB);

@@ -14,7 +14,7 @@
 enum {
     STATEMENTS = 32,
     BUSY_MILLISECONDS = 60000, /* for another process's write */
-    MANY_CHANGES = 2000,
+    MANY_PAGES = 1000,
 };
 
 struct sm_connection {
@@ -26,7 +26,6 @@ struct sm_connection {
     } prepared[STATEMENTS];
     sm_error *error;
     bool writing;
-    int changes;
     sm_connection *next;
 };
 
@@ -121,11 +120,23 @@ sm_connection *sm_begin(sm_database *database, bool writing, sm_error *error) {
         return NULL;
     c->error = error;
     c->writing = writing;
-    c->changes = sqlite3_total_changes(c->handle);
     if (writing)
         pthread_mutex_lock(&database->writing);
     execute(c, writing ? "BEGIN IMMEDIATE" : "BEGIN");
     return c;
+}
+
+/* Whether the log has grown by much since this was last asked, or the database has much to spare.
+ */
+static bool is_untidy(sm_connection *c) {
+    int written = 0, unused;
+    sqlite3_stmt *spare;
+    sqlite3_db_status(c->handle, SQLITE_DBSTATUS_CACHE_WRITE, &written, &unused, true);
+    sqlite3_prepare_v2(c->handle, "PRAGMA freelist_count", -1, &spare, NULL);
+    const bool roomy =
+        sqlite3_step(spare) == SQLITE_ROW && sqlite3_column_int(spare, 0) > MANY_PAGES;
+    sqlite3_finalize(spare);
+    return roomy || written > MANY_PAGES;
 }
 
 /* Gives the disk back what a large or failed write has left, as far as no reader needs it. */
@@ -146,8 +157,7 @@ bool sm_finish(sm_connection *c) {
     if (!ok)
         sqlite3_exec(c->handle, "ROLLBACK", NULL, NULL, NULL);
     if (c->writing) {
-        if (c->error->code == SM_STORAGE_FULL ||
-            (unsigned)sqlite3_total_changes(c->handle) - c->changes > MANY_CHANGES)
+        if (is_untidy(c) || c->error->code == SM_STORAGE_FULL)
             tidy(c);
         pthread_mutex_unlock(&database->writing);
     }

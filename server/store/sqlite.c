@@ -50,9 +50,6 @@ static library_row find_or_make(sm_connection *c, const char *name, int tile_siz
     if (*created)
         sm_change(c, "INSERT INTO libraries (name, tile_size) VALUES (?, ?)", "ti", name,
                   tile_size ? tile_size : SM_DEFAULT_TILE_SIZE);
-    else if (tile_size && row.library.tiles == 0)
-        sm_change(c, "UPDATE libraries SET tile_size = ? WHERE serial = ?", "il", tile_size,
-                  row.serial);
     else if (tile_size && tile_size != row.library.tile_size)
         sm_error_set(error, SM_CONFLICT,
                      "`%.130s` has tiles of tile_size=%d; give that, delete the library, or use "
@@ -80,6 +77,9 @@ static bool describe(sm_store *store, const char *name, sm_library *library, sm_
 static bool create(sm_store *store, const char *name, int tile_size, sm_library *library,
                    bool *created, sm_error *error) {
     sm_connection *c = begin(store, true, error);
+    if (tile_size)
+        sm_change(c, "UPDATE libraries SET tile_size = ? WHERE name = ? AND tiles = 0", "it",
+                  tile_size, name);
     *library = find_or_make(c, name, tile_size, created, error).library;
     return sm_finish(c);
 }

@@ -38,8 +38,8 @@ struct sm_store {
                    bool *created, sm_error *error);
     bool (*drop)(sm_store *store, const char *name, sm_error *error);
 
-    /* Creates as `create` does, and adds each tile whose digest is new. Ids rise, and a library
-     * never gives one twice. */
+    /* Adds each tile whose digest is new, to a library of this `tile_size` that it makes if need
+     * be. Ids rise, and a library never gives one twice. */
     bool (*add)(sm_store *store, const char *name, int tile_size, sm_tile_source source,
                 sm_addition *addition, sm_error *error);
     bool (*remove)(sm_store *store, const char *name, int64_t id, sm_error *error);

@@ -148,6 +148,40 @@ def test_odd_entries_of_a_tar(cpu, path):
     assert listed(cpu, path) == [(1, "café.png")]
 
 
+def test_unusual_archives(cpu, path):
+    whole, remarked = tar_of([("P6 trip/a.png", dot(1))]), io.BytesIO(zip_of([("b", dot(2))]))
+    with zipfile.ZipFile(remarked, "a") as archive:
+        archive.comment = b"x" * 20_000
+    in_pieces = gzip.compress(tar_of([("c", dot(3))])[:600]) + gzip.compress(
+        tar_of([("c", dot(3))])[600:]
+    )
+    bodies = (whole, remarked.getvalue(), in_pieces + bytes(99), zip_of([]))
+    assert [add(cpu, path, body)["added"] for body in bodies] == [1, 1, 1, 0]
+
+
+def test_mistakes_in_a_form(cpu, path):
+    for fields, *problem in (
+        ({"tilesize": 9}, "unknown_parameter"),
+        ({"tiles": "a.zip"}, "bad_parameter", "@"),
+    ):
+        reply = cpu.request("POST", f"{path}/tiles", multipart({"a": dot(1)}, fields), MULTIPART)
+        assert_problem(reply, 400, *problem)
+    reply = cpu.request("POST", f"{path}/tiles", multipart({"half": heavy(1)[:9999]}), MULTIPART)
+    assert_problem(reply, 422, "damaged_archive", "half.bin")
+    assert cpu.get(path).status == 404
+
+
+def test_deleting_gives_the_disk_back(tmp_path, path):
+    def used():
+        return sum(file.stat().st_size for file in tmp_path.iterdir())
+
+    with Daemon("--devices=cpu", f"--data-dir={tmp_path}") as daemon:
+        add(daemon, path, heavy(200))
+        assert 9e6 < used() < 12e6
+        daemon.request("DELETE", path)
+        assert used() < 1e6
+
+
 def test_a_damaged_entry_of_a_zip_is_skipped(cpu, path):
     archive = zip_of([("a", dot(1) + b"tail"), ("b", dot(2))], zipfile.ZIP_STORED).replace(
         b"tail", b"fail"
@@ -158,7 +192,10 @@ def test_a_damaged_entry_of_a_zip_is_skipped(cpu, path):
 
 def test_many_parts_and_json(cpu, path):
     files = {f"f{i}": b"P5 1 1 255 \0" + str(i).encode() for i in range(5000)}
-    body = multipart({**files, "zip": zip_of([("z", COFFEE)]), "text": b"hello"}, {"tile_size": 20})
+    body = multipart(
+        {**files, "zip": zip_of([("z", COFFEE)]), "text": gzip.compress(b"hello")},
+        {"tile_size": 20},
+    )
     counts = add(cpu, path, body, headers=MULTIPART)
     assert (counts["added"], [each["name"] for each in counts["skipped"]]) == (5001, ["text.bin"])
     assert cpu.get(f"{path}/tiles/5001?format=json").json() == {"id": 5001, "name": "z", "size": 20}
@@ -213,8 +250,10 @@ def test_a_refused_upload_adds_nothing(cpu, path):
         (tar_of(files)[:-20_000], 422, "damaged_archive"),
         (zip_of(files)[:-20_000], 422, "damaged_archive"),
         (gzip.compress(tar_of(files))[:-20_000], 422, "damaged_archive"),
+        (gzip.compress(tar_of(files), 0).replace(b"IEND", b"IENE", 1), 422, "damaged_archive"),
+        (tar_of([("a", dot(2)), ("b", dot(3))])[:1024], 422, "damaged_archive"),
         (COFFEE[:999], 422, "damaged_image"),
-        (b"%PDF-1.7", 415, "unsupported_format", "PDF"),
+        (b"%PDF-1.7", 415, "unsupported_format", "PDF", "zip"),
         (b"", 400, "missing_input"),
     ):
         assert_problem(cpu.request("POST", f"{path}/tiles", body), *problem)

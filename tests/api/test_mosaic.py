@@ -13,6 +13,7 @@ import pytest
 from PIL import Image, ImageCms
 from scipy.optimize import linear_sum_assignment
 
+from tests.support.daemon import Daemon
 from tests.support.mosaics import cell_patches, costs, tar_of, tile_patches
 
 from .images import (
@@ -306,6 +307,26 @@ def test_tiles_in_json(cpu):
     image, *tiles = (base64.b64encode(png(flat(level))).decode() for level in (200, 0, 255))
     body = json.dumps({"image": image, "tiles": tiles, "columns": 1, "format": "json"}).encode()
     assert cpu.request("POST", "/v1/ops/mosaic", body).json()["result"]["cells"][0]["tile"] == 2
+
+
+def test_a_square_that_only_a_wider_lattice_fills(cpu):
+    ids, _, _ = placement(cpu, PICTURE, crops(25), columns=10, rows=10, max_uses=4, min_distance=3)
+    assert_within_limits(ids, 10, 4, 3)
+
+
+def test_long_placements_and_many_tiles_meet_the_deadline():
+    with Daemon("--devices=cpu", "--timeout=300ms") as daemon:
+        name, wide = (
+            stocked(daemon, list(noise((2000, 1, 1, 3)))),
+            png(np.zeros((3000, 3000), np.uint8)),
+        )
+        for arguments in (
+            {"library": name, "columns": 1000, "tile_size": 1, "cuts": 1, "min_distance": 40},
+            {"tiles": tar_of((str(i), wide + b"%d" % i) for i in range(1000))},
+        ):
+            assert_problem(
+                daemon.op("mosaic", png(flat(255)), **arguments), 504, "deadline_exceeded"
+            )
 
 
 def test_what_cannot_be_done(cpu):

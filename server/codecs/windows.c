@@ -1,0 +1,76 @@
+#include "server/codecs/windows.h"
+
+#include <stdlib.h>
+
+#include "server/codecs/bytes.h"
+
+enum { WINDOW = 256 << 10, FORGET_AFTER = 4 << 20, GZIP_BITS = 16 + MAX_WBITS };
+
+bool sm_is_gzip(sm_bytes file) {
+    return sm_has_at(file, 0, "\x1f\x8b\x08");
+}
+
+size_t sm_peek_gzip(sm_bytes file, uint8_t *to, size_t size) {
+    z_stream stream = {.next_in = file.data,
+                       .avail_in = SM_MIN(file.size, WINDOW),
+                       .next_out = to,
+                       .avail_out = size};
+    if (inflateInit2(&stream, GZIP_BITS) == Z_OK)
+        inflate(&stream, Z_NO_FLUSH);
+    inflateEnd(&stream);
+    return size - stream.avail_out;
+}
+
+bool sm_windows_open(sm_windows *w, sm_bytes bytes, const sm_spool *source, size_t room) {
+    *w = (sm_windows){bytes, .inflating = sm_is_gzip(bytes), .source = source, .room = room};
+    w->window = w->inflating ? malloc(WINDOW) : NULL;
+    return !w->inflating || (w->window && inflateInit2(&w->stream, GZIP_BITS) == Z_OK);
+}
+
+void sm_windows_close(sm_windows *w) {
+    inflateEnd(&w->stream);
+    free(w->window);
+}
+
+static sm_bytes ahead(const sm_windows *w) {
+    return (sm_bytes){w->bytes.data + w->at, SM_MIN(w->bytes.size - w->at, WINDOW)};
+}
+
+static void advance(sm_windows *w, size_t size) {
+    w->at += size;
+    w->unforgotten += size;
+    if (w->unforgotten > FORGET_AFTER) {
+        sm_spool_forget(w->source);
+        w->unforgotten = 0;
+    }
+}
+
+/* A file may be several gzip streams, and have anything after the last. */
+static bool inflate_some(sm_windows *w) {
+    const sm_bytes input = ahead(w);
+    w->stream.next_in = input.data;
+    w->stream.avail_in = input.size;
+    const int status = inflate(&w->stream, Z_NO_FLUSH);
+    advance(w, input.size - w->stream.avail_in);
+    if (status != Z_STREAM_END)
+        return status == Z_OK;
+    w->ended = !sm_is_gzip(ahead(w));
+    return inflateReset(&w->stream) == Z_OK;
+}
+
+bool sm_next_window(sm_windows *w, sm_bytes *window) {
+    if (!w->inflating) {
+        *window = ahead(w);
+        advance(w, window->size);
+        return true;
+    }
+    w->stream.next_out = w->window;
+    w->stream.avail_out = WINDOW;
+    while (!w->ended && w->stream.avail_out > 0)
+        if (!inflate_some(w))
+            return false;
+    *window = (sm_bytes){w->window, WINDOW - w->stream.avail_out};
+    w->too_large = window->size > w->room;
+    w->room -= SM_MIN(window->size, w->room);
+    return !w->too_large;
+}
