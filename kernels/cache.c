@@ -95,7 +95,7 @@ sm_cached *sm_cache_take(sm_lane *lane, sm_cache_key key, size_t size,
         e->users++;
         e->next = cache->first;
         cache->first = e;
-        evict(cache);
+        cache->size += found ? 0 : size;
     }
     pthread_mutex_unlock(&cache->lock);
     if (!e)

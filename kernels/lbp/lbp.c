@@ -132,7 +132,8 @@ static void run_on_cuda(sm_call *call, sm_lane *lane) {
 }
 #endif
 
-/* Between two cells' histograms, each scaled to a sum of 1 unless it is empty. */
+/* Between two cells' histograms, each scaled to a sum of 1. An empty one is as far from any other
+ * as can be. */
 static double chi_square(const uint64_t *a, const uint64_t *b, int bins) {
     double total_a = 0, total_b = 0, sum = 0;
     for (int i = 0; i < bins; i++) {
@@ -143,7 +144,7 @@ static double chi_square(const uint64_t *a, const uint64_t *b, int bins) {
         const double x = (double)a[i] / SM_MAX(total_a, 1), y = (double)b[i] / SM_MAX(total_b, 1);
         sum += x + y > 0 ? (x - y) * (x - y) / (x + y) : 0;
     }
-    return sum;
+    return (total_a > 0) == (total_b > 0) ? sum : 2;
 }
 
 static json_t *report(const sm_call *call) {
@@ -152,6 +153,9 @@ static json_t *report(const sm_call *call) {
     if (!sm_call_has(call, SM_OTHER))
         return json_pack("{si}", "bins", p.bins);
     double distance = 0;
+    for (int i = SM_IMAGE; i <= SM_OTHER; i++)
+        if (SM_MIN(call->inputs[i].shape.width, call->inputs[i].shape.height) <= 2 * p.radius)
+            return json_pack("{sisn}", "bins", p.bins, "distance");
     for (size_t at = 0; at < bin_count(&p); at += p.bins)
         distance += chi_square(counts + at, counts + bin_count(&p) + at, p.bins);
     return json_pack("{sisf}", "bins", p.bins, "distance", distance);

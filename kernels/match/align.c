@@ -34,15 +34,21 @@ static void on_cpu(sm_lane *lane, const sm_warp *w) {
     sm_parallel_rows(w->to.shape.height, w->to.stride, warp_rows, (void *)w);
 }
 
+static void refuse(const sm_match_tally *t, sm_error *error) {
+    const bool capped = t->found[0] > t->keypoints[0] || t->found[1] > t->keypoints[1];
+    sm_error_set(error, SM_MISMATCHED_INPUTS,
+                 "`image` and `other` don't seem to show the same thing: they have %d and %d "
+                 "keypoints, and no "
+                 "homography fits their %d matches; send pictures that overlap, or %s",
+                 t->keypoints[0], t->keypoints[1], t->count,
+                 capped ? "raise max_keypoints" : "lower the detector's threshold");
+}
+
 void sm_run_align(sm_call *call, sm_lane *lane) {
     static __typeof__(on_cpu) *const run[] = {on_cpu, SM_IF_CUDA(sm_warp_cuda)};
     const sm_match_tally *t = sm_find_matches(call, lane);
     if (t && t->inliers == 0)
-        sm_error_set(&lane->error, SM_MISMATCHED_INPUTS,
-                     "`image` and `other` don't seem to show the same thing: no homography fits "
-                     "their %d matches; "
-                     "send pictures that overlap, or allow more keypoints",
-                     t->count);
+        refuse(t, &lane->error);
     if (!t || t->inliers == 0 || !call->output.data)
         return;
     const sm_homography back = sm_invert_homography(&t->homography);

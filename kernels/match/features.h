@@ -8,26 +8,22 @@
 extern const char *const sm_descriptor_forms[];
 
 /* Rows for the end of an operation's table of parameters. */
-#define SM_DESCRIPTORS_PARAM(its_help)                                                             \
-    { "descriptors", SM_PARAM_CHOICE, "array", its_help, .choices = sm_descriptor_forms }
-#define SM_KEYPOINT_PARAMS                                                                         \
-    SM_DESCRIPTORS_PARAM(                                                                          \
-        "How descriptors are given; base64 is of little-endian f32, one after the other.")
-#define SM_MATCH_PARAMS                                                                            \
-    SM_DESCRIPTORS_PARAM("Accepted, and without effect here."),                                    \
-        {"ratio",  SM_PARAM_NUMBER,                                                                \
-         "0.8",    "A match must be nearer than this times the next nearest.",                     \
-         .min = 0, .max = 1},                                                                      \
-    {                                                                                              \
-        "tolerance", SM_PARAM_NUMBER, "3",                                                         \
-            "How far from the homography's point an inlier may be, in pixels of other.",           \
-            .min = 0.01, .max = 1000                                                               \
-    }
-#define SM_ALIGN_PARAMS                                                                            \
-    SM_MATCH_PARAMS, {                                                                             \
-        "fill", SM_PARAM_CHOICE, "black", "What goes where the warped picture doesn't reach.",     \
-            .choices = sm_fills                                                                    \
-    }
+/* clang-format off */
+#define SM_KEYPOINT_PARAMS \
+    {"descriptors", SM_PARAM_CHOICE, "array", \
+     "How descriptors are given; base64 is of little-endian f32.", .choices = sm_descriptor_forms}
+#define SM_MATCH_PARAMS \
+    {"descriptors", SM_PARAM_CHOICE, "array", \
+     "Accepted, and without effect here.", .choices = sm_descriptor_forms}, \
+    {"ratio", SM_PARAM_NUMBER, "0.8", \
+     "A match must be nearer than this times the next nearest.", .min = 0, .max = 1}, \
+    {"tolerance", SM_PARAM_NUMBER, "3", \
+     "How far off an inlier may be, in pixels of other.", .min = 0.01, .max = 1000}
+#define SM_ALIGN_PARAMS \
+    SM_MATCH_PARAMS, \
+    {"fill", SM_PARAM_CHOICE, "black", \
+     "What goes where the warped picture doesn't reach.", .choices = sm_fills}
+/* clang-format on */
 
 extern const char *const sm_fills[];
 extern const sm_field sm_keypoint_result[], sm_match_result[];

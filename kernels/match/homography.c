@@ -20,6 +20,16 @@ enum {
 
 static const double MISS_CHANCE = 1e-4;
 
+/* How far a keypoint may be from what a homography makes of it: as a ratio of areas, as the sum of
+ * the ratios of the two axes' scales, and as the cosine of an angle. Two matches of one sample may
+ * differ by a ratio of growths and by degrees. */
+static const double AREA_SLACK = 4, MOST_STRETCH = 6, LEAST_COSINE = 0.8;
+static const double GROWTH_SLACK = 3, TWIST_SLACK = 60;
+
+/* Of the matches where the pictures overlap. Pages of different text reach 0.05, by their common
+ * words, and views 40 degrees apart have 0.2. */
+static const double LEAST_SHARE = 0.09;
+
 static double squared_error(const sm_homography *h, const sm_match *m) {
     const sm_projected p = sm_project(h, m->from.x, m->from.y);
     return p.w > 0 ? (p.x - m->to.x) * (p.x - m->to.x) + (p.y - m->to.y) * (p.y - m->to.y)
@@ -81,12 +91,13 @@ static bool is_confirmed(const sm_fitting *f, const sm_homography *h, const sm_m
                  growth = (double)m->to.size / m->from.size;
     const double stretch =
         (map[0] * map[0] + map[1] * map[1] + map[2] * map[2] + map[3] * map[3]) / area;
-    if (!(area > growth * growth / 4 && area < growth * growth * 4 && stretch < 6))
+    if (!(area > growth * growth / AREA_SLACK && area < growth * growth * AREA_SLACK &&
+          stretch < MOST_STRETCH))
         return false;
     /* A direction is a gradient, which turns by the inverse transpose. */
     const double c = cos(m->from.angle * M_PI / 180), s = sin(m->from.angle * M_PI / 180);
     const double turned = atan2(map[0] * s - map[1] * c, map[3] * c - map[2] * s);
-    return !f->oriented || cos(turned - m->to.angle * M_PI / 180) > 0.8;
+    return !f->oriented || cos(turned - m->to.angle * M_PI / 180) > LEAST_COSINE;
 }
 
 /* Whether two matches could belong to one view of a plane. */
@@ -94,7 +105,8 @@ static bool are_compatible(const sm_fitting *f, const sm_match *a, const sm_matc
     const float growth = a->to.size * b->from.size / (a->from.size * b->to.size);
     const float twist =
         fabsf(remainderf(a->to.angle - a->from.angle - b->to.angle + b->from.angle, 360));
-    return a != b && growth > 0.33f && growth < 3 && (!f->oriented || twist < 60);
+    return a != b && growth > 1 / GROWTH_SLACK && growth < GROWTH_SLACK &&
+           (!f->oriented || twist < TWIST_SLACK);
 }
 
 static bool draw_sample(const sm_fitting *f, uint64_t *state, sm_homography *h) {
@@ -140,7 +152,8 @@ static bool search(const sm_fitting *f, sm_homography *best) {
     return most > 0;
 }
 
-/* Whether points spread in two directions, and so fix a homography. */
+/* Whether points fix a homography: across their thinnest direction they must spread by 2 pixels,
+ * and by a tenth of their size. */
 static bool spread_out(const sm_keypoint *const *points, int count) {
     double x = 0, y = 0, xx = 0, xy = 0, yy = 0, size = 0;
     for (int i = 0; i < count; i++) {
@@ -157,9 +170,17 @@ static bool are_apart(const sm_keypoint *a, const sm_keypoint *b) {
     return hypotf(a->x - b->x, a->y - b->y) > SM_MIN(a->size, b->size) / 4;
 }
 
+/* A wide tolerance catches more by chance, but a third of all matches will always do. */
+static double witnesses_needed(const sm_fitting *f) {
+    const double by_chance =
+        f->count * M_PI * f->tolerance * f->tolerance / ((double)f->to.width * f->to.height);
+    const double more = SM_MIN(FEWEST_WITNESSES * by_chance, f->count / 3.0);
+    return SM_MIN(FEWEST_WITNESSES + more, ENOUGH_WITNESSES);
+}
+
 /* A witness is a confirmed inlier at a place of its own: one blob is often found in two octaves,
  * and many keypoints can match one. */
-static bool is_convincing(const sm_fitting *f, const sm_homography *h) {
+static bool has_witnesses(const sm_fitting *f, const sm_homography *h) {
     const sm_keypoint *from[ENOUGH_WITNESSES], *to[ENOUGH_WITNESSES];
     int count = 0;
     for (const sm_match *m = f->matches; m < f->matches + f->count && count < ENOUGH_WITNESSES;
@@ -171,12 +192,23 @@ static bool is_convincing(const sm_fitting *f, const sm_homography *h) {
         to[count] = &m->to;
         count += own;
     }
-    /* A wide tolerance catches more by chance. */
-    const double caught =
-        f->count * M_PI * f->tolerance * f->tolerance / ((double)f->to.width * f->to.height);
-    return count >=
-               SM_MIN(FEWEST_WITNESSES + SM_MIN(8 * caught, f->count / 3.0), ENOUGH_WITNESSES) &&
-           spread_out(from, count) && spread_out(to, count);
+    return count >= witnesses_needed(f) && spread_out(from, count) && spread_out(to, count);
+}
+
+static bool lands_in(const sm_homography *h, const sm_keypoint *k, sm_shape shape) {
+    const sm_projected p = sm_project(h, k->x, k->y);
+    return p.w > 0 && p.x >= 0 && p.y >= 0 && p.x < shape.width && p.y < shape.height;
+}
+
+static bool explains_the_overlap(const sm_fitting *f, const sm_homography *h) {
+    const sm_homography back = sm_invert_homography(h);
+    int inside = 0, inliers = 0;
+    for (const sm_match *m = f->matches; m < f->matches + f->count; m++) {
+        inside +=
+            m->distinctive && lands_in(h, &m->from, f->to) && lands_in(&back, &m->to, f->from);
+        inliers += m->distinctive && m->inlier;
+    }
+    return inliers >= LEAST_SHARE * inside;
 }
 
 int sm_fit_homography(const sm_fitting *f, sm_homography *h) {
@@ -187,7 +219,7 @@ int sm_fit_homography(const sm_fitting *f, sm_homography *h) {
     for (int i = 0; i < f->count; i++)
         inliers += f->matches[i].inlier =
             squared_error(h, &f->matches[i]) <= f->tolerance * f->tolerance;
-    if (is_convincing(f, h))
+    if (has_witnesses(f, h) && explains_the_overlap(f, h))
         return inliers;
     for (int i = 0; i < f->count; i++)
         f->matches[i].inlier = false;

@@ -7,7 +7,7 @@
 typedef struct {
     sm_keypoint from, to;
     float distance;
-    bool inlier;
+    bool distinctive, inlier;
 } sm_match;
 
 /* Row by row. */
@@ -20,7 +20,7 @@ typedef struct {
     int count;
     double tolerance;
     bool oriented;
-    sm_shape to; /* the second picture's */
+    sm_shape from, to; /* the pictures' */
 } sm_fitting;
 
 /* Marks the inliers and returns their number, or 0 for no homography. Its scale is such that the

@@ -14,6 +14,8 @@ enum { STROKES = 3, MOST_DRAWN = 300 }; /* more lines would hide the pictures */
 const sm_field sm_match_result[] = {
     {"count", "integer", "The matches that pass the ratio test."},
     {"inliers", "integer", "Those that the homography explains."},
+    {"keypoints", "array", "How many were used, of image and of other."},
+    {"found", "array", "How many there were before the cap."},
     {"homography", "array",
      "3 rows of 3, from image to other; null if the pictures don't show the same thing."},
     {"matches", "array", "from, to, distance and inlier of each."},
@@ -62,7 +64,8 @@ static void pair_up(sm_match_tally *t, sm_lane *lane, const sm_features *a, cons
     for (int i = 0; ok && i < a->count; i++)
         if (neighbours[i].index >= 0)
             t->matches[t->count++] =
-                (sm_match){from[i], to[neighbours[i].index], neighbours[i].distance, false};
+                (sm_match){from[i], to[neighbours[i].index], neighbours[i].distance,
+                           neighbours[i].distinctive, false};
     sm_host_free(from);
 }
 
@@ -73,12 +76,15 @@ const sm_match_tally *sm_find_matches(sm_call *call, sm_lane *lane) {
     sm_match_tally *t = sm_call_make_tally(call, lane, sizeof *t + from.count * sizeof *t->matches);
     if (!t)
         return NULL;
-    *t = (sm_match_tally){0};
+    *t = (sm_match_tally){.keypoints = {from.count, to.count}, .found = {from.found, to.found}};
     if (from.count > 0 && to.count >= 2)
         pair_up(t, lane, &from, &to, (float)sm_args_get(&call->args, "ratio")->numbers[0]);
     sm_lane_release(lane, mark);
-    const sm_fitting fitting = {t->matches, t->count,
-                                sm_args_get(&call->args, "tolerance")->numbers[0], from.oriented,
+    const sm_fitting fitting = {t->matches,
+                                t->count,
+                                sm_args_get(&call->args, "tolerance")->numbers[0],
+                                from.oriented,
+                                call->inputs[SM_IMAGE].shape,
                                 call->inputs[SM_OTHER].shape};
     t->inliers = sm_fit_homography(&fitting, &t->homography);
     return sm_lane_ok(lane) ? t : NULL;
@@ -110,7 +116,9 @@ json_t *sm_report_match(const sm_call *call) {
     for (int i = 0; t->inliers && i < 9; i += 3)
         json_array_append_new(rows,
                               json_pack("[fff]", m[i] / scale, m[i + 1] / scale, m[i + 2] / scale));
-    return json_pack("{sisiso}", "count", t->count, "inliers", t->inliers, "homography", rows);
+    return json_pack("{sisis[ii]s[ii]so}", "count", t->count, "inliers", t->inliers, "keypoints",
+                     t->keypoints[0], t->keypoints[1], "found", t->found[0], t->found[1],
+                     "homography", rows);
 }
 
 static bool write_point(sm_buffer *to, const char *before, const sm_keypoint *k) {

@@ -5,6 +5,7 @@
 
 typedef struct {
     int count, inliers; /* no inliers means no homography */
+    int keypoints[2], found[2];
     sm_homography homography;
     sm_match matches[];
 } sm_match_tally;

@@ -13,6 +13,7 @@ SM_BEGIN_C
 typedef struct {
     int index; /* -1 if it has no match */
     float distance;
+    bool distinctive; /* it would pass the usual ratio too */
 } sm_neighbour;
 
 SM_SHARED float sm_descriptor_distance(const float *a, const float *b, int length) {
@@ -23,7 +24,8 @@ SM_SHARED float sm_descriptor_distance(const float *a, const float *b, int lengt
 }
 
 SM_SHARED sm_neighbour sm_judge(int best, float distance, float second_distance, float ratio) {
-    const sm_neighbour n = {distance < ratio * second_distance ? best : -1, distance};
+    const sm_neighbour n = {distance < ratio * second_distance ? best : -1, distance,
+                            distance < 0.8f * second_distance};
     return n;
 }
 

@@ -132,9 +132,8 @@ SM_VECTORISED static void read_run(uint32_t *restrict to, const sm_describing *r
 }
 
 /* Adds each pixel of a window's row to the one or two cells that it lies in. */
-static void shrink_row(uint32_t sums[SM_PATCH + 1], const sm_describing *d, const sm_window *w,
-                       int row) {
-    uint32_t pixels[RUN];
+static void shrink_row(uint32_t sums[SM_PATCH + 1], uint32_t pixels[RUN], const sm_describing *d,
+                       const sm_window *w, int row) {
     for (int first = 0, cell = 0; first < w->side; first += RUN) {
         const int count = SM_MIN(RUN, w->side - first);
         read_run(pixels, d, *w, row, first, count);
@@ -155,11 +154,12 @@ static void shrink_row(uint32_t sums[SM_PATCH + 1], const sm_describing *d, cons
 
 static void shrink(uint8_t *patch, const sm_describing *d, const sm_window *w) {
     uint64_t sums[SM_PATCH + 1][SM_PATCH] = {{0}};
+    uint32_t pixels[RUN] = {0};
     for (int row = 0; row < w->side; row++) {
         uint32_t own[SM_PATCH + 1] = {0};
         const int cell = row * SM_PATCH / w->side;
         const uint64_t share = sm_overlap(w->side, cell, row);
-        shrink_row(own, d, w, row);
+        shrink_row(own, pixels, d, w, row);
         for (int i = 0; i < SM_PATCH; i++) {
             sums[cell][i] += share * own[i];
             sums[cell + 1][i] += (SM_PATCH - share) * own[i];

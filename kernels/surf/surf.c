@@ -7,25 +7,20 @@
 
 enum { THRESHOLD, OCTAVES, LAYERS, EXTENDED, UPRIGHT, MAX_KEYPOINTS };
 
-#define SURF_PARAMS                                                                                \
-    {"hessian_threshold",                                                                          \
-     SM_PARAM_NUMBER,                                                                              \
-     "100",                                                                                        \
-     "The least response of a keypoint; higher finds fewer.",                                      \
-     .min = 0,                                                                                     \
-     .max = 1e9},                                                                                  \
-        {"octaves", SM_PARAM_INTEGER,                                                              \
-         "4",       "How many times the size of the filters doubles.",                             \
-         .min = 1,  .max = SM_SURF_MAX_OCTAVES},                                                   \
-        {"layers", SM_PARAM_INTEGER,         "3", "The sizes that are searched in each octave.",   \
-         .min = 1, .max = SM_SURF_MAX_LAYERS},                                                     \
-        {"extended", SM_PARAM_BOOLEAN, "false", .help = "Descriptors of 128 values, not 64."},     \
-        {"upright", SM_PARAM_BOOLEAN, "false",                                                     \
-         .help = "Skips the orientation, for pictures that are not turned."},                      \
-    {                                                                                              \
-        "max_keypoints", SM_PARAM_INTEGER, "20000", "Only this many are kept, the strongest.",     \
-            .min = 1, .max = 1000000                                                               \
-    }
+/* clang-format off */
+#define SURF_PARAMS \
+    {"hessian_threshold", SM_PARAM_NUMBER, "100", \
+     "The least response of a keypoint; higher finds fewer.", .min = 0, .max = 1e9}, \
+    {"octaves", SM_PARAM_INTEGER, "4", \
+     "How many times the size of the filters doubles.", .min = 1, .max = SM_SURF_MAX_OCTAVES}, \
+    {"layers", SM_PARAM_INTEGER, "3", \
+     "The sizes that are searched in each octave.", .min = 1, .max = SM_SURF_MAX_LAYERS}, \
+    {"extended", SM_PARAM_BOOLEAN, "false", .help = "Descriptors of 128 values, not 64."}, \
+    {"upright", SM_PARAM_BOOLEAN, "false", \
+     .help = "Skips the orientation, for pictures that are not turned."}, \
+    {"max_keypoints", SM_PARAM_INTEGER, "20000", \
+     "Only this many are kept, the strongest.", .min = 1, .max = 1000000}
+/* clang-format on */
 
 static int filter_size(int octave, int layer) {
     return (9 + 6 * layer) << octave;

@@ -63,7 +63,8 @@ static void submit(void *context, int worker) {
     const sm_service *service = o->exchange->service;
     if ((!o->job.call.op->tiles || sm_find_tiles(service, &o->form, &o->job, &o->private_store)) &&
         sm_job_plan(&o->job, service->settings->max_pixels) &&
-        sm_output_choose(&o->output, o->exchange->accept, &o->job, &o->json))
+        sm_output_choose(&o->output, o->exchange->accept, &o->job, &o->json) &&
+        sm_job_check_output(&o->job, service->settings->max_pixels))
         sm_scheduler_submit(service->scheduler, &o->ticket);
     else
         answer(o, worker);

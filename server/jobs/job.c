@@ -70,15 +70,22 @@ bool sm_job_plan(sm_job *job, size_t max_pixels) {
     }
     if (!sm_call_plan(&job->call, &job->error))
         return false;
-    const sm_shape out = job->call.output.shape;
-    if (!sm_check_size(out, max_pixels, &job->error))
-        return sm_fail(&job->error, SM_IMAGE_TOO_LARGE,
-                       "the output would be %dx%d, which is over %zu pixels (max_pixels) or %d a "
-                       "side; ask for a smaller one",
-                       out.width, out.height, max_pixels, SM_MAX_SIDE);
     if (!job->call.op->wants_srgb && !job->call.op->makes_data)
         job->encoding.profile = travelling_profile(job);
     return true;
+}
+
+static bool is_drawn(const sm_job *job) {
+    return job->codec || !job->call.op->draws_on_demand;
+}
+
+bool sm_job_check_output(sm_job *job, size_t max_pixels) {
+    const sm_shape out = job->call.output.shape;
+    return !is_drawn(job) || sm_check_size(out, max_pixels, &job->error) ||
+           sm_fail(&job->error, SM_IMAGE_TOO_LARGE,
+                   "the output would be %dx%d, which is over %zu pixels (max_pixels) or %d a side; "
+                   "ask for a smaller one",
+                   out.width, out.height, max_pixels, SM_MAX_SIDE);
 }
 
 static bool device_writes(const sm_job *job, const sm_backend *backend) {
@@ -88,8 +95,7 @@ static bool device_writes(const sm_job *job, const sm_backend *backend) {
 
 /* The host's share allows for the device declining everything. */
 sm_memory sm_job_memory(const sm_job *job, const sm_backend *backend) {
-    const bool drawn = job->codec || !job->call.op->draws_on_demand;
-    const size_t output = drawn ? sm_image_size(job->call.output.shape) : 0;
+    const size_t output = is_drawn(job) ? sm_image_size(job->call.output.shape) : 0;
     size_t inputs = 0, decoding = 0, scratch = job->call.scratch;
     for (int i = 0; i < SM_INPUT_COUNT; i++) {
         const sm_job_input *input = &job->inputs[i];

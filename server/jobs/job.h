@@ -49,6 +49,9 @@ void sm_job_clear(sm_job *job);
 /* Reads the inputs' headers and plans the call. No pixel is decoded. */
 bool sm_job_plan(sm_job *job, size_t max_pixels);
 
+/* Once its codec is chosen, which says whether a drawing is made. */
+bool sm_job_check_output(sm_job *job, size_t max_pixels);
+
 /* The most memory that a planned job takes on a back end. */
 sm_memory sm_job_memory(const sm_job *job, const sm_backend *backend);
 

@@ -127,7 +127,7 @@ def test_the_distance_is_chi_square(daemon):
     )
     a, b = a / a.sum(1, keepdims=True), b / b.sum(1, keepdims=True)
     expected = ((a - b) ** 2 / np.maximum(a + b, 1e-300)).sum()
-    for other, distance in ((second, expected), (first, 0), (noise((1, 1)), 6)):
+    for other, distance in ((second, expected), (first, 0), (noise((2, 9)), None)):
         reply = daemon.op("lbp", npy(first), other=npy(other), grid="2x3", max_transitions=2)
         assert json.loads(reply.headers["Smalti-Result"])["distance"] == pytest.approx(distance)
 

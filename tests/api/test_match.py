@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from .images import COFFEE, ROCKET, assert_problem, assert_same, decoded, noise, pixels, png
+from .images import COFFEE, ROCKET, assert_problem, assert_same, decoded, noise, npy, pixels, png
 
 pytestmark = pytest.mark.usefixtures("with_surf")
 
@@ -145,6 +145,30 @@ def test_no_match(daemon, image, other):
     assert not any(m["inlier"] for m in result["matches"])
     assert_problem(
         daemon.op("align", png(image), other=png(other)), 422, "mismatched_inputs", "same thing"
+    )
+
+
+def page_of_text(seed):
+    random, page = np.random.default_rng(seed), np.full((500, 700), 255, np.uint8)
+    sentence = "the quick brown fox jumps over a lazy dog while seven others watch from afar"
+    words = sentence.split()
+    for y in range(30, 490, 28):
+        cv2.putText(page, " ".join(random.choice(words, 12)), (10, y), 0, 0.7, 0, 2, cv2.LINE_AA)
+    return page
+
+
+def test_pages_match_only_if_their_text_does(cpu):
+    for seed in range(1, 4):
+        assert match(cpu, png(page_of_text(0)), png(page_of_text(seed)))["homography"] is None
+    scrolled = match(cpu, png(page_of_text(0)[:320]), png(page_of_text(0)[200:]))["homography"]
+    assert corner_error(scrolled, [[1, 0, 0], [0, 1, -200], [0, 0, 1]], (320, 700)) < 1
+
+
+def test_a_drawing_that_is_not_asked_for_has_no_limit(cpu):
+    wide, tall = npy(np.zeros((9, 20000), np.uint8)), npy(np.zeros((20000, 9), np.uint8))
+    assert match(cpu, wide, tall)["keypoints"] == [0, 0]
+    assert_problem(
+        cpu.op("match", wide, other=tall, format="png"), 413, "image_too_large", "output"
     )
 
 
