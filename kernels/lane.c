@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "kernels/base/clock.h"
+#include "kernels/base/host.h"
 
 enum { PACES_AHEAD = 16 };
 
@@ -37,6 +38,24 @@ bool sm_lane_image(sm_lane *lane, sm_image *image, sm_shape shape) {
     return image->data != NULL;
 }
 
+struct sm_staged {
+    struct sm_staged *next;
+    max_align_t data[];
+};
+
+void *sm_lane_staging(sm_lane *lane, size_t size) {
+    if (!sm_lane_ok(lane))
+        return NULL;
+    struct sm_staged *block = sm_host_alloc(sizeof *block + size);
+    if (!block) {
+        (void)sm_fail_memory(&lane->error);
+        return NULL;
+    }
+    block->next = lane->staged;
+    lane->staged = block;
+    return block->data;
+}
+
 /* Takes a block off the lane's list without freeing it. */
 static bool disown(sm_lane *lane, const void *block) {
     for (int i = 0; i < lane->block_count; i++) {
@@ -65,6 +84,10 @@ void sm_lane_release(sm_lane *lane, uint64_t mark) {
 
 void sm_lane_reset(sm_lane *lane) {
     sm_lane_release(lane, 0);
+    for (struct sm_staged *block; (block = lane->staged);) {
+        lane->staged = block->next;
+        sm_host_free(block);
+    }
     lane->error.code = SM_OK;
     lane->deadline = 0;
 }

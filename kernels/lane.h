@@ -33,6 +33,7 @@ struct sm_lane {
     } blocks[SM_LANE_BLOCKS]; /* oldest first */
     int block_count;
     uint64_t serial;
+    struct sm_staged *staged;
 };
 
 /* Call on the thread that will drive the lane. `arena` is device memory set aside for this lane
@@ -48,6 +49,9 @@ static inline bool sm_lane_ok(const sm_lane *lane) {
 void *sm_lane_alloc(sm_lane *lane, size_t size);
 bool sm_lane_image(sm_lane *lane, sm_image *image, sm_shape shape);
 
+/* Dirty host memory that lasts until the lane is reset, for queued copies; or NULL. */
+void *sm_lane_staging(sm_lane *lane, size_t size);
+
 /* Ignores a block that isn't the lane's. */
 void sm_lane_free(sm_lane *lane, const void *block);
 
@@ -55,7 +59,7 @@ void sm_lane_free(sm_lane *lane, const void *block);
 uint64_t sm_lane_mark(const sm_lane *lane);
 void sm_lane_release(sm_lane *lane, uint64_t mark);
 
-/* Frees everything and forgets the error and the deadline, for the next job. */
+/* After a wait: frees everything and forgets the error and the deadline, for the next job. */
 void sm_lane_reset(sm_lane *lane);
 
 /* Either side may be host memory, which must then last until the next wait. */

@@ -30,8 +30,8 @@ bool sm_call_plan(sm_call *call, sm_error *error) {
 }
 
 bool sm_call_run(sm_call *call, sm_lane *lane) {
-    const bool draws = !call->result_only || !call->op->draws_on_demand;
-    if (draws && !call->output.data && !sm_lane_image(lane, &call->output, call->output.shape))
+    if (sm_call_draws(call) && !call->output.data &&
+        !sm_lane_image(lane, &call->output, call->output.shape))
         return false;
     const uint64_t mark = sm_lane_mark(lane);
     call->op->run[lane->backend->id](call, lane);
@@ -56,6 +56,13 @@ bool sm_check_picture(sm_shape shape, const char *name, sm_error *error) {
     return sm_fail(error, SM_MISMATCHED_INPUTS,
                    "`%s` holds %d channel%s of %s; send grey or RGB, in u8 or u16", name,
                    shape.channels, shape.channels > 1 ? "s" : "", sm_dtype_name(shape.dtype));
+}
+
+bool sm_check_greyable(sm_shape shape, const char *name, sm_error *error) {
+    return sm_colours(shape) % 2 == 1 ||
+           sm_fail(error, SM_MISMATCHED_INPUTS,
+                   "`%s` has %d channels of data; send one, or three for RGB", name,
+                   shape.channels);
 }
 
 void sm_call_clear(sm_call *call) {

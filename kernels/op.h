@@ -46,6 +46,10 @@ typedef struct {
     bool result_only;                /* the output won't be looked at */
     bool scalars_only;               /* the result's long members won't */
     sm_image output;
+    struct {
+        const char *format;
+        int frames;
+    } file; /* that the image came from, if any */
 
     /* The plan's estimates. */
     size_t scratch;      /* the most that a run takes from its lane */
@@ -94,7 +98,7 @@ struct sm_op {
 /* Every operation; ends with NULL. */
 extern const sm_op *const sm_ops[];
 
-const sm_op *sm_op_find(const char *name);
+const sm_op *sm_op_find(const char *name, sm_error *error);
 
 /* A call goes: init, set arguments and input shapes, plan, set input pixels, run, wait for the
  * lane, report, clear. */
@@ -115,11 +119,18 @@ void sm_call_clear(sm_call *call);
 /* For a `plan` that needs colours: u8 or u16, and grey or RGB with or without alpha. */
 bool sm_check_picture(sm_shape shape, const char *name, sm_error *error);
 
+/* Likewise, but of any type. */
+bool sm_check_greyable(sm_shape shape, const char *name, sm_error *error);
+
 /* For a `run`: gives the call a tally to fill, or NULL if the lane has failed. */
 void *sm_call_make_tally(sm_call *call, sm_lane *lane, size_t size);
 
 /* For a `run`: queues the copy of its measurements from the lane to `tally`. */
 void sm_call_fetch_tally(sm_call *call, sm_lane *lane, const void *tally, size_t size);
+
+static inline bool sm_call_draws(const sm_call *call) {
+    return !call->result_only || !call->op->draws_on_demand;
+}
 
 static inline bool sm_call_has(const sm_call *call, sm_input_id input) {
     return call->inputs[input].shape.width > 0;

@@ -126,6 +126,18 @@ int sm_param_find(const sm_param *params, const char *name) {
     return -1;
 }
 
+bool sm_refuse_param(const char *owner, const char *name, const sm_param *params,
+                     const sm_param *more, sm_error *error) {
+    const sm_param *const tables[] = {params, more};
+    int listed = 0;
+    sm_error_set(error, SM_UNKNOWN_PARAMETER, "%s has no parameter `%.60s`; it takes", owner, name);
+    for (int i = 0; i < SM_COUNT(tables); i++)
+        for (const sm_param *param = tables[i]; param && param->name; param++)
+            sm_error_append(error, "%s %s", listed++ ? "," : "", param->name);
+    sm_error_append(error, "%s", listed ? "" : " none");
+    return false;
+}
+
 const sm_value *sm_args_get(const sm_args *args, const char *name) {
     return &args->values[sm_param_find(args->params, name)];
 }

@@ -48,6 +48,10 @@ void sm_args_init(sm_args *args, const sm_param *params);
 /* The index of a parameter in its table, or -1. */
 int sm_param_find(const sm_param *params, const char *name);
 
+/* Fails, saying that `owner` has only the parameters of one or two tables. */
+bool sm_refuse_param(const char *owner, const char *name, const sm_param *params,
+                     const sm_param *more, sm_error *error);
+
 /* The value of a parameter that the table has. */
 const sm_value *sm_args_get(const sm_args *args, const char *name);
 

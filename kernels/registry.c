@@ -5,6 +5,10 @@
 #include "kernels/lbp/lbp.h"
 #include "kernels/morphology/morphology.h"
 #include "kernels/mosaic/mosaic.h"
+#include "kernels/regions/regions.h"
+#include "kernels/remap/companions.h"
+#include "kernels/resample/resample.h"
+#include "kernels/threshold/threshold.h"
 #ifndef SM_WITHOUT_SURF
 #include "kernels/surf/surf.h"
 #endif
@@ -25,12 +29,26 @@ const sm_op *const sm_ops[] = {
     &sm_op_match, //
     &sm_op_align, //
 #endif
+    &sm_op_info,      //
+    &sm_op_convert,   //
+    &sm_op_gray,      //
+    &sm_op_invert,    //
+    &sm_op_resize,    //
+    &sm_op_crop,      //
+    &sm_op_rotate,    //
+    &sm_op_flip,      //
+    &sm_op_blur,      //
+    &sm_op_threshold, //
+    &sm_op_regions,   //
     NULL,
 };
 
-const sm_op *sm_op_find(const char *name) {
+const sm_op *sm_op_find(const char *name, sm_error *error) {
     for (const sm_op *const *op = sm_ops; *op; op++)
         if (strcmp((*op)->name, name) == 0)
             return *op;
+    sm_error_set(error, SM_UNKNOWN_OPERATION, "there is no operation `%.60s`; there are", name);
+    for (int i = 0; sm_ops[i]; i++)
+        sm_error_append(error, "%s %s", i ? "," : "", sm_ops[i]->name);
     return NULL;
 }

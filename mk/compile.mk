@@ -12,7 +12,8 @@ WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 DEFINES := -I. -D_GNU_SOURCE
 C_RULES := -std=c11 -ffp-contract=off -fno-math-errno -fno-trapping-math -Wpedantic -Wshadow -Wstrict-prototypes
 INSTRUMENT := -pthread -fstack-protector-strong
-LIBRARIES := -lmicrohttpd -ljansson -ljpeg -ldeflate -llcms2 -larchive -lz -lsqlite3 -lnettle -lm -ldl
+LIBRARIES := -lmicrohttpd -ljansson -ljpeg -ldeflate -lwebp -lwebpdemux -lwebpmux -ltiff \
+             -llcms2 -larchive -lz -lsqlite3 -lnettle -lm -ldl
 
 ifdef SANITIZE
 CFLAGS := -O1 -g

@@ -36,6 +36,7 @@ static const setting table[] = {
     {FIELD(max_body), BYTES, "256M", 0x1p40, "The largest request body."},
     {FIELD(max_archive), BYTES, "16G", 0x1p44, "The largest upload of tiles, packed or unpacked."},
     {FIELD(max_pixels), COUNT, "300000000", 0x1p40, "The most pixels in an image, in or out."},
+    {FIELD(max_steps), COUNT, "32", 1024, "The most steps in a pipeline."},
     {FIELD(max_queue), COUNT, "1024", 1e6, "The most jobs waiting or running; more get 503."},
     {FIELD(max_memory), BYTES, "auto", 0x1p50,
      "Host memory for jobs; auto is half the RAM or the cgroup's limit."},

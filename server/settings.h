@@ -13,7 +13,7 @@ typedef struct {
     char listen[SM_SETTING_TEXT], devices[SM_SETTING_TEXT], data_dir[SM_SETTING_TEXT];
     bool allow_anonymous;
     size_t streams, threads;
-    size_t max_body, max_archive, max_pixels, max_queue;
+    size_t max_body, max_archive, max_pixels, max_steps, max_queue;
     size_t max_memory, max_device_memory, host_pool, library_cache;
     size_t timeout; /* milliseconds */
 

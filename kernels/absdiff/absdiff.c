@@ -167,6 +167,7 @@ const sm_op sm_op_absdiff = {
     .params = params,
     .result = result,
     .examples = examples,
+    .makes_data = true,
     .plan = plan,
     .run = {sm_absdiff_cpu, SM_IF_CUDA(sm_absdiff_cuda)},
     .report = report,

@@ -14,22 +14,26 @@ typedef enum {
     SM_GREY_MASK,  /* 1 where a mask allows, and else 0 */
 } sm_grey_kind;
 
-/* BT.601, rounded as OpenCV's cvtColor rounds it. Alpha plays no part. */
-SM_SHARED float sm_grey_of(const uint8_t *row, sm_shape shape, int x) {
+/* BT.601, rounded as OpenCV's cvtColor rounds it. Alpha plays no part. This takes u8 and u16. */
+SM_SHARED uint32_t sm_level_of(const uint8_t *row, sm_shape shape, int x) {
+    const int at = x * shape.channels, step = sm_colours(shape) > 1;
+    uint32_t rgb[3];
+    for (int c = 0; c < 3; c++)
+        rgb[c] = shape.dtype == SM_U8 ? row[at + c * step] : ((const uint16_t *)row)[at + c * step];
+    return step ? (9798 * rgb[0] + 19235 * rgb[1] + 3735 * rgb[2] + 16384) >> 15 : rgb[0];
+}
+
+/* And this, any type. */
+SM_SHARED double sm_grey_of(const uint8_t *row, sm_shape shape, int x) {
     const int at = x * shape.channels;
+    if (shape.dtype == SM_U8 || shape.dtype == SM_U16)
+        return sm_level_of(row, shape, x);
     if (sm_colours(shape) == 1)
-        return (float)sm_sample(row, shape.dtype, at);
-    if (shape.dtype == SM_U8 || shape.dtype == SM_U16) {
-        uint32_t rgb[3];
-        for (int c = 0; c < 3; c++)
-            rgb[c] = shape.dtype == SM_U8 ? row[at + c] : ((const uint16_t *)row)[at + c];
-        const uint32_t grey = (9798 * rgb[0] + 19235 * rgb[1] + 3735 * rgb[2] + 16384) >> 15;
-        return (float)grey;
-    }
+        return sm_sample(row, shape.dtype, at);
     const double grey = 0.299 * sm_sample(row, shape.dtype, at) +
                         0.587 * sm_sample(row, shape.dtype, at + 1) +
                         0.114 * sm_sample(row, shape.dtype, at + 2);
-    return (float)(sm_dtype_is_float(shape.dtype) ? grey : rint(grey));
+    return shape.dtype == SM_F64 ? grey : shape.dtype == SM_F32 ? (float)grey : rint(grey);
 }
 
 SM_SHARED void sm_grey_pixel(const sm_image *to, const sm_image *from, sm_grey_kind kind, int x,
@@ -38,12 +42,12 @@ SM_SHARED void sm_grey_pixel(const sm_image *to, const sm_image *from, sm_grey_k
         sm_row(to, y)[x] = sm_mask_allows(from, x, y);
         return;
     }
-    const float grey = sm_grey_of(sm_row(from, y), from->shape, x);
-    if (kind == SM_GREY_FLOAT)
-        ((float *)sm_row(to, y))[x] = grey;
-    else
-        sm_row(to, y)[x] =
-            (uint8_t)(from->shape.dtype == SM_U16 ? ((int)grey + 128) / 257 : (int)grey);
+    if (kind == SM_GREY_FLOAT) {
+        ((float *)sm_row(to, y))[x] = (float)sm_grey_of(sm_row(from, y), from->shape, x);
+        return;
+    }
+    const uint32_t level = sm_level_of(sm_row(from, y), from->shape, x);
+    sm_row(to, y)[x] = (uint8_t)(from->shape.dtype == SM_U16 ? (level + 128) / 257 : level);
 }
 
 static inline sm_shape sm_grey_shape(sm_shape shape, sm_grey_kind kind) {

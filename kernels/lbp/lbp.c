@@ -85,10 +85,8 @@ static bool plan(sm_call *call, sm_error *error) {
     call->host_scratch = 4 * bin_count(&p) * sizeof(uint64_t);
     for (int i = SM_IMAGE; i <= SM_OTHER && sm_call_has(call, i); i++) {
         const sm_shape shape = call->inputs[i].shape;
-        if (sm_colours(shape) % 2 == 0)
-            return sm_fail(error, SM_MISMATCHED_INPUTS,
-                           "`%s` has %d channels of data; send one, or three for RGB",
-                           sm_input_names[i], shape.channels);
+        if (!sm_check_greyable(shape, sm_input_names[i], error))
+            return false;
         if (shape.channels > 1 || shape.dtype != SM_U8)
             call->scratch += sm_image_size(sm_grey_shape(shape, grey_kind(shape)));
     }

@@ -1,7 +1,6 @@
 // SURF's steps on the GPU. Every table travels as a kernel's argument, so jobs share nothing.
-#include <cub/device/device_merge_sort.cuh>
-
 #include "kernels/cuda/collective.cuh"
+#include "kernels/cuda/sort.cuh"
 #include "kernels/surf/steps.h"
 
 namespace {
@@ -89,16 +88,7 @@ struct Precedes {
 };
 
 void sort(sm_lane *lane, sm_keypoint *keypoints, int count) {
-    size_t size = 0;
-    const auto run = [&](void *scratch) {
-        return sm_cuda_check(lane,
-                             cub::DeviceMergeSort::SortKeys(scratch, size, keypoints, count,
-                                                            Precedes(), sm_cuda_stream(lane)));
-    };
-    if (void *scratch = run(nullptr) ? sm_lane_alloc(lane, size) : nullptr) {
-        run(scratch);
-        sm_lane_free(lane, scratch);
-    }
+    sort_keys(lane, keypoints, count, Precedes());
 }
 
 __global__ void pack_quads(uint32_t *quads, sm_image grey) {

@@ -5,7 +5,9 @@
 #include "server/codecs/adapt.h"
 #include "server/codecs/foreign.h"
 
-const sm_codec *const sm_codecs[] = {&sm_png, &sm_jpeg, &sm_pnm, &sm_npy, NULL};
+/* TGA has no signature, so it comes last. */
+const sm_codec *const sm_codecs[] = {&sm_png, &sm_jpeg, &sm_webp, &sm_tiff, &sm_pnm, &sm_npy,
+                                     &sm_bmp, &sm_gif,  &sm_psd,  &sm_hdr,  &sm_tga, NULL};
 
 const sm_codec *sm_codec_named(const char *name) {
     const sm_codec *const *codec = sm_codecs;
@@ -43,7 +45,7 @@ static bool refuse_format(sm_bytes file, sm_error *error) {
 }
 
 bool sm_probe(sm_bytes file, size_t max_pixels, sm_header *header, sm_error *error) {
-    *header = (sm_header){.codec = sm_codec_of(file), .orientation = SM_UPRIGHT};
+    *header = (sm_header){.codec = sm_codec_of(file), .orientation = SM_UPRIGHT, .frames = 1};
     if (!header->codec)
         return refuse_format(file, error);
     if (!header->codec->probe(file, header, error))

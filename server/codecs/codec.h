@@ -10,8 +10,9 @@ typedef struct sm_codec sm_codec;
 /* What a file says about itself. */
 typedef struct {
     const sm_codec *codec;
-    sm_shape shape;    /* of its decoded pixels, before they are turned upright */
-    int orientation;   /* EXIF's */
+    sm_shape shape;  /* of its decoded pixels, before they are turned upright */
+    int orientation; /* EXIF's */
+    int frames;
     bool plain_jpeg;   /* of the kind that a device can decode */
     size_t scratch;    /* the memory that decoding needs besides the image */
     sm_buffer profile; /* ICC; may be empty */
@@ -23,12 +24,15 @@ typedef struct {
     sm_bytes profile; /* ICC; may be empty */
 } sm_encoding;
 
+enum { SM_GREY_PROFILES = 1, SM_RGB_PROFILES = 2 };
+
 struct sm_codec {
     const char *name;
     const char *title; /* in messages */
-    const char *media_type;
 
-    /* What it can write. */
+    /* What it can write. One that only reads has none of these, and no `encode`. */
+    const char *media_type;
+    unsigned profiles;
     unsigned dtypes; /* a bit for each sm_dtype; 16 bits are narrowed if it has only 8 */
     bool alpha;      /* otherwise alpha is flattened on white */
     int max_side;
@@ -45,7 +49,8 @@ struct sm_codec {
     bool (*encode)(const sm_image *image, const sm_encoding *how, sm_buffer *to, sm_error *error);
 };
 
-extern const sm_codec sm_png, sm_jpeg, sm_pnm, sm_npy;
+extern const sm_codec sm_png, sm_jpeg, sm_webp, sm_tiff, sm_pnm, sm_npy;
+extern const sm_codec sm_bmp, sm_gif, sm_psd, sm_hdr, sm_tga;
 
 /* Ends with NULL. */
 extern const sm_codec *const sm_codecs[];

@@ -18,20 +18,25 @@ static cmsHPROFILE make_target(cmsContext context, bool grey) {
     return profile;
 }
 
-static cmsHTRANSFORM make_transform(sm_shape shape, sm_bytes profile) {
-    const bool grey = sm_colours(shape) == 1;
+static cmsUInt32Number layout_of(sm_shape shape) {
+    const int colours = sm_colours(shape);
+    return COLORSPACE_SH(colours == 1   ? PT_GRAY
+                         : colours == 3 ? PT_RGB
+                                        : PT_CMYK) |
+           EXTRA_SH(shape.alpha) | CHANNELS_SH(colours) | BYTES_SH(sm_dtype_size(shape.dtype));
+}
+
+static cmsHTRANSFORM join(sm_bytes profile, cmsUInt32Number layout, sm_shape shape) {
     if (profile.size == 0 || (shape.dtype != SM_U8 && shape.dtype != SM_U16))
         return NULL;
-    const cmsUInt32Number layout = COLORSPACE_SH(grey ? PT_GRAY : PT_RGB) | EXTRA_SH(shape.alpha) |
-                                   CHANNELS_SH(sm_colours(shape)) |
-                                   BYTES_SH(sm_dtype_size(shape.dtype));
+    const bool grey = sm_colours(shape) == 1;
     /* The tables that it would make for grey and for 16 bits are coarse in the shadows. */
     const bool plain =
         grey || shape.dtype == SM_U16 || (size_t)shape.width * shape.height < WORTH_OPTIMISING;
     cmsHPROFILE from = cmsOpenProfileFromMem(profile.data, (cmsUInt32Number)profile.size);
     cmsHPROFILE to = from ? make_target(NULL, grey) : NULL;
     cmsHTRANSFORM transform =
-        to ? cmsCreateTransform(from, layout, to, layout, INTENT_PERCEPTUAL,
+        to ? cmsCreateTransform(from, layout, to, layout_of(shape), INTENT_PERCEPTUAL,
                                 cmsFLAGS_NOCACHE | (plain ? cmsFLAGS_NOOPTIMIZE : 0))
            : NULL;
     if (to)
@@ -39,6 +44,10 @@ static cmsHTRANSFORM make_transform(sm_shape shape, sm_bytes profile) {
     if (from)
         cmsCloseProfile(from);
     return transform;
+}
+
+static cmsHTRANSFORM make_transform(sm_shape shape, sm_bytes profile) {
+    return sm_colours(shape) % 2 ? join(profile, layout_of(shape), shape) : NULL;
 }
 
 bool sm_differs_from_srgb(sm_shape shape, sm_bytes profile) {
@@ -59,23 +68,49 @@ bool sm_differs_from_srgb(sm_shape shape, sm_bytes profile) {
 }
 
 typedef struct {
-    const sm_image *image;
+    const sm_image *to, *from;
     cmsHTRANSFORM transform;
+    bool inverted;
 } conversion;
 
 static void convert_rows(void *context, int first, int end) {
     const conversion *c = context;
     for (int y = first; y < end; y++)
-        cmsDoTransform(c->transform, sm_row(c->image, y), sm_row(c->image, y),
-                       c->image->shape.width);
+        cmsDoTransform(c->transform, sm_row(c->from, y), sm_row(c->to, y), c->to->shape.width);
 }
 
 void sm_convert_to_srgb(const sm_image *image, sm_bytes profile) {
-    conversion c = {image, sm_differs_from_srgb(image->shape, profile)
-                               ? make_transform(image->shape, profile)
-                               : NULL};
+    conversion c = {image, image,
+                    .transform = sm_differs_from_srgb(image->shape, profile)
+                                     ? make_transform(image->shape, profile)
+                                     : NULL};
     if (!c.transform)
         return;
     sm_parallel_rows(image->shape.height, image->stride, convert_rows, &c);
     cmsDeleteTransform(c.transform);
+}
+
+static void mix_rows(void *context, int first, int end) {
+    const conversion *c = context;
+    const sm_dtype dtype = c->to->shape.dtype;
+    const uint32_t peak = (uint32_t)sm_dtype_peak(dtype), flip = c->inverted ? 0 : peak;
+    for (int y = first; y < end; y++) {
+        for (int x = 0; x < c->to->shape.width; x++) {
+            uint32_t light[4];
+            for (int i = 0; i < 4; i++)
+                light[i] = (uint32_t)sm_sample(sm_row(c->from, y), dtype, 4 * x + i) ^ flip;
+            for (int i = 0; i < 3; i++) {
+                const uint32_t value = (light[i] * light[3] + peak / 2) / peak;
+                sm_set_sample(sm_row(c->to, y), dtype, 3 * x + i, value);
+            }
+        }
+    }
+}
+
+void sm_inks_to_srgb(const sm_image *to, const sm_image *inks, bool inverted, sm_bytes profile) {
+    conversion c = {
+        to, inks, join(profile, layout_of(inks->shape) | FLAVOR_SH(inverted), to->shape), inverted};
+    sm_parallel_rows(to->shape.height, inks->stride, c.transform ? convert_rows : mix_rows, &c);
+    if (c.transform)
+        cmsDeleteTransform(c.transform);
 }

@@ -9,3 +9,7 @@ bool sm_differs_from_srgb(sm_shape shape, sm_bytes profile);
 
 /* Converts in place. Where the above is false, it changes nothing. */
 void sm_convert_to_srgb(const sm_image *image, sm_bytes profile);
+
+/* Fills an RGB image from a CMYK one of the same type, u8 or u16, in which no ink is 0 or, if it is
+ * `inverted`, the peak. Without a profile that works, each ink takes its share of the light. */
+void sm_inks_to_srgb(const sm_image *to, const sm_image *inks, bool inverted, sm_bytes profile);

@@ -94,6 +94,7 @@ const sm_codec sm_jpeg = {
     .title = "JPEG",
     .media_type = "image/jpeg",
     .dtypes = 1U << SM_U8,
+    .profiles = SM_GREY_PROFILES | SM_RGB_PROFILES,
     .max_side = JPEG_MAX_DIMENSION,
     .recognises = recognises,
     .probe = sm_jpeg_probe,

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "server/codecs/bytes.h"
+#include "server/codecs/colour.h"
 #include "server/codecs/exif.h"
 #include "server/codecs/jpeg.h"
 
@@ -73,9 +74,9 @@ static void describe(j_decompress_ptr jpeg, void *context) {
                                jpeg->num_components == 1 ? 1 : 3, SM_U8, false};
     header->orientation = orientation_of(jpeg);
     header->plain_jpeg = sm_jpeg_is_plain(jpeg);
-    if (jpeg_has_multiple_scans(jpeg))
-        header->scratch =
-            (size_t)jpeg->image_width * jpeg->image_height * jpeg->num_components * sizeof(JCOEF);
+    header->scratch =
+        (size_t)jpeg->image_width * jpeg->image_height * jpeg->num_components *
+        (jpeg_has_multiple_scans(jpeg) * sizeof(JCOEF) + (jpeg->out_color_space == JCS_CMYK));
     JOCTET *profile;
     unsigned size;
     if (jpeg_read_icc_profile(jpeg, &profile, &size)) {
@@ -116,21 +117,7 @@ static bool has_all_scans(j_decompress_ptr jpeg, const scan_watch *watch, bool r
     return true;
 }
 
-/* libjpeg hands over inks as Adobe stores them, with 255 for none. */
-static void read_inks(j_decompress_ptr jpeg, const sm_image *to) {
-    JSAMPARRAY row =
-        jpeg->mem->alloc_sarray((j_common_ptr)jpeg, JPOOL_IMAGE, 4 * jpeg->output_width, 1);
-    for (int y = 0; y < to->shape.height; y++) {
-        jpeg_read_scanlines(jpeg, row, 1);
-        const uint8_t *inks = row[0];
-        uint8_t *pixel = sm_row(to, y);
-        for (int x = 0; x < to->shape.width; x++, inks += 4)
-            for (int c = 0; c < 3; c++)
-                *pixel++ = (uint8_t)((inks[c] * inks[3] + 127) / 255);
-    }
-}
-
-static void read_colours(j_decompress_ptr jpeg, const sm_image *to) {
+static void read_rows(j_decompress_ptr jpeg, const sm_image *to) {
     while (jpeg->output_scanline < jpeg->output_height) {
         JSAMPROW rows[BATCH];
         const int count = (int)SM_MIN(BATCH, jpeg->output_height - jpeg->output_scanline);
@@ -144,7 +131,21 @@ typedef struct {
     sm_bytes file;
     const sm_image *to;
     scan_watch watch;
+    sm_image inks;
+    JOCTET *profile;
 } decoding;
+
+/* A file with Adobe's marker stores 255 for no ink. Those without it are rare, and do as well. */
+static void read_inks(j_decompress_ptr jpeg, decoding *d) {
+    unsigned size = 0;
+    sm_shape shape = d->to->shape;
+    shape.channels = 4;
+    if (!sm_image_alloc(&d->inks, shape, ((sm_jpeg_trap *)jpeg->err)->error))
+        sm_jpeg_escape((j_common_ptr)jpeg);
+    jpeg_read_icc_profile(jpeg, &d->profile, &size);
+    read_rows(jpeg, &d->inks);
+    sm_inks_to_srgb(d->to, &d->inks, true, (sm_bytes){d->profile, size});
+}
 
 /* An interrupted download can leave a file at its full size, with zeros for the rest. Those decode
  * without complaint. libjpeg reads a few bytes ahead, so a little of them proves nothing. */
@@ -171,15 +172,18 @@ static void read_pixels(j_decompress_ptr jpeg, void *context) {
     if (!has_all_scans(jpeg, &d->watch, ran_out))
         refuse(jpeg, SM_DAMAGED_IMAGE, "the JPEG ends before its last scan; send the whole file");
     if (jpeg->out_color_space == JCS_CMYK)
-        read_inks(jpeg, d->to);
+        read_inks(jpeg, d);
     else
-        read_colours(jpeg, d->to);
+        read_rows(jpeg, d->to);
     if (has_read_zero_tail(jpeg, d->file))
         refuse(jpeg, SM_DAMAGED_IMAGE,
                "the JPEG ends early, and zeros fill the rest; send the whole file");
 }
 
 bool sm_jpeg_decode(sm_bytes file, const sm_image *to, sm_error *error) {
-    decoding d = {file, to, {.manager.progress_monitor = watch_scans}};
-    return sm_jpeg_with_header(file, read_pixels, &d, error);
+    decoding d = {file, to, .watch.manager.progress_monitor = watch_scans};
+    const bool ok = sm_jpeg_with_header(file, read_pixels, &d, error);
+    sm_image_free(&d.inks);
+    free(d.profile);
+    return ok;
 }

@@ -142,6 +142,7 @@ const sm_codec sm_png = {
     .media_type = "image/png",
     .dtypes = 1U << SM_U8 | 1U << SM_U16,
     .alpha = true,
+    .profiles = SM_GREY_PROFILES | SM_RGB_PROFILES,
     .max_side = SM_MAX_SIDE,
     .recognises = recognises,
     .probe = sm_png_probe,

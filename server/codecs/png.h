@@ -10,7 +10,7 @@ enum { SM_PNG_INDEXED = 1, SM_PNG_COLOUR = 2, SM_PNG_ALPHA = 4 };
 
 /* The chunks that matter, checked against each other. They point into the file. */
 typedef struct {
-    int width, height, depth, type;
+    int width, height, depth, type, frames;
     bool interlaced;
     sm_bytes palette, transparency, profile, exif;
     sm_bytes data; /* from the first IDAT chunk to the end of the file */

@@ -47,6 +47,7 @@ static bool read_header(const chunk *c, sm_png_chunks *png, sm_error *error) {
                            .height = (int)SM_MIN(sm_read_number(h + 4, 4, true), INT_MAX),
                            .depth = h[8],
                            .type = h[9],
+                           .frames = 1,
                            .interlaced = h[12]};
     if (png->type >= SM_COUNT(depths) || (png->depth & (png->depth - 1)) ||
         !(depths[png->type] & png->depth) || h[10] || h[11] || h[12] > 1)
@@ -65,6 +66,8 @@ static bool note_chunk(const chunk *c, sm_png_chunks *png, sm_error *error) {
     sm_error ignored;
     if (slot && !slot->data && check(c, &ignored))
         *slot = c->data;
+    if (is(c, "acTL") && c->data.size == 8)
+        png->frames = (int)SM_CLAMP(sm_read_number(c->data.data, 4, true), 1, INT_MAX);
     if (!is(c, "PLTE"))
         return true;
     png->palette = c->data;

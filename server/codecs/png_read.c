@@ -57,6 +57,7 @@ bool sm_png_probe(sm_bytes file, sm_header *header, sm_error *error) {
     if (!sm_png_read_chunks(file, &png, error))
         return false;
     const bool alpha = png.type & SM_PNG_ALPHA || png.transparency.size > 0;
+    header->frames = png.frames;
     header->shape = (sm_shape){png.width, png.height, (png.type & SM_PNG_COLOUR ? 3 : 1) + alpha,
                                png.depth == 16 ? SM_U16 : SM_U8, alpha};
     header->orientation = sm_exif_orientation(png.exif);

@@ -3,6 +3,10 @@
 
 #include "server/http/multipart.h"
 
+struct json_t;
+
+#define SM_STEPS "steps" /* the one item whose text is itself JSON */
+
 enum { SM_FORM_ITEMS = 4096, SM_FORM_TEXT = 1 << 17 };
 
 typedef struct {
@@ -34,6 +38,9 @@ bool sm_item_is_blank(const sm_item *item);
 
 /* Gives an item a copy of its value with a zero after it. */
 bool sm_item_own(sm_item *item, sm_error *error);
+
+/* Gives an item a JSON value, as the text that a query would have for it. */
+bool sm_item_from_json(sm_item *item, const struct json_t *value, sm_error *error);
 
 void sm_form_clear(sm_form *form);
 

@@ -54,7 +54,7 @@ static bool write_text(FILE *to, const json_t *value, int depth) {
     return true;
 }
 
-static bool read_parameter(sm_item *item, const json_t *value, sm_error *error) {
+bool sm_item_from_json(sm_item *item, const json_t *value, sm_error *error) {
     char *text = NULL;
     FILE *stream = open_memstream(&text, &item->value.size);
     if (!stream)
@@ -95,7 +95,11 @@ static bool read_member(sm_form *form, const char *name, const json_t *value, sm
     if (!item)
         return false;
     item->origin = SM_FROM_JSON;
-    return (sm_item_is_file(item) ? read_input : read_parameter)(item, value, error);
+    if (strcmp(name, SM_STEPS) != 0 || json_is_string(value))
+        return (sm_item_is_file(item) ? read_input : sm_item_from_json)(item, value, error);
+    item->value.data = item->owned = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
+    item->value.size = item->owned ? strlen(item->owned) : 0;
+    return item->owned || sm_fail_memory(error);
 }
 
 /* `tiles` may be a list of files. */

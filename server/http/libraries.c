@@ -129,16 +129,13 @@ static bool read_id(const sm_exchange *exchange, int64_t *id, sm_error *error) {
 static bool reply_with_tile(sm_exchange *exchange, const sm_tile *tile, const sm_args *output,
                             sm_error *error) {
     const sm_image packed = sm_tile_image(tile->pixels, tile->side);
-    sm_job job = {.call = {.op = &(sm_op){0}, .output = packed}};
     sm_image image;
-    bool json;
+    sm_delivery d;
     if (sm_args_get(output, "embed")->given)
         return sm_fail(error, SM_BAD_PARAMETER, "a tile cannot be embedded; leave out `embed`");
-    if (!sm_output_choose(output, exchange->accept, &job, &json)) {
-        *error = job.error;
+    if (!sm_output_choose(output, exchange->accept, packed.shape, false, &d, error))
         return false;
-    }
-    if (json) {
+    if (d.json) {
         sm_reply_json(&exchange->reply, 200, json_of_tile(tile));
         return true;
     }
@@ -147,8 +144,8 @@ static bool reply_with_tile(sm_exchange *exchange, const sm_tile *tile, const sm
     for (int y = 0; y < tile->side; y++)
         memcpy(sm_row(&image, y), sm_row(&packed, y), packed.stride);
     exchange->reply.status = 200;
-    exchange->reply.content_type = job.codec->media_type;
-    const bool ok = sm_encode(job.codec, &image, &job.encoding, &exchange->reply.body, error);
+    exchange->reply.content_type = d.codec->media_type;
+    const bool ok = sm_encode(d.codec, &image, &d.encoding, &exchange->reply.body, error);
     sm_image_free(&image);
     return ok;
 }

@@ -1,14 +1,16 @@
-/* POST /v1/ops/{op}: from a request to a job, and from the finished job to a reply. */
+/* POST /v1/ops/{op} and /v1/pipeline: from a request to a job, and from the finished job to a
+ * reply. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "kernels/base/clock.h"
 #include "server/http/bind.h"
 #include "server/http/errand.h"
-#include "server/http/libraries.h"
 #include "server/http/outcome.h"
 #include "server/http/output.h"
 #include "server/http/routes.h"
+#include "server/http/tiles.h"
+#include "server/jobs/plan.h"
 #include "server/log.h"
 
 /* Bodies and embedded pictures beyond these sizes are dealt with on the host pool, where they hold
@@ -17,13 +19,13 @@ enum { LARGE_BODY = 8 << 20, LARGE_TEXT = 64 << 10 };
 
 typedef struct {
     sm_exchange *exchange;
+    const sm_op *op; /* NULL for a pipeline */
     sm_form form;
     sm_job job;
     sm_ticket ticket;
     sm_task task;
     sm_args output;
     sm_store *private_store;
-    bool json;
 } operation;
 
 static void run_now_or_defer(operation *o, void (*run)(void *context, int worker), bool defer) {
@@ -41,7 +43,7 @@ static void answer(void *context, int worker) {
     sm_explain_mangling(exchange, &o->job.error);
     if (o->job.error.code == SM_INTERNAL)
         sm_log("request %s: %s", exchange->id, o->job.error.detail);
-    sm_reply_outcome(&exchange->reply, &o->job, o->ticket.device, o->json);
+    sm_reply_outcome(&exchange->reply, &o->job, o->ticket.device);
     sm_job_clear(&o->job);
     sm_form_clear(&o->form);
     if (o->private_store)
@@ -51,20 +53,28 @@ static void answer(void *context, int worker) {
     sm_exchange_resume(exchange);
 }
 
+static bool has_long_text(const sm_job *job) {
+    bool lists = false;
+    for (int i = 0; i < job->step_count; i++)
+        lists |= job->steps[i].call.op->list != NULL;
+    return job->delivery.json && (lists || job->picture.size > LARGE_TEXT);
+}
+
 static void on_done(void *context) {
     operation *o = context;
-    run_now_or_defer(o, answer,
-                     o->private_store ||
-                         (o->json && (o->job.picture.size > LARGE_TEXT || o->job.call.op->list)));
+    run_now_or_defer(o, answer, o->private_store || has_long_text(&o->job));
 }
 
 static void submit(void *context, int worker) {
     operation *o = context;
+    sm_job *job = &o->job;
     const sm_service *service = o->exchange->service;
-    if ((!o->job.call.op->tiles || sm_find_tiles(service, &o->form, &o->job, &o->private_store)) &&
-        sm_job_plan(&o->job, service->settings->max_pixels) &&
-        sm_output_choose(&o->output, o->exchange->accept, &o->job, &o->json) &&
-        sm_job_check_output(&o->job, service->settings->max_pixels))
+    const sm_call *last = &sm_job_last(job)->call;
+    if (sm_find_tiles(o->exchange, &o->form, job, &o->private_store) &&
+        sm_plan_steps(job, service->settings->max_pixels) &&
+        sm_output_choose(&o->output, o->exchange->accept, last->output.shape, last->op->measures,
+                         &job->delivery, &job->error) &&
+        sm_plan_delivery(job, service->settings->max_pixels))
         sm_scheduler_submit(service->scheduler, &o->ticket);
     else
         answer(o, worker);
@@ -76,9 +86,11 @@ static void start(void *context, int worker) {
     if (o->job.error.code != SM_OK ||
         !sm_form_read(&o->form, exchange->content_type, sm_spool_bytes(&exchange->body),
                       &o->job.error) ||
+        !(o->op ? sm_job_add_step(&o->job, o->op) != NULL
+                : sm_bind_steps(&o->form, exchange->service->settings->max_steps, &o->job)) ||
         !sm_bind(&o->form, &o->job, &o->output)) {
         answer(o, worker);
-    } else if (o->job.call.op->tiles) {
+    } else if (sm_job_takes_tiles(&o->job)) {
         o->task = (sm_task){submit, o, .lengthy = sm_form_has_tiles(&o->form)};
         sm_pool_post(exchange->service->storage, &o->task);
     } else {
@@ -86,10 +98,9 @@ static void start(void *context, int worker) {
     }
 }
 
-void sm_handle_op(sm_exchange *exchange) {
-    const sm_op *op = sm_subject_op(exchange);
-    operation *o = op ? calloc(1, sizeof *o) : NULL;
-    if (op && !o)
+static void operate(sm_exchange *exchange, const sm_op *op) {
+    operation *o = calloc(1, sizeof *o);
+    if (!o)
         sm_reply_json(&exchange->reply, 0, NULL);
     if (!o || !sm_admit(exchange)) {
         free(o);
@@ -97,11 +108,21 @@ void sm_handle_op(sm_exchange *exchange) {
     }
     o->exchange = exchange;
     o->ticket = (sm_ticket){.job = &o->job, .arrived = sm_now(), .done = on_done, .context = o};
-    sm_job_init(&o->job, op);
+    o->op = op;
     sm_exchange_query(exchange, &o->form, &o->job.error);
 
     const sm_bytes body = sm_spool_bytes(&exchange->body);
     const bool json = sm_body_kind_of(exchange->content_type, body) == SM_JSON_BODY;
     sm_exchange_suspend(exchange);
     run_now_or_defer(o, start, body.size > (json ? LARGE_TEXT : LARGE_BODY));
+}
+
+void sm_handle_op(sm_exchange *exchange) {
+    const sm_op *op = sm_subject_op(exchange);
+    if (op)
+        operate(exchange, op);
+}
+
+void sm_handle_pipeline(sm_exchange *exchange) {
+    operate(exchange, NULL);
 }

@@ -7,29 +7,47 @@
 
 /* The picture goes straight into the text; through jansson it would be copied and scanned twice. */
 static bool append_url(sm_buffer *to, const sm_job *job) {
-    return sm_write_text(to, ",\"url\":\"data:") && sm_write_text(to, job->codec->media_type) &&
-           sm_write_text(to, ";base64,") && sm_write_base64(to, sm_buffer_bytes(&job->picture)) &&
-           sm_write_text(to, "\"");
+    return sm_write_text(to, ",\"url\":\"data:") &&
+           sm_write_text(to, job->delivery.codec->media_type) && sm_write_text(to, ";base64,") &&
+           sm_write_base64(to, sm_buffer_bytes(&job->picture)) && sm_write_text(to, "\"");
+}
+
+static bool write_result(sm_buffer *to, const sm_job_step *step) {
+    return sm_write_text(to, ",\"result\":") && sm_call_write(&step->call, step->result, to) &&
+           sm_write_text(to, "}");
+}
+
+static bool write_op(sm_buffer *to, const sm_job_step *step) {
+    return sm_write_text(to, "{\"op\":") && sm_write_string(to, step->call.op->name);
+}
+
+static bool write_steps(sm_buffer *to, const sm_job *job) {
+    bool ok = sm_write_text(to, "{\"steps\":[");
+    for (int i = 0; ok && i < job->step_count; i++)
+        ok = sm_write_text(to, i ? "," : "") && write_op(to, &job->steps[i]) &&
+             write_result(to, &job->steps[i]);
+    return ok && sm_write_text(to, "]");
 }
 
 static bool write_report(sm_buffer *to, const sm_job *job, const char *device) {
-    const sm_shape shape = job->call.output.shape;
-    char head[256];
-    snprintf(head, sizeof head,
-             "{\"op\":\"%s\",\"device\":\"%s\",\"image\":{\"width\":%d,\"height\":%d,"
-             "\"channels\":%d,\"dtype\":\"%s\"",
-             job->call.op->name, device, shape.width, shape.height, shape.channels,
-             sm_dtype_name(shape.dtype));
-    return sm_buffer_reserve(to, SM_KIB) && sm_write_text(to, head) &&
-           (!job->codec || append_url(to, job)) && sm_write_text(to, "},\"result\":") &&
-           sm_call_write(&job->call, job->result, to) && sm_write_text(to, "}\n");
+    const sm_shape shape = sm_job_shape(job);
+    char middle[256];
+    snprintf(
+        middle, sizeof middle,
+        ",\"device\":\"%s\",\"image\":{\"width\":%d,\"height\":%d,\"channels\":%d,\"dtype\":\"%s\"",
+        device, shape.width, shape.height, shape.channels, sm_dtype_name(shape.dtype));
+    return sm_buffer_reserve(to, SM_KIB) &&
+           (job->is_pipeline ? write_steps(to, job) : write_op(to, job->steps)) &&
+           sm_write_text(to, middle) && (!job->delivery.codec || append_url(to, job)) &&
+           sm_write_text(to, "}") && write_result(to, sm_job_last(job)) && sm_write_text(to, "\n");
 }
 
 static bool add_scalars(sm_reply *reply, const sm_job *job) {
     json_t *scalars = json_object();
-    for (const sm_field *f = job->call.op->result; f && f->name; f++)
+    const sm_job_step *last = sm_job_last(job);
+    for (const sm_field *f = last->call.op->result; f && f->name; f++)
         if (strcmp(f->type, "array") != 0 && strcmp(f->type, "object") != 0)
-            json_object_set(scalars, f->name, json_object_get(job->result, f->name));
+            json_object_set(scalars, f->name, json_object_get(last->result, f->name));
     sm_buffer text = {0};
     const bool ok = sm_buffer_reserve(&text, SM_KIB) && sm_write_json(&text, scalars);
     if (ok)
@@ -52,7 +70,8 @@ static void add_timing(sm_reply *reply, const sm_job *job) {
         job->encodes_on_device ? "gpu" : "cpu");
 }
 
-void sm_reply_outcome(sm_reply *reply, sm_job *job, const char *device, bool json) {
+void sm_reply_outcome(sm_reply *reply, sm_job *job, const char *device) {
+    const bool json = job->delivery.json;
     if (device) {
         sm_reply_header(reply, "Smalti-Device", "%s", device);
         add_timing(reply, job);
@@ -65,7 +84,7 @@ void sm_reply_outcome(sm_reply *reply, sm_job *job, const char *device, bool jso
         return;
     }
     reply->status = 200;
-    reply->content_type = json ? "application/json" : job->codec->media_type;
+    reply->content_type = json ? "application/json" : job->delivery.codec->media_type;
     sm_reply_header(reply, "Vary", "Accept");
     if (!json) {
         reply->body = job->picture;

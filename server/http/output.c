@@ -4,12 +4,13 @@
 #include <string.h>
 #include <strings.h>
 
-enum { FORMAT, QUALITY, COMPRESSION, EMBED };
+enum { FORMAT, QUALITY, COMPRESSION, COLOUR, EMBED };
 enum { FAST, SMALL };
 
-static const char *const formats[] = {"png", "jpeg", "pnm", "npy", "json", NULL};
+static const char *const formats[] = {"png", "jpeg", "webp", "tiff", "pnm", "npy", "json", NULL};
 static const char *const compressions[] = {"fast", "small", NULL};
-static const char *const embeddings[] = {"png", "jpeg", NULL};
+static const char *const embeddings[] = {"png", "jpeg", "webp", NULL};
+static const char *const colours[] = {"auto", "srgb", "keep", NULL};
 
 const sm_param sm_output_params[] = {
     [FORMAT] = {"format", SM_PARAM_CHOICE,
@@ -17,9 +18,15 @@ const sm_param sm_output_params[] = {
                         "there it is png, or npy for what PNG cannot hold, or json for an "
                         "operation that measures.",
                 .choices = formats},
-    [QUALITY] = {"quality", SM_PARAM_INTEGER, "85", "JPEG's quality.", .min = 1, .max = 100},
+    [QUALITY] = {"quality", SM_PARAM_INTEGER, "85", "For JPEG and WebP. At 100, WebP is lossless.",
+                 .min = 1, .max = 100},
     [COMPRESSION] = {"compression", SM_PARAM_CHOICE, "fast",
-                     "Whether a PNG should be quick to make or small.", .choices = compressions},
+                     "Whether a PNG or TIFF should be quick to make or small.",
+                     .choices = compressions},
+    [COLOUR] = {"colour", SM_PARAM_CHOICE, "auto",
+                "When a picture with a colour profile is converted to sRGB: where the format "
+                "cannot carry the profile, always, or never.",
+                .choices = colours},
     [EMBED] = {"embed", SM_PARAM_CHOICE,
                .help = "Makes the reply JSON, with the picture in this format as a data URL.",
                .choices = embeddings},
@@ -27,7 +34,8 @@ const sm_param sm_output_params[] = {
 };
 
 bool sm_output_set(sm_args *output, int index, const char *text, sm_error *error) {
-    static const char *const aliases[][2] = {{"jpg", "jpeg"}, {"pgm", "pnm"}, {"ppm", "pnm"}};
+    static const char *const aliases[][2] = {
+        {"jpg", "jpeg"}, {"tif", "tiff"}, {"pgm", "pnm"}, {"ppm", "pnm"}};
     for (int i = 0; (index == FORMAT || index == EMBED) && i < SM_COUNT(aliases); i++)
         if (strcasecmp(text, aliases[i][0]) == 0)
             return sm_args_set(output, index, aliases[i][1], error);
@@ -65,7 +73,7 @@ static const sm_codec *negotiate(const char *accept, sm_shape shape, bool measur
     const sm_codec *best = sm_can_encode(&sm_png, shape, &unfit) ? &sm_png : &sm_npy;
     double most = appeal(accept, best->media_type);
     for (const sm_codec *const *codec = sm_codecs; *codec; codec++) {
-        const double wanted = appeal(accept, (*codec)->media_type);
+        const double wanted = (*codec)->encode ? appeal(accept, (*codec)->media_type) : 0;
         if (wanted > most && sm_can_encode(*codec, shape, &unfit)) {
             most = wanted;
             best = *codec;
@@ -75,21 +83,22 @@ static const sm_codec *negotiate(const char *accept, sm_shape shape, bool measur
     return as_json > most || (measures && as_json == most) ? NULL : best;
 }
 
-bool sm_output_choose(const sm_args *output, const char *accept, sm_job *job, bool *json) {
+bool sm_output_choose(const sm_args *output, const char *accept, sm_shape shape, bool measures,
+                      sm_delivery *d, sm_error *error) {
     const sm_value *args = output->values;
-    const sm_shape shape = job->call.output.shape;
-    job->encoding.quality = args[QUALITY].integer;
-    job->encoding.small = args[COMPRESSION].integer == SMALL;
-    job->codec = args[FORMAT].given  ? sm_codec_named(formats[args[FORMAT].integer])
+    *d = (sm_delivery){
+        .codec = args[FORMAT].given  ? sm_codec_named(formats[args[FORMAT].integer])
                  : args[EMBED].given ? NULL
-                                     : negotiate(accept, shape, job->call.op->measures);
-    *json = !job->codec;
-    job->call.scalars_only = !*json;
-    if (args[EMBED].given && !*json)
-        return sm_fail(&job->error, SM_BAD_PARAMETER,
+                                     : negotiate(accept, shape, measures),
+        .encoding = {.quality = args[QUALITY].integer, .small = args[COMPRESSION].integer == SMALL},
+        .colour = args[COLOUR].integer,
+    };
+    d->json = !d->codec;
+    if (args[EMBED].given && !d->json)
+        return sm_fail(error, SM_BAD_PARAMETER,
                        "`embed` puts the picture into a JSON reply; leave out `format`, or give "
                        "format=json");
     if (args[EMBED].given)
-        job->codec = sm_codec_named(embeddings[args[EMBED].integer]);
-    return !job->codec || sm_can_encode(job->codec, shape, &job->error);
+        d->codec = sm_codec_named(embeddings[args[EMBED].integer]);
+    return !d->codec || sm_can_encode(d->codec, shape, error);
 }

@@ -4,6 +4,7 @@
 
 static const sm_route routes[] = {
     {"POST", "/v1/ops/*", sm_handle_op, false},
+    {"POST", "/v1/pipeline", sm_handle_pipeline, false},
     {"GET", "/v1/ops/*", sm_describe_op, false},
     {"GET", "/v1/ops", sm_list_ops, false},
     {"GET", "/v1/libraries", sm_list_libraries, false},
@@ -62,14 +63,9 @@ const sm_route *sm_find_route(sm_exchange *exchange) {
 }
 
 const sm_op *sm_subject_op(sm_exchange *exchange) {
-    const sm_op *found = sm_op_find(exchange->subjects[0]);
-    if (found)
-        return found;
     sm_error error;
-    sm_error_set(&error, SM_UNKNOWN_OPERATION, "there is no operation `%.60s`; there are",
-                 exchange->subjects[0]);
-    for (int i = 0; sm_ops[i]; i++)
-        sm_error_append(&error, "%s %s", i ? "," : "", sm_ops[i]->name);
-    sm_reply_problem(&exchange->reply, &error);
-    return NULL;
+    const sm_op *found = sm_op_find(exchange->subjects[0], &error);
+    if (!found)
+        sm_reply_problem(&exchange->reply, &error);
+    return found;
 }

@@ -1,8 +1,7 @@
-/* Tiles that arrive: for a library, or along with one mosaic. */
+/* POST /v1/libraries/{name}/tiles. */
 #include <math.h>
 #include <string.h>
 
-#include "kernels/base/clock.h"
 #include "server/codecs/archive.h"
 #include "server/http/bind.h"
 #include "server/http/errand.h"
@@ -132,64 +131,4 @@ static bool add_tiles(sm_exchange *exchange, sm_form *form, sm_error *error) {
 
 void sm_add_tiles(sm_exchange *exchange) {
     sm_run_errand(exchange, add_tiles, true);
-}
-
-/* Along with a mosaic */
-
-bool sm_form_has_tiles(const sm_form *form) {
-    for (int i = 0; i < form->count; i++)
-        if (sm_item_is_tiles(&form->items[i]))
-            return true;
-    return false;
-}
-
-static bool refuse_all(const sm_intake *intake, sm_error *error) {
-    int unlisted;
-    const char *name = "", *reason = "the archive is empty";
-    json_unpack(json_array_get(sm_intake_skipped(intake, &unlisted), 0), "{ssss}", "name", &name,
-                "reason", &reason);
-    return sm_fail(error, SM_TOO_FEW_TILES, "0 of the `tiles` are images (%.100s: %.300s)", name,
-                   reason);
-}
-
-/* They are kept as a library of the default size would keep them, or larger if the cells are. */
-static bool keep_privately(const sm_settings *settings, const sm_form *form, sm_job *job) {
-    const sm_args *args = &job->call.args;
-    const int index = sm_param_find(args->params, "tile_size");
-    const int size = SM_MAX(index < 0 ? 0 : args->values[index].integer, SM_DEFAULT_TILE_SIZE);
-    sm_addition addition;
-    sm_intake *intake =
-        sm_intake_open(settings, size, sm_now() + (double)settings->timeout, &job->error);
-    for (const sm_item *item = form->items; intake && item < form->items + form->count; item++)
-        if (sm_item_is_tiles(item))
-            sm_intake_add(intake, item->filename ? item->filename : "", item->value, NULL, false);
-    const bool ok = intake && sm_intake_commit(intake, job->store, job->library, &addition) &&
-                    (addition.added > 0 || refuse_all(intake, &job->error));
-    sm_intake_close(intake);
-    return ok;
-}
-
-bool sm_find_tiles(const sm_service *service, const sm_form *form, sm_job *job,
-                   sm_store **private_store) {
-    const sm_args *args = &job->call.args;
-    const sm_value *named = sm_args_get(args, SM_LIBRARY_PARAM);
-    const bool sent = sm_form_has_tiles(form);
-    sm_library library;
-    if (named->given && sent)
-        return sm_fail(&job->error, SM_BAD_PARAMETER, "give `library` or `tiles`, not both");
-    if (!named->given && !sent)
-        return sm_fail(&job->error, SM_MISSING_INPUT,
-                       "%s needs a `library` (GET /v1/libraries lists them), or `tiles` sent along "
-                       "(curl -F image=@FILE -F tiles=@ARCHIVE)",
-                       job->call.op->name);
-    job->library = sent ? "tiles" : named->text;
-    job->store = sent ? *private_store = sm_sqlite_store(NULL) : service->store;
-    if (!job->store)
-        return sm_fail_memory(&job->error);
-    if (!(sent ? keep_privately(service->settings, form, job)
-               : sm_check_library_name(job->library, &job->error)) ||
-        !job->store->describe(job->store, job->library, &library, &job->error))
-        return false;
-    job->call.tile_count = library.tiles;
-    return true;
 }

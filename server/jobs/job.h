@@ -1,7 +1,7 @@
-/* A job: files in, one operation, a picture and a result out.
+/* A job: files in, one or more steps, a picture and results out.
  *
- * This is what a job does, stage by stage. The scheduler decides when and on which thread. A stage
- * that fails leaves the reason in `error`. */
+ * This is what a job does, stage by stage, once plan.h has planned it. The scheduler decides when
+ * and on which thread. A stage that fails leaves the reason in `error`. */
 #pragma once
 
 #include "kernels/op.h"
@@ -21,42 +21,60 @@ typedef struct {
 } sm_job_input;
 
 typedef struct {
-    /* What is asked for. */
     sm_call call;
-    sm_job_input inputs[SM_INPUT_COUNT];
-    sm_store *store; /* with the tiles, if it takes any */
+    char *texts[SM_MAX_PARAMS];    /* from malloc, where its arguments have no other owner */
+    bool declines[SM_INPUT_COUNT]; /* inputs that its operation could take */
+    sm_store *store;               /* with the tiles, if it takes any */
     const char *library;
-    const sm_codec *codec; /* of the picture; NULL if only the result is wanted */
-    sm_encoding encoding;
+    struct json_t *result;
+} sm_job_step;
 
+/* How the outcome is wanted. */
+typedef struct {
+    bool json;
+    const sm_codec *codec; /* of the picture; NULL if only the results are wanted */
+    sm_encoding encoding;
+    enum { SM_CONVERT_IF_NEEDED, SM_CONVERT_ALWAYS, SM_CONVERT_NEVER } colour;
+} sm_delivery;
+
+/* All zero is a job without steps. */
+typedef struct {
+    /* What is asked for. */
+    sm_job_input inputs[SM_INPUT_COUNT];
+    sm_job_step *steps;
+    int step_count;
+    bool is_pipeline; /* so its errors and its reply name the steps */
+    sm_delivery delivery;
+
+    double work;             /* its steps', together */
+    sm_bytes output_profile; /* from which the host is to convert the output; mostly empty */
     bool encodes_on_device;
     sm_image output; /* on the host, while it waits to be encoded there */
 
-    /* What comes of it. */
+    /* What comes of it, besides the steps' results. */
     sm_error error;
     sm_buffer picture;
-    struct json_t *result;
     double milliseconds[SM_STAGE_COUNT];
 } sm_job;
 
-typedef struct {
-    size_t host, device;
-} sm_memory;
-
-void sm_job_init(sm_job *job, const sm_op *op);
+/* The pointer holds until the next. NULL without memory. */
+sm_job_step *sm_job_add_step(sm_job *job, const sm_op *op);
 void sm_job_clear(sm_job *job);
 
-/* Reads the inputs' headers and plans the call. No pixel is decoded. */
-bool sm_job_plan(sm_job *job, size_t max_pixels);
+static inline sm_job_step *sm_job_last(const sm_job *job) {
+    return &job->steps[job->step_count - 1];
+}
 
-/* Once its codec is chosen, which says whether a drawing is made. */
-bool sm_job_check_output(sm_job *job, size_t max_pixels);
+/* Whether any step does. */
+bool sm_job_takes(const sm_job *job, sm_input_id input);
+bool sm_job_takes_tiles(const sm_job *job);
 
-/* The most memory that a planned job takes on a back end. */
-sm_memory sm_job_memory(const sm_job *job, const sm_backend *backend);
+/* Of the picture that a planned job gives; or, if it only measures, of the one that it measures. */
+sm_shape sm_job_shape(const sm_job *job);
 
-/* Gives the back end's device as much of the decoding and encoding as it can do. */
-void sm_job_route(sm_job *job, const sm_backend *backend);
+/* These make an error say where it arose, and are false. */
+bool sm_job_blame(const sm_job *job, const sm_job_step *step, sm_error *error);
+bool sm_job_blame_input(sm_job *job, sm_input_id input);
 
 /* The stage that comes next: SM_DECODE and SM_ENCODE are for the host, SM_RUN for a lane, and
  * SM_STAGE_COUNT says that the job has ended. A run may be followed by SM_DECODE and a second run,

@@ -174,7 +174,7 @@ static bool join_line(sm_scheduler *s, sm_ticket *t) {
     t->device = t->line->station->id;
     sm_job_route(t->job, t->line->station->device.backend);
     t->task.lengthy = SM_MAX(t->memory.host, t->memory.device) > LENGTHY_MIB * SM_MIB ||
-                      t->job->call.work > LENGTHY_WORK;
+                      t->job->work > LENGTHY_WORK;
     *t->line->last = t;
     t->line->last = &t->next;
     t->line->waiting++;

@@ -11,7 +11,7 @@
  * it. Every function is thread-safe. */
 #pragma once
 
-#include "server/jobs/job.h"
+#include "server/jobs/plan.h"
 #include "server/jobs/station.h"
 
 typedef struct sm_scheduler sm_scheduler;

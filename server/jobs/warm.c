@@ -93,5 +93,8 @@ bool sm_warm(sm_lane *lane, bool every_kernel) {
         run_codecs(lane, channels);
     if (every_kernel)
         run_ops(lane);
-    return sm_lane_wait(lane);
+    if (!sm_lane_wait(lane))
+        return false;
+    sm_lane_reset(lane);
+    return true;
 }

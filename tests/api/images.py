@@ -80,7 +80,7 @@ def unchanged(daemon, file, **arguments):
 
 def read(daemon, file):
     """The pixels that the daemon sees in a file."""
-    return pixels(unchanged(daemon, file, format="npy"))
+    return pixels(unchanged(daemon, file, format="npy", colour="keep"))
 
 
 def assert_same(actual, expected, note=""):

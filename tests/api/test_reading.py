@@ -99,6 +99,8 @@ def test_every_reference_jpeg_equals_libjpeg(daemon, data):
         if djpeg.returncode != 0:
             assert unchanged(daemon, file).status in (200, 415, 422), path.name
             continue
+        if path.name == "ycck_swop_icc.jpg":
+            continue  # djpeg ignores profiles; see test_colour.py
         image = Image.open(io.BytesIO(djpeg.stdout))
         image.getexif()[0x112] = Image.open(path).getexif().get(0x112, 1)
         assert_same(read(daemon, file), np.asarray(ImageOps.exif_transpose(image)), path.name)

@@ -39,7 +39,7 @@ static void expect_equal(const bench *host, const bench *device, const void *exp
 static void prepare_surf(bench *b, const char *arguments, const sm_image *picture) {
     snprintf(b->arguments, sizeof b->arguments, "%s", arguments);
     sm_lane_reset(b->lane);
-    sm_call_init(&b->call, sm_op_find("surf"));
+    sm_call_init(&b->call, sm_op_find("surf", &(sm_error){0}));
     sm_args_set_all(&b->call.args, b->arguments, &b->lane->error);
     sm_lane_import(b->lane, &b->call.inputs[SM_IMAGE], picture);
     b->features[0] = sm_detect_in(&b->call, b->lane, SM_IMAGE, true);
@@ -137,7 +137,7 @@ int main(int argc, char **argv) {
         rig_die("%s", error.detail);
     bench both[] = {{.lane = &cpu.lane}, {.lane = &gpu.lane}};
     printf("%s; %s.\n\n| on the device | ms |\n|---|--:|\n", gpu.device.name, basename(argv[1]));
-    if (sm_op_find("surf")) {
+    if (sm_op_find("surf", &(sm_error){0})) {
         time_surf(both, &picture);
         time_match(both, &picture);
     }

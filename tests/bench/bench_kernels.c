@@ -76,7 +76,7 @@ static void prepare(bench *b, const row *r) {
     b->row = r;
     snprintf(b->list, sizeof b->list, "%s", r->arguments);
     sm_call_clear(&b->call);
-    sm_call_init(&b->call, sm_op_find(r->op));
+    sm_call_init(&b->call, sm_op_find(r->op, &(sm_error){0}));
     b->call.inputs[SM_IMAGE] = (sm_image){shape, stride, b->a};
     b->call.scalars_only = !strstr(r->arguments, "grid");
     if (strcmp(r->op, "absdiff") == 0)

@@ -139,10 +139,16 @@ class Daemon:
         return self.request("GET", target)
 
     def op(self, name: str, image: bytes, **arguments: object) -> Reply:
+        return self.post(f"/v1/ops/{name}", image, **arguments)
+
+    def pipeline(self, steps: object, image: bytes, **arguments: object) -> Reply:
+        return self.post("/v1/pipeline", image, steps=json.dumps(steps), **arguments)
+
+    def post(self, path: str, image: bytes, **arguments: object) -> Reply:
         """Arguments that are bytes go as further files, and the rest in the query."""
         files = {key: value for key, value in arguments.items() if isinstance(value, bytes)}
         query = urlencode({key: value for key, value in arguments.items() if key not in files})
-        target = f"/v1/ops/{name}?{query}"
+        target = f"{path}?{query}"
         if not files:
             return self.request("POST", target, image)
         content_type = {"Content-Type": f"multipart/form-data; boundary={BOUNDARY}"}

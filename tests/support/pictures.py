@@ -44,3 +44,13 @@ def png_size(image: Array, level: int | None = None) -> int:
     if level is not None and hasattr(cv2, "IMWRITE_PNG_FILTER"):
         options += [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_ALL_FILTERS]
     return len(cv2.imencode(".png", image if image.ndim == 2 else image[..., ::-1], options)[1])
+
+
+def spiral(side: int) -> Array:
+    """One white line, a pixel wide, that winds inwards."""
+    image = np.zeros((side, side), np.uint8)
+    for near in range(0, side // 2, 2):
+        far = side - 1 - near
+        image[near, max(near - 2, 0) : far] = image[far, near:far] = 255
+        image[near : far + 1, far] = image[near + 2 : far, near] = 255
+    return image

@@ -211,8 +211,8 @@ static bool run(const trial *t, sm_lane *lane, outcome *out) {
     call.tiles = t->tiles;
     call.tile_count = t->tiles ? t->tiles->count : 0;
     if (!sm_args_set_all(&call.args, list, &unsuited) || !sm_call_plan(&call, &unsuited) ||
-        (t->op->draws_on_demand &&
-         (sm_image_size(call.output.shape) > LARGEST_OUTPUT || call.work > MOST_WORK)))
+        sm_image_size(call.output.shape) > LARGEST_OUTPUT ||
+        (t->op->draws_on_demand && call.work > MOST_WORK))
         return false;
     for (int i = 0; i < SM_INPUT_COUNT; i++)
         if (sm_call_has(&call, i))

@@ -1,0 +1,76 @@
+/* A Gaussian blur with OpenCV's kernel size and border. */
+#include "kernels/resample/resample.h"
+#include "kernels/resample/separable.h"
+
+enum { MOST_SIGMA = 250, MOST_RADIUS = 4 * MOST_SIGMA };
+
+static const sm_param params[] = {
+    {"sigma", SM_PARAM_NUMBER, "1", "The Gaussian's standard deviation, in pixels.", .min = 0,
+     .max = MOST_SIGMA},
+    {0},
+};
+
+static const char *const examples[] = {"sigma=1.3", NULL};
+
+typedef struct {
+    int side, radius;
+    const double *bell; /* by the distance from the middle */
+} axis;
+
+static int radius_of(const sm_call *call) {
+    const double reach = call->inputs[SM_IMAGE].shape.dtype == SM_U8 ? 3 : 4;
+    return (int)rint(2 * reach * call->args.values[0].numbers[0] + 1) / 2;
+}
+
+static int taps_of(int radius, int side) {
+    return SM_MIN(2 * radius + 1, side);
+}
+
+/* Beyond an edge the picture is mirrored about its last pixel. */
+static int mirrored(int at, int side) {
+    while (side > 1 && (at < 0 || at >= side))
+        at = at < 0 ? -at : 2 * (side - 1) - at;
+    return side > 1 ? at : 0;
+}
+
+static int fill_weights(const void *context, int index, int taps, float *weights) {
+    const axis *a = context;
+    const int start = SM_CLAMP(index - a->radius, 0, a->side - taps);
+    for (int k = -a->radius; k <= a->radius; k++)
+        weights[mirrored(index + k, a->side) - start] += (float)a->bell[SM_MAX(k, -k)];
+    return start;
+}
+
+static bool plan(sm_call *call, sm_error *error) {
+    (void)error;
+    const sm_shape shape = call->output.shape = call->inputs[SM_IMAGE].shape;
+    sm_plan_separable(call, taps_of(radius_of(call), shape.width),
+                      taps_of(radius_of(call), shape.height));
+    return true;
+}
+
+static void run(sm_call *call, sm_lane *lane) {
+    const sm_shape shape = call->output.shape;
+    const double sigma = call->args.values[0].numbers[0];
+    const int radius = radius_of(call);
+    double bell[MOST_RADIUS + 1] = {1}, total = 1;
+    for (int k = 1; k <= radius; k++)
+        total += 2 * (bell[k] = exp(-k * k / (2 * sigma * sigma)));
+    for (int k = 0; k <= radius; k++)
+        bell[k] /= total;
+    sm_run_separable(lane, (sm_separable){call->output, .from = call->inputs[SM_IMAGE]},
+                     (sm_weighting){taps_of(radius, shape.width), fill_weights,
+                                    &(axis){shape.width, radius, bell}},
+                     (sm_weighting){taps_of(radius, shape.height), fill_weights,
+                                    &(axis){shape.height, radius, bell}});
+}
+
+const sm_op sm_op_blur = {
+    .name = "blur",
+    .summary = "A Gaussian blur.",
+    .inputs = {[SM_IMAGE] = {"Any image; each channel is treated on its own.", true}},
+    .params = params,
+    .examples = examples,
+    .plan = plan,
+    .run = {run, run},
+};

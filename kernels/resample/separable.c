@@ -1,0 +1,95 @@
+#include "kernels/resample/separable.h"
+
+#include <string.h>
+
+#include "kernels/cpu/parallel.h"
+
+enum { RUN = 256 }; /* pixels whose sums down the columns are kept at once */
+
+typedef struct {
+    const sm_lane *lane;
+    const sm_separable *s;
+} filtering;
+
+__attribute__((flatten)) static void across_rows(void *context, int first, int end) {
+    const filtering *f = context;
+    const sm_separable s = *f->s;
+    for (int y = first; y < end && !sm_lane_is_late(f->lane); y++)
+        for (int x = 0; x < s.to.shape.width; x++)
+            sm_filter_any_across(&s, x, y);
+}
+
+SM_VECTORISED static void add_row(float *restrict sums, const float *row, float weight, int count) {
+    for (int i = 0; i < count; i++)
+        sums[i] += weight * row[i];
+}
+
+static void down_rows(void *context, int first, int end) {
+    const filtering *f = context;
+    const sm_separable s = *f->s;
+    const int channels = s.to.shape.channels;
+    for (int y = first; y < end && !sm_lane_is_late(f->lane); y++) {
+        for (int left = 0; left < s.to.shape.width; left += RUN) {
+            const int count = SM_MIN(RUN, s.to.shape.width - left);
+            float sums[RUN * SM_MAX_CHANNELS] = {0};
+            for (int k = 0; k < s.down.taps; k++)
+                add_row(sums,
+                        (const float *)sm_row(&s.middle, s.down.starts[y] + k) + left * channels,
+                        s.down.weights[(size_t)y * s.down.taps + k], count * channels);
+            for (int x = 0; x < count; x++)
+                for (int c = 0; c < channels; c++)
+                    sm_store_filtered(&s, left + x, y, c, sums[x * channels + c],
+                                      sums[(x + 1) * channels - 1]);
+        }
+    }
+}
+
+static void on_cpu(sm_lane *lane, const sm_separable *s) {
+    filtering f = {lane, s};
+    sm_parallel_rows(s->middle.shape.height, s->middle.stride, across_rows, &f);
+    sm_parallel_rows(s->to.shape.height, s->middle.stride * s->down.taps, down_rows, &f);
+}
+
+static sm_shape middle_of(sm_shape to, sm_shape from) {
+    return (sm_shape){to.width, from.height, to.channels, SM_F32, false};
+}
+
+static size_t table_size(int outputs, int taps) {
+    return (size_t)outputs * (sizeof(int) + taps * sizeof(float));
+}
+
+void sm_plan_separable(sm_call *call, int taps_across, int taps_down) {
+    const sm_shape to = call->output.shape, middle = middle_of(to, call->inputs[SM_IMAGE].shape);
+    call->host_scratch = table_size(to.width, taps_across) + table_size(to.height, taps_down);
+    call->scratch = call->host_scratch + sm_image_size(middle);
+    call->work = (double)to.width * to.channels *
+                 ((double)middle.height * taps_across + (double)to.height * taps_down);
+}
+
+/* Fills `table` on the host, and returns the weights as they lie in `copy`. */
+static sm_weights tabulate(uint8_t *table, const uint8_t *copy, int outputs, sm_weighting w) {
+    int *starts = (int *)table;
+    float *weights = memset(starts + outputs, 0, sizeof *weights * outputs * w.taps);
+    for (int i = 0; i < outputs; i++)
+        starts[i] = w.fill(w.context, i, w.taps, weights + (size_t)i * w.taps);
+    return (sm_weights){w.taps, (const int *)copy,
+                        (const float *)(copy + outputs * sizeof *starts)};
+}
+
+void sm_run_separable(sm_lane *lane, sm_separable s, sm_weighting across, sm_weighting down) {
+    static __typeof__(on_cpu) *const run[] = {on_cpu, SM_IF_CUDA(sm_run_separable_cuda)};
+    const sm_shape to = s.to.shape;
+    const size_t first = table_size(to.width, across.taps),
+                 size = first + table_size(to.height, down.taps);
+    const uint8_t *copy = sm_lane_alloc(lane, size);
+    uint8_t *tables = sm_lane_image(lane, &s.middle, middle_of(to, s.from.shape))
+                          ? sm_lane_staging(lane, size)
+                          : NULL;
+    if (!tables)
+        return;
+    s.across = tabulate(tables, copy, to.width, across);
+    s.down = tabulate(tables + first, copy + first, to.height, down);
+    sm_lane_copy(lane, (void *)copy, tables, size);
+    run[lane->backend->id](lane, &s);
+    sm_lane_go_on(lane);
+}

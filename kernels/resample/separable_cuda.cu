@@ -1,0 +1,42 @@
+#include "kernels/cuda/launch.cuh"
+#include "kernels/resample/separable.h"
+
+namespace {
+
+// A warp takes 8 columns of 4 rows: when a picture shrinks, neighbours in a row read far apart.
+__global__ void filter_across(const __grid_constant__ sm_separable s) {
+    const unsigned across = SM_CEIL_DIV(s.middle.shape.width, 8);
+    const int x = blockIdx.x % across * 8 + threadIdx.x % 8,
+              y = blockIdx.x / across * 32 + threadIdx.x / 8;
+    if (x < s.middle.shape.width && y < s.middle.shape.height)
+        sm_filter_any_across(&s, x, y);
+}
+
+// A thread to a sample.
+__global__ void filter_down(const __grid_constant__ sm_separable s, sm_shape samples) {
+    const Pixel p = own_pixel(samples);
+    if (!p)
+        return;
+    const int channels = s.to.shape.channels, x = p.x / channels;
+    float sum = 0, last = 0;
+#pragma unroll 4
+    for (int k = 0; k < s.down.taps; k++) {
+        const float weight = s.down.weights[size_t(p.y) * s.down.taps + k];
+        const auto *row =
+            reinterpret_cast<const float *>(sm_row(&s.middle, s.down.starts[p.y] + k));
+        sum += weight * row[p.x];
+        last += s.premultiplies ? weight * row[(x + 1) * channels - 1] : 0;
+    }
+    sm_store_filtered(&s, x, p.y, p.x % channels, sum, last);
+}
+
+} // namespace
+
+void sm_run_separable_cuda(sm_lane *lane, const sm_separable *s) {
+    const sm_shape middle = s->middle.shape;
+    sm_shape samples = s->to.shape;
+    samples.width *= samples.channels;
+    launch(lane, filter_across,
+           {size_t(SM_CEIL_DIV(middle.width, 8)) * SM_CEIL_DIV(middle.height, 32), 256}, *s);
+    launch(lane, filter_down, pixel_grid(samples), *s, samples);
+}

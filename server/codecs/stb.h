@@ -1,0 +1,12 @@
+/* stb_image, fenced in. It is given only the formats that no other library here reads. Its memory
+ * starts as zeros, and it is stopped the moment that it wants more of a file than there is, where
+ * it would otherwise make pixels up or loop. */
+#pragma once
+
+#include "server/codecs/codec.h"
+
+/* The sides and channels, or false. */
+bool sm_stb_measure(sm_bytes file, sm_shape *shape);
+
+/* Into u8, u16 or f32 and any channels. */
+bool sm_stb_decode(sm_bytes file, const sm_image *to, sm_error *error);

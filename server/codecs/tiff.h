@@ -1,0 +1,21 @@
+/* What the parts of the TIFF codec share. libtiff does the work. */
+#pragma once
+
+#include <tiffio.h>
+
+#include "server/codecs/codec.h"
+
+/* A file in memory: `bytes` to read, or `written` to fill. */
+typedef struct {
+    sm_bytes bytes;
+    sm_buffer *written;
+    size_t at;
+} sm_tiff_file;
+
+TIFF *sm_tiff_open(sm_tiff_file *file, const char *mode);
+
+/* The first thing that libtiff has found wrong on this thread since a file was opened, or "". */
+const char *sm_tiff_complaint(void);
+
+bool sm_tiff_probe(sm_bytes file, sm_header *header, sm_error *error);
+bool sm_tiff_decode(sm_bytes file, const sm_image *to, sm_error *error);

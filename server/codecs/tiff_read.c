@@ -1,0 +1,235 @@
+/* Reading TIFF's first page. Samples of a type that images have are read as they are, from strips
+ * or tiles. Palettes, bilevel scans and other colour spaces go through libtiff's conversion to
+ * RGBA. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/remap/remap.h"
+#include "server/codecs/colour.h"
+#include "server/codecs/tiff.h"
+
+enum { MOST_PAGES = 65535, MOST_SAMPLES = 16 };
+
+typedef struct {
+    sm_tiff_file file;
+    TIFF *tiff;
+    uint16_t samples, photometric, orientation;
+    bool direct, planar, premultiplied;
+    sm_shape shape;
+    uint32_t block_width, block_height; /* of a strip or a tile */
+    size_t block_size;
+    sm_bytes profile;
+} page;
+
+static bool refuse(sm_error *error) {
+    return sm_fail(error, SM_DAMAGED_IMAGE,
+                   "the TIFF is damaged or ends early (%s); send the whole file",
+                   sm_tiff_complaint());
+}
+
+static uint16_t short_field(const page *p, uint32_t tag) {
+    uint16_t value = 0;
+    TIFFGetFieldDefaulted(p->tiff, tag, &value);
+    return value;
+}
+
+static uint32_t long_field(const page *p, uint32_t tag) {
+    uint32_t value = 0;
+    TIFFGetFieldDefaulted(p->tiff, tag, &value);
+    return SM_MIN(value, INT32_MAX);
+}
+
+/* SM_DTYPE_COUNT for none. */
+static sm_dtype dtype_of(int bits, int format) {
+    sm_dtype dtype = 0;
+    while (dtype < SM_DTYPE_COUNT &&
+           (8 * sm_dtype_size(dtype) != bits ||
+            sm_dtype_is_float(dtype) != (format == SAMPLEFORMAT_IEEEFP) ||
+            (format != SAMPLEFORMAT_IEEEFP &&
+             (sm_dtype_floor(dtype) < 0) != (format == SAMPLEFORMAT_INT))))
+        dtype++;
+    return dtype;
+}
+
+static void find_shape(page *p) {
+    uint16_t extras = 0, *kinds = NULL;
+    TIFFGetFieldDefaulted(p->tiff, TIFFTAG_EXTRASAMPLES, &extras, &kinds);
+    const bool grey = p->photometric <= PHOTOMETRIC_MINISBLACK,
+               inks = p->photometric == PHOTOMETRIC_SEPARATED;
+    const int colours = grey ? 1 : 3, stored = inks ? 4 : colours;
+    const sm_dtype dtype =
+        dtype_of(short_field(p, TIFFTAG_BITSPERSAMPLE), short_field(p, TIFFTAG_SAMPLEFORMAT));
+    /* Some writers don't say that the fourth sample of RGB is alpha. */
+    const bool alpha =
+        !inks && p->samples > stored && (extras ? kinds[0] != EXTRASAMPLE_UNSPECIFIED : !grey);
+    p->direct = dtype != SM_DTYPE_COUNT && p->samples >= stored && p->samples <= MOST_SAMPLES &&
+                (grey || p->photometric == PHOTOMETRIC_RGB ||
+                 (inks && dtype <= SM_U16 && sm_dtype_floor(dtype) == 0));
+    p->premultiplied = alpha && (!p->direct || (extras && kinds[0] == EXTRASAMPLE_ASSOCALPHA));
+    p->shape =
+        (sm_shape){(int)long_field(p, TIFFTAG_IMAGEWIDTH), (int)long_field(p, TIFFTAG_IMAGELENGTH),
+                   p->direct && !alpha && !inks && p->samples <= SM_MAX_CHANNELS ? p->samples
+                                                                                 : colours + alpha,
+                   p->direct ? dtype : SM_U8, alpha};
+}
+
+/* Close `tiff`, if there is one, even after a failure. */
+static bool open_page(page *p, sm_bytes file, sm_error *error) {
+    char why[1024];
+    uint32_t profile_size = 0;
+    *p = (page){.file.bytes = file, .photometric = PHOTOMETRIC_MINISBLACK};
+    if (!(p->tiff = sm_tiff_open(&p->file, "r")))
+        return refuse(error);
+    TIFFGetField(p->tiff, TIFFTAG_PHOTOMETRIC, &p->photometric);
+    TIFFGetField(p->tiff, TIFFTAG_ICCPROFILE, &profile_size, &p->profile.data);
+    p->profile.size = profile_size;
+    p->samples = short_field(p, TIFFTAG_SAMPLESPERPIXEL);
+    p->orientation = short_field(p, TIFFTAG_ORIENTATION);
+    p->planar = short_field(p, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
+    find_shape(p);
+    const bool tiled = TIFFIsTiled(p->tiff);
+    p->block_width = long_field(p, tiled ? TIFFTAG_TILEWIDTH : TIFFTAG_IMAGEWIDTH);
+    p->block_height = tiled
+                          ? long_field(p, TIFFTAG_TILELENGTH)
+                          : SM_MIN(long_field(p, TIFFTAG_ROWSPERSTRIP), (uint32_t)p->shape.height);
+    p->block_size = tiled ? TIFFTileSize(p->tiff) : TIFFStripSize(p->tiff);
+    if (p->block_width == 0 || p->block_height == 0 || p->block_size == 0)
+        return refuse(error);
+    if (!TIFFIsCODECConfigured(short_field(p, TIFFTAG_COMPRESSION)))
+        return sm_fail(error, SM_UNSUPPORTED_FORMAT,
+                       "the TIFF's compression cannot be read; save it with LZW or ZIP");
+    return p->direct || TIFFRGBAImageOK(p->tiff, why) ||
+           sm_fail(
+               error, SM_UNSUPPORTED_FORMAT,
+               "this kind of TIFF cannot be read (%.200s); save it in 8 or 16 bits, or as floats",
+               why);
+}
+
+static void close_page(const page *p) {
+    if (p->tiff)
+        TIFFClose(p->tiff);
+}
+
+/* Follows only the links between the pages, which costs nothing for what they hold. */
+static int count_pages(TIFF *tiff) {
+    const int count = TIFFNumberOfDirectories(tiff);
+    return SM_CLAMP(count, 1, MOST_PAGES);
+}
+
+bool sm_tiff_probe(sm_bytes file, sm_header *header, sm_error *error) {
+    page p;
+    const bool ok = open_page(&p, file, error) &&
+                    (sm_buffer_append(&header->profile, p.profile.data, p.profile.size) ||
+                     sm_fail_memory(error));
+    if (ok) {
+        const size_t area = (size_t)p.shape.width * p.shape.height;
+        const bool copied = !p.direct || p.photometric == PHOTOMETRIC_SEPARATED;
+        header->shape = p.shape;
+        header->orientation = p.orientation >= 1 && p.orientation <= 8 ? p.orientation : SM_UPRIGHT;
+        header->frames = count_pages(p.tiff);
+        header->scratch = SM_MIN(p.block_size, (size_t)1 << 50) * (p.planar && !p.direct ? 4 : 1) +
+                          (copied ? 8 * SM_MIN(area, (size_t)1 << 50) : 0);
+    }
+    close_page(&p);
+    return ok;
+}
+
+/* `plane` is the channel that a planar file's block holds. */
+static void place_block(const page *p, const sm_image *to, const uint8_t *block, int left, int top,
+                        int plane) {
+    const size_t sample = sm_dtype_size(to->shape.dtype), pixel = sm_pixel_size(to->shape);
+    const size_t step = p->planar ? sample : sample * p->samples,
+                 taken = p->planar ? sample : pixel;
+    const size_t width = SM_MIN(p->block_width, (uint32_t)(to->shape.width - left));
+    for (size_t y = 0; y < SM_MIN(p->block_height, (uint32_t)(to->shape.height - top)); y++) {
+        const uint8_t *from = block + y * p->block_width * step;
+        uint8_t *row = sm_row(to, top + (int)y) + left * pixel + plane * sample;
+        if (step == pixel)
+            memcpy(row, from, width * pixel);
+        for (size_t x = 0; step != pixel && x < width; x++)
+            memcpy(row + x * pixel, from + x * step, taken);
+    }
+}
+
+static bool read_blocks(const page *p, const sm_image *to, sm_error *error) {
+    const size_t needed = (size_t)p->block_width * p->block_height *
+                          sm_dtype_size(to->shape.dtype) * (p->planar ? 1 : p->samples);
+    uint8_t *block = p->block_size >= needed ? calloc(p->block_size, 1) : NULL;
+    bool ok = block;
+    for (int plane = 0; ok && plane < (p->planar ? to->shape.channels : 1); plane++) {
+        for (int64_t y = 0; ok && y < to->shape.height; y += p->block_height) {
+            for (int64_t x = 0; ok && x < to->shape.width; x += p->block_width) {
+                ok = (TIFFIsTiled(p->tiff)
+                          ? TIFFReadTile(p->tiff, block, x, y, 0, plane)
+                          : TIFFReadEncodedStrip(p->tiff, TIFFComputeStrip(p->tiff, y, plane),
+                                                 block, -1)) > 0;
+                place_block(p, to, block, (int)x, (int)y, plane);
+            }
+        }
+    }
+    free(block);
+    return ok || refuse(error);
+}
+
+static bool read_inks(const page *p, const sm_image *to, sm_error *error) {
+    sm_image inks;
+    const bool ok =
+        sm_image_alloc(&inks,
+                       (sm_shape){to->shape.width, to->shape.height, 4, to->shape.dtype, false},
+                       error) &&
+        read_blocks(p, &inks, error);
+    if (ok)
+        sm_inks_to_srgb(to, &inks, false, p->profile);
+    sm_image_free(&inks);
+    return ok;
+}
+
+static bool read_as_rgba(const page *p, const sm_image *to, sm_error *error) {
+    const sm_shape shape = to->shape;
+    uint32_t *raster = calloc((size_t)shape.width * shape.height, sizeof *raster), *pixel = raster;
+    if (!raster)
+        return sm_fail_memory(error);
+    /* Asking for the file's own orientation leaves the rows as they are stored. */
+    const bool ok =
+        TIFFReadRGBAImageOriented(p->tiff, shape.width, shape.height, raster, p->orientation, true);
+    for (int y = 0; ok && y < shape.height; y++)
+        for (int x = 0; x < shape.width; x++, pixel++)
+            for (int c = 0; c < shape.channels; c++)
+                sm_row(to, y)[x * shape.channels + c] =
+                    (uint8_t)(*pixel >> (c < sm_colours(shape) ? 8 * c : 24));
+    free(raster);
+    return ok || refuse(error);
+}
+
+/* Undoes premultiplied alpha, and white being zero. */
+static void straighten(const sm_image *image, bool premultiplied, bool inverted) {
+    const sm_shape s = image->shape;
+    const double peak = sm_dtype_peak(s.dtype),
+                 white = sm_dtype_is_float(s.dtype) ? 1 : peak + sm_dtype_floor(s.dtype);
+    for (int y = 0; (premultiplied || inverted) && y < s.height; y++) {
+        uint8_t *row = sm_row(image, y);
+        for (int i = 0; i < s.width * s.channels; i += s.channels) {
+            const double alpha = premultiplied ? sm_sample(row, s.dtype, i + s.channels - 1) : peak;
+            for (int c = 0; alpha > 0 && c < sm_colours(s); c++) {
+                const double value = sm_sample(row, s.dtype, i + c) * peak / alpha;
+                sm_set_sample(row, s.dtype, i + c,
+                              sm_saturated(inverted ? white - value : value, s.dtype));
+            }
+        }
+    }
+}
+
+bool sm_tiff_decode(sm_bytes file, const sm_image *to, sm_error *error) {
+    page p;
+    bool ok = open_page(&p, file, error);
+    const bool complained = *sm_tiff_complaint(); /* about a tag, which does no harm */
+    ok = ok &&
+         (!p.direct                                ? read_as_rgba
+          : p.photometric == PHOTOMETRIC_SEPARATED ? read_inks
+                                                   : read_blocks)(&p, to, error) &&
+         (complained || !*sm_tiff_complaint() || refuse(error));
+    if (ok)
+        straighten(to, p.premultiplied, p.direct && p.photometric == PHOTOMETRIC_MINISWHITE);
+    close_page(&p);
+    return ok;
+}

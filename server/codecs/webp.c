@@ -1,0 +1,133 @@
+/* WebP, by libwebp. */
+#include <stdlib.h>
+#include <webp/demux.h>
+#include <webp/encode.h>
+#include <webp/mux.h>
+
+#include "server/codecs/bytes.h"
+#include "server/codecs/codec.h"
+#include "server/codecs/exif.h"
+
+enum { LOSSLESS_QUALITY = 100 };
+
+static bool recognises(sm_bytes file) {
+    return sm_has_at(file, 0, "RIFF") && sm_has_at(file, 8, "WEBP");
+}
+
+static bool refuse(sm_error *error) {
+    return sm_fail(error, SM_DAMAGED_IMAGE,
+                   "the WebP is damaged or ends early; send the whole file");
+}
+
+static sm_bytes chunk_of(const WebPDemuxer *demuxer, const char *name) {
+    WebPChunkIterator chunk;
+    return WebPDemuxGetChunk(demuxer, name, 1, &chunk)
+               ? (sm_bytes){chunk.chunk.bytes, chunk.chunk.size}
+               : (sm_bytes){0};
+}
+
+static bool probe(sm_bytes file, sm_header *header, sm_error *error) {
+    WebPBitstreamFeatures f;
+    WebPDemuxer *demuxer = WebPGetFeatures(file.data, file.size, &f) == VP8_STATUS_OK
+                               ? WebPDemux(&(WebPData){file.data, file.size})
+                               : NULL;
+    if (!demuxer)
+        return refuse(error);
+    const sm_bytes profile = chunk_of(demuxer, "ICCP"), exif = chunk_of(demuxer, "EXIF");
+    header->shape = (sm_shape){f.width, f.height, 3 + !!f.has_alpha, SM_U8, f.has_alpha};
+    header->orientation = exif.size ? sm_exif_orientation(exif) : SM_UPRIGHT;
+    header->frames = (int)WebPDemuxGetI(demuxer, WEBP_FF_FRAME_COUNT);
+    header->scratch = 5 * (size_t)f.width * f.height;
+    WebPDemuxDelete(demuxer);
+    return sm_buffer_append(&header->profile, profile.data, profile.size) || sm_fail_memory(error);
+}
+
+/* An animation's first frame may cover only a part of the picture. */
+static bool decode(sm_bytes file, const sm_image *to, sm_error *error) {
+    WebPDemuxer *demuxer = WebPDemux(&(WebPData){file.data, file.size});
+    WebPIterator frame;
+    bool ok = demuxer && WebPDemuxGetFrame(demuxer, 1, &frame) &&
+              frame.x_offset + frame.width <= to->shape.width &&
+              frame.y_offset + frame.height <= to->shape.height;
+    if (ok) {
+        const size_t size = to->stride * to->shape.height,
+                     start =
+                         frame.y_offset * to->stride + (size_t)frame.x_offset * to->shape.channels;
+        memset(to->data, 0, size);
+        ok = (to->shape.alpha ? WebPDecodeRGBAInto
+                              : WebPDecodeRGBInto)(frame.fragment.bytes, frame.fragment.size,
+                                                   to->data + start, size - start, (int)to->stride);
+    }
+    WebPDemuxDelete(demuxer);
+    return ok || refuse(error);
+}
+
+static int append(const uint8_t *data, size_t size, const WebPPicture *picture) {
+    return sm_buffer_append(picture->custom_ptr, data, size);
+}
+
+static void copy_pixels(WebPPicture *picture, const sm_image *image) {
+    const int channels = image->shape.channels, step = channels >= 3;
+    for (int y = 0; y < picture->height; y++) {
+        const uint8_t *p = sm_row(image, y);
+        for (int x = 0; x < picture->width; x++, p += channels)
+            picture->argb[(size_t)y * picture->argb_stride + x] =
+                (channels % 2 ? 0xffU : p[channels - 1]) << 24 | p[0] << 16 | p[step] << 8 |
+                p[2 * step];
+    }
+}
+
+static bool add_profile(sm_buffer *file, sm_bytes profile) {
+    WebPData whole = {0};
+    WebPMux *mux = WebPMuxCreate(&(WebPData){file->data, file->size}, false);
+    const bool made = mux &&
+                      WebPMuxSetChunk(mux, "ICCP", &(WebPData){profile.data, profile.size},
+                                      false) == WEBP_MUX_OK &&
+                      WebPMuxAssemble(mux, &whole) == WEBP_MUX_OK;
+    WebPMuxDelete(mux);
+    file->size = 0;
+    const bool ok = made && sm_buffer_append(file, whole.bytes, whole.size);
+    WebPDataClear(&whole);
+    return ok;
+}
+
+static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to, sm_error *error) {
+    WebPConfig config;
+    WebPPicture picture;
+    if (!WebPPictureInit(&picture) ||
+        !WebPConfigPreset(&config, WEBP_PRESET_DEFAULT, (float)how->quality) ||
+        (how->quality == LOSSLESS_QUALITY && !WebPConfigLosslessPreset(&config, 3)))
+        return sm_fail(error, SM_INTERNAL, "libwebp is of another version than this was built for");
+    config.exact = config.lossless;
+    picture.use_argb = true;
+    picture.width = image->shape.width;
+    picture.height = image->shape.height;
+    picture.writer = append;
+    picture.custom_ptr = to;
+    if (!WebPPictureAlloc(&picture))
+        return sm_fail_memory(error);
+    copy_pixels(&picture, image);
+    const bool ok =
+        WebPEncode(&config, &picture) && (!how->profile.size || add_profile(to, how->profile));
+    WebPPictureFree(&picture);
+    if (picture.error_code == VP8_ENC_ERROR_PARTITION0_OVERFLOW ||
+        picture.error_code == VP8_ENC_ERROR_PARTITION_OVERFLOW)
+        return sm_fail(
+            error, SM_UNENCODABLE,
+            "WebP cannot hold so much detail; lower the quality, or ask for format=jpeg");
+    return ok || sm_fail_memory(error);
+}
+
+const sm_codec sm_webp = {
+    .name = "webp",
+    .title = "WebP",
+    .media_type = "image/webp",
+    .dtypes = 1U << SM_U8,
+    .alpha = true,
+    .profiles = SM_RGB_PROFILES,
+    .max_side = WEBP_MAX_DIMENSION,
+    .recognises = recognises,
+    .probe = probe,
+    .decode = decode,
+    .encode = encode,
+};
