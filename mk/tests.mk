@@ -23,6 +23,7 @@ test: test-programs $(PYTHON_READY)
 	SMALTI_BIN=$(BIN) $(PYTHON) -m pytest -n auto --maxprocesses 4 $(ARGS)
 
 bench: $(BIN)/smaltid $(BENCH_PROGRAMS) $(PYTHON_READY)
+	$(if $(PYTHON_READY),$(PYTHON) -m pip install --quiet --disable-pip-version-check pyvips pyvips-binary)
 	SMALTI_BIN=$(BIN) $(PYTHON) -m tests.bench $(ARGS)
 
 lint: $(PYTHON_READY) | packages

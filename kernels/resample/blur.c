@@ -33,20 +33,32 @@ static int mirrored(int at, int side) {
     return side > 1 ? at : 0;
 }
 
-static int fill_weights(const void *context, int index, int taps, float *weights) {
+static int fill_weights(const void *context, int index, int taps, double *weights) {
     const axis *a = context;
     const int start = SM_CLAMP(index - a->radius, 0, a->side - taps);
     for (int k = -a->radius; k <= a->radius; k++)
-        weights[mirrored(index + k, a->side) - start] += (float)a->bell[SM_MAX(k, -k)];
+        weights[mirrored(index + k, a->side) - start] += a->bell[SM_MAX(k, -k)];
     return start;
 }
 
 static bool plan(sm_call *call, sm_error *error) {
     (void)error;
     const sm_shape shape = call->output.shape = call->inputs[SM_IMAGE].shape;
-    sm_plan_separable(call, taps_of(radius_of(call), shape.width),
+    sm_plan_separable(call, shape, shape, taps_of(radius_of(call), shape.width),
                       taps_of(radius_of(call), shape.height));
     return true;
+}
+
+/* OpenCV's weights for these types are whole parts, with each error carried inwards. */
+static void round_bell(double *bell, int radius, double parts) {
+    double carried = 0;
+    bell[0] = 1;
+    for (int k = radius; k > 0; k--) {
+        const double wanted = bell[k] * parts + carried;
+        carried = wanted - rint(wanted);
+        bell[k] = rint(wanted) / parts;
+        bell[0] -= 2 * bell[k];
+    }
 }
 
 static void run(sm_call *call, sm_lane *lane) {
@@ -58,6 +70,8 @@ static void run(sm_call *call, sm_lane *lane) {
         total += 2 * (bell[k] = exp(-k * k / (2 * sigma * sigma)));
     for (int k = 0; k <= radius; k++)
         bell[k] /= total;
+    if (shape.dtype == SM_U8 || shape.dtype == SM_U16)
+        round_bell(bell, radius, sm_dtype_peak(shape.dtype) + 1);
     sm_run_separable(lane, (sm_separable){call->output, .from = call->inputs[SM_IMAGE]},
                      (sm_weighting){taps_of(radius, shape.width), fill_weights,
                                     &(axis){shape.width, radius, bell}},

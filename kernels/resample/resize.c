@@ -6,6 +6,8 @@ enum { WIDTH, HEIGHT, FIT, FILTER };
 enum { CONTAIN, COVER, FILL };
 enum { LANCZOS, LINEAR, NEAREST };
 
+enum { TRANSPOSED = 5 }; /* as an orientation */
+
 static const char *const fits[] = {"contain", "cover", "fill", NULL};
 static const char *const filters[] = {"lanczos", "linear", "nearest", NULL};
 
@@ -51,9 +53,10 @@ static axis axis_of(const sm_call *call, bool down) {
     const double scales[] = {(double)from.width / to.width, (double)from.height / to.height};
     const bool covers = args[FIT].integer == COVER && args[WIDTH].given && args[HEIGHT].given;
     const double scale = covers ? SM_MIN(scales[0], scales[1]) : scales[down];
-    const int inputs = down ? from.height : from.width;
-    return (axis){inputs, args[FILTER].integer,
-                  (scales[down] - scale) * (down ? to.height : to.width) / 2, scale};
+    const int inputs = down ? from.height : from.width, outputs = down ? to.height : to.width;
+    const double margin = (scales[down] - scale) * outputs / 2;
+    const float start = (float)margin, end = (float)(inputs - margin); /* Pillow's are floats */
+    return (axis){inputs, args[FILTER].integer, start, (double)(end - start) / outputs};
 }
 
 static double reach_of(const axis *a) {
@@ -64,25 +67,54 @@ static int taps_of(axis a) {
     return (int)SM_MIN(ceil(2 * reach_of(&a)) + 1, a.inputs);
 }
 
-/* One sine gives both of Lanczos's, since sin 3u = 3 sin u - 4 sin^3 u. */
-static double weight_at(int filter, double x) {
-    if (filter == LINEAR || fabs(x) < 1e-9)
-        return SM_MAX(1 - fabs(x), 0);
-    const double u = M_PI * x / 3, s = sin(u);
-    return fabs(x) < 3 ? s * s * (3 - 4 * s * s) / (3 * u * u) : 0;
+/* One sine gives both of Lanczos's, since sin 3u = 3 sin u - 4 sin^3 u; and each tap's comes from
+ * the one before by a turn. */
+static void fill_lanczos(double *weights, int taps, double first, double step) {
+    const double turn_sine = sin(M_PI / 3 * step), turn_cosine = cos(M_PI / 3 * step);
+    double s = sin(M_PI / 3 * first), c = cos(M_PI / 3 * first);
+    for (int k = 0; k < taps; k++) {
+        const double x = first + k * step, u = M_PI / 3 * x, next = s * turn_cosine + c * turn_sine;
+        weights[k] = fabs(x) < 1e-5 ? 1 : fabs(x) < 3 ? s * s * (3 - 4 * s * s) / (3 * u * u) : 0;
+        c = c * turn_cosine - s * turn_sine;
+        s = next;
+    }
 }
 
-static int fill_weights(const void *context, int index, int taps, float *weights) {
+static int fill_weights(const void *context, int index, int taps, double *weights) {
     const axis *a = context;
-    const double centre = a->start + (index + 0.5) * a->scale;
+    const double centre = a->start + (index + 0.5) * a->scale, step = 1 / SM_MAX(a->scale, 1);
     const int start = SM_CLAMP((int)(centre - reach_of(a) + 0.5), 0, a->inputs - taps);
+    const double first = (start + 0.5 - centre) * step;
     double total = 0;
+    if (a->filter == LANCZOS)
+        fill_lanczos(weights, taps, first, step);
     for (int k = 0; k < taps; k++)
-        total += weights[k] =
-            (float)weight_at(a->filter, (start + k + 0.5 - centre) / SM_MAX(a->scale, 1));
+        total += a->filter == LANCZOS ? weights[k]
+                                      : (weights[k] = SM_MAX(1 - fabs(first + k * step), 0));
     for (int k = 0; k < taps; k++)
-        weights[k] = (float)(weights[k] / total);
+        weights[k] /= total;
     return start;
+}
+
+/* Pillow 13's rule. The order shows in the result, since the middle is rounded and clipped. */
+static bool goes_down_first(const sm_call *call) {
+    const sm_shape to = call->output.shape, from = call->inputs[SM_IMAGE].shape;
+    return from.height - to.height > SM_MAX(2 * (from.width - to.width), 0);
+}
+
+static sm_shape transposed(sm_shape shape) {
+    return sm_upright_shape(shape, TRANSPOSED);
+}
+
+static void plan_filter(sm_call *call) {
+    const sm_shape to = call->output.shape, from = call->inputs[SM_IMAGE].shape;
+    const int across = taps_of(axis_of(call, false)), down = taps_of(axis_of(call, true));
+    if (goes_down_first(call)) {
+        sm_plan_separable(call, transposed(to), transposed(from), down, across);
+        call->scratch += sm_image_size(transposed(to)) + sm_image_size(transposed(from));
+    } else {
+        sm_plan_separable(call, to, from, across, down);
+    }
 }
 
 static bool plan(sm_call *call, sm_error *error) {
@@ -94,7 +126,7 @@ static bool plan(sm_call *call, sm_error *error) {
         call->scratch = call->host_scratch =
             sizeof(int) * (call->output.shape.width + call->output.shape.height);
     else
-        sm_plan_separable(call, taps_of(axis_of(call, false)), taps_of(axis_of(call, true)));
+        plan_filter(call);
     return true;
 }
 
@@ -119,18 +151,34 @@ static void pick_nearest(sm_call *call, sm_lane *lane) {
                                    .table = sm_lane_upload(lane, table, call->scratch)});
 }
 
+static void filter(sm_lane *lane, const sm_image *to, const sm_image *from, axis across,
+                   axis down) {
+    const sm_separable s = {*to, *from, .premultiplies = from->shape.alpha,
+                            .as_pillow = from->shape.dtype == SM_U8};
+    sm_run_separable(lane, s, (sm_weighting){taps_of(across), fill_weights, &across},
+                     (sm_weighting){taps_of(down), fill_weights, &down});
+}
+
+static void filter_transposed(sm_call *call, sm_lane *lane) {
+    sm_image to, from;
+    sm_lane_image(lane, &to, transposed(call->output.shape));
+    sm_lane_image(lane, &from, transposed(call->inputs[SM_IMAGE].shape));
+    sm_run_remap(lane,
+                 &(sm_remap){SM_MOVE, from, call->inputs[SM_IMAGE], .orientation = TRANSPOSED});
+    filter(lane, &to, &from, axis_of(call, true), axis_of(call, false));
+    sm_run_remap(lane, &(sm_remap){SM_MOVE, call->output, to, .orientation = TRANSPOSED});
+}
+
 static void run(sm_call *call, sm_lane *lane) {
-    const sm_image *from = &call->inputs[SM_IMAGE];
-    const axis across = axis_of(call, false), down = axis_of(call, true);
-    const sm_separable s = {call->output, *from, .premultiplies = from->shape.alpha,
-                            .rounds_middle = from->shape.dtype == SM_U8 && !from->shape.alpha};
-    if (s.to.shape.width == from->shape.width && s.to.shape.height == from->shape.height)
-        sm_copy_image(lane, &s.to, from);
-    else if (across.filter == NEAREST)
+    const sm_image *to = &call->output, *from = &call->inputs[SM_IMAGE];
+    if (to->shape.width == from->shape.width && to->shape.height == from->shape.height)
+        sm_copy_image(lane, to, from);
+    else if (call->args.values[FILTER].integer == NEAREST)
         pick_nearest(call, lane);
+    else if (goes_down_first(call))
+        filter_transposed(call, lane);
     else
-        sm_run_separable(lane, s, (sm_weighting){taps_of(across), fill_weights, &across},
-                         (sm_weighting){taps_of(down), fill_weights, &down});
+        filter(lane, to, from, axis_of(call, false), axis_of(call, true));
 }
 
 const sm_op sm_op_resize = {

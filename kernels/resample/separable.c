@@ -35,7 +35,7 @@ static void down_rows(void *context, int first, int end) {
             for (int k = 0; k < s.down.taps; k++)
                 add_row(sums,
                         (const float *)sm_row(&s.middle, s.down.starts[y] + k) + left * channels,
-                        s.down.weights[(size_t)y * s.down.taps + k], count * channels);
+                        s.down.weights[(size_t)y * s.down.taps + k].real, count * channels);
             for (int x = 0; x < count; x++)
                 for (int c = 0; c < channels; c++)
                     sm_store_filtered(&s, left + x, y, c, sums[x * channels + c],
@@ -58,8 +58,8 @@ static size_t table_size(int outputs, int taps) {
     return (size_t)outputs * (sizeof(int) + taps * sizeof(float));
 }
 
-void sm_plan_separable(sm_call *call, int taps_across, int taps_down) {
-    const sm_shape to = call->output.shape, middle = middle_of(to, call->inputs[SM_IMAGE].shape);
+void sm_plan_separable(sm_call *call, sm_shape to, sm_shape from, int taps_across, int taps_down) {
+    const sm_shape middle = middle_of(to, from);
     call->host_scratch = table_size(to.width, taps_across) + table_size(to.height, taps_down);
     call->scratch = call->host_scratch + sm_image_size(middle);
     call->work = (double)to.width * to.channels *
@@ -67,13 +67,20 @@ void sm_plan_separable(sm_call *call, int taps_across, int taps_down) {
 }
 
 /* Fills `table` on the host, and returns the weights as they lie in `copy`. */
-static sm_weights tabulate(uint8_t *table, const uint8_t *copy, int outputs, sm_weighting w) {
+static sm_weights tabulate(sm_lane *lane, uint8_t *table, const uint8_t *copy, int outputs,
+                           sm_weighting w, bool fixed) {
     int *starts = (int *)table;
-    float *weights = memset(starts + outputs, 0, sizeof *weights * outputs * w.taps);
-    for (int i = 0; i < outputs; i++)
-        starts[i] = w.fill(w.context, i, w.taps, weights + (size_t)i * w.taps);
+    sm_weight *to = (sm_weight *)(starts + outputs);
+    double *row = sm_lane_staging(lane, w.taps * sizeof *row);
+    for (int i = 0; row && i < outputs; i++, to += w.taps) {
+        starts[i] = w.fill(w.context, i, w.taps, memset(row, 0, w.taps * sizeof *row));
+        for (int k = 0; k < w.taps; k++)
+            to[k] = fixed ? (sm_weight){.fixed = (int)(row[k] * (1 << SM_WEIGHT_BITS) +
+                                                       copysign(0.5, row[k]))}
+                          : (sm_weight){.real = (float)row[k]};
+    }
     return (sm_weights){w.taps, (const int *)copy,
-                        (const float *)(copy + outputs * sizeof *starts)};
+                        (const sm_weight *)(copy + outputs * sizeof *starts)};
 }
 
 void sm_run_separable(sm_lane *lane, sm_separable s, sm_weighting across, sm_weighting down) {
@@ -87,9 +94,10 @@ void sm_run_separable(sm_lane *lane, sm_separable s, sm_weighting across, sm_wei
                           : NULL;
     if (!tables)
         return;
-    s.across = tabulate(tables, copy, to.width, across);
-    s.down = tabulate(tables + first, copy + first, to.height, down);
+    s.across = tabulate(lane, tables, copy, to.width, across, s.as_pillow);
+    s.down = tabulate(lane, tables + first, copy + first, to.height, down, false);
     sm_lane_copy(lane, (void *)copy, tables, size);
-    run[lane->backend->id](lane, &s);
+    if (sm_lane_ok(lane))
+        run[lane->backend->id](lane, &s);
     sm_lane_go_on(lane);
 }

@@ -7,11 +7,18 @@
 
 SM_BEGIN_C
 
+enum { SM_WEIGHT_BITS = 22 };
+
+typedef union {
+    float real;
+    int fixed; /* with SM_WEIGHT_BITS after the point */
+} sm_weight;
+
 /* Output i is the sum of weights[i * taps + k] times input starts[i] + k. */
 typedef struct {
     int taps;
     const int *starts;
-    const float *weights;
+    const sm_weight *weights;
 } sm_weights;
 
 typedef struct {
@@ -19,7 +26,7 @@ typedef struct {
     sm_image middle; /* f32, with the width of `to` and the height of `from` */
     sm_weights across, down;
     bool premultiplies; /* colours count by their alpha */
-    bool rounds_middle; /* to the type's values, as Pillow does */
+    bool as_pillow;     /* for u8: the weights across are fixed, and an opaque middle is rounded */
 } sm_separable;
 
 SM_SHARED float sm_load_float(const uint8_t *row, sm_dtype dtype, int index) {
@@ -31,16 +38,43 @@ SM_SHARED float sm_round_byte(float value) {
     return floorf(SM_CLAMP(value, 0.0f, 255.0f) + 0.5f);
 }
 
+SM_SHARED bool sm_all_opaque(const uint8_t *from, int channels, int count) {
+    uint8_t all = UINT8_MAX;
+    for (int k = 1; k <= count; k++)
+        all &= from[k * channels - 1];
+    return all == UINT8_MAX;
+}
+
+/* A middle that is off by one could make an output off by two, so this is Pillow's to the bit. */
+SM_SHARED void sm_sum_bytes(float *sums, const uint8_t *from, int channels,
+                            const sm_weight *weights, int taps, bool premultiplies) {
+    int wholes[SM_MAX_CHANNELS] = {0};
+    for (int k = 0; k < taps; k++)
+        for (int c = 0; c < SM_MAX_CHANNELS; c++)
+            if (c < channels)
+                wholes[c] += weights[k].fixed * from[k * channels + c];
+    for (int c = 0; c < SM_MAX_CHANNELS; c++) {
+        const int level = (wholes[c] + (1 << (SM_WEIGHT_BITS - 1))) >> SM_WEIGHT_BITS;
+        sums[c] = (float)(SM_CLAMP(level, 0, UINT8_MAX) *
+                          (premultiplies && c < channels - 1 ? UINT8_MAX : 1));
+    }
+}
+
 /* The type and the channels come apart from `s`, so that a caller can make them constants. */
 SM_SHARED void sm_filter_across(const sm_separable *s, sm_dtype dtype, int channels, int x, int y) {
-    const float *weights = s->across.weights + (size_t)x * s->across.taps;
+    const int taps = s->across.taps;
+    const sm_weight *weights = s->across.weights + (size_t)x * taps;
     const uint8_t *from =
         sm_row(&s->from, y) + s->across.starts[x] * channels * sm_dtype_size(dtype);
     const bool premultiplies = channels % 2 == 0 && s->premultiplies;
+    const bool whole = s->as_pillow && (!premultiplies || sm_all_opaque(from, channels, taps));
     float sums[SM_MAX_CHANNELS] = {0};
-    for (int k = 0; k < s->across.taps; k++) {
-        const float weight =
-            weights[k] * (premultiplies ? sm_load_float(from, dtype, (k + 1) * channels - 1) : 1);
+    if (whole)
+        sm_sum_bytes(sums, from, channels, weights, taps, premultiplies);
+    for (int k = 0; !whole && k < taps; k++) {
+        float weight =
+            s->as_pillow ? (float)weights[k].fixed / (1 << SM_WEIGHT_BITS) : weights[k].real;
+        weight *= premultiplies ? sm_load_float(from, dtype, (k + 1) * channels - 1) : 1;
         for (int c = 0; c < SM_MAX_CHANNELS; c++)
             if (c < channels)
                 sums[c] += premultiplies && c == channels - 1
@@ -49,8 +83,7 @@ SM_SHARED void sm_filter_across(const sm_separable *s, sm_dtype dtype, int chann
     }
     for (int c = 0; c < SM_MAX_CHANNELS; c++)
         if (c < channels)
-            ((float *)sm_row(&s->middle, y))[x * channels + c] =
-                s->rounds_middle ? sm_round_byte(sums[c]) : sums[c];
+            ((float *)sm_row(&s->middle, y))[x * channels + c] = sums[c];
 }
 
 SM_SHARED void sm_filter_any_across(const sm_separable *s, int x, int y) {
@@ -59,6 +92,8 @@ SM_SHARED void sm_filter_any_across(const sm_separable *s, int x, int y) {
         sm_filter_across(s, SM_U8, 1, x, y);
     else if (shape.dtype == SM_U8 && shape.channels == 3)
         sm_filter_across(s, SM_U8, 3, x, y);
+    else if (shape.dtype == SM_U8 && shape.channels == 4)
+        sm_filter_across(s, SM_U8, 4, x, y);
     else
         sm_filter_across(s, shape.dtype, shape.channels, x, y);
 }
@@ -79,12 +114,12 @@ SM_SHARED void sm_store_filtered(const sm_separable *s, int x, int y, int c, flo
 /* Fills in the start and the `taps` weights, which are zeros so far, of output `index`. */
 typedef struct {
     int taps;
-    int (*fill)(const void *context, int index, int taps, float *weights);
+    int (*fill)(const void *context, int index, int taps, double *weights);
     const void *context;
 } sm_weighting;
 
 /* Sets the call's estimates. */
-void sm_plan_separable(sm_call *call, int taps_across, int taps_down);
+void sm_plan_separable(sm_call *call, sm_shape to, sm_shape from, int taps_across, int taps_down);
 
 /* Takes `s` with its two images and its switches. */
 void sm_run_separable(sm_lane *lane, sm_separable s, sm_weighting across, sm_weighting down);

@@ -21,7 +21,7 @@ __global__ void filter_down(const __grid_constant__ sm_separable s, sm_shape sam
     float sum = 0, last = 0;
 #pragma unroll 4
     for (int k = 0; k < s.down.taps; k++) {
-        const float weight = s.down.weights[size_t(p.y) * s.down.taps + k];
+        const float weight = s.down.weights[size_t(p.y) * s.down.taps + k].real;
         const auto *row =
             reinterpret_cast<const float *>(sm_row(&s.middle, s.down.starts[p.y] + k));
         sum += weight * row[p.x];

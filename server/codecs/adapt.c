@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/parallel.h"
 #include "kernels/reduce.h"
+#include "kernels/remap/remap.h"
 
 enum { TILE = 64 }; /* a transposed square of this side stays in the cache */
 
@@ -63,4 +64,17 @@ static void reduce_rows(void *context, int first, int end) {
 void sm_reduce(const sm_image *to, const sm_image *from) {
     change c = {.to = to, .from = from};
     sm_parallel_rows(to->shape.height, from->stride, reduce_rows, &c);
+}
+
+bool sm_narrow(sm_image *image, sm_error *error) {
+    sm_remap r = {SM_CONVERT, .from = *image,
+                  .number = UINT8_MAX / sm_dtype_peak(image->shape.dtype)};
+    sm_shape shape = image->shape;
+    shape.dtype = SM_U8;
+    const bool ok = sm_image_alloc(&r.to, shape, error);
+    if (ok)
+        sm_run_remap_cpu(NULL, &r);
+    sm_image_free(image);
+    *image = r.to;
+    return ok;
 }

@@ -21,6 +21,13 @@ static inline uint32_t sm_read_number(const uint8_t *from, int size, bool big_en
     return number;
 }
 
+/* 0 beyond the end. */
+static inline uint32_t sm_number_at(sm_bytes file, size_t at, int size, bool big_endian) {
+    return at < file.size && file.size - at >= (size_t)size
+               ? sm_read_number(file.data + at, size, big_endian)
+               : 0;
+}
+
 static inline void sm_write_big32(uint8_t *to, uint32_t number) {
     for (int i = 0; i < 4; i++)
         to[i] = (uint8_t)(number >> (24 - 8 * i));

@@ -100,7 +100,9 @@ sm_shape sm_encoded_shape(const sm_codec *codec, sm_shape shape) {
 bool sm_can_encode(const sm_codec *codec, sm_shape shape, sm_error *why_not) {
     shape = sm_encoded_shape(codec, shape);
     if (!(codec->dtypes & 1U << shape.dtype))
-        return sm_fail(why_not, SM_UNENCODABLE, "%s cannot hold %s samples; ask for format=npy",
+        return sm_fail(why_not, SM_UNENCODABLE,
+                       "%s cannot hold %s samples; ask for format=npy or tiff, or add a convert "
+                       "step with dtype=u8",
                        codec->title, sm_dtype_name(shape.dtype));
     if (shape.channels % 2 == 0 && !codec->alpha)
         return sm_fail(why_not, SM_UNENCODABLE,

@@ -1,50 +1,7 @@
-/* The formats that are only read, by stb_image: BMP, GIF, TGA, PSD and Radiance HDR. */
-#include <stdlib.h>
-
+/* The formats that stb_image alone reads: GIF, PSD, Radiance HDR and TGA. */
 #include "server/codecs/bytes.h"
 #include "server/codecs/exif.h"
 #include "server/codecs/stb.h"
-
-static bool probe(sm_bytes file, sm_header *header, sm_error *error) {
-    sm_shape *shape = &header->shape;
-    if (!sm_stb_measure(file, shape))
-        return sm_fail(error, SM_DAMAGED_IMAGE,
-                       "the %s is damaged, or of a kind that cannot be read; save it as PNG",
-                       header->codec->title);
-    shape->height =
-        shape->height == INT32_MIN ? 0 : abs(shape->height); /* a BMP from the top down */
-    shape->alpha = shape->channels % 2 == 0;
-    shape->dtype = header->codec == &sm_hdr ? SM_F32 : SM_U8;
-    header->scratch = 16 * (size_t)shape->width * shape->height;
-    return true;
-}
-
-static uint32_t number_at(sm_bytes file, size_t at, int size, bool big_endian) {
-    return at < file.size && file.size - at >= (size_t)size
-               ? sm_read_number(file.data + at, size, big_endian)
-               : 0;
-}
-
-static bool is_bmp(sm_bytes file) {
-    return sm_has_at(file, 0, "BM") && number_at(file, 14, 4, false) < 256;
-}
-
-/* A version 5 header may hold a profile. */
-static bool probe_bmp(sm_bytes file, sm_header *header, sm_error *error) {
-    enum { INFO = 14, COMPRESSION = 30, SPACE = 70, PROFILE = 126, VERSION_5 = 124 };
-    const uint32_t compression =
-        number_at(file, INFO, 4, false) >= 40 ? number_at(file, COMPRESSION, 4, false) : 0;
-    if (compression != 0 && compression != 3)
-        return sm_fail(error, SM_UNSUPPORTED_FORMAT,
-                       "the BMP is compressed; save it without that, or as PNG");
-    const size_t at = INFO + (size_t)number_at(file, PROFILE, 4, false),
-                 size = number_at(file, PROFILE + 4, 4, false);
-    const bool tagged = number_at(file, INFO, 4, false) == VERSION_5 &&
-                        sm_has_at(file, SPACE, "DEBM") && at + size <= file.size;
-    return probe(file, header, error) &&
-           (!tagged || sm_buffer_append(&header->profile, file.data + at, size) ||
-            sm_fail_memory(error));
-}
 
 static bool is_gif(sm_bytes file) {
     return sm_has_at(file, 0, "GIF87a") || sm_has_at(file, 0, "GIF89a");
@@ -59,19 +16,19 @@ static bool probe_gif(sm_bytes file, sm_header *header, sm_error *error) {
     enum { EXTENSION = 0x21, FRAME = 0x2c, CONTROL = 0xf9 };
     bool transparent = false;
     header->frames = 0;
-    for (size_t at = 13 + palette_size(number_at(file, 10, 1, false)); at < file.size; at++) {
+    for (size_t at = 13 + palette_size(sm_number_at(file, 10, 1, false)); at < file.size; at++) {
         const uint8_t kind = file.data[at];
         if (kind != EXTENSION && kind != FRAME)
             break;
-        if (kind == EXTENSION && number_at(file, at + 1, 1, false) == CONTROL &&
+        if (kind == EXTENSION && sm_number_at(file, at + 1, 1, false) == CONTROL &&
             header->frames == 0)
-            transparent = number_at(file, at + 3, 1, false) & 1;
+            transparent = sm_number_at(file, at + 3, 1, false) & 1;
         header->frames += kind == FRAME;
-        at += kind == FRAME ? 11 + palette_size(number_at(file, at + 9, 1, false)) : 2;
+        at += kind == FRAME ? 11 + palette_size(sm_number_at(file, at + 9, 1, false)) : 2;
         while (at < file.size && file.data[at] > 0)
             at += 1 + file.data[at];
     }
-    const bool ok = probe(file, header, error);
+    const bool ok = sm_stb_probe(file, header, error);
     header->shape.channels = 3 + transparent;
     header->shape.alpha = transparent;
     return ok;
@@ -83,12 +40,12 @@ static bool is_psd(sm_bytes file) {
 
 static bool read_resources(sm_bytes file, sm_header *header) {
     enum { PROFILE = 1039, EXIF = 1058 };
-    size_t at = 34 + (size_t)number_at(file, 26, 4, true);
-    for (const size_t end = at + number_at(file, at - 4, 4, true);
+    size_t at = 34 + (size_t)sm_number_at(file, 26, 4, true);
+    for (const size_t end = at + sm_number_at(file, at - 4, 4, true);
          at < end && sm_has_at(file, at, "8BIM");) {
-        const uint32_t id = number_at(file, at + 4, 2, true);
-        at += 10 + (number_at(file, at + 6, 1, true) + 2) / 2 * 2;
-        const size_t size = number_at(file, at - 4, 4, true);
+        const uint32_t id = sm_number_at(file, at + 4, 2, true);
+        at += 10 + (sm_number_at(file, at + 6, 1, true) + 2) / 2 * 2;
+        const size_t size = sm_number_at(file, at - 4, 4, true);
         if (at + size > file.size)
             break;
         if (id == EXIF)
@@ -103,14 +60,14 @@ static bool read_resources(sm_bytes file, sm_header *header) {
 
 static bool probe_psd(sm_bytes file, sm_header *header, sm_error *error) {
     enum { CHANNELS = 12, DEPTH = 22, MODE = 24, RGB = 3 };
-    if (file.size > MODE + 2 && number_at(file, MODE, 2, true) != RGB)
+    if (file.size > MODE + 2 && sm_number_at(file, MODE, 2, true) != RGB)
         return sm_fail(error, SM_UNSUPPORTED_FORMAT,
                        "the PSD is not in RGB; change its mode, or save it as TIFF");
-    if (!probe(file, header, error))
+    if (!sm_stb_probe(file, header, error))
         return false;
-    header->shape.alpha = number_at(file, CHANNELS, 2, true) > 3;
+    header->shape.alpha = sm_number_at(file, CHANNELS, 2, true) > 3;
     header->shape.channels = 3 + header->shape.alpha;
-    header->shape.dtype = number_at(file, DEPTH, 2, true) == 16 ? SM_U16 : SM_U8;
+    header->shape.dtype = sm_number_at(file, DEPTH, 2, true) == 16 ? SM_U16 : SM_U8;
     return read_resources(file, header) || sm_fail_memory(error);
 }
 
@@ -123,8 +80,8 @@ static bool is_tga(sm_bytes file) {
     if (file.size < 18)
         return false;
     const int mapped = file.data[1], kind = file.data[2] & ~8, depth = file.data[16];
-    return kind >= 1 && kind <= 3 && mapped == (kind == 1) && number_at(file, 12, 2, false) &&
-           number_at(file, 14, 2, false) &&
+    return kind >= 1 && kind <= 3 && mapped == (kind == 1) && sm_number_at(file, 12, 2, false) &&
+           sm_number_at(file, 14, 2, false) &&
            (depth == 15 || (depth % 8 == 0 && depth >= 8 && depth <= 32)) && file.data[17] < 64;
 }
 
@@ -134,8 +91,7 @@ static bool is_tga(sm_bytes file) {
         .decode = sm_stb_decode                                                                    \
     }
 
-const sm_codec sm_bmp = READ_ONLY("bmp", "BMP", is_bmp, probe_bmp);
 const sm_codec sm_gif = READ_ONLY("gif", "GIF", is_gif, probe_gif);
 const sm_codec sm_psd = READ_ONLY("psd", "PSD", is_psd, probe_psd);
-const sm_codec sm_hdr = READ_ONLY("hdr", "HDR", is_hdr, probe);
-const sm_codec sm_tga = READ_ONLY("tga", "TGA", is_tga, probe);
+const sm_codec sm_hdr = READ_ONLY("hdr", "HDR", is_hdr, sm_stb_probe);
+const sm_codec sm_tga = READ_ONLY("tga", "TGA", is_tga, sm_stb_probe);

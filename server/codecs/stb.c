@@ -76,13 +76,26 @@ static void give_all(void) {
         give(fence.blocks[i]);
 }
 
-bool sm_stb_measure(sm_bytes file, sm_shape *shape) {
+static bool measure(sm_bytes file, sm_shape *shape) {
     *shape = (sm_shape){0};
     const bool ok = !setjmp(fence.escape) &&
                     stbi_info_from_memory(file.data, (int)SM_MIN(file.size, INT32_MAX),
                                           &shape->width, &shape->height, &shape->channels);
     give_all();
     return ok;
+}
+
+bool sm_stb_probe(sm_bytes file, sm_header *header, sm_error *error) {
+    sm_shape *shape = &header->shape;
+    if (!measure(file, shape))
+        return sm_fail(error, SM_DAMAGED_IMAGE,
+                       "the %s is damaged, or of a kind that cannot be read; save it as PNG",
+                       header->codec->title);
+    shape->height = shape->height == INT32_MIN ? 0 : abs(shape->height); /* a BMP from the top */
+    shape->alpha = shape->channels % 2 == 0;
+    shape->dtype = header->codec == &sm_hdr ? SM_F32 : SM_U8;
+    header->scratch = 16 * (size_t)shape->width * shape->height;
+    return true;
 }
 
 static bool load(const sm_image *to) {

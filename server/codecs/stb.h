@@ -5,8 +5,7 @@
 
 #include "server/codecs/codec.h"
 
-/* The sides and channels, or false. */
-bool sm_stb_measure(sm_bytes file, sm_shape *shape);
+bool sm_stb_probe(sm_bytes file, sm_header *header, sm_error *error);
 
 /* Into u8, u16 or f32 and any channels. */
 bool sm_stb_decode(sm_bytes file, const sm_image *to, sm_error *error);

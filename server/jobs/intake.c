@@ -8,6 +8,7 @@
 #include "kernels/base/text.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/op.h"
+#include "server/codecs/adapt.h"
 #include "server/codecs/archive.h"
 #include "server/codecs/codec.h"
 #include "server/codecs/colour.h"
@@ -55,6 +56,10 @@ static bool is_sound(const sm_intake *in) {
     return in->error->code == SM_OK;
 }
 
+static bool is_picture(sm_shape shape) {
+    return shape.dtype == SM_U8 || shape.dtype == SM_U16;
+}
+
 static void make_tile(void *context, int item, int slot) {
     (void)slot;
     entry *e = &((sm_intake *)context)->entries[item];
@@ -63,7 +68,8 @@ static void make_tile(void *context, int item, int slot) {
     if (sm_now() > ((sm_intake *)context)->deadline)
         sm_error_set(&e->problem, SM_DEADLINE,
                      "the tiles were not all read in time (timeout); add them to a library first");
-    if (e->problem.code != SM_OK || !sm_decode(file, &e->header, &picture, &e->problem))
+    if (e->problem.code != SM_OK || !sm_decode(file, &e->header, &picture, &e->problem) ||
+        (!is_picture(picture.shape) && !sm_narrow(&picture, &e->problem)))
         return;
     /* It is converted before it shrinks only where flattening would otherwise come first. */
     const bool early = picture.shape.channels != 3;
@@ -144,11 +150,11 @@ static void copy_name(char to[SM_TILE_NAME], const char *name) {
 static size_t probe(const sm_intake *in, entry *e) {
     sm_header *h = &e->header;
     if (!sm_probe(sm_buffer_bytes(&e->file), in->settings->max_pixels, h, &e->problem) ||
-        !sm_check_picture(h->shape, "tile", &e->problem))
+        !sm_check_greyable(h->shape, "tile", &e->problem))
         return 0;
     e->record.side = SM_MIN(in->tile_size, SM_MIN(h->shape.width, h->shape.height));
     sm_shrink_on_load(h, 4 * in->tile_size);
-    const size_t memory = sm_image_size(h->shape) + h->scratch;
+    const size_t memory = (1 + !is_picture(h->shape)) * sm_image_size(h->shape) + h->scratch;
     if (memory <= in->settings->max_memory / SM_MOST_INTAKES)
         return memory;
     sm_error_set(&e->problem, SM_IMAGE_TOO_LARGE,

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+import PIL
 import pytest
 from PIL import Image, ImageOps
 
@@ -87,13 +88,23 @@ def test_every_type(daemon, dtype):
         assert_same(run(daemon, "rotate", image, angle=angle), np.rot90(image, -angle // 90))
 
 
+def by_pillow(image, width, height, method):
+    """Before 13, Pillow always filtered the rows first."""
+    image = Image.fromarray(image)
+    if int(PIL.__version__.split(".")[0]) < 13 and image.height - height > max(
+        2 * (image.width - width), 0
+    ):
+        image = image.resize((image.width, height), method)
+    return np.asarray(image.resize((width, height), method))
+
+
 @pytest.mark.parametrize("name", FILTERS)
 def test_resize_follows_pillow(daemon, name):
     random = np.random.default_rng(1)
-    sizes = [(1, 1), (203, 40), (50, 131), (406, 262), *random.integers(1, 300, (8, 2)).tolist()]
+    sizes = [(1, 1), (203, 40), (50, 131), (406, 262), *random.integers(1, 250, (30, 2)).tolist()]
     for i, (width, height) in enumerate(sizes):
         image = [PICTURE, noise((131, 203, 3)), noise((131, 203)) // 128 * 255][i % 3]
-        expected = np.asarray(Image.fromarray(image).resize((width, height), FILTERS[name]))
+        expected = by_pillow(image, width, height, FILTERS[name])
         actual = run(daemon, "resize", image, width=width, height=height, fit="fill", filter=name)
         assert_near(actual, expected, 0 if name == "nearest" else 1, (width, height))
 

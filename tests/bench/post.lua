@@ -1,5 +1,6 @@
--- For wrk: posts the file that the first argument names, and prints one line of JSON at the end.
--- A second argument adds the mean of each stage of Server-Timing, which slows wrk down.
+-- For wrk: posts the file that the first argument names, with the second as its type, and prints
+-- one line of JSON at the end.
+-- A third argument adds the mean of each stage of Server-Timing, which slows wrk down.
 local threads = {}
 
 function setup(thread)
@@ -9,9 +10,10 @@ end
 function init(arguments)
     local file = assert(io.open(arguments[1], "rb"))
     wrk.method, wrk.body = "POST", file:read("*a")
+    wrk.headers["Content-Type"] = arguments[2]
     file:close()
     stages = {}
-    if arguments[2] then
+    if arguments[3] then
         response = function(_, headers)
             for name, duration in (headers["Server-Timing"] or ""):gmatch("(%a+);dur=([%d.]+)") do
                 stages[name] = (stages[name] or 0) + duration

@@ -59,6 +59,34 @@ def check(daemon: Daemon, path: Path, kind: str) -> None:
     assert np.array_equal(actual, expected) if kind == "png" else cv2.PSNR(actual, expected) > 35
 
 
+def wrk(
+    daemon: Daemon,
+    target: str,
+    path: Path,
+    clients: int,
+    seconds: int = SECONDS,
+    stages: bool = False,
+    content_type: str = "application/octet-stream",
+) -> dict[str, float]:
+    script = Path(__file__).with_name("post.lua")
+    threads = min(clients, max(1, CORES // 2))
+    command = f"wrk -t{threads} -c{clients} -d{seconds}s --timeout 60s -s".split()
+    command += [
+        str(script),
+        daemon.url + target,
+        "--",
+        str(path),
+        content_type,
+        *(["stages"] if stages else []),
+    ]
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    figures: dict[str, float] = json.loads(output.splitlines()[-1])
+    assert figures["failed"] == 0, output
+    while any(device["queued"] or device["running"] for device in daemon.devices()):
+        time.sleep(0.01)
+    return figures
+
+
 def load(
     daemon: Daemon,
     path: Path,
@@ -67,17 +95,8 @@ def load(
     seconds: int = SECONDS,
     stages: bool = False,
 ) -> dict[str, float]:
-    url = f"{daemon.url}/v1/ops/erode?element=hline&size=43&format={kind}"
-    script = Path(__file__).with_name("post.lua")
-    threads = min(clients, max(1, CORES // 2))
-    command = f"wrk -t{threads} -c{clients} -d{seconds}s --timeout 60s -s".split()
-    command += [str(script), url, "--", str(path), *(["stages"] if stages else [])]
-    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    figures: dict[str, float] = json.loads(output.splitlines()[-1])
-    assert figures["failed"] == 0, output
-    while any(device["queued"] or device["running"] for device in daemon.devices()):
-        time.sleep(0.01)
-    return figures
+    target = f"/v1/ops/erode?element=hline&size=43&format={kind}"
+    return wrk(daemon, target, path, clients, seconds, stages)
 
 
 def device_memory(daemon: Daemon) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+DEFECTS = [(312, 205), (1001, 533), (1650, 871), (540, 940)]  # of samples/recipes/part.jpg; 10x10
 
 
 def npy(array: Array) -> bytes:
