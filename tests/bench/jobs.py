@@ -13,7 +13,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from tests.bench.cpu import milliseconds
 from tests.bench.requests import CORES, LARGE, SECONDS, wrk
@@ -36,7 +36,7 @@ def by_pillow(file: bytes) -> bytes:
     image, small = Image.open(io.BytesIO(file)), io.BytesIO()
     image.draft("RGB", (SIDE, SIDE * image.height // image.width))
     image.thumbnail((SIDE, SIDE), Image.Resampling.LANCZOS, None)
-    image.save(small, "JPEG", quality=85)
+    ImageOps.exif_transpose(image).save(small, "JPEG", quality=85)
     return small.getvalue()
 
 
@@ -54,13 +54,14 @@ def thumbnail(daemon: Daemon) -> None:
     small = Image.open(
         io.BytesIO(daemon.op("resize", LARGE.read_bytes(), width=SIDE, height=SIDE).body)
     )
-    expected = Image.open(LARGE).resize(small.size, Image.Resampling.LANCZOS)
+    expected = ImageOps.exif_transpose(Image.open(LARGE)).resize(
+        small.size, Image.Resampling.LANCZOS
+    )
     assert np.abs(np.asarray(small, int) - np.asarray(expected)).max() <= 1
     target = f"/v1/ops/resize?width={SIDE}&height={SIDE}&format=jpeg"
     ours, alone = wrk(daemon, target, LARGE, 64), wrk(daemon, target, LARGE, 1, 1, stages=True)
-    print(
-        f"| {LARGE.name} to {SIDE} pixels | per second |\n|---|--:|\n| Smalti | {ours['rate']:.0f} |"
-    )
+    print(f"| {LARGE.name} to {SIDE} pixels | per second |\n|---|--:|")
+    print(f"| Smalti | {ours['rate']:.0f} |")
     with multiprocessing.get_context("spawn").Pool(CORES) as pool:
         for name, module, peer in (("libvips", "pyvips", by_libvips), ("Pillow", "PIL", by_pillow)):
             if importlib.util.find_spec(module):
