@@ -11,6 +11,7 @@
 
 enum {
     SAMPLE = 4,
+    FEW = 200,
     FEWEST_DRAWS = 300,
     MOST_DRAWS = 200000,  /* nearly all are screened out at once */
     MOST_WORK = 50000000, /* in matches that are scored */
@@ -128,9 +129,10 @@ static bool draw_sample(const sm_fitting *f, uint64_t *state, sm_homography *h) 
     return confirmed >= SAMPLE - 1;
 }
 
-static bool search(const sm_fitting *f, sm_homography *best) {
+/* Returns its support. */
+static double search(const sm_fitting *f, int most_draws, sm_homography *best) {
     uint64_t state = 1;
-    double most = 0, most_drawn = 0, needed = MOST_DRAWS;
+    double most = 0, most_drawn = 0, needed = most_draws;
     for (int draw = 0, work = 0; draw < needed && work < MOST_WORK; draw++) {
         sm_homography h;
         if (!draw_sample(f, &state, &h))
@@ -146,10 +148,25 @@ static bool search(const sm_fitting *f, sm_homography *best) {
             most = SM_MAX(drawn, polished);
             *best = polished > drawn ? better : h;
             needed = SM_CLAMP(log(MISS_CHANCE) / log1p(-pow(0.9 * most / f->count, SAMPLE)),
-                              FEWEST_DRAWS, MOST_DRAWS);
+                              FEWEST_DRAWS, most_draws);
         }
     }
-    return most > 0;
+    return most;
+}
+
+/* Where there are many matches and most are right, a few of them show the way as well as all. */
+static bool find_roughly(const sm_fitting *f, sm_homography *h) {
+    sm_match some[FEW];
+    sm_fitting trial = *f;
+    trial.matches = some;
+    trial.count = FEW;
+    for (int i = 0; i < FEW; i++)
+        some[i] = f->matches[(size_t)i * f->count / FEW];
+    const bool easy = f->count >= 4 * FEW && search(&trial, FEWEST_DRAWS, h) > FEW / 2.0;
+    if (!easy && search(f, MOST_DRAWS, h) == 0)
+        return false;
+    *h = widened(easy ? &trial : f, *h);
+    return true;
 }
 
 /* Whether points fix a homography: across their thinnest direction they must spread by 2 pixels,
@@ -213,9 +230,9 @@ static bool explains_the_overlap(const sm_fitting *f, const sm_homography *h) {
 
 int sm_fit_homography(const sm_fitting *f, sm_homography *h) {
     int inliers = 0;
-    if (f->count < FEWEST_WITNESSES || !search(f, h))
+    if (f->count < FEWEST_WITNESSES || !find_roughly(f, h))
         return 0;
-    *h = settled(f, widened(f, *h));
+    *h = settled(f, *h);
     for (int i = 0; i < f->count; i++)
         inliers += f->matches[i].inlier =
             squared_error(h, &f->matches[i]) <= f->tolerance * f->tolerance;

@@ -35,10 +35,21 @@ void sm_local_map(const sm_homography *h, double x, double y, double map[4]) {
 /* Normal equations, with their right-hand side as the last column. */
 typedef double equations[UNKNOWNS][UNKNOWNS + 1];
 
-static void add_equation(equations e, const double row[UNKNOWNS + 1], double weight) {
-    for (int i = 0; i < UNKNOWNS; i++)
-        for (int j = 0; row[i] != 0 && j <= UNKNOWNS; j++)
-            e[i][j] += weight * row[i] * row[j];
+/* An equation in x, or in y, has only five of the unknowns. These are the sums of its terms. */
+enum { TERMS = 5 };
+typedef double part[TERMS][TERMS + 1];
+
+SM_INLINE void add_equation(part sums, const double row[TERMS + 1], double weight) {
+    for (int i = 0; i < TERMS; i++)
+        for (int j = 0; j <= TERMS; j++)
+            sums[i][j] += weight * row[i] * row[j];
+}
+
+static void add_part(equations e, part sums, int axis) {
+    const int places[] = {3 * axis, 3 * axis + 1, 3 * axis + 2, 6, 7, UNKNOWNS};
+    for (int i = 0; i < TERMS; i++)
+        for (int j = 0; j <= TERMS; j++)
+            e[places[i]][places[j]] += sums[i][j];
 }
 
 /* They are symmetric and not negative, so elimination needs no pivoting. */
@@ -96,7 +107,7 @@ bool sm_solve_homography(sm_homography *h, const sm_match *matches, int count,
             fit.m[i] = whole.m[i] / whole.m[UNKNOWNS];
     }
 
-    equations e = {{0}};
+    part in_x = {{0}}, in_y = {{0}};
     for (const sm_match *m = matches; m < matches + count; m++) {
         const double own = weight ? weight(context, m) : 1;
         if (own == 0)
@@ -105,10 +116,13 @@ bool sm_solve_homography(sm_homography *h, const sm_match *matches, int count,
                            b = sm_project(&to, m->to.x, m->to.y);
         const sm_projected now = sm_project(&fit, a.x, a.y), near = guess ? now : b;
         const double x = a.x / now.w, y = a.y / now.w, one = 1 / now.w;
-        add_equation(e, (double[]){x, y, one, 0, 0, 0, -near.x * x, -near.x * y, b.x - now.x}, own);
-        add_equation(e, (double[]){0, 0, 0, x, y, one, -near.y * x, -near.y * y, b.y - now.y}, own);
+        add_equation(in_x, (double[]){x, y, one, -near.x * x, -near.x * y, b.x - now.x}, own);
+        add_equation(in_y, (double[]){x, y, one, -near.y * x, -near.y * y, b.y - now.y}, own);
     }
+    equations e = {{0}};
     double change[UNKNOWNS];
+    add_part(e, in_x, 0);
+    add_part(e, in_y, 1);
     if (!solve(e, change))
         return false;
     for (int i = 0; i < UNKNOWNS; i++)
