@@ -3,6 +3,7 @@
 # make demo     make a mosaic of the samples, as build/mosaic.jpg
 # make test     build and run every test
 # make bench    time kernels and whole requests beside their peers
+# make soak     200,000 mixed requests at 4 times the capacity; make kills: 100 of kill -9
 # make dist     pack a bundle that needs only the NVIDIA driver
 # make lint     run the linters and the type checker
 # make clean

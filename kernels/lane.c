@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "kernels/base/clock.h"
 #include "kernels/base/host.h"
 
 enum { PACES_AHEAD = 16 };
@@ -18,6 +17,11 @@ void sm_lane_close(sm_lane *lane) {
     sm_lane_reset(lane);
     lane->backend->close_lane(lane);
     lane->state = NULL;
+}
+
+void sm_lane_set_patient(sm_lane *lane, bool patient) {
+    if (lane->backend->set_patient)
+        lane->backend->set_patient(lane, patient);
 }
 
 void *sm_lane_alloc(sm_lane *lane, size_t size) {
@@ -89,7 +93,7 @@ void sm_lane_reset(sm_lane *lane) {
         sm_host_free(block);
     }
     lane->error.code = SM_OK;
-    lane->deadline = 0;
+    lane->watch = NULL;
 }
 
 void sm_lane_copy(sm_lane *lane, void *to, const void *from, size_t size) {
@@ -140,15 +144,13 @@ int sm_lane_read_count(sm_lane *lane, const int *count) {
 }
 
 bool sm_lane_is_late(const sm_lane *lane) {
-    return lane->deadline > 0 && sm_now() > lane->deadline;
+    return sm_watch_is_over(lane->watch);
 }
 
 bool sm_lane_go_on(sm_lane *lane) {
-    if (lane->deadline > 0 && ++lane->paces > PACES_AHEAD)
+    if (lane->watch && ++lane->paces > PACES_AHEAD)
         sm_lane_wait(lane);
-    if (sm_lane_ok(lane) && sm_lane_is_late(lane))
-        sm_error_set(&lane->error, SM_DEADLINE, "the deadline has passed");
-    return sm_lane_ok(lane);
+    return sm_lane_ok(lane) && sm_watch_check(lane->watch, &lane->error);
 }
 
 void sm_lane_stamp(sm_lane *lane, int index) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "kernels/backend.h"
+#include "kernels/base/watch.h"
 #include "kernels/image.h"
 
 SM_BEGIN_C
@@ -25,7 +26,7 @@ struct sm_lane {
     void *state;         /* the back end's */
     sm_mailbox *mailbox; /* with device codecs */
     sm_error error;
-    double deadline; /* by sm_now; 0 for none */
+    sm_watch *watch; /* of the job; may be NULL */
     unsigned paces;
     struct sm_lane_block {
         void *data;
@@ -45,6 +46,9 @@ static inline bool sm_lane_ok(const sm_lane *lane) {
     return lane->error.code == SM_OK;
 }
 
+/* While it is idle: whether its next work should let that of other lanes go first. */
+void sm_lane_set_patient(sm_lane *lane, bool patient);
+
 /* Dirty memory on the device, or NULL. It may be freed while queued work still uses it. */
 void *sm_lane_alloc(sm_lane *lane, size_t size);
 bool sm_lane_image(sm_lane *lane, sm_image *image, sm_shape shape);
@@ -59,7 +63,7 @@ void sm_lane_free(sm_lane *lane, const void *block);
 uint64_t sm_lane_mark(const sm_lane *lane);
 void sm_lane_release(sm_lane *lane, uint64_t mark);
 
-/* After a wait: frees everything and forgets the error and the deadline, for the next job. */
+/* After a wait: frees everything and forgets the error and the watch, for the next job. */
 void sm_lane_reset(sm_lane *lane);
 
 /* Either side may be host memory, which must then last until the next wait. */
@@ -82,7 +86,7 @@ bool sm_lane_wait(sm_lane *lane);
 /* Waits, and returns a number that the lane has worked out; 0 if it has failed. */
 int sm_lane_read_count(sm_lane *lane, const int *count);
 
-/* For loops that can be long: fails the lane once its deadline has passed, and keeps the host from
+/* For loops that can be long: fails the lane once its watch is over, and keeps the host from
  * queueing far ahead of the device. False if the lane has failed. */
 bool sm_lane_go_on(sm_lane *lane);
 

@@ -9,11 +9,11 @@ CUDA_ARCH ?= 75 80 90 100 120
 CFLAGS ?= -O3 -g1
 CXXFLAGS ?= -O1 -g1
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
-DEFINES := -I. -D_GNU_SOURCE
+DEFINES := -I. -D_GNU_SOURCE -isystem /usr/include/postgresql
 C_RULES := -std=c11 -ffp-contract=off -fno-math-errno -fno-trapping-math -Wpedantic -Wshadow -Wstrict-prototypes
 INSTRUMENT := -pthread -fstack-protector-strong
-LIBRARIES := -lmicrohttpd -ljansson -ljpeg -ldeflate -lwebp -lwebpdemux -lwebpmux -ltiff \
-             -llcms2 -larchive -lz -lsqlite3 -lnettle -lm -ldl
+LIBRARIES := -lmicrohttpd -lgnutls -ljansson -ljpeg -ldeflate -lwebp -lwebpdemux -lwebpmux -ltiff \
+             -llcms2 -larchive -lz -lsqlite3 -lpq -lnettle -lm -ldl
 
 ifdef SANITIZE
 CFLAGS := -O1 -g
@@ -66,7 +66,7 @@ packages:
 	@tools/install-packages $(PACKAGES)
 PACKAGES = build $(if $(filter test test-programs bench kit,$(MAKECMDGOALS)),test python) \
            $(filter bench dist,$(MAKECMDGOALS)) $(if $(filter kit,$(MAKECMDGOALS)),bench dist) \
-           $(if $(filter demo,$(MAKECMDGOALS)),python) \
+           $(if $(filter demo soak kills,$(MAKECMDGOALS)),python) \
            $(if $(filter lint,$(MAKECMDGOALS)),lint test python)
 
 build/nvidia/nvjpeg/include/nvjpeg.h: | packages

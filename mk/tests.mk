@@ -6,6 +6,9 @@ PYTHON_READY := $(if $(filter $(VENV)/%,$(PYTHON)),$(VENV)/installed)
 
 TEST_PROGRAMS := $(patsubst tests/unit/%.c,$(BIN)/%,$(wildcard tests/unit/test_*.c))
 TEST_SUPPORT := $(patsubst %,$(OBJ)/%.o,$(wildcard tests/support/*.c))
+ifneq ($(CUDA),0)
+TEST_PROGRAMS += $(BIN)/smaltid_faulty
+endif
 ifeq ($(CUDA),1)
 BENCH_PROGRAMS := $(patsubst tests/bench/%.c,$(BIN)/%,$(wildcard tests/bench/bench_*.c))
 $(BIN)/bench_kernels: $(OBJ)/tests/bench/npp_cuda.c.o
@@ -16,7 +19,7 @@ $(OBJ)/tests/bench/nvjpeg_cuda.c.o lint: $(NVJPEG)/include/nvjpeg.h
 $(OBJ)/tests/bench/nvjpeg_cuda.c.o lint: INCLUDES += -isystem $(NVJPEG)/include
 endif
 
-.PHONY: test test-programs bench lint
+.PHONY: test test-programs bench soak kills lint
 test-programs: $(BIN)/smaltid $(TEST_PROGRAMS)
 
 test: test-programs $(PYTHON_READY)
@@ -26,12 +29,19 @@ bench: $(BIN)/smaltid $(BENCH_PROGRAMS) $(PYTHON_READY)
 	$(if $(PYTHON_READY),$(PYTHON) -m pip install --quiet --disable-pip-version-check pyvips pyvips-binary)
 	SMALTI_BIN=$(BIN) $(PYTHON) -m tests.bench $(ARGS)
 
+soak kills: $(BIN)/smaltid $(PYTHON_READY)
+	SMALTI_BIN=$(BIN) $(PYTHON) -m tests.endurance $@ $(ARGS)
+
 lint: $(PYTHON_READY) | packages
 	tools/lint $(PYTHON) $(C_RULES) $(DEFINES) $(INCLUDES)
 
 $(BIN)/test_%: $(OBJ)/tests/unit/test_%.c.o $(TEST_SUPPORT) $(OBJECTS)
 	@echo 'LD $@'
 	@$(LINK) -lcmocka
+
+$(BIN)/smaltid_faulty: $(OBJ)/server/main.c.o $(OBJ)/tests/faulty/fault.cu.o $(OBJECTS)
+	@echo 'LD $@'
+	@$(LINK) -Wl,--wrap=sm_op_find
 
 $(BIN)/bench_%: $(OBJ)/tests/bench/bench_%.c.o $(TEST_SUPPORT) $(OBJECTS)
 	@echo 'LD $@'

@@ -1,20 +1,28 @@
-/* smaltid: reads its settings, opens its devices, and serves until SIGTERM or SIGINT. */
+/* smaltid: reads its settings, opens its devices and its store, and serves until it is told to
+ * stop. */
 #include <errno.h>
-#include <poll.h>
-#include <signal.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/signalfd.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "kernels/base/machine.h"
 #include "kernels/cpu/parallel.h"
-#include "server/http/listener.h"
-#include "server/http/server.h"
+#include "server/http/guard.h"
+#include "server/life.h"
 #include "server/log.h"
+#include "server/storage.h"
+#include "server/store/import.h"
 #include "server/version.h"
 
 enum { FAILED = 1, BAD_SETTINGS = 2, HOST_POOL_MIB = 512 };
+
+typedef struct {
+    sm_settings settings;
+    sm_listener listener;
+    sm_tls tls;
+    sm_service service;
+    sm_life life;
+} process;
 
 static void fill_in_auto(sm_settings *s) {
     if (!s->threads)
@@ -25,45 +33,28 @@ static void fill_in_auto(sm_settings *s) {
         s->host_pool = SM_MIN(HOST_POOL_MIB * SM_MIB, s->max_memory / 4);
 }
 
-/* A descriptor that becomes readable when it is time to stop. Call before any thread starts. */
-static int watch_signals(void) {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    return signalfd(-1, &signals, SFD_CLOEXEC);
+static bool load_keys(process *p, sm_error *error) {
+    const char *path = p->settings.api_keys_file;
+    if (*path && !(p->service.keys = sm_keys_open()))
+        return sm_fail_memory(error);
+    return !*path || sm_keys_load(p->service.keys, path, error);
 }
 
-/* Accepts a connection, or returns a signal's number. */
-static unsigned attend(sm_server *server, const sm_listener *listener, int signals,
-                       int milliseconds) {
-    struct pollfd watched[] = {{.fd = signals, .events = POLLIN},
-                               {.fd = listener->socket, .events = POLLIN}};
-    struct signalfd_siginfo signal = {0};
-    if (poll(watched, SM_COUNT(watched), milliseconds) > 0 && watched[1].revents)
-        sm_server_accept(server, listener->socket);
-    return watched[0].revents && read(signals, &signal, sizeof signal) > 0 ? signal.ssi_signo : 0;
+static bool check_settings(process *p, sm_error *error) {
+    const sm_settings *s = &p->settings;
+    return sm_listener_resolve(&p->listener, s, error) && sm_stations_check(s, error) &&
+           sm_check_origins(s, error) && (!*s->database || sm_postgres_check(s->database, error)) &&
+           load_keys(p, error) && sm_tls_load(&p->tls, s, error);
 }
 
-static bool serve(const sm_settings *settings, sm_listener *listener, sm_store *store, int signals,
-                  sm_error *error) {
-    sm_scheduler *scheduler = sm_scheduler_open(settings, error);
-    sm_server *server = scheduler ? sm_server_open(settings, scheduler, store, error) : NULL;
+static bool serve(process *p, sm_error *error) {
+    sm_scheduler *scheduler = p->service.scheduler = sm_scheduler_open(&p->settings, error);
+    sm_server *server = p->life.server =
+        scheduler ? sm_server_open(&p->service, &p->tls, error) : NULL;
     if (server) {
-        sm_log("listening on %s", listener->url);
-        while (!attend(server, listener, signals, -1))
-            continue;
-        sm_log("finishing the jobs under way; Ctrl-C stops at once");
-        while (!sm_server_drain(server)) {
-            if (attend(server, listener, signals, 2) == SIGINT) {
-                sm_listener_close(listener);
-                _exit(FAILED);
-            }
-        }
-        sm_listener_close(listener);
+        sm_log("listening on %s", p->listener.url);
+        sm_live(&p->life);
+        sm_listener_close(&p->listener);
         sm_server_close(server);
     }
     if (scheduler)
@@ -71,85 +62,60 @@ static bool serve(const sm_settings *settings, sm_listener *listener, sm_store *
     return server != NULL;
 }
 
-static const char *variable(const char *name) {
-    const char *value = getenv(name);
-    return value && *value == '/' ? value : NULL;
-}
-
-/* Without the default folder, as for a user without a home, everything but libraries still works.
- */
-static sm_store *open_store(sm_settings *s, sm_error *error) {
-    const bool chosen = strcmp(s->data_dir, "auto") != 0;
-    const char *data = variable("XDG_DATA_HOME"), *home = variable("HOME"),
-               *temporary = variable("TMPDIR");
-    if (!chosen)
-        snprintf(s->data_dir, sizeof s->data_dir, "%s/smalti",
-                 data   ? data
-                 : home ? home
-                        : "/var/lib");
-    if (!chosen && !data && home)
-        snprintf(s->data_dir, sizeof s->data_dir, "%s/.local/share/smalti", home);
-    sm_store *store = sm_sqlite_store(s->data_dir);
-    sm_library none;
-    sm_error why;
-    if (!store) {
-        (void)sm_fail_memory(error);
-        return NULL;
-    }
-    const bool works = store->describe(store, "", &none, &why) || why.code == SM_NOT_FOUND;
-    s->spool_dir = works ? s->data_dir : temporary ? temporary : "/tmp";
-    sm_error_set(error, SM_STORAGE_FAILED, "no libraries in %.200s: %.280s", s->data_dir,
-                 why.detail);
-    if (!works && chosen && why.code != SM_STORAGE_FULL) {
-        store->close(store);
-        return NULL;
-    }
-    if (!works)
-        sm_log("%s", error->detail);
-    return store;
-}
-
-static bool run(sm_settings *settings, sm_listener *listener, sm_error *error) {
-    const int stop = watch_signals();
-    if (stop < 0)
+static bool run(process *p, sm_error *error) {
+    sm_storage storage;
+    if ((p->life.signals = sm_catch_signals()) < 0)
         return sm_fail(error, SM_INTERNAL, "cannot watch for signals: %s", strerror(errno));
+    prctl(PR_SET_NAME, "smaltid"); /* starting afresh would make it "exe" */
+    sm_log_open();
     json_object_seed(0);
-    fill_in_auto(settings);
-    sm_parallel_open((int)settings->threads);
-    sm_store *store = open_store(settings, error);
-    const bool ok = store && sm_listener_open(listener, error) &&
-                    sm_host_open(settings->host_pool, error) &&
-                    serve(settings, listener, store, stop, error);
-    if (store)
-        store->close(store);
-    sm_listener_close(listener);
+    fill_in_auto(&p->settings);
+    sm_parallel_open((int)p->settings.threads);
+    bool ok = sm_storage_open(&storage, &p->settings, error);
+    p->service.store = storage.libraries;
+    p->service.jobs = &storage.jobs;
+    ok = ok && sm_listener_open(&p->listener, error) &&
+         sm_host_open(p->settings.host_pool, error) && serve(p, error);
+    sm_storage_close(&storage);
+    sm_listener_close(&p->listener);
     sm_parallel_close();
-    sm_host_close();
-    close(stop);
+    close(p->life.signals);
     return ok;
 }
 
-static int complain(const sm_error *error, int status) {
-    sm_log("%s", error->detail);
-    return status;
+static bool import(sm_settings *settings, sm_error *error) {
+    sm_find_data_dir(settings);
+    return *settings->database
+               ? sm_import(settings->data_dir, settings->database, error)
+               : sm_fail(error, SM_BAD_PARAMETER, "--import needs a --database to copy into");
+}
+
+static int act(process *p, int argc, char **argv, sm_error *error) {
+    sm_intent intent;
+    if (!sm_settings_load(&p->settings, &intent, argc, argv, error))
+        return BAD_SETTINGS;
+    if (intent == SM_SHOW_HELP)
+        sm_settings_help(stdout);
+    else if (intent == SM_SHOW_VERSION)
+        printf("smaltid %s (%s)\n", SM_VERSION, sm_cuda_backend() ? "CUDA and CPU" : "CPU only");
+    else if (!check_settings(p, error))
+        return BAD_SETTINGS;
+    else if (intent != SM_CHECK_ONLY &&
+             !(intent == SM_IMPORT ? import(&p->settings, error) : run(p, error)))
+        return FAILED;
+    return 0;
 }
 
 int main(int argc, char **argv) {
-    sm_settings settings;
-    sm_intent intent;
-    sm_listener listener;
+    process p = {.service.settings = &p.settings,
+                 .life = {&p.service, .listener = &p.listener, .argv = argv}};
     sm_error error;
-    if (!sm_settings_load(&settings, &intent, argc, argv, &error))
-        return complain(&error, BAD_SETTINGS);
-    if (intent == SM_SHOW_HELP) {
-        sm_settings_help(stdout);
-    } else if (intent == SM_SHOW_VERSION) {
-        printf("smaltid %s (%s)\n", SM_VERSION, sm_cuda_backend() ? "CUDA and CPU" : "CPU only");
-    } else if (!sm_listener_resolve(&listener, &settings, &error) ||
-               !sm_stations_check(&settings, &error)) {
-        return complain(&error, BAD_SETTINGS);
-    } else if (intent == SM_SERVE && !run(&settings, &listener, &error)) {
-        return complain(&error, FAILED);
-    }
-    return 0;
+    const int status = act(&p, argc, argv, &error);
+    if (status != 0)
+        sm_log("%s", error.detail);
+    sm_tls_clear(&p.tls);
+    sm_keys_close(p.service.keys);
+    sm_host_close();
+    sm_log_flush();
+    return status;
 }

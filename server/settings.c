@@ -30,14 +30,29 @@ static const setting table[] = {
     {FIELD(streams), COUNT, "auto", 256, "Jobs that each device runs at once."},
     {FIELD(threads), COUNT, "auto", 256, "Cores to use; auto is all that the process may."},
     {FIELD(data_dir), TEXT, "auto", 0,
-     "The folder for tile libraries; auto is smalti in the XDG data folder."},
+     "The folder for libraries and jobs; auto is smalti in the XDG data folder."},
+    {FIELD(database), TEXT, "none", 0,
+     "A postgresql:// URL, to keep them there and share them with other daemons."},
+    {FIELD(api_keys_file), TEXT, "none", 0,
+     "A file with `KEY` or `KEY read-only` on each line. SIGHUP reads it again."},
     {FIELD(allow_anonymous), SWITCH, "false", 0,
-     "Listen beyond loopback, where anyone who can connect may use the daemon."},
+     "Listen beyond loopback without keys, where anyone may use the daemon."},
+    {FIELD(allowed_hosts), TEXT, "none", 0,
+     "Host names that a daemon without keys answers to, besides localhost."},
+    {FIELD(cors_origins), TEXT, "none", 0,
+     "Origins whose pages may use the daemon, with commas between; or *."},
+    {FIELD(tls_cert), TEXT, "none", 0, "A certificate chain in PEM, to serve HTTPS."},
+    {FIELD(tls_key), TEXT, "none", 0, "Its private key in PEM."},
+    {FIELD(log_requests), SWITCH, "true", 0, "Log a line of JSON for each request."},
     {FIELD(max_body), BYTES, "256M", 0x1p40, "The largest request body."},
     {FIELD(max_archive), BYTES, "16G", 0x1p44, "The largest upload of tiles, packed or unpacked."},
     {FIELD(max_pixels), COUNT, "300000000", 0x1p40, "The most pixels in an image, in or out."},
     {FIELD(max_steps), COUNT, "32", 1024, "The most steps in a pipeline."},
     {FIELD(max_queue), COUNT, "1024", 1e6, "The most jobs waiting or running; more get 503."},
+    {FIELD(max_jobs), COUNT, "10000", 1e7,
+     "The most asynchronous jobs that are stored, ended ones too."},
+    {FIELD(max_job_storage), BYTES, "32G", 0x1p50,
+     "The most that their requests and results may take."},
     {FIELD(max_memory), BYTES, "auto", 0x1p50,
      "Host memory for jobs; auto is half the RAM or the cgroup's limit."},
     {FIELD(max_device_memory), BYTES, "auto", 0x1p50,
@@ -47,7 +62,14 @@ static const setting table[] = {
     {FIELD(library_cache), BYTES, "auto", 0x1p50,
      "Memory on each device for tiles' features; auto is up to 1G."},
     {FIELD(timeout), DURATION, "60s", 864e6,
-     "How long a job may take, and a connection stay silent."},
+     "How long a request's job may take, and a client dawdle."},
+    {FIELD(job_timeout), DURATION, "1h", 864e6,
+     "How long an asynchronous job, or the adding of tiles, may run."},
+    {FIELD(job_ttl), DURATION, "24h", 31536e6, "How long a job is kept once it has ended."},
+    {FIELD(job_lease), DURATION, "15s", 864e6,
+     "With a database: how long a daemon may be silent before others take its jobs."},
+    {FIELD(drain_delay), DURATION, "none", 864e6,
+     "After SIGTERM, how long to fail /readyz and still take requests."},
 };
 
 static const struct {
@@ -94,6 +116,11 @@ static bool takes_auto(const setting *s) {
 }
 
 static bool parse(const setting *s, const char *text, void *field) {
+    if (strcmp(s->fallback, "none") == 0 &&
+        (!*text || strcasecmp(text, "none") == 0 || (s->kind != TEXT && strcmp(text, "0") == 0))) {
+        memset(field, 0, sizeof(size_t));
+        return true;
+    }
     if (s->kind == TEXT)
         return *text && snprintf(field, SM_SETTING_TEXT, "%s", text) < SM_SETTING_TEXT;
     if (s->kind == SWITCH)
@@ -117,7 +144,8 @@ static bool apply(sm_settings *settings, const setting *s, const char *text, con
     if (parse(s, text, (char *)settings + s->offset))
         return true;
     sm_error_set(error, SM_BAD_PARAMETER, "%s: %s cannot be \"%.80s\"; it takes %s%s", source,
-                 s->name, text, takes_auto(s) ? "auto or " : "", kinds[s->kind].accepted);
+                 s->name, strchr(text, '@') ? "..." : text, takes_auto(s) ? "auto or " : "",
+                 kinds[s->kind].accepted);
     if (s->kind == COUNT)
         sm_error_append(error, ", up to %.0f", s->max);
     else if (s->kind == BYTES)
@@ -216,6 +244,8 @@ static bool is_command(const char *word, sm_intent *intent) {
         *intent = SM_SHOW_VERSION;
     else if (strcmp(word, "--check") == 0)
         *intent = SM_CHECK_ONLY;
+    else if (strcmp(word, "--import") == 0)
+        *intent = SM_IMPORT;
     else
         return false;
     return true;
@@ -272,6 +302,7 @@ void sm_settings_help(FILE *to) {
           "Serves image operations over HTTP, on the GPU if there is one.\n\n"
           "  --config FILE   read `name = value` lines from FILE (SMALTI_CONFIG)\n"
           "  --check         check the settings and exit\n"
+          "  --import        copy what data_dir holds into a new database, and exit\n"
           "  --version       print the version and exit\n"
           "  -h, --help      print this and exit\n\n"
           "Settings. A flag overrides its variable, and a variable overrides the file.\n",

@@ -8,19 +8,23 @@
 
 enum { SM_SETTING_TEXT = 1024 };
 
-/* A number that is 0 was left at `auto`. */
+/* A number that is 0 was left at `auto` or `none`, and so was text that is empty. */
 typedef struct {
-    char listen[SM_SETTING_TEXT], devices[SM_SETTING_TEXT], data_dir[SM_SETTING_TEXT];
-    bool allow_anonymous;
+    char listen[SM_SETTING_TEXT], devices[SM_SETTING_TEXT];
+    char data_dir[SM_SETTING_TEXT], database[SM_SETTING_TEXT];
+    char api_keys_file[SM_SETTING_TEXT], tls_cert[SM_SETTING_TEXT], tls_key[SM_SETTING_TEXT];
+    char cors_origins[SM_SETTING_TEXT], allowed_hosts[SM_SETTING_TEXT];
+    bool allow_anonymous, log_requests;
     size_t streams, threads;
     size_t max_body, max_archive, max_pixels, max_steps, max_queue;
     size_t max_memory, max_device_memory, host_pool, library_cache;
-    size_t timeout; /* milliseconds */
+    size_t max_jobs, max_job_storage;
+    size_t timeout, job_timeout, job_ttl, job_lease, drain_delay; /* milliseconds */
 
     const char *spool_dir; /* no setting: `data_dir` if that can be used, else the system's */
 } sm_settings;
 
-typedef enum { SM_SERVE, SM_SHOW_HELP, SM_SHOW_VERSION, SM_CHECK_ONLY } sm_intent;
+typedef enum { SM_SERVE, SM_SHOW_HELP, SM_SHOW_VERSION, SM_CHECK_ONLY, SM_IMPORT } sm_intent;
 
 bool sm_settings_load(sm_settings *settings, sm_intent *intent, int argc, char **argv,
                       sm_error *error);

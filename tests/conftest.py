@@ -5,6 +5,7 @@ import os
 import pytest
 
 from tests.support.daemon import DATA, Daemon, StartError
+from tests.support.postgres import PROGRAMS, Postgres
 
 
 def lacking(reason, demand):
@@ -61,6 +62,22 @@ def data():
     if not DATA.is_dir():
         lacking("SMALTI_TEST_DATA names no folder of reference images", "SMALTI_REQUIRE_DATA")
     return DATA
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not PROGRAMS:
+        lacking("there is no PostgreSQL", "SMALTI_REQUIRE_TOOLS")
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request, tmp_path):
+    """The flag that names an empty store."""
+    if request.param == "sqlite":
+        return f"--data-dir={tmp_path}/store"
+    return f"--database={request.getfixturevalue('postgres').new_database()}"
 
 
 def pytest_collection_modifyitems(items):

@@ -2,7 +2,9 @@
 
 #include <jansson.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 bool sm_is_utf8(const char *text) {
     json_t *string = json_string(text);
@@ -18,6 +20,22 @@ void sm_copy_as_utf8(char *to, const char *from) {
         *to++ = (char)(widen && *c >= 0x80 ? 0x80 | (*c & 0x3f) : *c);
     }
     *to = '\0';
+}
+
+void sm_spell_hex(char *to, sm_bytes bytes) {
+    for (size_t i = 0; i < 2 * bytes.size; i++)
+        to[i] = "0123456789abcdef"[bytes.data[i / 2] >> (i % 2 ? 0 : 4) & 15];
+    to[2 * bytes.size] = '\0';
+}
+
+sm_date sm_date_of(int64_t milliseconds) {
+    const time_t seconds = milliseconds / 1000;
+    struct tm parts = {0};
+    sm_date date;
+    gmtime_r(&seconds, &parts);
+    const size_t length = strftime(date.text, sizeof date.text, "%Y-%m-%dT%H:%M:%S", &parts);
+    snprintf(date.text + length, sizeof date.text - length, ".%03dZ", (int)(milliseconds % 1000));
+    return date;
 }
 
 bool sm_write_text(sm_buffer *to, const char *text) {

@@ -12,6 +12,15 @@ struct json_t;
 void sm_copy_as_utf8(char *to, const char *from);
 bool sm_is_utf8(const char *text);
 
+/* Two lower-case digits for each byte, and a zero. */
+void sm_spell_hex(char *to, sm_bytes bytes);
+
+/* A moment of sm_wall_clock as in RFC 3339. */
+typedef struct {
+    char text[32];
+} sm_date;
+sm_date sm_date_of(int64_t milliseconds);
+
 /* These append, and are false when memory has run out. */
 bool sm_write_text(sm_buffer *to, const char *text);
 bool sm_write_integer(sm_buffer *to, int64_t number);

@@ -18,7 +18,8 @@ static bool check(sm_error *error, cudaError_t status) {
     if (status == cudaSuccess)
         return true;
     cudaGetLastError(); /* or an error that the context survives would fail the next launch */
-    if (error->code != SM_OK)
+    if (error->code == SM_DEVICE_FAULT ||
+        (error->code != SM_OK && status == cudaErrorMemoryAllocation))
         return false;
     if (status == cudaErrorMemoryAllocation)
         return sm_fail(error, SM_OUT_OF_MEMORY, "the GPU is out of memory; try again later");
@@ -99,7 +100,10 @@ static bool open_lane(sm_lane *lane, size_t arena) {
     if (!own)
         return sm_fail_memory(&lane->error);
     sm_cuda_check(lane, cudaSetDevice(lane->device->ordinal));
-    sm_cuda_check(lane, cudaStreamCreateWithFlags(&own->stream, cudaStreamNonBlocking));
+    for (int patient = 0; patient <= 1; patient++) /* a lower number goes first */
+        sm_cuda_check(lane, cudaStreamCreateWithPriority(&own->streams[patient],
+                                                         cudaStreamNonBlocking, patient - 1));
+    own->stream = own->streams[0];
     sm_cuda_check(
         lane, cudaEventCreateWithFlags(&own->done, cudaEventBlockingSync | cudaEventDisableTiming));
     for (int i = 0; i < SM_LANE_STAMPS; i++)
@@ -114,9 +118,9 @@ static bool open_lane(sm_lane *lane, size_t arena) {
 
 static void close_lane(sm_lane *lane) {
     sm_cuda_lane *own = lane->state;
-    if (own->stream) {
-        cudaStreamSynchronize(own->stream);
-        cudaStreamDestroy(own->stream);
+    for (int i = 0; i < SM_COUNT(own->streams) && own->streams[i]; i++) {
+        cudaStreamSynchronize(own->streams[i]);
+        cudaStreamDestroy(own->streams[i]);
     }
     if (own->done)
         cudaEventDestroy(own->done);
@@ -126,6 +130,11 @@ static void close_lane(sm_lane *lane) {
     cudaFree(own->arena.base);
     sm_heap_clear(&own->arena);
     free(own);
+}
+
+static void set_patient(sm_lane *lane, bool patient) {
+    sm_cuda_lane *own = lane->state;
+    own->stream = own->streams[patient];
 }
 
 static void *keep(sm_lane *lane, size_t size) {
@@ -196,6 +205,7 @@ const sm_backend *sm_cuda_backend(void) {
         .close = close_device,
         .open_lane = open_lane,
         .close_lane = close_lane,
+        .set_patient = set_patient,
         .alloc = allocate,
         .free = release,
         .keep = keep,

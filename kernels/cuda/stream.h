@@ -9,7 +9,7 @@
 SM_BEGIN_C
 
 typedef struct {
-    cudaStream_t stream;
+    cudaStream_t stream, streams[2]; /* the one in use, of an urgent and a patient one */
     cudaEvent_t done, stamps[SM_LANE_STAMPS];
     sm_heap arena;
 } sm_cuda_lane;
@@ -18,7 +18,8 @@ static inline cudaStream_t sm_cuda_stream(const sm_lane *lane) {
     return ((const sm_cuda_lane *)lane->state)->stream;
 }
 
-/* Records a failed call in the lane, unless an earlier one is there. */
+/* Records a failed call in the lane, unless an earlier one is there. A fault outranks
+ * any other. */
 bool sm_cuda_check(sm_lane *lane, cudaError_t status);
 
 SM_END_C

@@ -163,7 +163,7 @@ static uint64_t flip_for(sm_dtype dtype, bool dilate) {
     return sm_dtype_is_float(dtype) ? 0 : dilate ? ~signs[dtype] : signs[dtype];
 }
 
-void sm_morph_apply(const sm_morph *m, const sm_image *to, const sm_image *from, bool dilate) {
+void sm_morph_apply(sm_morph *m, const sm_image *to, const sm_image *from, bool dilate) {
     const sm_shape shape = to->shape;
     const bool keyed = sm_dtype_is_float(shape.dtype);
     const uint64_t mark = sm_lane_mark(m->lane);
@@ -184,6 +184,7 @@ void sm_morph_apply(const sm_morph *m, const sm_image *to, const sm_image *from,
         const sm_pass pass = between(&whole, planes[left % 2], source);
         by_element(m, &pass);
         source = pass.to;
+        sm_watch_report(m->lane->watch, ++m->done / (double)m->due);
     }
     if (keyed && sm_lane_ok(m->lane)) {
         const sm_pass pass = between(&whole, source, source);

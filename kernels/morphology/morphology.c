@@ -94,6 +94,7 @@ static void run(sm_call *call, sm_lane *lane, const sm_passes *passes) {
     sm_image middle;
     if (make_element(&m.element, call, &lane->error)) {
         m.iterations = sm_element_repeat(&m.element, call->args.values[ITERATIONS].integer);
+        m.due = m.iterations * (variant <= DILATE ? 1 : 2);
         sm_element_clip(&m.element, from->shape.width, from->shape.height);
         if (variant <= DILATE)
             sm_morph_apply(&m, &call->output, from, variant == DILATE);

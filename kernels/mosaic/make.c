@@ -138,7 +138,9 @@ void sm_make_mosaic(sm_call *call, const sm_mosaic_plan *p, sm_lane *lane,
                                               features_size(p, (size_t)p->tile_count * p->ways));
         steps->average(lane, patches, &call->inputs[SM_IMAGE], p->grid);
         steps->describe(lane, features, NULL, patches, cells, 1, &m.matching);
+        sm_watch_report(lane->watch, 0.2);
         assign(&m);
+        sm_watch_report(lane->watch, 0.7);
         if (sm_lane_ok(lane))
             sm_lay_tiles(&m, call, known->host, patches);
     }

@@ -103,6 +103,7 @@ static bool take_entries(struct archive *a, sm_windows *w, sm_unpacking *how, sm
     int status = archive_read_open(a, w, NULL, read_window, NULL);
     for (struct archive_entry *entry; status == ARCHIVE_OK || status == ARCHIVE_WARN;) {
         status = archive_read_next_header(a, &entry);
+        how->fraction = (double)w->at / (double)w->bytes.size;
         if ((status == ARCHIVE_OK || status == ARCHIVE_WARN) && !take_entry(a, entry, how, error))
             return false;
     }

@@ -9,6 +9,8 @@ typedef struct {
     size_t room;            /* bytes that may still be unpacked; it counts down */
     const sm_spool *source; /* that holds the archive, or NULL */
 
+    double fraction; /* of the current archive that has been read */
+
     /* Takes a file's bytes, or why it has none. It may keep the buffer by zeroing it. */
     bool (*visit)(void *context, const char *name, sm_buffer *file, const char *problem,
                   sm_error *error);

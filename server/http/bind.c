@@ -134,3 +134,9 @@ bool sm_bind_all(sm_form *form, const sm_param *params, sm_args *args, sm_error 
 bool sm_bind_settings(sm_form *form, const sm_param *params, sm_args *args, sm_error *error) {
     return bind_route(form, params, true, args, error);
 }
+
+bool sm_bind_none(sm_form *form, sm_error *error) {
+    static const sm_param none[] = {{0}};
+    sm_args args;
+    return sm_bind_all(form, none, &args, error);
+}

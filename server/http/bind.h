@@ -13,3 +13,4 @@ bool sm_bind(sm_form *form, sm_job *job, sm_args *output);
 /* For other routes: every item must be one of `params`, or for sm_bind_settings, a file. */
 bool sm_bind_all(sm_form *form, const sm_param *params, sm_args *args, sm_error *error);
 bool sm_bind_settings(sm_form *form, const sm_param *params, sm_args *args, sm_error *error);
+bool sm_bind_none(sm_form *form, sm_error *error);

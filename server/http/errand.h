@@ -3,11 +3,23 @@
 
 #include "server/http/exchange.h"
 
-/* Fills in the reply, or fails. */
+/* Fills in the reply, or fails. For an exchange that `postpones`, it only checks the request. */
 typedef bool sm_errand(sm_exchange *exchange, sm_form *query, sm_error *error);
 
 /* Writers are `lengthy`, since they wait for each other. */
 void sm_run_errand(sm_exchange *exchange, sm_errand *errand, bool lengthy);
 
-/* Takes a place in the queue, or fills in the reply. */
+/* Defines the handler sm_NAME for the errand NAME. */
+#define SM_ERRAND_HANDLER(name, lengthy)                                                           \
+    void sm_##name(sm_exchange *exchange) {                                                        \
+        sm_run_errand(exchange, name, lengthy);                                                    \
+    }
+
+/* Takes a place in the queue and suspends the exchange, or fills in the reply. */
 bool sm_admit(sm_exchange *exchange);
+
+/* One of these follows that, and the exchange may then be gone. The first is for a reply that is
+ * filled in. The last stores a request that has been checked as an asynchronous job. */
+void sm_dismiss(sm_exchange *exchange);
+void sm_end_with_errand(sm_exchange *exchange, sm_errand *errand, bool lengthy);
+void sm_postpone(sm_exchange *exchange);

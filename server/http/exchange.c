@@ -5,7 +5,10 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <strings.h>
 #include <sys/random.h>
+
+#include "server/http/message.h"
 
 const sm_error sm_draining = {SM_NOT_READY, "the daemon is shutting down; try again shortly"};
 
@@ -36,6 +39,8 @@ static enum MHD_Result add_argument(void *context, enum MHD_ValueKind kind, cons
 }
 
 bool sm_exchange_query(const sm_exchange *exchange, sm_form *form, sm_error *error) {
+    if (!exchange->connection)
+        return sm_unpack_query(exchange->stored_query, form, error);
     query q = {form, error, true};
     MHD_get_connection_values_n(exchange->connection, MHD_GET_ARGUMENT_KIND, add_argument, &q);
     return q.ok;
@@ -44,15 +49,30 @@ bool sm_exchange_query(const sm_exchange *exchange, sm_form *form, sm_error *err
 void sm_exchange_suspend(sm_exchange *exchange) {
     exchange->suspended = true;
     exchange->service->busy++;
-    MHD_suspend_connection(exchange->connection);
+    if (exchange->connection)
+        MHD_suspend_connection(exchange->connection);
 }
 
 void sm_exchange_resume(sm_exchange *exchange) {
     if (exchange->body.filed) /* freeing a large file takes a while */
         sm_spool_clear(&exchange->body);
     sm_service *service = exchange->service;
-    MHD_resume_connection(exchange->connection);
+    sm_exchange_hold_reply(exchange);
+    if (exchange->connection)
+        MHD_resume_connection(exchange->connection);
+    else
+        exchange->resumed(exchange->context);
     service->busy--;
+}
+
+static void hold(sm_exchange *exchange, size_t size) {
+    if (size != exchange->held)
+        sm_scheduler_hold(exchange->service->scheduler, (ptrdiff_t)(size - exchange->held));
+    exchange->held = size;
+}
+
+void sm_exchange_hold_reply(sm_exchange *exchange) {
+    hold(exchange, exchange->reply.body.size);
 }
 
 static _Atomic uint64_t next_id;
@@ -77,7 +97,22 @@ static void name(sm_exchange *exchange) {
         snprintf(exchange->id, sizeof exchange->id, "%016" PRIx64, atomic_fetch_add(&next_id, 1));
 }
 
+/* RFC 7240: there may be several such headers, each with a list. */
+static enum MHD_Result find_preference(void *found, enum MHD_ValueKind kind, const char *header,
+                                       const char *list) {
+    static const char wish[] = "respond-async";
+    (void)kind;
+    for (; list && strcasecmp(header, "Prefer") == 0 && *(list += strspn(list, ", \t"));
+         list += strcspn(list, ","))
+        *(bool *)found |=
+            strcspn(list, ",; \t") == strlen(wish) && strncasecmp(list, wish, strlen(wish)) == 0;
+    return MHD_YES;
+}
+
 void sm_exchange_begin(sm_exchange *exchange) {
+    if (strcmp(exchange->method, "POST") == 0)
+        MHD_get_connection_values(exchange->connection, MHD_HEADER_KIND, find_preference,
+                                  &exchange->postpones);
     name(exchange);
     exchange->content_type = sm_exchange_header(exchange, "Content-Type");
     exchange->accept = sm_exchange_header(exchange, "Accept");
@@ -109,7 +144,7 @@ bool sm_exchange_send(sm_exchange *exchange) {
     MHD_add_response_header(response, "X-Request-Id", exchange->id);
     for (int i = 0; i < reply->header_count; i++)
         MHD_add_response_header(response, reply->headers[i].name, reply->headers[i].value);
-    if (exchange->service->draining)
+    if (exchange->service->leaving)
         MHD_add_response_header(response, "Connection", "close");
     const bool ok = MHD_queue_response(exchange->connection, reply->status, response) == MHD_YES;
     MHD_destroy_response(response);
@@ -119,4 +154,5 @@ bool sm_exchange_send(sm_exchange *exchange) {
 void sm_exchange_clear(sm_exchange *exchange) {
     sm_spool_clear(&exchange->body);
     sm_reply_clear(&exchange->reply);
+    hold(exchange, 0);
 }

@@ -1,18 +1,32 @@
 /* One request and its reply, as a route sees them. libmicrohttpd stays behind this header. */
 #pragma once
 
+#include "server/http/clients.h"
 #include "server/http/form.h"
 #include "server/http/reply.h"
 #include "server/jobs/scheduler.h"
+#include "server/keys.h"
+#include "server/store/jobs.h"
+
+typedef struct sm_metrics sm_metrics;
+typedef struct sm_runner sm_runner;
 
 /* What all exchanges share. */
 typedef struct {
     const sm_settings *settings;
     sm_scheduler *scheduler;
     sm_store *store;
-    sm_pool *storage; /* the threads that may wait for the store */
-    _Atomic bool draining;
-    _Atomic int busy; /* handlers that are running, and exchanges that are suspended */
+    const sm_job_store *jobs;
+    sm_keys *keys; /* NULL if none is needed */
+
+    sm_pool *storage; /* the threads that may wait for the stores */
+    sm_runner *runner;
+    sm_metrics *metrics;
+    sm_clients clients;
+    _Atomic bool leaving, draining; /* it says that it is not ready; and refuses new work too */
+    _Atomic int busy;          /* handlers that are running, and exchanges that are suspended */
+    _Atomic int open, sending; /* requests that have begun, and those whose reply has */
+    _Atomic size_t uploads, spooled; /* bytes of their bodies in memory, and on the disk */
 } sm_service;
 
 /* What new work is told then. */
@@ -32,11 +46,22 @@ struct sm_exchange {
     sm_spool body;
     sm_reply reply;
     char id[65];
-    bool suspended; /* at some time; only the connection's thread uses this */
+    sm_caller caller;
+    sm_watch *watch;
+    const char *device; /* that its job went to, or NULL */
+    size_t held;        /* of its reply, as the scheduler knows */
+    bool postpones;     /* it asks to be stored as an asynchronous job */
+    bool suspended;     /* at some time; only the thread that called the handler uses this */
+
+    /* A stored job has the rest in place of a connection. */
     struct MHD_Connection *connection;
+    sm_bytes stored_query;
+    void (*resumed)(void *context);
+    void *context;
 };
 
-/* Empty if there is none. The text lasts as long as the exchange, and any thread may read it. */
+/* For an exchange with a connection. Empty if there is none. The text lasts as long as the
+ * exchange, and any thread may read it. */
 const char *sm_exchange_header(const sm_exchange *exchange, const char *name);
 
 /* Adds the query's parameters to a form. */
@@ -49,6 +74,9 @@ void sm_explain_mangling(const sm_exchange *exchange, sm_error *error);
  * reply and resumes, once; from then on the exchange may be gone. */
 void sm_exchange_suspend(sm_exchange *exchange);
 void sm_exchange_resume(sm_exchange *exchange);
+
+/* Counts its reply against the memory for jobs, until it is cleared. */
+void sm_exchange_hold_reply(sm_exchange *exchange);
 
 /* For the server: gives it its id and its usual headers, sends its reply, and frees what it holds.
  */

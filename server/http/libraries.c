@@ -12,8 +12,6 @@
 
 enum { NAME, ID };
 
-static const sm_param no_params[] = {{0}};
-
 bool sm_check_library_name(const char *name, sm_error *error) {
     bool ok = *name != '\0' && *name != '.' && strlen(name) <= SM_LIBRARY_NAME && sm_is_utf8(name);
     for (const unsigned char *c = (const unsigned char *)name; *c; c++)
@@ -31,6 +29,10 @@ static bool read_request(const sm_exchange *exchange, sm_form *form, const sm_pa
            sm_bind_all(form, params, args, error);
 }
 
+static bool read_plain_request(const sm_exchange *exchange, sm_form *form, sm_error *error) {
+    return sm_check_library_name(exchange->subjects[NAME], error) && sm_bind_none(form, error);
+}
+
 static json_t *json_of_library(const char *name, sm_library library) {
     return json_pack("{sssisi}", "name", name, "tile_size", library.tile_size, "tiles",
                      library.tiles);
@@ -42,19 +44,17 @@ static void append_library(void *list, const char *name, sm_library library) {
 
 static bool list_libraries(sm_exchange *exchange, sm_form *query, sm_error *error) {
     sm_store *store = exchange->service->store;
-    sm_args args;
     json_t *list = json_array();
-    const bool ok = sm_bind_all(query, no_params, &args, error) &&
-                    store->each_library(store, append_library, list, error);
+    const bool ok =
+        sm_bind_none(query, error) && store->each_library(store, append_library, list, error);
     sm_reply_json(&exchange->reply, 200, json_pack("{so}", "libraries", list));
     return ok;
 }
 
 static bool get_library(sm_exchange *exchange, sm_form *query, sm_error *error) {
     sm_store *store = exchange->service->store;
-    sm_args args;
     sm_library library;
-    if (!read_request(exchange, query, no_params, &args, error) ||
+    if (!read_plain_request(exchange, query, error) ||
         !store->describe(store, exchange->subjects[NAME], &library, error))
         return false;
     sm_reply_json(&exchange->reply, 200, json_of_library(exchange->subjects[NAME], library));
@@ -85,9 +85,8 @@ static bool put_library(sm_exchange *exchange, sm_form *form, sm_error *error) {
 
 static bool delete_library(sm_exchange *exchange, sm_form *query, sm_error *error) {
     sm_store *store = exchange->service->store;
-    sm_args args;
     exchange->reply.status = 204;
-    return read_request(exchange, query, no_params, &args, error) &&
+    return read_plain_request(exchange, query, error) &&
            store->drop(store, exchange->subjects[NAME], error);
 }
 
@@ -170,22 +169,16 @@ static bool get_tile(sm_exchange *exchange, sm_form *query, sm_error *error) {
 
 static bool delete_tile(sm_exchange *exchange, sm_form *query, sm_error *error) {
     sm_store *store = exchange->service->store;
-    sm_args args;
     int64_t id;
     exchange->reply.status = 204;
-    return read_request(exchange, query, no_params, &args, error) &&
-           read_id(exchange, &id, error) &&
+    return read_plain_request(exchange, query, error) && read_id(exchange, &id, error) &&
            store->remove(store, exchange->subjects[NAME], id, error);
 }
 
-#define HANDLER(errand, writes)                                                                    \
-    void sm_##errand(sm_exchange *exchange) {                                                      \
-        sm_run_errand(exchange, errand, writes);                                                   \
-    }
-HANDLER(list_libraries, false)
-HANDLER(get_library, false)
-HANDLER(put_library, true)
-HANDLER(delete_library, true)
-HANDLER(list_tiles, false)
-HANDLER(get_tile, false)
-HANDLER(delete_tile, true)
+SM_ERRAND_HANDLER(list_libraries, false)
+SM_ERRAND_HANDLER(get_library, false)
+SM_ERRAND_HANDLER(put_library, true)
+SM_ERRAND_HANDLER(delete_library, true)
+SM_ERRAND_HANDLER(list_tiles, false)
+SM_ERRAND_HANDLER(get_tile, false)
+SM_ERRAND_HANDLER(delete_tile, true)

@@ -1,13 +1,17 @@
 #include "server/http/listener.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+#define BEQUEST "SMALTID_INHERITED_SOCKET"
 
 static const char *path_of(const sm_listener *l) {
     return l->address.ss_family == AF_UNIX ? ((const struct sockaddr_un *)&l->address)->sun_path
@@ -64,20 +68,21 @@ static void name(sm_listener *l) {
     }
     getnameinfo((const struct sockaddr *)&l->address, l->length, host, sizeof host, port,
                 sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
-    snprintf(l->url, sizeof l->url, strchr(host, ':') ? "http://[%s]:%s" : "http://%s:%s", host,
-             port);
+    snprintf(l->url, sizeof l->url, strchr(host, ':') ? "%s://[%s]:%s" : "%s://%s:%s",
+             l->encrypted ? "https" : "http", host, port);
 }
 
 bool sm_listener_resolve(sm_listener *l, const sm_settings *settings, sm_error *error) {
     const char *text = settings->listen;
-    *l = (sm_listener){.socket = -1};
+    *l = (sm_listener){.socket = -1, .encrypted = *settings->tls_cert};
     if (!(strncmp(text, "unix:", 5) == 0 ? resolve_path(l, text + 5, error)
                                          : resolve_host(l, text, error)))
         return false;
     name(l);
-    return is_local(l) || settings->allow_anonymous ||
+    return is_local(l) || settings->allow_anonymous || *settings->api_keys_file ||
            sm_fail(error, SM_BAD_PARAMETER,
-                   "anyone who can reach %.80s could use the daemon; to allow that, add "
+                   "anyone who can reach %.80s could use the daemon; give it an --api-keys-file, "
+                   "or add "
                    "--allow-anonymous",
                    text);
 }
@@ -96,8 +101,32 @@ static void remove_stale(const sm_listener *l) {
     close(probe);
 }
 
+void sm_listener_bequeath(const sm_listener *l) {
+    enum { MARK_CLOEXEC = 4 };
+    char number[16];
+    snprintf(number, sizeof number, "%d", l->socket);
+    setenv(BEQUEST, number, true);
+    syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, MARK_CLOEXEC); /* in case a library has not */
+    fcntl(l->socket, F_SETFD, 0);
+}
+
+static bool inherit(sm_listener *l) {
+    const char *number = getenv(BEQUEST);
+    const int fd = number ? (int)strtol(number, NULL, 10) : -1;
+    socklen_t length = sizeof l->address;
+    if (fd < 0 || getsockname(fd, (struct sockaddr *)&l->address, &length) != 0)
+        return false;
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
+    l->length = length;
+    l->socket = fd;
+    name(l);
+    return true;
+}
+
 bool sm_listener_open(sm_listener *l, sm_error *error) {
     const int on = 1;
+    if (inherit(l))
+        return true;
     if (path_of(l))
         remove_stale(l);
     const int fd = socket(l->address.ss_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);

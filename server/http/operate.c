@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/base/clock.h"
 #include "server/http/bind.h"
 #include "server/http/errand.h"
+#include "server/http/metrics.h"
 #include "server/http/outcome.h"
 #include "server/http/output.h"
 #include "server/http/routes.h"
@@ -36,6 +36,15 @@ static void run_now_or_defer(operation *o, void (*run)(void *context, int worker
         run(o, 0);
 }
 
+static void discard(operation *o) {
+    sm_job_clear(&o->job);
+    sm_form_clear(&o->form);
+    if (o->private_store)
+        o->private_store->close(o->private_store);
+    sm_scheduler_retire(&o->ticket);
+    free(o);
+}
+
 static void answer(void *context, int worker) {
     (void)worker;
     operation *o = context;
@@ -43,14 +52,19 @@ static void answer(void *context, int worker) {
     sm_explain_mangling(exchange, &o->job.error);
     if (o->job.error.code == SM_INTERNAL)
         sm_log("request %s: %s", exchange->id, o->job.error.detail);
+    if (o->job.error.code == SM_OK)
+        sm_count_job(exchange->service->metrics, &o->job);
+    exchange->device = o->ticket.device;
     sm_reply_outcome(&exchange->reply, &o->job, o->ticket.device);
-    sm_job_clear(&o->job);
-    sm_form_clear(&o->form);
-    if (o->private_store)
-        o->private_store->close(o->private_store);
-    free(o);
-    sm_scheduler_leave(exchange->service->scheduler);
-    sm_exchange_resume(exchange);
+    sm_exchange_hold_reply(exchange);
+    discard(o);
+    sm_dismiss(exchange);
+}
+
+static void postpone(operation *o) {
+    sm_exchange *exchange = o->exchange;
+    discard(o);
+    sm_postpone(exchange);
 }
 
 static bool has_long_text(const sm_job *job) {
@@ -65,19 +79,29 @@ static void on_done(void *context) {
     run_now_or_defer(o, answer, o->private_store || has_long_text(&o->job));
 }
 
+static bool plan(operation *o) {
+    sm_job *job = &o->job;
+    const size_t max_pixels = o->exchange->service->settings->max_pixels;
+    const sm_call *last = &sm_job_last(job)->call;
+    return sm_watch_check(o->exchange->watch, &job->error) &&
+           sm_find_tiles(o->exchange, &o->form, job, &o->private_store) &&
+           sm_plan_steps(job, max_pixels) &&
+           sm_output_choose(&o->output, o->exchange->accept, last->output.shape, last->op->measures,
+                            &job->delivery, &job->error) &&
+           sm_plan_delivery(job, max_pixels);
+}
+
+/* A request that is to be stored is planned first, so that its sender hears of a mistake at once;
+ * unless that would take decoding its tiles. */
 static void submit(void *context, int worker) {
     operation *o = context;
-    sm_job *job = &o->job;
-    const sm_service *service = o->exchange->service;
-    const sm_call *last = &sm_job_last(job)->call;
-    if (sm_find_tiles(o->exchange, &o->form, job, &o->private_store) &&
-        sm_plan_steps(job, service->settings->max_pixels) &&
-        sm_output_choose(&o->output, o->exchange->accept, last->output.shape, last->op->measures,
-                         &job->delivery, &job->error) &&
-        sm_plan_delivery(job, service->settings->max_pixels))
-        sm_scheduler_submit(service->scheduler, &o->ticket);
-    else
+    const bool postpones = o->exchange->postpones;
+    if (!(postpones && sm_form_has_tiles(&o->form)) && !plan(o))
         answer(o, worker);
+    else if (postpones)
+        postpone(o);
+    else
+        sm_scheduler_submit(o->exchange->service->scheduler, &o->ticket);
 }
 
 static void start(void *context, int worker) {
@@ -91,7 +115,7 @@ static void start(void *context, int worker) {
         !sm_bind(&o->form, &o->job, &o->output)) {
         answer(o, worker);
     } else if (sm_job_takes_tiles(&o->job)) {
-        o->task = (sm_task){submit, o, .lengthy = sm_form_has_tiles(&o->form)};
+        o->task = (sm_task){submit, o, sm_form_has_tiles(&o->form), .watch = exchange->watch};
         sm_pool_post(exchange->service->storage, &o->task);
     } else {
         submit(o, worker);
@@ -107,13 +131,13 @@ static void operate(sm_exchange *exchange, const sm_op *op) {
         return;
     }
     o->exchange = exchange;
-    o->ticket = (sm_ticket){.job = &o->job, .arrived = sm_now(), .done = on_done, .context = o};
+    o->ticket =
+        (sm_ticket){.job = &o->job, .watch = exchange->watch, .done = on_done, .context = o};
     o->op = op;
     sm_exchange_query(exchange, &o->form, &o->job.error);
 
     const sm_bytes body = sm_spool_bytes(&exchange->body);
     const bool json = sm_body_kind_of(exchange->content_type, body) == SM_JSON_BODY;
-    sm_exchange_suspend(exchange);
     run_now_or_defer(o, start, body.size > (json ? LARGE_TEXT : LARGE_BODY));
 }
 

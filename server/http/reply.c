@@ -17,10 +17,15 @@ static const struct {
     [SM_UNKNOWN_PARAMETER] = {400, "unknown_parameter", "Bad Request"},
     [SM_BAD_PARAMETER] = {400, "bad_parameter", "Bad Request"},
     [SM_MISSING_INPUT] = {400, "missing_input", "Bad Request"},
+    [SM_UNAUTHORISED] = {401, "unauthorized", "Unauthorized"},
+    [SM_FORBIDDEN] = {403, "forbidden", "Forbidden"},
     [SM_NOT_FOUND] = {404, "not_found", "Not Found"},
     [SM_UNKNOWN_OPERATION] = {404, "unknown_operation", "Not Found"},
     [SM_WRONG_METHOD] = {405, "method_not_allowed", "Method Not Allowed"},
     [SM_CONFLICT] = {409, "conflict", "Conflict"},
+    [SM_NOT_FINISHED] = {409, "not_finished", "Conflict"},
+    [SM_CANCELLED] = {409, "cancelled", "Conflict"},
+    [SM_CLIENT_LEFT] = {499, "client_left", "Client Closed Request"},
     [SM_BODY_TOO_LARGE] = {413, "body_too_large", "Content Too Large"},
     [SM_IMAGE_TOO_LARGE] = {413, "image_too_large", "Content Too Large"},
     [SM_UNSUPPORTED_FORMAT] = {415, "unsupported_format", "Unsupported Media Type"},
@@ -36,18 +41,27 @@ static const struct {
     [SM_STORAGE_FAILED] = {503, "storage_failed", "Service Unavailable"},
     [SM_STORAGE_FULL] = {507, "storage_full", "Insufficient Storage"},
     [SM_DEADLINE] = {504, "deadline_exceeded", "Gateway Timeout"},
+    [SM_CRASHED] = {500, "job_interrupted", "Internal Server Error"},
     [SM_INTERNAL] = {500, "internal", "Internal Server Error"},
 };
 
+const char *sm_problem_name(sm_code code) {
+    return code == SM_OK ? NULL : problems[code].name;
+}
+
 void sm_reply_header(sm_reply *reply, const char *name, const char *format, ...) {
-    char *value;
+    char value[4096];
     va_list arguments;
     va_start(arguments, format);
-    if (reply->header_count < SM_REPLY_HEADERS && vasprintf(&value, format, arguments) >= 0) {
-        reply->headers[reply->header_count].name = name;
-        reply->headers[reply->header_count++].value = value;
-    }
+    vsnprintf(value, sizeof value, format, arguments);
     va_end(arguments);
+    char *copy =
+        reply->header_count < SM_REPLY_HEADERS ? malloc(strlen(name) + strlen(value) + 2) : NULL;
+    if (!copy)
+        return;
+    reply->headers[reply->header_count].name = copy;
+    reply->headers[reply->header_count++].value = copy = stpcpy(copy, name) + 1;
+    stpcpy(copy, value);
 }
 
 static bool set_json(sm_reply *reply, int status, const char *content_type, json_t *value) {
@@ -67,6 +81,7 @@ void sm_reply_json(sm_reply *reply, int status, json_t *value) {
 
 void sm_reply_problem(sm_reply *reply, const sm_error *error) {
     const int status = problems[error->code].status;
+    reply->problem = error->code == SM_OK ? SM_INTERNAL : error->code;
     set_json(reply, status, "application/problem+json",
              json_pack("{sssssissso}", "type", "about:blank", "title", problems[error->code].title,
                        "status", status, "code", problems[error->code].name, "detail",
@@ -78,7 +93,7 @@ void sm_reply_problem(sm_reply *reply, const sm_error *error) {
 void sm_reply_clear(sm_reply *reply) {
     sm_buffer_free(&reply->body);
     for (int i = 0; i < reply->header_count; i++)
-        free(reply->headers[i].value);
+        free(reply->headers[i].name);
     *reply = (sm_reply){0};
 }
 

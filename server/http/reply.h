@@ -5,21 +5,20 @@
 
 #include "kernels/base/host.h"
 
-enum { SM_REPLY_HEADERS = 8 };
+enum { SM_REPLY_HEADERS = 16 };
 
 /* All zero is no reply yet. */
 typedef struct {
     int status;
+    sm_code problem; /* SM_OK unless it is one */
     const char *content_type;
     sm_buffer body;
     struct {
-        const char *name;
-        char *value;
+        char *name, *value; /* in one block */
     } headers[SM_REPLY_HEADERS];
     int header_count;
 } sm_reply;
 
-/* `name` must be static. */
 void sm_reply_header(sm_reply *reply, const char *name, const char *format, ...) SM_PRINTF(3, 4);
 
 /* Takes over `value`. If that is NULL, the reply says that memory ran out. */
@@ -27,6 +26,9 @@ void sm_reply_json(sm_reply *reply, int status, json_t *value);
 
 /* An RFC 9457 problem. */
 void sm_reply_problem(sm_reply *reply, const sm_error *error);
+
+/* Its `code`; NULL for SM_OK. */
+const char *sm_problem_name(sm_code code);
 
 void sm_reply_clear(sm_reply *reply);
 

@@ -2,23 +2,27 @@
 
 #include <string.h>
 
-static const sm_route routes[] = {
-    {"POST", "/v1/ops/*", sm_handle_op, false},
-    {"POST", "/v1/pipeline", sm_handle_pipeline, false},
-    {"GET", "/v1/ops/*", sm_describe_op, false},
-    {"GET", "/v1/ops", sm_list_ops, false},
-    {"GET", "/v1/libraries", sm_list_libraries, false},
-    {"GET", "/v1/libraries/*", sm_get_library, false},
-    {"PUT", "/v1/libraries/*", sm_put_library, false},
-    {"DELETE", "/v1/libraries/*", sm_delete_library, false},
-    {"GET", "/v1/libraries/*/tiles", sm_list_tiles, false},
-    {"POST", "/v1/libraries/*/tiles", sm_add_tiles, true},
-    {"GET", "/v1/libraries/*/tiles/*", sm_get_tile, false},
-    {"DELETE", "/v1/libraries/*/tiles/*", sm_delete_tile, false},
-    {"GET", "/v1/devices", sm_list_devices, false},
-    {"GET", "/healthz", sm_report_health, false},
-    {"GET", "/readyz", sm_report_readiness, false},
-    {"GET", "/", sm_welcome, false},
+const sm_route sm_routes[SM_MOST_ROUTES] = {
+    {"POST", "/v1/ops/*", sm_handle_op, SM_READS, false},
+    {"POST", "/v1/pipeline", sm_handle_pipeline, SM_READS, false},
+    {"GET", "/v1/ops/*", sm_describe_op, SM_READS, false},
+    {"GET", "/v1/ops", sm_list_ops, SM_READS, false},
+    {"GET", "/v1/libraries", sm_list_libraries, SM_READS, false},
+    {"GET", "/v1/libraries/*", sm_get_library, SM_READS, false},
+    {"PUT", "/v1/libraries/*", sm_put_library, SM_WRITES, false},
+    {"DELETE", "/v1/libraries/*", sm_delete_library, SM_WRITES, false},
+    {"GET", "/v1/libraries/*/tiles", sm_list_tiles, SM_READS, false},
+    {"POST", "/v1/libraries/*/tiles", sm_add_tiles, SM_WRITES, true},
+    {"GET", "/v1/libraries/*/tiles/*", sm_get_tile, SM_READS, false},
+    {"DELETE", "/v1/libraries/*/tiles/*", sm_delete_tile, SM_WRITES, false},
+    {"GET", "/v1/jobs/*", sm_get_job, SM_READS, false},
+    {"DELETE", "/v1/jobs/*", sm_delete_job, SM_READS, false},
+    {"GET", "/v1/jobs/*/result", sm_get_result, SM_READS, false},
+    {"GET", "/metrics", sm_report_metrics, SM_READS, false},
+    {"GET", "/v1/devices", sm_list_devices, SM_READS, false},
+    {"GET", "/healthz", sm_report_health, SM_PUBLIC, false},
+    {"GET", "/readyz", sm_report_readiness, SM_PUBLIC, false},
+    {"GET", "/", sm_welcome, SM_PUBLIC, false},
 };
 
 /* A slash at the end is ignored. */
@@ -39,13 +43,14 @@ static bool matches(const char *pattern, sm_exchange *exchange) {
 const sm_route *sm_find_route(sm_exchange *exchange) {
     const char *method = strcmp(exchange->method, "HEAD") == 0 ? "GET" : exchange->method;
     char allowed[64] = "";
-    for (int i = 0, length = 0; i < SM_COUNT(routes); i++) {
-        if (!matches(routes[i].path, exchange))
+    for (int i = 0, length = 0; sm_routes[i].path; i++) {
+        if (!matches(sm_routes[i].path, exchange))
             continue;
-        if (strcmp(routes[i].method, method) == 0)
-            return &routes[i];
-        length += snprintf(allowed + length, sizeof allowed - length, "%s%s%s", length ? ", " : "",
-                           routes[i].method, strcmp(routes[i].method, "GET") == 0 ? ", HEAD" : "");
+        if (strcmp(sm_routes[i].method, method) == 0)
+            return &sm_routes[i];
+        length +=
+            snprintf(allowed + length, sizeof allowed - length, "%s%s%s", length ? ", " : "",
+                     sm_routes[i].method, strcmp(sm_routes[i].method, "GET") == 0 ? ", HEAD" : "");
     }
     sm_error error;
     if (*allowed) {

@@ -19,9 +19,9 @@ void sm_report_readiness(sm_exchange *exchange) {
     sm_error error = {SM_OK, ""};
     for (int i = 0; i < count; i++)
         if (loads[i].failed)
-            sm_error_set(&error, SM_NOT_READY, "%s has failed; restart the daemon",
+            sm_error_set(&error, SM_NOT_READY, "%s has failed, and the daemon is restarting",
                          loads[i].station->id);
-    if (exchange->service->draining)
+    if (error.code == SM_OK && exchange->service->leaving)
         sm_error_set(&error, SM_NOT_READY, "the daemon is shutting down");
     if (error.code == SM_OK)
         sm_reply_json(&exchange->reply, 200, json_pack("{ss}", "status", "ready"));
@@ -35,9 +35,9 @@ void sm_list_devices(sm_exchange *exchange) {
     json_t *devices = json_array();
     for (const sm_load *load = loads; load < loads + count; load++) {
         const sm_station *s = load->station;
-        const char *state = load->failed                  ? "failed"
-                            : exchange->service->draining ? "draining"
-                                                          : "ready";
+        const char *state = load->failed                 ? "failed"
+                            : exchange->service->leaving ? "draining"
+                                                         : "ready";
         json_array_append_new(
             devices, json_pack("{sssosssisisisIs{sIsIsIsI}}", "id", s->id, "name",
                                sm_json_text(s->device.name), "state", state, "streams",

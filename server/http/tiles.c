@@ -1,6 +1,5 @@
 #include "server/http/tiles.h"
 
-#include "kernels/base/clock.h"
 #include "server/http/libraries.h"
 #include "server/jobs/intake.h"
 
@@ -37,10 +36,11 @@ static bool keep_privately(const sm_exchange *exchange, const sm_form *form, sm_
                            sm_store **store) {
     const sm_settings *settings = exchange->service->settings;
     sm_addition addition;
-    if (!(*store = sm_sqlite_store(NULL)))
+    if (!(*store = sm_store_open(NULL)))
         return sm_fail_memory(&job->error);
-    sm_intake *intake = sm_intake_open(settings, private_size(job),
-                                       sm_now() + (double)settings->timeout, &job->error);
+    sm_watch_focus(exchange->watch, 0, 0.1);
+    sm_intake *intake = sm_intake_open(settings, exchange->service->scheduler, private_size(job),
+                                       exchange->watch, &job->error);
     for (const sm_item *item = form->items; intake && item < form->items + form->count; item++)
         if (sm_item_is_tiles(item))
             sm_intake_add(intake, item->filename ? item->filename : "", item->value, NULL, false);

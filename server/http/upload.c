@@ -1,5 +1,4 @@
 /* POST /v1/libraries/{name}/tiles. */
-#include <math.h>
 #include <string.h>
 
 #include "server/codecs/archive.h"
@@ -45,6 +44,9 @@ static bool take_part(void *context, const sm_part *part, sm_error *error) {
     upload *u = context;
     if (is_setting(part) || (part->value.size == 0 && (!part->filename || !*part->filename)))
         return true;
+    const sm_bytes body = sm_spool_bytes(&u->exchange->body);
+    const double scale = 0.9 / (double)body.size, before = (double)(part->value.data - body.data);
+    sm_watch_focus(u->exchange->watch, before * scale, (before + (double)part->value.size) * scale);
     u->files++;
     return sm_intake_add(u->intake, part->filename ? part->filename : part->name, part->value,
                          &u->exchange->body, false);
@@ -120,7 +122,11 @@ static bool add_tiles(sm_exchange *exchange, sm_form *form, sm_error *error) {
         !sm_bind_settings(form, params, &args, error))
         return false;
     const int size = tile_size_of(store, name, args.values[TILE_SIZE].integer, error);
-    u.intake = size ? sm_intake_open(exchange->service->settings, size, INFINITY, error) : NULL;
+    if (!size || exchange->postpones)
+        return size;
+    sm_watch_focus(exchange->watch, 0, 0.9);
+    u.intake = sm_intake_open(exchange->service->settings, exchange->service->scheduler, size,
+                              exchange->watch, error);
     const bool ok = u.intake && read_files(&u, kind, args.values[FILE_NAME].text, error) &&
                     sm_intake_commit(u.intake, store, name, &addition) &&
                     reply_with_counts(&exchange->reply, u.intake, addition);

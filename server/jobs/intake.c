@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/base/clock.h"
 #include "kernels/base/text.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/op.h"
@@ -33,7 +32,8 @@ typedef struct {
 struct sm_intake {
     const sm_settings *settings;
     int tile_size;
-    double deadline;
+    sm_scheduler *scheduler;
+    sm_watch *watch;
     sm_error *error;
     sm_unpacking unpacking;
 
@@ -65,9 +65,7 @@ static void make_tile(void *context, int item, int slot) {
     entry *e = &((sm_intake *)context)->entries[item];
     const sm_bytes file = sm_buffer_bytes(&e->file);
     sm_image picture = {0};
-    if (sm_now() > ((sm_intake *)context)->deadline)
-        sm_error_set(&e->problem, SM_DEADLINE,
-                     "the tiles were not all read in time (timeout); add them to a library first");
+    sm_watch_check(((sm_intake *)context)->watch, &e->problem);
     if (e->problem.code != SM_OK || !sm_decode(file, &e->header, &picture, &e->problem) ||
         (!is_picture(picture.shape) && !sm_narrow(&picture, &e->problem)))
         return;
@@ -106,8 +104,7 @@ static void fail_with(const sm_intake *in, const sm_error *problem) {
 }
 
 static void file_away(sm_intake *in, const entry *e, bool alone) {
-    if (e->problem.code == SM_OUT_OF_MEMORY || e->problem.code == SM_DEADLINE ||
-        (e->problem.code != SM_OK && alone))
+    if (e->problem.code == SM_OUT_OF_MEMORY || (e->problem.code != SM_OK && alone))
         fail_with(in, &e->problem);
     else if (e->problem.code != SM_OK)
         list_as_skipped(in, e);
@@ -129,8 +126,13 @@ static void clear_batch(sm_intake *in) {
 }
 
 static bool run_batch(sm_intake *in, bool alone) {
-    if (is_sound(in))
-        sm_parallel(in->count, make_tile, in);
+    if (is_sound(in)) {
+        if (sm_scheduler_borrow(in->scheduler, in->decoding, in->watch, in->error))
+            sm_parallel(in->count, make_tile, in);
+        sm_scheduler_repay(in->scheduler, in->decoding);
+        sm_watch_check(in->watch, in->error);
+        sm_watch_report(in->watch, in->unpacking.fraction);
+    }
     for (int i = 0; i < in->count && is_sound(in); i++)
         file_away(in, &in->entries[i], alone);
     clear_batch(in);
@@ -182,8 +184,8 @@ static bool take_file(void *context, const char *name, sm_buffer *file, const ch
     return is_sound(in);
 }
 
-sm_intake *sm_intake_open(const sm_settings *settings, int tile_size, double deadline,
-                          sm_error *error) {
+sm_intake *sm_intake_open(const sm_settings *settings, sm_scheduler *scheduler, int tile_size,
+                          sm_watch *watch, sm_error *error) {
     sm_intake *in = calloc(1, sizeof *in);
     if (!in || !(in->skipped = json_array())) {
         free(in);
@@ -192,9 +194,11 @@ sm_intake *sm_intake_open(const sm_settings *settings, int tile_size, double dea
     }
     in->settings = settings;
     in->tile_size = tile_size;
-    in->deadline = deadline;
+    in->scheduler = scheduler;
+    in->watch = watch;
     in->error = error;
-    in->unpacking = (sm_unpacking){settings->max_body, settings->max_archive, NULL, take_file, in};
+    in->unpacking = (sm_unpacking){settings->max_body, settings->max_archive, .visit = take_file,
+                                   .context = in};
     in->spool.folder = settings->spool_dir;
     return in;
 }
@@ -237,7 +241,7 @@ bool sm_intake_add(sm_intake *in, const char *name, sm_bytes file, const sm_spoo
 static bool next_tile(void *context, sm_tile *tile, const uint8_t **digest) {
     sm_intake *in = context;
     const record *r = &in->current;
-    if (in->committed == in->spool.size)
+    if (in->committed == in->spool.size || !sm_watch_check(in->watch, in->error))
         return false;
     if (in->committed - in->forgotten > FORGET_AFTER) {
         sm_spool_forget(&in->spool);

@@ -7,7 +7,7 @@
 
 #include <jansson.h>
 
-#include "server/settings.h"
+#include "server/jobs/scheduler.h"
 #include "server/spool.h"
 #include "server/store/store.h"
 
@@ -15,10 +15,9 @@ enum { SM_MOST_INTAKES = 7 }; /* that may run at once; each takes its share of m
 
 typedef struct sm_intake sm_intake;
 
-/* A failure goes to `error`, which must outlive it, and makes every later call false. The deadline
- * is by sm_now. */
-sm_intake *sm_intake_open(const sm_settings *settings, int tile_size, double deadline,
-                          sm_error *error);
+/* A failure goes to `error`, which must outlive it, and makes every later call false. */
+sm_intake *sm_intake_open(const sm_settings *settings, sm_scheduler *scheduler, int tile_size,
+                          sm_watch *watch, sm_error *error);
 void sm_intake_close(sm_intake *in);
 
 /* Takes an image or an archive, from `source` if that isn't NULL. Whatever can't be a tile is

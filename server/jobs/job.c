@@ -162,7 +162,11 @@ static void run_steps(sm_job *job, sm_lane *lane, sm_image *images) {
         for (int i = 0; i < SM_INPUT_COUNT; i++)
             if (sm_call_has(&step->call, i))
                 step->call.inputs[i] = images[i];
+        const double share = 0.8 / job->step_count,
+                     before = 0.1 + share * (double)(step - job->steps);
+        sm_watch_focus(lane->watch, before, before + share);
         run_step(step, lane);
+        sm_watch_report(lane->watch, 1);
         if (!sm_lane_ok(lane)) {
             sm_job_blame(job, step, &lane->error);
         } else if (!step->call.op->measures) {
@@ -181,10 +185,10 @@ static bool report(sm_job *job) {
 
 /* The device's verdict on an input comes only with the wait at the end. Nearly all are good, so the
  * steps go ahead meanwhile, and their work is thrown away if one is not. */
-void sm_job_run(sm_job *job, sm_lane *lane, double deadline) {
+void sm_job_run(sm_job *job, sm_lane *lane, sm_watch *watch) {
     sm_image images[SM_INPUT_COUNT] = {0};
     bool encoded = false;
-    lane->deadline = deadline;
+    lane->watch = watch;
     sm_lane_stamp(lane, 0);
     bring_in(job, lane, images);
     sm_lane_stamp(lane, SM_DECODE);

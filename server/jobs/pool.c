@@ -119,6 +119,26 @@ void sm_pool_post(sm_pool *pool, sm_task *task) {
     pthread_mutex_unlock(&pool->lock);
 }
 
+void sm_pool_hurry(sm_pool *pool) {
+    sm_task *over = NULL, **link = &pool->first;
+    pthread_mutex_lock(&pool->lock);
+    for (sm_task *task; (task = *link);) {
+        if (!sm_watch_is_over(task->watch)) {
+            link = &task->next;
+            continue;
+        }
+        *link = task->next;
+        task->next = over;
+        over = task;
+    }
+    pool->last = link;
+    pthread_mutex_unlock(&pool->lock);
+    for (sm_task *next; over; over = next) {
+        next = over->next;
+        over->run(over->context, -1);
+    }
+}
+
 int sm_pool_busy(sm_pool *pool) {
     pthread_mutex_lock(&pool->lock);
     const int busy = pool->busy;

@@ -1,7 +1,7 @@
 /* Threads that take tasks in order of arrival, except that lengthy tasks never get the last one. */
 #pragma once
 
-#include "kernels/base/error.h"
+#include "kernels/base/watch.h"
 
 typedef struct sm_pool sm_pool;
 
@@ -10,6 +10,7 @@ typedef struct sm_task {
     void (*run)(void *context, int worker);
     void *context;
     bool lengthy;
+    const sm_watch *watch; /* may be NULL; if it is over, `run` must be quick and use no worker */
     struct sm_task *next;
 } sm_task;
 
@@ -27,6 +28,9 @@ sm_pool *sm_pool_open(const char *name, int threads, sm_pool_hooks hooks, sm_err
 void sm_pool_close(sm_pool *pool);
 
 void sm_pool_post(sm_pool *pool, sm_task *task);
+
+/* Runs the waiting tasks whose watch is over, on this thread and as worker -1. */
+void sm_pool_hurry(sm_pool *pool);
 
 /* How many tasks are running. */
 int sm_pool_busy(sm_pool *pool);

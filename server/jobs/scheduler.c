@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "kernels/base/clock.h"
 #include "server/log.h"
@@ -16,22 +17,22 @@ typedef struct sm_line_of_jobs {
     sm_station *station;
     sm_ticket *first, **last;
     int waiting;
-    int active[2]; /* out of the line and not yet done: brief jobs, lengthy jobs */
-    size_t reserved;
+    int active[2];      /* out of the line and not yet done: brief jobs, lengthy jobs */
+    size_t reserved[2]; /* by those */
     uint64_t completed;
-    bool failed;
+    atomic_bool failed;
 } line;
 
 struct sm_scheduler {
     const sm_settings *settings;
     sm_stations stations;
     sm_pool *host;
-    atomic_size_t places;
+    atomic_size_t places, unread;
 
     pthread_mutex_t lock;
     line lines[SM_MAX_STATIONS];
-    size_t reserved; /* on the host */
-    int turn;        /* where the search for a station starts, so that equals take turns */
+    size_t reserved[2]; /* on the host: for brief jobs, and for everything else */
+    int turn;           /* where the search for a station starts, so that equals take turns */
 };
 
 sm_scheduler *sm_scheduler_open(const sm_settings *settings, sm_error *error) {
@@ -59,13 +60,43 @@ void sm_scheduler_close(sm_scheduler *s) {
     free(s);
 }
 
+static bool check_places(const sm_scheduler *s, size_t taken, sm_error *error) {
+    return taken < s->settings->max_queue ||
+           sm_fail(error, SM_QUEUE_FULL,
+                   "%zu jobs are waiting or running (max_queue); try again shortly", taken);
+}
+
 bool sm_scheduler_enter(sm_scheduler *s, sm_error *error) {
-    size_t taken = atomic_load(&s->places);
-    while (taken < s->settings->max_queue)
+    for (size_t taken = s->places; check_places(s, taken, error);)
         if (atomic_compare_exchange_weak(&s->places, &taken, taken + 1))
             return true;
-    return sm_fail(error, SM_QUEUE_FULL,
-                   "%zu jobs are waiting or running (max_queue); try again shortly", taken);
+    return false;
+}
+
+bool sm_scheduler_has_place(sm_scheduler *s, sm_error *error) {
+    return check_places(s, s->places, error);
+}
+
+bool sm_scheduler_is_at_ease(sm_scheduler *s) {
+    return s->places <= s->settings->max_queue / 2 && !sm_scheduler_has_failed(s);
+}
+
+bool sm_scheduler_has_failed(sm_scheduler *s) {
+    for (int i = 0; i < s->stations.count; i++)
+        if (s->lines[i].failed)
+            return true;
+    return false;
+}
+
+void sm_scheduler_hold(sm_scheduler *s, ptrdiff_t change) {
+    s->unread += change;
+}
+
+bool sm_scheduler_has_room_for(sm_scheduler *s, size_t size, sm_error *error) {
+    const size_t unread = s->unread;
+    return unread == 0 || unread + size <= s->settings->max_memory ||
+           sm_fail(error, SM_OUT_OF_MEMORY,
+                   "too many large replies are on their way (max_memory); try again shortly");
 }
 
 void sm_scheduler_leave(sm_scheduler *s) {
@@ -78,27 +109,36 @@ void sm_scheduler_defer(sm_scheduler *s, sm_task *task) {
 
 /* The stages */
 
-static void finish(sm_ticket *t);
 static void move_on(sm_ticket *t);
+
+/* Fails a job that should not go on. */
+static bool may_go_on(sm_ticket *t) {
+    return sm_watch_check(t->watch, &t->job->error) &&
+           (!t->line->failed ||
+            sm_fail(&t->job->error, SM_NOT_READY,
+                    "%s has failed, and the daemon is restarting; try again shortly", t->device));
+}
+
+static void run_on_lane(sm_ticket *t, sm_lane *lane) {
+    sm_lane_set_patient(lane, t->task.lengthy);
+    sm_job_run(t->job, lane, t->watch);
+    if (t->job->error.code != SM_DEVICE_FAULT)
+        return;
+    if (!atomic_exchange(&t->line->failed, true))
+        sm_log("%s is out of service: %s", t->device, t->job->error.detail);
+    sm_error_append(&t->job->error, "; the daemon is restarting, so try again shortly");
+}
 
 static void run_stage(void *context, int worker) {
     sm_ticket *t = context;
-    const sm_stage stage = sm_job_next(t->job);
-    const double now = sm_now(), timeout = (double)t->scheduler->settings->timeout;
-    t->job->milliseconds[SM_QUEUE] += now - t->posted;
-    if (now - t->arrived > timeout)
-        t->job->error.code = SM_DEADLINE;
-    else if (stage == SM_DECODE)
+    t->job->milliseconds[SM_QUEUE] += sm_now() - t->posted;
+    const sm_stage stage = may_go_on(t) ? sm_job_next(t->job) : SM_STAGE_COUNT;
+    if (stage == SM_DECODE)
         sm_job_decode(t->job);
     else if (stage == SM_RUN)
-        sm_job_run(t->job, &t->line->station->lanes[worker], t->arrived + timeout);
-    else
+        run_on_lane(t, &t->line->station->lanes[worker]);
+    else if (stage == SM_ENCODE)
         sm_job_encode(t->job);
-    if (t->job->error.code == SM_DEADLINE)
-        sm_error_set(&t->job->error, SM_DEADLINE,
-                     "the job did not finish within %g s (timeout); try again later, or with a "
-                     "smaller image or task",
-                     timeout / 1e3);
     t->posted = sm_now();
     move_on(t);
 }
@@ -106,39 +146,52 @@ static void run_stage(void *context, int worker) {
 static void move_on(sm_ticket *t) {
     const sm_stage stage = sm_job_next(t->job);
     if (stage == SM_STAGE_COUNT)
-        finish(t);
+        t->done(t->context);
     else
         sm_pool_post(stage == SM_RUN ? t->line->station->workers : t->scheduler->host, &t->task);
 }
 
 /* The lines. These are called with the lock held. */
 
-static bool has_memory(const sm_scheduler *s, const line *l, sm_memory memory) {
-    return s->reserved + memory.host <= s->settings->max_memory &&
-           l->reserved + memory.device <= l->station->max_memory;
+/* Beside the jobs under way, or only beside the lengthy ones. */
+static bool fits(const sm_scheduler *s, const line *l, sm_memory memory, bool beside_all) {
+    return s->reserved[1] + beside_all * s->reserved[0] + s->unread + memory.host <=
+               s->settings->max_memory &&
+           l->reserved[1] + beside_all * l->reserved[0] + memory.device <= l->station->max_memory;
 }
 
-/* Moves the jobs that can start to the end of a list, and returns its new end. Enough are let out
- * to keep every lane and codec thread busy; more would only hold memory. A job may pass one that
- * waits for a slot of the other kind, but not one that waits for memory, which would starve. */
+/* Takes a ticket out of its line to the end of a list, and returns the new end. */
+static sm_ticket **take_out(line *l, sm_ticket **link, sm_ticket **end) {
+    sm_ticket *t = *end = *link;
+    *link = t->next;
+    l->last = *link ? l->last : link;
+    l->waiting--;
+    t->next = NULL;
+    return &t->next;
+}
+
+/* Enough are let out to keep every lane and codec thread busy; more would only hold memory. A job
+ * may pass one that waits for a slot of the other kind. One that waits for memory would starve, so
+ * it is passed only by brief jobs, and only while it is not they that it waits for. */
 static sm_ticket **let_out(sm_scheduler *s, line *l, sm_ticket **end) {
     const int slots = 2 * (l->station->lane_count + (int)s->settings->threads);
-    for (sm_ticket **link = &l->first, *t; (t = *link);) {
-        if (l->active[t->task.lengthy] == slots) {
-            link = &t->next;
-            continue;
-        }
-        if (!has_memory(s, l, t->memory))
+    bool blocked = false;
+    for (sm_ticket **link = &l->first, *t;
+         (t = *link) && (l->active[0] < slots || l->active[1] < slots);) {
+        const bool lengthy = t->task.lengthy,
+                   due = l->active[lengthy] < slots && !(blocked && lengthy);
+        if (due && fits(s, l, t->memory, true)) {
+            t->active = true;
+            l->active[lengthy]++;
+            l->reserved[lengthy] += t->memory.device;
+            s->reserved[lengthy] += t->memory.host;
+            end = take_out(l, link, end);
+        } else if (due && fits(s, l, t->memory, false)) {
             break;
-        *link = t->next;
-        l->last = *link ? l->last : link;
-        l->waiting--;
-        l->active[t->task.lengthy]++;
-        l->reserved += t->memory.device;
-        s->reserved += t->memory.host;
-        t->next = NULL;
-        *end = t;
-        end = &t->next;
+        } else {
+            blocked |= due;
+            link = &t->next;
+        }
     }
     return end;
 }
@@ -148,7 +201,9 @@ static int load_of(const line *l) {
 }
 
 static bool join_line(sm_scheduler *s, sm_ticket *t) {
-    sm_error *error = &t->job->error, why = {SM_NOT_READY, "every device has failed"};
+    sm_error *error = &t->job->error,
+             why = {SM_NOT_READY,
+                    "every device has failed, and the daemon is restarting; try again shortly"};
     for (int i = 0; i < s->stations.count; i++) {
         line *l = &s->lines[(s->turn + i) % s->stations.count];
         if (l->failed || (t->line && load_of(l) >= load_of(t->line)))
@@ -170,6 +225,8 @@ static bool join_line(sm_scheduler *s, sm_ticket *t) {
         *error = why;
         return false;
     }
+    if (!sm_scheduler_has_room_for(s, t->memory.host, error))
+        return false;
     s->turn = (int)(t->line - s->lines + 1) % s->stations.count;
     t->device = t->line->station->id;
     sm_job_route(t->job, t->line->station->device.backend);
@@ -193,25 +250,65 @@ static void advance(sm_scheduler *s) {
     }
 }
 
-static void finish(sm_ticket *t) {
+void sm_scheduler_retire(sm_ticket *t) {
+    if (!t->active)
+        return;
     sm_scheduler *s = t->scheduler;
     line *l = t->line;
     pthread_mutex_lock(&s->lock);
-    if (t->job->error.code == SM_DEVICE_FAULT && !l->failed) {
-        sm_log("%s is out of service: %s", l->station->id, t->job->error.detail);
-        l->failed = true;
-    }
     l->active[t->task.lengthy]--;
     l->completed++;
-    l->reserved -= t->memory.device;
-    s->reserved -= t->memory.host;
+    l->reserved[t->task.lengthy] -= t->memory.device;
+    s->reserved[t->task.lengthy] -= t->memory.host;
     advance(s);
-    t->done(t->context);
+}
+
+void sm_scheduler_patrol(sm_scheduler *s) {
+    sm_ticket *ended = NULL, **end = &ended;
+    pthread_mutex_lock(&s->lock);
+    for (line *l = s->lines; l < s->lines + s->stations.count; l++) {
+        for (sm_ticket **link = &l->first; *link;) {
+            if (may_go_on(*link))
+                link = &(*link)->next;
+            else
+                end = take_out(l, link, end);
+        }
+    }
+    advance(s); /* replies may have been read meanwhile */
+    for (sm_ticket *next; ended; ended = next) {
+        next = ended->next;
+        ended->done(ended->context);
+    }
+    sm_pool_hurry(s->host);
+    for (int i = 0; i < s->stations.count; i++)
+        sm_pool_hurry(s->stations.stations[i].workers);
+}
+
+bool sm_scheduler_borrow(sm_scheduler *s, size_t size, const sm_watch *watch, sm_error *error) {
+    pthread_mutex_lock(&s->lock);
+    s->reserved[1] += size;
+    pthread_mutex_unlock(&s->lock);
+    while (sm_watch_check(watch, error) && sm_scheduler_usage(s).reserved > s->settings->max_memory)
+        usleep(5000);
+    return sm_watch_check(watch, error);
+}
+
+void sm_scheduler_repay(sm_scheduler *s, size_t size) {
+    pthread_mutex_lock(&s->lock);
+    s->reserved[1] -= size;
+    advance(s);
+}
+
+sm_usage sm_scheduler_usage(sm_scheduler *s) {
+    pthread_mutex_lock(&s->lock);
+    const sm_usage usage = {s->places, s->reserved[0] + s->reserved[1], s->unread};
+    pthread_mutex_unlock(&s->lock);
+    return usage;
 }
 
 void sm_scheduler_submit(sm_scheduler *s, sm_ticket *t) {
     t->scheduler = s;
-    t->task = (sm_task){.run = run_stage, .context = t};
+    t->task = (sm_task){.run = run_stage, .context = t, .watch = t->watch};
     t->posted = sm_now();
     pthread_mutex_lock(&s->lock);
     const bool joined = join_line(s, t);
@@ -224,6 +321,8 @@ int sm_scheduler_loads(sm_scheduler *s, sm_load loads[SM_MAX_STATIONS]) {
     pthread_mutex_lock(&s->lock);
     for (int i = 0; i < s->stations.count; i++) {
         const line *l = &s->lines[i];
+        const size_t *reserved =
+            l->station->device.backend->uses_host_memory ? s->reserved : l->reserved;
         const int running = SM_MIN(sm_pool_busy(l->station->workers), load_of(l));
         loads[i] = (sm_load){
             .station = l->station,
@@ -231,7 +330,7 @@ int sm_scheduler_loads(sm_scheduler *s, sm_load loads[SM_MAX_STATIONS]) {
             .queued = load_of(l) - running,
             .running = running,
             .completed = l->completed,
-            .reserved = l->station->device.backend->uses_host_memory ? s->reserved : l->reserved,
+            .reserved = reserved[0] + reserved[1],
         };
     }
     pthread_mutex_unlock(&s->lock);

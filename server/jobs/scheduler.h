@@ -19,9 +19,10 @@ typedef struct sm_scheduler sm_scheduler;
 /* A job's passage through the scheduler. */
 typedef struct sm_ticket {
     sm_job *job;
-    double arrived; /* by sm_now; the deadline counts from here */
+    sm_watch *watch;
 
-    /* Called once, on any thread, when the job has succeeded or failed. */
+    /* Called once, on any thread, when the job has succeeded or failed. sm_scheduler_retire must
+     * follow. */
     void (*done)(void *context);
     void *context;
 
@@ -31,6 +32,7 @@ typedef struct sm_ticket {
     sm_scheduler *scheduler;
     struct sm_line_of_jobs *line;
     sm_memory memory;
+    bool active; /* its memory is reserved */
     sm_task task;
     double posted;
     struct sm_ticket *next;
@@ -44,6 +46,10 @@ typedef struct {
     size_t reserved;
 } sm_load;
 
+typedef struct {
+    size_t places, reserved, unread;
+} sm_usage;
+
 /* `settings` must outlive it, and have `threads` and `max_memory` filled in. */
 sm_scheduler *sm_scheduler_open(const sm_settings *settings, sm_error *error);
 
@@ -54,11 +60,38 @@ void sm_scheduler_close(sm_scheduler *scheduler);
 bool sm_scheduler_enter(sm_scheduler *scheduler, sm_error *error);
 void sm_scheduler_leave(sm_scheduler *scheduler);
 
+/* Whether one is free now; and whether work that could wait should start. */
+bool sm_scheduler_has_place(sm_scheduler *scheduler, sm_error *error);
+bool sm_scheduler_is_at_ease(sm_scheduler *scheduler);
+
+/* Replies count against `max_memory` until they have been read. Nothing waits for them: what
+ * doesn't fit beside them is refused. */
+void sm_scheduler_hold(sm_scheduler *scheduler, ptrdiff_t change);
+bool sm_scheduler_has_room_for(sm_scheduler *scheduler, size_t size, sm_error *error);
+
+/* Host memory for work that is no job. It goes ahead of the lines, and sleeps until the jobs under
+ * way have left room. Repay it even after a failure. */
+bool sm_scheduler_borrow(sm_scheduler *scheduler, size_t size, const sm_watch *watch,
+                         sm_error *error);
+void sm_scheduler_repay(sm_scheduler *scheduler, size_t size);
+
 /* Runs a task on the host pool, for work around a job that would hold up its caller. */
 void sm_scheduler_defer(sm_scheduler *scheduler, sm_task *task);
 
 /* Takes a planned job. `done` may be called before this returns. */
 void sm_scheduler_submit(sm_scheduler *scheduler, sm_ticket *ticket);
+
+/* Frees a job's reservations, once its reply is made. It ignores a ticket that was never submitted.
+ */
+void sm_scheduler_retire(sm_ticket *ticket);
+
+/* Ends the waiting jobs whose watch is over. */
+void sm_scheduler_patrol(sm_scheduler *scheduler);
+
+/* Whether a device has had a fault, from which only a new process recovers. */
+bool sm_scheduler_has_failed(sm_scheduler *scheduler);
+
+sm_usage sm_scheduler_usage(sm_scheduler *scheduler);
 
 /* Fills in one for each station and returns their number. */
 int sm_scheduler_loads(sm_scheduler *scheduler, sm_load loads[SM_MAX_STATIONS]);

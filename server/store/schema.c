@@ -1,9 +1,6 @@
 #include "server/store/schema.h"
 
-#include <stdio.h>
-
-/* A database's user_version is how many of these it has had. A released one never changes. */
-static const char *const migrations[] = {
+static const char *const sqlite_libraries[] = {
     "CREATE TABLE libraries ("
     "  serial INTEGER PRIMARY KEY AUTOINCREMENT,"
     "  name TEXT NOT NULL UNIQUE,"
@@ -26,36 +23,90 @@ static const char *const migrations[] = {
     "  rgb BLOB NOT NULL);",
 };
 
-static int read_version(sqlite3 *database, int *version) {
-    sqlite3_stmt *statement;
-    const int status = sqlite3_prepare_v2(database, "PRAGMA user_version", -1, &statement, NULL);
-    if (status != SQLITE_OK)
-        return status;
-    if (sqlite3_step(statement) == SQLITE_ROW)
-        *version = sqlite3_column_int(statement, 0);
-    return sqlite3_finalize(statement);
-}
+static const char *const sqlite_jobs[] = {
+    "CREATE TABLE jobs (" /* see sm_stored_job */
+    "  id TEXT NOT NULL UNIQUE,"
+    "  owner TEXT NOT NULL," /* the SHA-256 of its key in hexadecimal, or empty */
+    "  state INTEGER NOT NULL DEFAULT 0,"
+    "  progress INTEGER NOT NULL DEFAULT 0,"
+    "  attempts INTEGER NOT NULL DEFAULT 0,"
+    "  turn INTEGER NOT NULL DEFAULT 0,"
+    "  runner INTEGER NOT NULL DEFAULT 0,"
+    "  lease INTEGER NOT NULL DEFAULT 0,"
+    "  created INTEGER NOT NULL,"
+    "  expires INTEGER NOT NULL DEFAULT 0,"
+    "  size INTEGER NOT NULL,"
+    "  head BLOB NOT NULL);" /* see server/http/message.h */
+    "CREATE INDEX jobs_by_state ON jobs (state, created);"
+    "CREATE INDEX jobs_by_expiry ON jobs (expires, size);"
+    "CREATE TABLE parts ("
+    "  job TEXT NOT NULL REFERENCES jobs (id) ON DELETE CASCADE,"
+    "  number INTEGER NOT NULL,"
+    "  bytes BLOB NOT NULL,"
+    "  UNIQUE (job, number));",
+};
 
-/* Reads the version again, since another process may have been quicker. */
-static int take_a_step(sqlite3 *database, int *version) {
-    char stamp[64];
-    int status = sqlite3_exec(database, "BEGIN IMMEDIATE", NULL, NULL, NULL);
-    if (status == SQLITE_OK)
-        status = read_version(database, version);
-    if (status == SQLITE_OK && *version < SM_COUNT(migrations))
-        status = sqlite3_exec(database, migrations[(*version)++], NULL, NULL, NULL);
-    snprintf(stamp, sizeof stamp, "PRAGMA user_version = %d; COMMIT", *version);
-    return status == SQLITE_OK ? sqlite3_exec(database, stamp, NULL, NULL, NULL) : status;
-}
+/* The same tables. Pictures gain nothing from PostgreSQL's compression. */
+static const char *const postgres[] = {
+    "CREATE SCHEMA IF NOT EXISTS smalti;"
+    "CREATE TABLE version AS SELECT 0 AS number;"
+    "CREATE TABLE libraries ("
+    "  serial BIGSERIAL PRIMARY KEY,"
+    "  name TEXT COLLATE \"C\" NOT NULL UNIQUE,"
+    "  tile_size INTEGER NOT NULL,"
+    "  tiles INTEGER NOT NULL DEFAULT 0,"
+    "  last_id BIGINT NOT NULL DEFAULT 0,"
+    "  version BIGINT NOT NULL DEFAULT 0);"
+    "CREATE TABLE tiles ("
+    "  serial BIGSERIAL PRIMARY KEY,"
+    "  library BIGINT NOT NULL REFERENCES libraries ON DELETE CASCADE,"
+    "  id BIGINT NOT NULL,"
+    "  name TEXT NOT NULL,"
+    "  digest BYTEA NOT NULL,"
+    "  side INTEGER NOT NULL,"
+    "  patches BYTEA NOT NULL,"
+    "  UNIQUE (library, id),"
+    "  UNIQUE (digest, library));"
+    "CREATE TABLE pixels ("
+    "  tile BIGINT PRIMARY KEY REFERENCES tiles ON DELETE CASCADE,"
+    "  rgb BYTEA NOT NULL);"
+    "ALTER TABLE pixels ALTER rgb SET STORAGE EXTERNAL;"
+    "CREATE TABLE jobs ("
+    "  id TEXT PRIMARY KEY,"
+    "  owner TEXT NOT NULL,"
+    "  state INTEGER NOT NULL DEFAULT 0,"
+    "  progress INTEGER NOT NULL DEFAULT 0,"
+    "  attempts INTEGER NOT NULL DEFAULT 0,"
+    "  turn INTEGER NOT NULL DEFAULT 0,"
+    "  runner BIGINT NOT NULL DEFAULT 0,"
+    "  lease BIGINT NOT NULL DEFAULT 0,"
+    "  created BIGINT NOT NULL,"
+    "  expires BIGINT NOT NULL DEFAULT 0,"
+    "  size BIGINT NOT NULL,"
+    "  head BYTEA NOT NULL);"
+    "CREATE INDEX ON jobs (state, created);"
+    "CREATE INDEX ON jobs (expires);"
+    "CREATE TABLE parts ("
+    "  job TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,"
+    "  number INTEGER NOT NULL,"
+    "  bytes BYTEA NOT NULL,"
+    "  PRIMARY KEY (job, number));"
+    "ALTER TABLE parts ALTER bytes SET STORAGE EXTERNAL;"
+    "CREATE FUNCTION now_ms() RETURNS BIGINT STABLE LANGUAGE sql"
+    "  AS 'SELECT (1000 * extract(epoch FROM statement_timestamp()))::BIGINT';"
+    "CREATE FUNCTION runner_id() RETURNS INTEGER LANGUAGE sql AS 'SELECT pg_backend_pid()';"
+    "CREATE FUNCTION is_gone(runner BIGINT, lease BIGINT) RETURNS BOOLEAN STABLE LANGUAGE sql"
+    /* After a restart of the server, runners get a while to renew what they could not. */
+    "  AS $$SELECT lease < now_ms() AND pg_postmaster_start_time() < now() - '5 s'::INTERVAL$$;"
+    "CREATE FUNCTION announce() RETURNS VOID LANGUAGE sql AS $$SELECT pg_notify('smalti', '')$$;",
+};
 
-int sm_migrate(sqlite3 *database) {
-    int version = 0, status = read_version(database, &version);
-    if (status == SQLITE_OK && version == 0)
-        status = sqlite3_exec(database,
-                              "PRAGMA auto_vacuum = INCREMENTAL;"
-                              "PRAGMA journal_mode = WAL",
-                              NULL, NULL, NULL);
-    while (status == SQLITE_OK && (unsigned)version < SM_COUNT(migrations))
-        status = take_a_step(database, &version);
-    return status == SQLITE_OK && version != SM_COUNT(migrations) ? SQLITE_MISMATCH : status;
+const sm_schema sm_sqlite_schemas[2] = {{sqlite_libraries, SM_COUNT(sqlite_libraries)},
+                                        {sqlite_jobs, SM_COUNT(sqlite_jobs)}};
+const sm_schema sm_postgres_schema = {postgres, SM_COUNT(postgres)};
+
+bool sm_check_version(sm_schema schema, int version, sm_error *error) {
+    return version == schema.count ||
+           sm_fail(error, SM_STORAGE_FAILED,
+                   "the database was written by a later release; use that");
 }

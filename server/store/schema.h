@@ -1,10 +1,16 @@
-/* The SQLite database's tables. */
+/* The tables, as the migrations that make them. A released migration never changes. */
 #pragma once
-
-#include <sqlite3.h>
 
 #include "kernels/base/error.h"
 
-/* Brings a database up to this release's version. Returns SQLite's status; a database of a later
- * release is left alone, with SQLITE_MISMATCH. */
-int sm_migrate(sqlite3 *database);
+/* A database's version is how many of these it has had. */
+typedef struct {
+    const char *const *migrations;
+    int count;
+} sm_schema;
+
+extern const sm_schema sm_sqlite_schemas[2]; /* by sm_tables */
+extern const sm_schema sm_postgres_schema;
+
+/* Refuses the version of a later release. */
+bool sm_check_version(sm_schema schema, int version, sm_error *error);

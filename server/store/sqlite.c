@@ -1,260 +1,290 @@
-/* The store on SQLite. A view is a read transaction, which its write-ahead log keeps steady. */
-#include <inttypes.h>
-#include <stdlib.h>
+/* SQLite as a driver. Libraries and jobs have a file each, so that neither waits for the other. */
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sqlite3.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-#include "server/store/connection.h"
-#include "server/store/store.h"
+#include "kernels/base/clock.h"
+#include "server/spool.h"
+#include "server/store/driver.h"
+#include "server/store/schema.h"
+
+enum {
+    BUSY_MILLISECONDS = 60000, /* for another process's write */
+    MANY_PAGES = 1000,
+};
 
 typedef struct {
-    sm_store store;
-    sm_database database;
-} sqlite_store;
+    sm_database base;
+    sm_tables tables;
+    pthread_mutex_t writing;
+    int locks; /* a file in which each living process has locked the byte at its `runner` */
+    int64_t runner;
+} database;
 
 typedef struct {
-    sm_library library;
-    int64_t serial, last_id, version;
-} library_row;
+    sm_connection base;
+    sqlite3 *handle;
+    sqlite3_stmt *prepared[SM_MOST_STATEMENTS], *current;
+} connection;
 
-static sm_connection *begin(sm_store *store, bool writing, sm_error *error) {
-    return sm_begin(&((sqlite_store *)store)->database, writing, error);
+static database *database_of(const connection *c) {
+    return (database *)c->base.database;
 }
 
-static bool look_up(sm_connection *c, const char *name, library_row *row) {
-    sqlite3_stmt *s = sm_query(
-        c, "SELECT tile_size, tiles, serial, last_id, version FROM libraries WHERE name = ?", "t",
-        name);
-    if (!sm_step(c, s))
+static bool check(connection *c, int status) {
+    sm_error *error = c->base.error;
+    if (status == SQLITE_OK || status == SQLITE_ROW || status == SQLITE_DONE ||
+        error->code != SM_OK)
+        return error->code == SM_OK;
+    if (status == SQLITE_NOMEM)
+        return sm_fail_memory(error);
+    /* SQLite doesn't keep the errno of a commit, but it is still this thread's. */
+    const int number = status == SQLITE_FULL ? ENOSPC : status == SQLITE_IOERR ? errno : 0;
+    return number ? sm_fail_storage(error, number)
+                  : sm_fail(error, SM_STORAGE_FAILED, "the database in data_dir cannot be used: %s",
+                            sqlite3_errstr(status));
+}
+
+static bool execute(connection *c, const char *sql) {
+    return check(c, sqlite3_exec(c->handle, sql, NULL, NULL, NULL));
+}
+
+static int read_pragma(connection *c, const char *sql, int *value) {
+    sqlite3_stmt *statement;
+    const int status = sqlite3_prepare_v2(c->handle, sql, -1, &statement, NULL);
+    if (status == SQLITE_OK && sqlite3_step(statement) == SQLITE_ROW)
+        *value = sqlite3_column_int(statement, 0);
+    return status == SQLITE_OK ? sqlite3_finalize(statement) : status;
+}
+
+/* The functions that sql.h promises */
+
+static struct flock byte_at(int64_t offset) {
+    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = offset, .l_len = 1};
+}
+
+static void now_ms(sqlite3_context *context, int count, sqlite3_value **arguments) {
+    (void)count, (void)arguments;
+    sqlite3_result_int64(context, sm_wall_clock());
+}
+
+static void runner_id(sqlite3_context *context, int count, sqlite3_value **arguments) {
+    (void)count, (void)arguments;
+    sqlite3_result_int64(context, ((const database *)sqlite3_user_data(context))->runner);
+}
+
+/* The kernel drops a dead process's lock at once, so there is no lease to wait out. */
+static void is_gone(sqlite3_context *context, int count, sqlite3_value **arguments) {
+    (void)count;
+    const database *d = sqlite3_user_data(context);
+    struct flock lock = byte_at(sqlite3_value_int64(arguments[0]));
+    sqlite3_result_int(context, lock.l_start != d->runner &&
+                                    fcntl(d->locks, F_OFD_GETLK, &lock) == 0 &&
+                                    lock.l_type == F_UNLCK);
+}
+
+static bool sign_in(database *d, const char *path, sm_error *error) {
+    char name[PATH_MAX + 8];
+    uint64_t bits = 0;
+    snprintf(name, sizeof name, "%s-runners", path);
+    const int file = open(name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    const bool drawn = file >= 0 && getrandom(&bits, sizeof bits, 0) > 0;
+    struct flock lock = byte_at((int64_t)(bits >> 2));
+    if (!drawn || fcntl(file, F_OFD_SETLK, &lock) != 0) {
+        sm_fail_storage(error, errno);
+        if (file >= 0)
+            close(file);
         return false;
-    *row = (library_row){{sqlite3_column_int(s, 0), sqlite3_column_int(s, 1)},
-                         sqlite3_column_int64(s, 2),
-                         sqlite3_column_int64(s, 3),
-                         sqlite3_column_int64(s, 4)};
+    }
+    d->locks = file;
+    d->runner = lock.l_start;
     return true;
 }
 
-/* All zero after a failure. */
-static library_row find(sm_connection *c, const char *name, sm_error *error) {
-    library_row row = {0};
-    if (!look_up(c, name, &row) && error->code == SM_OK)
-        sm_error_set(error, SM_NOT_FOUND,
-                     "there is no library `%.130s`; GET /v1/libraries lists them, and a POST to "
-                     "/v1/libraries/NAME/tiles makes one",
-                     name);
-    return row;
+static bool add_functions(connection *c, const char *path) {
+    static const struct {
+        const char *name;
+        int arguments;
+        void (*run)(sqlite3_context *context, int count, sqlite3_value **arguments);
+    } functions[] = {{"now_ms", 0, now_ms},
+                     {"runner_id", 0, runner_id},
+                     {"is_gone", 2, is_gone},
+                     {"announce", 0, runner_id /* does nothing */}};
+    database *d = database_of(c);
+    pthread_mutex_lock(&d->base.lock);
+    bool ok = d->locks >= 0 || sign_in(d, path, c->base.error);
+    pthread_mutex_unlock(&d->base.lock);
+    for (int i = 0; ok && i < SM_COUNT(functions); i++)
+        ok = check(c, sqlite3_create_function(c->handle, functions[i].name, functions[i].arguments,
+                                              SQLITE_UTF8, d, functions[i].run, NULL, NULL));
+    return ok;
 }
 
-static library_row find_or_make(sm_connection *c, const char *name, int tile_size, bool *created,
-                                sm_error *error) {
-    library_row row = {0};
-    *created = !look_up(c, name, &row);
-    if (*created)
-        sm_change(c, "INSERT INTO libraries (name, tile_size) VALUES (?, ?)", "ti", name,
-                  tile_size ? tile_size : SM_DEFAULT_TILE_SIZE);
-    else if (tile_size && tile_size != row.library.tile_size)
-        sm_error_set(error, SM_CONFLICT,
-                     "`%.130s` has tiles of tile_size=%d; give that, delete the library, or use "
-                     "another name",
-                     name, row.library.tile_size);
-    return find(c, name, error);
-}
+/* Connecting */
 
-static bool each_library(sm_store *store,
-                         void (*visit)(void *context, const char *name, sm_library library),
-                         void *context, sm_error *error) {
-    sm_connection *c = begin(store, false, error);
-    sqlite3_stmt *s = sm_query(c, "SELECT name, tile_size, tiles FROM libraries ORDER BY name", "");
-    for (const char *name; sm_step(c, s) && (name = (const char *)sqlite3_column_text(s, 0));)
-        visit(context, name, (sm_library){sqlite3_column_int(s, 1), sqlite3_column_int(s, 2)});
-    return sm_finish(c);
-}
-
-static bool describe(sm_store *store, const char *name, sm_library *library, sm_error *error) {
-    sm_connection *c = begin(store, false, error);
-    *library = find(c, name, error).library;
-    return sm_finish(c);
-}
-
-static bool create(sm_store *store, const char *name, int tile_size, sm_library *library,
-                   bool *created, sm_error *error) {
-    sm_connection *c = begin(store, true, error);
-    if (tile_size)
-        sm_change(c, "UPDATE libraries SET tile_size = ? WHERE name = ? AND tiles = 0", "it",
-                  tile_size, name);
-    *library = find_or_make(c, name, tile_size, created, error).library;
-    return sm_finish(c);
-}
-
-static bool drop(sm_store *store, const char *name, sm_error *error) {
-    sm_connection *c = begin(store, true, error);
-    const library_row row = find(c, name, error);
-    sm_change(c, "DELETE FROM libraries WHERE serial = ?", "l", row.serial);
-    return sm_finish(c);
-}
-
-static void record_change(sm_connection *c, const library_row *row) {
-    sm_change(c,
-              "UPDATE libraries SET tiles = ?, last_id = ?, version = version + 1 WHERE serial = ?",
-              "ill", row->library.tiles, row->last_id, row->serial);
-}
-
-static bool insert(sm_connection *c, const library_row *row, const sm_tile *tile,
-                   const uint8_t *digest) {
-    const sm_bytes key = {digest, SM_DIGEST},
-                   patches = {tile->patches, 3 * (size_t)SM_TILE_PATCHES};
-    const sm_bytes pixels = {tile->pixels, 3 * (size_t)tile->side * tile->side};
-    return sm_change(c,
-                     "INSERT INTO tiles (library, id, name, digest, side, patches) VALUES (?, ?, "
-                     "?, ?, ?, ?) "
-                     "ON CONFLICT (library, digest) DO NOTHING",
-                     "lltbib", row->serial, row->last_id + 1, tile->name, key, tile->side,
-                     patches) &&
-           sm_change(c, "INSERT INTO pixels VALUES (last_insert_rowid(), ?)", "b", pixels);
-}
-
-static bool add(sm_store *store, const char *name, int tile_size, sm_tile_source source,
-                sm_addition *addition, sm_error *error) {
-    sm_connection *c = begin(store, true, error);
-    bool created;
-    library_row row = find_or_make(c, name, tile_size, &created, error);
-    sm_tile tile;
-    *addition = (sm_addition){0};
-    for (const uint8_t *digest;
-         error->code == SM_OK && source.next(source.context, &tile, &digest);) {
-        const bool fresh = insert(c, &row, &tile, digest);
-        addition->added += fresh;
-        addition->duplicates += !fresh;
-        row.last_id += fresh;
-        row.library.tiles += fresh;
+/* Each step reads the version again, since another process may have been quicker. */
+static bool migrate(connection *c) {
+    const sm_schema schema = sm_sqlite_schemas[database_of(c)->tables];
+    char stamp[64];
+    int version = 0;
+    bool ok =
+        check(c, read_pragma(c, "PRAGMA user_version", &version)) &&
+        (version != 0 || execute(c, "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL"));
+    while (ok && version >= 0 && version < schema.count) {
+        ok = execute(c, "BEGIN IMMEDIATE") &&
+             check(c, read_pragma(c, "PRAGMA user_version", &version)) &&
+             (version >= schema.count || execute(c, schema.migrations[version++]));
+        snprintf(stamp, sizeof stamp, "PRAGMA user_version = %d; COMMIT", version);
+        ok = ok && execute(c, stamp);
     }
-    if (addition->added)
-        record_change(c, &row);
-    addition->library = row.library;
-    return sm_finish(c);
+    return ok && sm_check_version(schema, version, c->base.error);
 }
 
-static bool refuse_id(int64_t id, sm_error *error) {
-    return error->code == SM_OK &&
-           sm_fail(error, SM_NOT_FOUND,
-                   "the library has no tile %" PRId64 "; GET /v1/libraries/NAME/tiles lists them",
-                   id);
+static bool make_folder(char *path, sm_error *error) {
+    for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
+        *slash = '\0';
+        const bool there = mkdir(path, 0700) == 0 || errno == EEXIST;
+        *slash = '/';
+        if (!there)
+            return sm_fail_storage(error, errno);
+    }
+    return true;
 }
 
-static bool remove_tile(sm_store *store, const char *name, int64_t id, sm_error *error) {
-    sm_connection *c = begin(store, true, error);
-    library_row row = find(c, name, error);
-    if (!sm_change(c, "DELETE FROM tiles WHERE library = ? AND id = ?", "ll", row.serial, id))
-        refuse_id(id, error);
-    row.library.tiles--;
-    record_change(c, &row);
-    return sm_finish(c);
+static bool connect_to(sm_connection *base) {
+    const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    connection *c = (connection *)base;
+    const char *folder = base->database->place;
+    const bool jobs = database_of(c)->tables == SM_JOB_TABLES;
+    char path[PATH_MAX] = "";
+    if (folder) /* the dot keeps a name from being read as a URI */
+        snprintf(path, sizeof path, "%s%s/%s.db", *folder == '/' ? "" : "./", folder,
+                 jobs ? "jobs" : "smalti");
+    return (!folder || make_folder(path, base->error)) &&
+           check(c, sqlite3_open_v2(path, &c->handle, flags, NULL)) &&
+           check(c, sqlite3_busy_timeout(c->handle, BUSY_MILLISECONDS)) &&
+           execute(
+               c,
+               "PRAGMA foreign_keys = ON; PRAGMA secure_delete = OFF; PRAGMA synchronous = FULL") &&
+           migrate(c) && (!jobs || add_functions(c, path));
 }
 
-static bool refuse_damage(sm_error *error) {
-    return error->code == SM_OK &&
-           sm_fail(error, SM_STORAGE_FAILED,
-                   "a library in the database is damaged; delete it and add its tiles again");
+static void disconnect(sm_connection *base) {
+    connection *c = (connection *)base;
+    for (int i = 0; i < SM_MOST_STATEMENTS; i++)
+        sqlite3_finalize(c->prepared[i]);
+    sqlite3_close(c->handle);
 }
 
-#define TILE_COLUMNS "id, name, side, patches"
+/* Transactions */
 
-/* Reads those columns, and with `pixels` the next one too. */
-static bool take_tile(sqlite3_stmt *s, bool pixels, sm_tile *tile, sm_error *error) {
-    *tile = (sm_tile){sqlite3_column_int64(s, 0), (const char *)sqlite3_column_text(s, 1),
-                      sqlite3_column_int(s, 2), sqlite3_column_blob(s, 3),
-                      pixels ? sqlite3_column_blob(s, 4) : NULL};
-    return (tile->name && tile->side >= 1 && tile->side <= SM_MAX_TILE_SIZE && tile->patches &&
-            sqlite3_column_bytes(s, 3) == 3 * SM_TILE_PATCHES &&
-            (!pixels ||
-             (tile->pixels && sqlite3_column_bytes(s, 4) == 3 * tile->side * tile->side))) ||
-           refuse_damage(error);
+static bool begin(sm_connection *base) {
+    connection *c = (connection *)base;
+    if (base->writing)
+        pthread_mutex_lock(&database_of(c)->writing);
+    execute(c, base->writing ? "BEGIN IMMEDIATE" : "BEGIN");
+    return true;
 }
 
-/* Returns how many there were. */
-static int visit_tiles(sm_connection *c, int64_t library, int64_t after, int limit,
-                       void (*visit)(void *context, const sm_tile *tile), void *context,
-                       sm_error *error) {
-    sqlite3_stmt *s = sm_query(
-        c, "SELECT " TILE_COLUMNS " FROM tiles WHERE library = ? AND id > ? ORDER BY id LIMIT ?",
-        "lli", library, after, limit);
-    int count = 0;
-    for (sm_tile tile; sm_step(c, s) && take_tile(s, false, &tile, error); count++)
-        visit(context, &tile);
-    return count;
+/* Whether the log has grown by much since this was last asked, or the file has much to spare. */
+static bool is_untidy(connection *c) {
+    int written = 0, spare = 0, unused;
+    sqlite3_db_status(c->handle, SQLITE_DBSTATUS_CACHE_WRITE, &written, &unused, true);
+    read_pragma(c, "PRAGMA freelist_count", &spare);
+    return spare > MANY_PAGES || written > MANY_PAGES;
 }
 
-static bool each_tile(sm_store *store, const char *name, int64_t after, int limit,
-                      void (*visit)(void *context, const sm_tile *tile), void *context,
-                      sm_error *error) {
-    sm_connection *c = begin(store, false, error);
-    visit_tiles(c, find(c, name, error).serial, after, limit, visit, context, error);
-    return sm_finish(c);
+/* Gives the disk back what a large or failed write has left, as far as no reader needs it. */
+static void tidy(connection *c) {
+    sqlite3_busy_timeout(c->handle, 0);
+    sqlite3_exec(c->handle, "PRAGMA incremental_vacuum", NULL, NULL, NULL);
+    sqlite3_wal_checkpoint_v2(c->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_busy_timeout(c->handle, BUSY_MILLISECONDS);
 }
 
-/* Views */
-
-typedef struct {
-    sm_tiles tiles;
-    sm_connection *connection;
-    int64_t serial;
-} view;
-
-static bool each_in_view(sm_tiles *tiles, void (*visit)(void *context, const sm_tile *tile),
-                         void *context, sm_error *error) {
-    const view *v = (view *)tiles;
-    sm_redirect(v->connection, error);
-    return visit_tiles(v->connection, v->serial, 0, tiles->count, visit, context, error) ==
-               tiles->count ||
-           refuse_damage(error);
+static bool end(sm_connection *base) {
+    connection *c = (connection *)base;
+    sqlite3_reset(c->current);
+    if (!sm_is_sound(base) || !execute(c, "COMMIT"))
+        sqlite3_exec(c->handle, "ROLLBACK", NULL, NULL, NULL);
+    if (base->writing) {
+        if (is_untidy(c) || base->error->code == SM_STORAGE_FULL)
+            tidy(c);
+        pthread_mutex_unlock(&database_of(c)->writing);
+    }
+    return true;
 }
 
-static bool read_view(sm_tiles *tiles, int64_t id, sm_tile *tile, sm_error *error) {
-    const view *v = (view *)tiles;
-    sm_redirect(v->connection, error);
-    sqlite3_stmt *s =
-        sm_query(v->connection,
-                 "SELECT " TILE_COLUMNS
-                 ", rgb FROM tiles JOIN pixels ON tile = serial WHERE library = ? AND id = ?",
-                 "ll", v->serial, id);
-    return sm_step(v->connection, s) ? take_tile(s, true, tile, error) : refuse_id(id, error);
+/* Statements */
+
+static int bind(sqlite3_stmt *s, int index, sm_datum datum) {
+    const char *data = datum.bytes.data ? (const char *)datum.bytes.data : "";
+    return datum.type == 'l' ? sqlite3_bind_int64(s, index, datum.number)
+           : datum.type == 't'
+               ? sqlite3_bind_text(s, index, data, (int)datum.bytes.size, SQLITE_STATIC)
+               : sqlite3_bind_blob64(s, index, data, datum.bytes.size, SQLITE_STATIC);
 }
 
-static void close_view(sm_tiles *tiles) {
-    sm_error ignored;
-    sm_redirect(((view *)tiles)->connection, &ignored);
-    sm_finish(((view *)tiles)->connection);
-    free(tiles);
+static bool start(sm_connection *base, const char *sql, int slot, bool fresh, const sm_datum *data,
+                  int count) {
+    connection *c = (connection *)base;
+    const char *locking = fresh ? strstr(sql, " FOR UPDATE") : NULL;
+    sqlite3_reset(c->current);
+    if (fresh && !check(c, sqlite3_prepare_v2(c->handle, sql, locking ? (int)(locking - sql) : -1,
+                                              &c->prepared[slot], NULL)))
+        return false;
+    c->current = c->prepared[slot];
+    for (int i = 0; i < count; i++)
+        check(c, bind(c->current, i + 1, data[i]));
+    return true;
 }
 
-static sm_tiles *open_view(sm_store *store, const char *name, sm_error *error) {
-    sm_connection *c = begin(store, false, error);
-    const library_row row = find(c, name, error);
-    const bool lasting = ((sqlite_store *)store)->database.folder;
-    view *v = error->code == SM_OK ? malloc(sizeof *v) : NULL;
-    if (!v) {
-        if (error->code == SM_OK)
-            (void)sm_fail_memory(error);
-        sm_finish(c);
+static bool step(sm_connection *base) {
+    const int status = sqlite3_step(((connection *)base)->current);
+    return check((connection *)base, status) && status == SQLITE_ROW;
+}
+
+static int64_t number(sm_connection *base, int column) {
+    return sqlite3_column_int64(((connection *)base)->current, column);
+}
+
+static sm_bytes bytes(sm_connection *base, int column, bool text) {
+    sqlite3_stmt *s = ((connection *)base)->current;
+    const uint8_t *data = text ? sqlite3_column_text(s, column) : sqlite3_column_blob(s, column);
+    return (sm_bytes){data, data ? sqlite3_column_bytes(s, column) : 0};
+}
+
+static bool has_changed(sm_connection *base) {
+    return sqlite3_changes(((connection *)base)->handle) > 0;
+}
+
+static int listen_to_none(sm_database *base, bool heard) {
+    (void)base, (void)heard;
+    return -1;
+}
+
+static void close_database(sm_database *base) {
+    database *d = (database *)base;
+    if (d->locks >= 0)
+        close(d->locks);
+    pthread_mutex_destroy(&d->writing);
+}
+
+sm_database *sm_sqlite_database(const char *folder, sm_tables tables) {
+    static const sm_driver driver = {
+        sizeof(connection), connect_to,     disconnect,    begin, end, start, step, number, bytes,
+        has_changed,        listen_to_none, close_database};
+    database *d = sm_database_new(&driver, sizeof *d, folder);
+    if (!d)
         return NULL;
-    }
-    *v = (view){{row.library.tiles, lasting ? row.serial : 0, row.version, each_in_view, read_view,
-                 close_view},
-                c,
-                row.serial};
-    return &v->tiles;
-}
-
-static void close_store(sm_store *store) {
-    sm_database_close(&((sqlite_store *)store)->database);
-    free(store);
-}
-
-sm_store *sm_sqlite_store(const char *folder) {
-    sqlite_store *s = malloc(sizeof *s);
-    if (!s || !sm_database_open(&s->database, folder)) {
-        free(s);
-        return NULL;
-    }
-    s->store = (sm_store){each_library, describe,  create,    drop,       add,
-                          remove_tile,  each_tile, open_view, close_store};
-    return &s->store;
+    d->tables = tables;
+    d->locks = -1;
+    pthread_mutex_init(&d->writing, NULL);
+    return &d->base;
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/mosaic/tiles.h"
+#include "server/store/sql.h"
 
 enum { SM_LIBRARY_NAME = 128, SM_DEFAULT_TILE_SIZE = 128, SM_DIGEST = 32 };
 
@@ -56,7 +57,6 @@ struct sm_store {
     void (*close)(sm_store *store);
 };
 
-/* A store in `folder`, or NULL without memory. It makes the folder and its files when it is first
- * used, and tries again each time if it can't. With no folder it is private, lasts until it is
- * closed, and serves one call or view at a time. */
-sm_store *sm_sqlite_store(const char *folder);
+/* A store in a database, which must outlive it; or NULL without memory. With no database it is
+ * private, lasts until it is closed, and serves one call or view at a time. */
+sm_store *sm_store_open(sm_database *database);

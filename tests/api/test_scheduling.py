@@ -24,16 +24,11 @@ from .images import (
     saved,
     unchanged,
 )
-
-SMALL = png(noise((8, 8)))
+from .jobs import SMALL, WIDE, jobs_in, slow, wait_until
 
 
 def slow_job(daemon, iterations=1000):
-    """Would keep a device busy for minutes, so its daemon needs a short timeout."""
-    image = npy(np.zeros((300, 4000), np.uint8))
-    return daemon.op(
-        "open", image, element="ellipse", size=99, iterations=iterations, format="json"
-    )
+    return daemon.request("POST", slow(iterations), WIDE)
 
 
 def half_sent(daemon, size, sent):
@@ -42,17 +37,6 @@ def half_sent(daemon, size, sent):
     connection.putheader("Content-Length", str(size))
     connection.endheaders(SMALL.ljust(sent))
     return connection
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.002)
-
-
-def jobs_in(daemon):
-    return sum(device["queued"] + device["running"] for device in daemon.devices())
 
 
 def crowd(daemon, clients=32, rounds=3):
@@ -112,13 +96,13 @@ def test_a_full_queue_says_503_and_health_still_answers():
         Daemon("--devices=cpu", "--max-queue=2", "--timeout=2s") as daemon,
         ThreadPoolExecutor(2) as pool,
     ):
-        slow = [pool.submit(slow_job, daemon) for _ in range(2)]
+        jobs = [pool.submit(slow_job, daemon) for _ in range(2)]
         wait_until(lambda: jobs_in(daemon) == 2)
         reply = unchanged(daemon, SMALL)
         assert_problem(reply, 503, "queue_full", "max_queue")
         assert reply.headers["Retry-After"] == "1"
         assert daemon.get("/healthz").status == daemon.get("/readyz").status == 200
-        assert [job.result().status for job in slow] == [504, 504]
+        assert [job.result().status for job in jobs] == [504, 504]
         assert unchanged(daemon, SMALL).status == 200
 
 
@@ -141,12 +125,12 @@ def test_a_gpu_stops_at_the_deadline(gpu):
 
 def test_long_jobs_leave_a_stream_free_and_ctrl_c_ends_them():
     with ThreadPoolExecutor(2) as pool, Daemon("--devices=cpu", "--streams=2") as daemon:
-        slow = [pool.submit(slow_job, daemon) for _ in range(2)]
+        jobs = [pool.submit(slow_job, daemon) for _ in range(2)]
         wait_until(lambda: jobs_in(daemon) == 2)
         assert unchanged(daemon, SMALL).status == 200
         daemon.process.send_signal(signal.SIGINT)
         wait_until(lambda: daemon.get("/readyz").status == 503)
-        assert not any(job.done() for job in slow)
+        assert not any(job.done() for job in jobs)
         daemon.process.send_signal(signal.SIGINT)
         daemon.expected_status = 1
 
@@ -178,7 +162,9 @@ def test_uploads_share_a_budget():
 
 
 def test_clients_that_leave_do_no_harm(daemon):
-    head = f"POST /v1/ops/erode HTTP/1.1\r\nHost: a\r\nContent-Length: {len(ROCKET)}\r\n\r\n"
+    head = (
+        f"POST /v1/ops/erode HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(ROCKET)}\r\n\r\n"
+    )
     for sent in (0, 1000, len(ROCKET)) * 3:
         connection = daemon.connect()
         connection.send(head.encode() + ROCKET[:sent])

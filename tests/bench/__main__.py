@@ -32,7 +32,6 @@ PARTS: dict[str, Callable[[], None]] = {
     ),
     "png": png.main,
     "requests": requests.main,
-    "soak": requests.soak,
     "jobs": jobs.main,
     "mosaic": mosaic.main,
     "optimal": mosaic.optimal,

@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import shutil
 import statistics
 import subprocess
 import time
@@ -101,7 +102,7 @@ def load(
 
 def device_memory(daemon: Daemon) -> float:
     """MiB in use on the first GPU, by every process."""
-    if daemon.devices()[0]["id"] == "cpu":
+    if daemon.devices()[0]["id"] == "cpu" or not shutil.which("nvidia-smi"):
         return 0
     query = ["nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits", "--id=0"]
     return float(subprocess.run(query, capture_output=True, check=True).stdout)
@@ -148,17 +149,3 @@ def main() -> None:
                 for clients in CLIENTS:
                     report(daemon, PHOTOGRAPH, kind, clients, rate)
         compare_latency(best)
-
-
-def soak() -> None:
-    """Memory after ten thousand and a hundred thousand requests, to PNG and JPEG in turn."""
-    with Daemon() as daemon:
-        if daemon.devices()[0]["id"] == "cpu":
-            print("Skipped: there is no GPU.")
-            return
-        print("| requests | host MiB | device MiB |\n|--:|--:|--:|")
-        count = 0.0
-        for goal in (10_000, 100_000):
-            while count < goal:
-                count += sum(load(daemon, PHOTOGRAPH, k, 64, 1)["count"] for k in ("png", "jpeg"))
-            print(f"| {count:.0f} | {daemon.memory():.1f} | {device_memory(daemon):.0f} |")

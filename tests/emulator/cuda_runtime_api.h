@@ -12,6 +12,7 @@ extern "C" {
 typedef enum {
     cudaSuccess,
     cudaErrorMemoryAllocation,
+    cudaErrorIllegalAddress,
     cudaErrorInvalidConfiguration,
 } cudaError_t;
 
@@ -68,10 +69,11 @@ cudaError_t cudaHostUnregister(void *range);
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, int kind, cudaStream_t stream);
 cudaError_t cudaMemsetAsync(void *to, int byte, size_t size, cudaStream_t stream);
 
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned flags);
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned flags, int priority);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags);
+void emulate_illegal_access(void); /* every later wait fails */
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
 cudaError_t cudaEventSynchronize(cudaEvent_t event);
 cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end);

@@ -1,9 +1,12 @@
 // The emulated runtime: one small device whose memory comes from malloc, where a sanitizer sees it.
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 
 #include "cuda_runtime_api.h"
 #include "kernels/base/clock.h"
+
+constexpr size_t MEMORY = size_t(4) << 30;
 
 struct EmulatedEvent {
     double time;
@@ -24,10 +27,21 @@ IDLE(cudaHostRegister, void *, size_t, unsigned)
 IDLE(cudaHostUnregister, void *)
 IDLE(cudaStreamSynchronize, cudaStream_t)
 IDLE(cudaStreamDestroy, cudaStream_t)
-IDLE(cudaEventSynchronize, cudaEvent_t)
+
+static std::atomic<cudaError_t> sticky = cudaSuccess;
+
+void emulate_illegal_access() {
+    sticky = cudaErrorIllegalAddress;
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t) {
+    return sticky;
+}
 
 const char *cudaGetErrorString(cudaError_t status) {
-    return status == cudaErrorMemoryAllocation ? "out of memory" : "invalid configuration";
+    return status == cudaErrorMemoryAllocation ? "out of memory"
+           : status == cudaErrorIllegalAddress ? "an illegal memory access"
+                                               : "invalid configuration";
 }
 
 cudaError_t cudaGetDeviceCount(int *count) {
@@ -42,12 +56,13 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int) {
 }
 
 cudaError_t cudaMemGetInfo(size_t *free, size_t *total) {
-    *free = *total = size_t(4) << 30;
+    *free = *total = MEMORY;
     return cudaSuccess;
 }
 
 cudaError_t cudaMalloc(void **block, size_t size) {
-    return posix_memalign(block, 256, size) == 0 ? cudaSuccess : cudaErrorMemoryAllocation;
+    return size <= MEMORY && posix_memalign(block, 256, size) == 0 ? cudaSuccess
+                                                                   : cudaErrorMemoryAllocation;
 }
 
 cudaError_t cudaFree(void *block) {
@@ -86,7 +101,7 @@ cudaError_t cudaMemsetAsync(void *to, int byte, size_t size, cudaStream_t) {
     return cudaSuccess;
 }
 
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned) {
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned, int) {
     *stream = nullptr;
     return cudaSuccess;
 }

@@ -76,11 +76,15 @@ class Daemon:
     expected_status = 0
 
     def __init__(
-        self, *flags: object, env: Mapping[str, str] | None = None, wrapper: Iterable[str] = ()
+        self,
+        *flags: object,
+        env: Mapping[str, str] | None = None,
+        wrapper: Iterable[str] = (),
+        program: str = "smaltid",
     ) -> None:
         self._home = tempfile.TemporaryDirectory()
         env = {"XDG_DATA_HOME": self._home.name, **(env or {})}
-        command = [*wrapper, str(BIN / "smaltid"), "--listen=127.0.0.1:0", *map(str, flags)]
+        command = [*wrapper, str(BIN / program), "--listen=127.0.0.1:0", *map(str, flags)]
         self.process = subprocess.Popen(
             command, stderr=subprocess.PIPE, text=True, errors="replace", env=environment(env)
         )
@@ -110,7 +114,12 @@ class Daemon:
             self.process.kill()
             self._reader.join()
             self._home.cleanup()
-        assert status == self.expected_status, "".join(self.log)
+        assert status == self.expected_status, "".join(self.log[-200:])
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.expected_status = self.process.wait()
+        assert self.expected_status == -signal.SIGKILL, "".join(self.log)
 
     def connect(self) -> http.client.HTTPConnection:
         if not self.url.startswith("unix:"):
@@ -163,3 +172,8 @@ class Daemon:
 
     def devices(self) -> Any:
         return self.get("/v1/devices").json()["devices"]
+
+    def metrics(self) -> dict[str, float]:
+        """By their names and labels, without the prefix."""
+        samples = re.findall(r"(?m)^smalti_(.*) (.*)$", self.get("/metrics").body.decode())
+        return {name: float(value) for name, value in samples}

@@ -1,0 +1,163 @@
+#include "server/http/request.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "kernels/base/clock.h"
+#include "server/http/guard.h"
+#include "server/http/metrics.h"
+#include "server/http/record.h"
+
+enum {
+    ON_TRUST = 16 << 20,      /* set aside for a body before any of it has come */
+    MOST_DISCARDED = 1 << 30, /* read past max_body, so that the sender sees its 413 */
+    JSON_COPIES = 3,          /* of a body, while it is parsed */
+    SPOOLED_ARCHIVES = 4,     /* of the largest size, that may be on the disk at once */
+};
+
+static void drop_body(sm_request *r) {
+    sm_spool_clear(&r->exchange.body);
+    r->exchange.service->uploads -= r->in_memory;
+    r->exchange.service->spooled -= r->on_disk;
+    r->in_memory = r->on_disk = 0;
+}
+
+static bool send_reply(sm_request *r) {
+    r->sent = true;
+    r->reply_size = r->exchange.reply.body.size;
+    r->exchange.service->sending++;
+    sm_exchange_hold_reply(&r->exchange);
+    sm_client_enter(r->client, SM_SENDING, r->reply_size);
+    drop_body(r);
+    return sm_exchange_send(&r->exchange);
+}
+
+static bool check_size(const sm_request *r, size_t size, sm_error *error) {
+    return size <= r->limit ||
+           sm_fail(error, SM_BODY_TOO_LARGE,
+                   "the body is larger than the %zu bytes allowed (%s); send a smaller file",
+                   r->limit, r->route->takes_archives ? "max_archive" : "max_body");
+}
+
+/* Whether the uploads would fit with so much more. One that is alone always does. */
+static bool check_uploads(const sm_request *r, size_t more, sm_error *error) {
+    const sm_service *s = r->exchange.service;
+    const size_t uploads = s->uploads + more;
+    if (s->spooled > SPOOLED_ARCHIVES * s->settings->max_archive)
+        return sm_fail(error, SM_OUT_OF_MEMORY,
+                       "too many archives are on their way (max_archive); try again shortly");
+    return uploads <= SM_MAX(s->settings->max_memory / 2, r->in_memory + more) ||
+           sm_fail(error, SM_OUT_OF_MEMORY,
+                   "too many large uploads are under way (max_memory); try again shortly");
+}
+
+/* What can be refused from the headers alone. */
+static bool screen(sm_request *r, sm_error *error) {
+    const sm_service *s = r->exchange.service;
+    const bool spooled = r->route->takes_archives;
+    r->limit = spooled ? s->settings->max_archive : s->settings->max_body;
+    r->exchange.body.folder = spooled ? s->settings->spool_dir : NULL;
+    if (!check_size(r, r->announced, error))
+        return false;
+    if (r->announced == 0)
+        return true;
+    *error = sm_draining;
+    return !s->draining && sm_scheduler_has_place(s->scheduler, error) &&
+           check_uploads(r, spooled ? 0 : r->announced, error);
+}
+
+/* A reply that is known before the body has come still waits for it, since most clients read
+ * nothing until they have sent everything. One that asked first is told at once. */
+bool sm_request_begin(sm_request *r) {
+    sm_exchange *exchange = &r->exchange;
+    sm_error error;
+    r->began = sm_now();
+    snprintf(r->method, sizeof r->method, "%s", exchange->method);
+    r->limit = exchange->service->settings->max_body;
+    r->announced = strtoull(sm_exchange_header(exchange, "Content-Length"), NULL, 10);
+    exchange->service->open++;
+    sm_client_enter(r->client, SM_RECEIVING, 0);
+    sm_exchange_begin(exchange);
+    r->route = sm_meet_origin(exchange) ? NULL : sm_find_route(exchange);
+    if (r->route && sm_let_in(exchange, r->route->access) && !screen(r, &error))
+        sm_reply_problem(&exchange->reply, &error);
+    const bool asked = strcasecmp(sm_exchange_header(exchange, "Expect"), "100-continue") == 0;
+    return !exchange->reply.status || (!asked && r->announced <= r->limit + MOST_DISCARDED) ||
+           send_reply(r);
+}
+
+static bool store_chunk(sm_request *r, const char *data, size_t size, sm_error *error) {
+    sm_service *service = r->exchange.service;
+    sm_spool *body = &r->exchange.body;
+    const size_t room = r->received <= ON_TRUST ? SM_MIN(r->announced, ON_TRUST) : r->announced;
+    if (!body->folder && !sm_buffer_reserve(&body->memory, room))
+        return sm_fail_memory(error);
+    if (!sm_spool_append(body, data, size, error))
+        return false;
+    const size_t held =
+        body->memory.size * (strcasestr(r->exchange.content_type, "json") ? JSON_COPIES : 1);
+    const size_t more = SM_MAX(held, r->in_memory) - r->in_memory, filed = body->folder ? size : 0;
+    r->in_memory += more;
+    r->on_disk += filed;
+    service->uploads += more;
+    service->spooled += filed;
+    r->client->bytes += size;
+    return check_uploads(r, 0, error);
+}
+
+/* libmicrohttpd misses a hang-up that comes along with data, and would keep the body until its
+ * timeout. Under TLS the rest may be in a buffer. */
+static bool has_given_up(const sm_request *r) {
+    char byte;
+    return r->received < r->announced && !r->exchange.service->clients.encrypted &&
+           recv(r->client->socket, &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 0;
+}
+
+bool sm_request_receive(sm_request *r, const char *data, size_t size) {
+    sm_reply *reply = &r->exchange.reply;
+    sm_error error;
+    r->received += size;
+    if (!reply->status &&
+        !(check_size(r, r->received, &error) && store_chunk(r, data, size, &error)))
+        sm_reply_problem(reply, &error);
+    if (reply->status)
+        drop_body(r);
+    return r->received <= r->limit + MOST_DISCARDED && !has_given_up(r);
+}
+
+bool sm_request_respond(sm_request *r) {
+    sm_exchange *exchange = &r->exchange;
+    const sm_settings *settings = exchange->service->settings;
+    sm_error error;
+    if (r->handled || exchange->reply.status)
+        return send_reply(r);
+    r->handled = true;
+    if (r->route->takes_archives)
+        sm_watch_start(exchange->watch, (double)settings->job_timeout, "job_timeout");
+    else
+        sm_watch_start(exchange->watch, (double)settings->timeout, "timeout");
+    sm_client_enter(r->client, SM_WORKING, 0);
+    exchange->service->busy++;
+    if (sm_spool_seal(&exchange->body, &error))
+        r->route->handler(exchange);
+    else
+        sm_reply_problem(&exchange->reply, &error);
+    exchange->service->busy--;
+    return exchange->suspended || send_reply(r);
+}
+
+void sm_request_end(sm_request *r, bool timed_out) {
+    sm_service *service = r->exchange.service;
+    const int status = r->sent                                       ? r->exchange.reply.status
+                       : timed_out || r->client->phase == SM_CUT_OFF ? 408
+                                                                     : 499;
+    sm_count_request(service->metrics, r->route, status, sm_now() - r->began);
+    if (service->settings->log_requests)
+        sm_record_request(r, status);
+    sm_client_enter(r->client, SM_WAITING, 0);
+    drop_body(r);
+    sm_exchange_clear(&r->exchange);
+    service->sending -= r->sent;
+    service->open--;
+}

@@ -1,0 +1,26 @@
+/* The life of a request on a connection's thread: its headers, its body, its handler, its reply.
+ * The calls are false when the connection is to be closed. */
+#pragma once
+
+#include "server/http/routes.h"
+
+typedef struct {
+    sm_exchange exchange;
+    sm_client *client;
+    const sm_route *route; /* NULL if there is none */
+    char method[8];        /* a copy, for the log */
+    double began;
+    size_t limit, announced, received;
+    size_t in_memory, on_disk; /* what its body counts for in the service */
+    size_t reply_size;
+    bool handled, sent;
+} sm_request;
+
+bool sm_request_begin(sm_request *r);
+bool sm_request_receive(sm_request *r, const char *data, size_t size);
+
+/* When the body is whole, and again after a suspended connection is resumed. */
+bool sm_request_respond(sm_request *r);
+
+/* However it has gone. Counts it, logs it, and frees what it holds. */
+void sm_request_end(sm_request *r, bool timed_out);

@@ -1,0 +1,26 @@
+/* Runs stored jobs, each by handing its request to its route again, with no connection.
+ *
+ * One thread, the clerk, claims jobs while there is room, writes down their progress, and learns
+ * from that if they have been cancelled. Each job has a thread of its own, which mostly waits. A
+ * job whose runner has died never runs beside another such, so that the guilty one takes no other
+ * with it. */
+#pragma once
+
+#include "server/http/exchange.h"
+
+sm_runner *sm_runner_open(sm_service *service, sm_error *error);
+
+/* Once it is idle. Takes NULL. */
+void sm_runner_close(sm_runner *runner);
+
+/* Says that there may be a new job. */
+void sm_runner_wake(sm_runner *runner);
+
+/* It claims none once the service is leaving. */
+bool sm_runner_is_idle(const sm_runner *runner);
+
+/* Those that are running go back to the queue. */
+void sm_runner_stop_work(sm_runner *runner);
+
+/* Stored jobs in a state, as of the last second; -1 while the store cannot be used. */
+int sm_runner_count(const sm_runner *runner, sm_job_state state);

@@ -1,0 +1,21 @@
+/* The main thread's work while the daemon serves: it accepts connections, keeps deadlines, and acts
+ * on signals and on a device's fault. */
+#pragma once
+
+#include "server/http/listener.h"
+#include "server/http/server.h"
+
+typedef struct {
+    sm_service *service;
+    sm_server *server;
+    sm_listener *listener;
+    int signals;
+    char **argv;
+} sm_life;
+
+/* A descriptor for `signals`, or -1. Call before any thread starts. */
+int sm_catch_signals(void);
+
+/* Returns once the server has been told to stop and is drained. After a fault it never does: the
+ * program starts afresh in this process, on the same listening socket. */
+void sm_live(const sm_life *life);

@@ -1,0 +1,84 @@
+#include "server/store/import.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "server/log.h"
+#include "server/store/sql.h"
+
+#define TABLE(source, name, columns, types, marks)                                                 \
+    {                                                                                              \
+        source, "SELECT " columns " FROM " name,                                                   \
+            "INSERT INTO " name " (" columns ") VALUES (" marks ")", types                         \
+    }
+
+static const struct {
+    sm_tables source;
+    const char *select, *insert, *types;
+} tables[] = {
+    TABLE(SM_LIBRARY_TABLES, "libraries", "serial, name, tile_size, tiles, last_id, version",
+          "ltllll", "?1, ?2, ?3, ?4, ?5, ?6"),
+    TABLE(SM_LIBRARY_TABLES, "tiles", "serial, library, id, name, digest, side, patches", "llltblb",
+          "?1, ?2, ?3, ?4, ?5, ?6, ?7"),
+    TABLE(SM_LIBRARY_TABLES, "pixels", "tile, rgb", "lb", "?1, ?2"),
+    TABLE(SM_JOB_TABLES, "jobs",
+          "id, owner, state, progress, attempts, turn, created, expires, size, head", "ttlllllllb",
+          "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10"),
+    TABLE(SM_JOB_TABLES, "parts", "job, number, bytes", "tlb", "?1, ?2, ?3"),
+};
+
+/* A library that was ever made there may live on in a replica's cache, under a serial that one of
+ * ours has too. */
+static void check_unused(sm_connection *to, sm_error *error) {
+    sm_change(to, "LOCK libraries, jobs", "");
+    if (sm_step(sm_query(
+            to, "SELECT 1 FROM libraries_serial_seq WHERE is_called UNION SELECT 1 FROM jobs", "")))
+        sm_error_set(error, SM_CONFLICT,
+                     "the database has been used for libraries or jobs; import into a new one");
+}
+
+static void copy_tables(sm_connection *to, sm_connection *const *from, int *rows) {
+    for (int i = 0; i < SM_COUNT(tables); i++) {
+        sm_connection *source = sm_query(from[tables[i].source], tables[i].select, "");
+        while (sm_step(source) && sm_change_by_row(to, tables[i].insert, tables[i].types, source))
+            rows[i]++;
+    }
+    sm_change(to,
+              "SELECT setval('tiles_serial_seq', (SELECT max(serial) FROM tiles)), "
+              "setval('libraries_serial_seq', (SELECT max(serial) FROM libraries))",
+              "");
+}
+
+/* All three share the error, so that a failure of any stops the copying and rolls it back. */
+static bool copy(sm_database *target, sm_database *const *sources, sm_error *error) {
+    int rows[SM_COUNT(tables)] = {0};
+    sm_connection *from[2] = {sm_begin(sources[0], false, error)};
+    from[1] = error->code == SM_OK ? sm_begin(sources[1], false, error) : NULL;
+    sm_connection *to = error->code == SM_OK ? sm_begin(target, true, error) : NULL;
+    check_unused(to, error);
+    copy_tables(to, from, rows);
+    sm_finish(from[0]);
+    sm_finish(from[1]);
+    if (!sm_finish(to))
+        return false;
+    sm_log("copied %d libraries, %d tiles and %d jobs", rows[0], rows[1], rows[3]);
+    return true;
+}
+
+bool sm_import(const char *folder, const char *url, sm_error *error) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/smalti.db", folder);
+    if (access(path, R_OK) != 0)
+        return sm_fail(error, SM_NOT_FOUND,
+                       "cannot read %.300s; --data-dir names the folder to import", path);
+    sm_database *target = sm_postgres_database(url);
+    sm_database *sources[] = {sm_sqlite_database(folder, SM_LIBRARY_TABLES),
+                              sm_sqlite_database(folder, SM_JOB_TABLES)};
+    const bool ok =
+        target && sources[0] && sources[1] ? copy(target, sources, error) : sm_fail_memory(error);
+    sm_database_close(target);
+    sm_database_close(sources[0]);
+    sm_database_close(sources[1]);
+    return ok;
+}

@@ -1,0 +1,217 @@
+#include "server/store/jobs.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "kernels/base/text.h"
+
+enum { PART = 1 << 20 }; /* of a body, in a row of its own */
+
+#define QUEUED "0"
+#define RUNNING "1"
+#define COLUMNS "id, state, progress, attempts, turn, size, created, expires"
+#define FIND                                                                                       \
+    "SELECT " COLUMNS                                                                              \
+    " FROM jobs WHERE id = ?1 AND owner = ?2 AND (expires = 0 OR expires > now_ms())"
+#define IF_HELD " WHERE id = ?1 AND turn = ?2 AND state = " RUNNING
+#define ABANDONED "state = " RUNNING " AND is_gone(runner, lease)"
+#define EXPIRED "expires BETWEEN 1 AND now_ms()"
+
+const char *const sm_job_states[SM_JOB_STATES] = {"queued", "running", "done", "failed",
+                                                  "cancelled"};
+
+static bool take_job(sm_connection *c, sm_stored_job *job) {
+    if (!sm_step(c))
+        return false;
+    *job = (sm_stored_job){"",
+                           SM_MIN((unsigned)sm_int(c, 1), SM_JOB_CANCELLED),
+                           sm_int(c, 2),
+                           sm_int(c, 3),
+                           sm_int(c, 4),
+                           sm_long(c, 5),
+                           sm_long(c, 6),
+                           sm_long(c, 7)};
+    snprintf(job->id, sizeof job->id, "%s", sm_text(c, 0));
+    return true;
+}
+
+static bool refuse_id(sm_error *error) {
+    return error->code == SM_OK &&
+           sm_fail(error, SM_NOT_FOUND,
+                   "there is no such job; it may have expired (job_ttl), or belong to another key");
+}
+
+static bool find(sm_connection *c, const char *owner, const char *id, sm_stored_job *job,
+                 sm_error *error) {
+    const bool plain = !id[strspn(id, "0123456789abcdef")];
+    return (plain &&
+            take_job(sm_query(c, sm_is_writing(c) ? FIND " FOR UPDATE" : FIND, "tt", id, owner),
+                     job)) ||
+           refuse_id(error);
+}
+
+static void announce(sm_connection *c) {
+    sm_change(c, "SELECT announce()", "");
+}
+
+static void drop_body(sm_connection *c, const char *id) {
+    sm_change(c, "DELETE FROM parts WHERE job = ?1", "t", id);
+}
+
+static void write_body(sm_connection *c, const char *id, sm_bytes body, const sm_spool *source) {
+    for (size_t at = 0; at < body.size; at += PART) {
+        if (!sm_change(c, "INSERT INTO parts VALUES (?1, ?2, ?3)", "tib", id, (int)(at / PART),
+                       (sm_bytes){body.data + at, SM_MIN(PART, body.size - at)}))
+            return;
+        sm_spool_forget(source);
+    }
+}
+
+/* With the job that is being written. */
+static void check_room(const sm_job_store *s, sm_connection *c, sm_code code, sm_error *error) {
+    if (!sm_step(sm_query(c, "SELECT count(*), CAST(sum(size) AS BIGINT) FROM jobs", "")))
+        return;
+    const bool many = code == SM_QUEUE_FULL && (size_t)sm_long(c, 0) > s->max_jobs;
+    if (many || (size_t)sm_long(c, 1) > s->max_bytes)
+        sm_error_set(error, code,
+                     "the stored jobs have reached %s; DELETE those whose results you have, or try "
+                     "again later",
+                     many ? "max_jobs" : "max_job_storage");
+}
+
+bool sm_jobs_add(const sm_job_store *s, const char *owner, sm_bytes head, const sm_spool *body,
+                 sm_stored_job *job, sm_error *error) {
+    uint8_t bits[SM_JOB_ID / 2];
+    char id[SM_JOB_ID + 1];
+    const size_t size = head.size + body->size;
+    if (size > s->max_bytes)
+        return sm_fail(error, SM_BODY_TOO_LARGE,
+                       "the request is larger than the %zu bytes that jobs may take "
+                       "(max_job_storage); send it without Prefer",
+                       s->max_bytes);
+    if (getrandom(bits, sizeof bits, 0) != sizeof bits)
+        return sm_fail(error, SM_INTERNAL, "the system gives no random numbers");
+    sm_spell_hex(id, (sm_bytes){bits, sizeof bits});
+    sm_connection *c = sm_begin(s->database, true, error);
+    sm_change(c,
+              "INSERT INTO jobs (id, owner, created, size, head) VALUES (?1, ?2, now_ms(), ?3, ?4)",
+              "ttlb", id, owner, (int64_t)size, head);
+    check_room(s, c, SM_QUEUE_FULL, error);
+    write_body(c, id, sm_spool_bytes(body), body);
+    find(c, owner, id, job, error);
+    announce(c);
+    return sm_finish(c);
+}
+
+bool sm_jobs_find(const sm_job_store *s, const char *owner, const char *id, sm_stored_job *job,
+                  sm_error *error) {
+    sm_connection *c = sm_begin(s->database, false, error);
+    find(c, owner, id, job, error);
+    return sm_finish(c);
+}
+
+bool sm_jobs_read(const sm_job_store *s, const sm_stored_job *job, sm_buffer *head, sm_spool *body,
+                  sm_error *error) {
+    sm_connection *c = sm_begin(s->database, false, error);
+    if (!sm_step(sm_query(c, "SELECT head FROM jobs WHERE id = ?1 AND state = ?2", "ti", job->id,
+                          job->state)))
+        refuse_id(error);
+    else if (!sm_buffer_append(head, sm_blob(c, 0).data, sm_blob(c, 0).size) ||
+             (!body->folder && !sm_buffer_reserve(&body->memory, job->size)))
+        (void)sm_fail_memory(error);
+    sm_query(c, "SELECT bytes FROM parts WHERE job = ?1 ORDER BY number", "t", job->id);
+    while (sm_step(c))
+        sm_spool_append(body, sm_blob(c, 0).data, sm_blob(c, 0).size, error);
+    return sm_finish(c) && sm_spool_seal(body, error);
+}
+
+bool sm_jobs_cancel(const sm_job_store *s, const char *owner, const char *id, sm_stored_job *job,
+                    sm_error *error) {
+    sm_connection *c = sm_begin(s->database, true, error);
+    if (find(c, owner, id, job, error) && job->state > SM_JOB_RUNNING) {
+        sm_change(c, "DELETE FROM jobs WHERE id = ?1", "t", id);
+    } else {
+        sm_change(c,
+                  "UPDATE jobs SET state = ?2, expires = now_ms() + ?3, size = 0, head = '' WHERE "
+                  "id = ?1",
+                  "til", id, SM_JOB_CANCELLED, s->ttl);
+        drop_body(c, id);
+        announce(c);
+    }
+    return sm_finish(c);
+}
+
+bool sm_jobs_claim(const sm_job_store *s, bool suspects, sm_stored_job *job, sm_error *error) {
+    sm_connection *c = sm_begin(s->database, true, error);
+    const bool found = take_job(
+        sm_query(c,
+                 "SELECT " COLUMNS " FROM jobs WHERE state = " QUEUED
+                 " AND (attempts = 0 OR ?1 = 1) ORDER BY created LIMIT 1 FOR UPDATE SKIP LOCKED",
+                 "i", suspects),
+        job);
+    if (found) {
+        job->state = SM_JOB_RUNNING;
+        sm_change(
+            c,
+            "UPDATE jobs SET state = " RUNNING
+            ", attempts = ?2, turn = ?3, runner = runner_id(), lease = now_ms() + ?4 WHERE id = ?1",
+            "tiil", job->id, ++job->attempts, ++job->turn, s->lease);
+    }
+    return sm_finish(c) && found;
+}
+
+bool sm_jobs_renew(const sm_job_store *s, const sm_stored_job *job, sm_error *error) {
+    sm_connection *c = sm_begin(s->database, true, error);
+    if (!sm_change(c, "UPDATE jobs SET progress = ?3, lease = now_ms() + ?4" IF_HELD, "tiil",
+                   job->id, job->turn, job->progress, s->lease))
+        refuse_id(error);
+    return sm_finish(c);
+}
+
+bool sm_jobs_hand_back(const sm_job_store *s, const sm_stored_job *job, sm_error *error) {
+    sm_connection *c = sm_begin(s->database, true, error);
+    if (!sm_change(
+            c, "UPDATE jobs SET state = " QUEUED ", progress = 0, attempts = attempts - 1" IF_HELD,
+            "ti", job->id, job->turn))
+        refuse_id(error);
+    announce(c);
+    return sm_finish(c);
+}
+
+bool sm_jobs_end(const sm_job_store *s, const sm_stored_job *job, sm_job_state state, sm_bytes head,
+                 sm_bytes body, sm_error *error) {
+    sm_connection *c = sm_begin(s->database, true, error);
+    if (!sm_change(c,
+                   "UPDATE jobs SET state = ?3, progress = ?4, expires = now_ms() + ?5, size = ?6, "
+                   "head = ?7" IF_HELD,
+                   "tiiillb", job->id, job->turn, state,
+                   state == SM_JOB_DONE ? 1000 : job->progress, s->ttl,
+                   (int64_t)(head.size + body.size), head))
+        refuse_id(error);
+    if (state == SM_JOB_DONE && head.size + body.size > job->size)
+        check_room(s, c, SM_STORAGE_FULL, error);
+    drop_body(c, job->id);
+    write_body(c, job->id, body, NULL);
+    return sm_finish(c);
+}
+
+/* Mostly there is nothing to do, which a reader can see. */
+bool sm_jobs_tidy(const sm_job_store *s, int counts[SM_JOB_STATES], sm_error *error) {
+    sm_connection *c = sm_begin(s->database, false, error);
+    memset(counts, 0, SM_JOB_STATES * sizeof *counts);
+    sm_query(c, "SELECT state, count(*) FROM jobs GROUP BY state", "");
+    while (sm_step(c))
+        counts[SM_MIN((unsigned)sm_int(c, 0), SM_JOB_CANCELLED)] = sm_int(c, 1);
+    const bool untidy =
+        sm_step(sm_query(c, "SELECT 1 FROM jobs WHERE (" ABANDONED ") OR " EXPIRED " LIMIT 1", ""));
+    if (!sm_finish(c) || !untidy)
+        return error->code == SM_OK;
+    c = sm_begin(s->database, true, error);
+    if (sm_change(c, "UPDATE jobs SET state = " QUEUED ", progress = 0 WHERE " ABANDONED, "")) {
+        counts[SM_JOB_QUEUED]++;
+        announce(c);
+    }
+    sm_change(c, "DELETE FROM jobs WHERE " EXPIRED, "");
+    return sm_finish(c);
+}

@@ -1,0 +1,69 @@
+/* Asynchronous jobs in a database, which several daemons may share.
+ *
+ *     queued -> running -> done or failed        either of the first two -> cancelled
+ *            <- if its runner dies or hands it back
+ *
+ * A job has one message, a head and a body that mean nothing here: first its request, and in the
+ * end its reply. Each call is one transaction, blocks, and is thread-safe. A job that is missing,
+ * has expired or has another owner is SM_NOT_FOUND. */
+#pragma once
+
+#include "server/spool.h"
+#include "server/store/sql.h"
+
+/* These numbers are stored. */
+typedef enum {
+    SM_JOB_QUEUED,
+    SM_JOB_RUNNING,
+    SM_JOB_DONE,
+    SM_JOB_FAILED,
+    SM_JOB_CANCELLED,
+    SM_JOB_STATES
+} sm_job_state;
+
+extern const char *const sm_job_states[SM_JOB_STATES];
+
+enum { SM_JOB_ID = 32 }; /* hexadecimal digits */
+
+typedef struct {
+    char id[SM_JOB_ID + 1];
+    sm_job_state state;
+    int progress;             /* in thousandths */
+    int attempts;             /* runs that have begun and were not handed back */
+    int turn;                 /* of claims; only the latest may change the job */
+    size_t size;              /* of its message */
+    int64_t created, expires; /* by the database's clock, in ms; the second is 0 until it ends */
+} sm_stored_job;
+
+typedef struct {
+    sm_database *database;
+    size_t max_jobs, max_bytes;
+    int64_t ttl, lease; /* milliseconds */
+} sm_job_store;
+
+/* Makes up an id that cannot be guessed. */
+bool sm_jobs_add(const sm_job_store *s, const char *owner, sm_bytes head, const sm_spool *body,
+                 sm_stored_job *job, sm_error *error);
+bool sm_jobs_find(const sm_job_store *s, const char *owner, const char *id, sm_stored_job *job,
+                  sm_error *error);
+
+/* The message of a job that is still in the state that it was found in. The caller frees both. */
+bool sm_jobs_read(const sm_job_store *s, const sm_stored_job *job, sm_buffer *head, sm_spool *body,
+                  sm_error *error);
+
+/* Cancels a job that has not ended, and removes one that has. `job` is as it was before. */
+bool sm_jobs_cancel(const sm_job_store *s, const char *owner, const char *id, sm_stored_job *job,
+                    sm_error *error);
+
+/* Takes the oldest queued job; false with no error if there is none. Those whose runner has died
+ * before are passed over without `suspects`. */
+bool sm_jobs_claim(const sm_job_store *s, bool suspects, sm_stored_job *job, sm_error *error);
+
+/* For a claimed job. These are SM_NOT_FOUND once it is cancelled or has gone to another runner. */
+bool sm_jobs_renew(const sm_job_store *s, const sm_stored_job *job, sm_error *error);
+bool sm_jobs_hand_back(const sm_job_store *s, const sm_stored_job *job, sm_error *error);
+bool sm_jobs_end(const sm_job_store *s, const sm_stored_job *job, sm_job_state state, sm_bytes head,
+                 sm_bytes body, sm_error *error);
+
+/* Queues dead runners' jobs again, removes expired ones, and counts those in each state. */
+bool sm_jobs_tidy(const sm_job_store *s, int counts[SM_JOB_STATES], sm_error *error);

@@ -1,0 +1,262 @@
+/* The store of libraries, in SQL. A view is a reading transaction. A writer locks its library's
+ * row. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "server/store/store.h"
+
+typedef struct {
+    sm_store store;
+    sm_database *database;
+    bool is_private;
+} sql_store;
+
+typedef struct {
+    sm_library library;
+    int64_t serial, last_id, version;
+} library_row;
+
+static sm_connection *begin(sm_store *store, bool writing, sm_error *error) {
+    return sm_begin(((sql_store *)store)->database, writing, error);
+}
+
+#define LOOK_UP "SELECT tile_size, tiles, serial, last_id, version FROM libraries WHERE name = ?1"
+
+static bool look_up(sm_connection *c, const char *name, library_row *row) {
+    sm_query(c, sm_is_writing(c) ? LOOK_UP " FOR UPDATE" : LOOK_UP, "t", name);
+    if (!sm_step(c))
+        return false;
+    *row = (library_row){{sm_int(c, 0), sm_int(c, 1)}, sm_long(c, 2), sm_long(c, 3), sm_long(c, 4)};
+    return true;
+}
+
+/* All zero after a failure. */
+static library_row find(sm_connection *c, const char *name, sm_error *error) {
+    library_row row = {0};
+    if (!look_up(c, name, &row) && error->code == SM_OK)
+        sm_error_set(error, SM_NOT_FOUND,
+                     "there is no library `%.130s`; GET /v1/libraries lists them, and a POST to "
+                     "/v1/libraries/NAME/tiles makes one",
+                     name);
+    return row;
+}
+
+static library_row find_or_make(sm_connection *c, const char *name, int tile_size, bool *created,
+                                sm_error *error) {
+    library_row row;
+    *created =
+        !look_up(c, name, &row) &&
+        sm_change(c,
+                  "INSERT INTO libraries (name, tile_size) VALUES (?1, ?2) ON CONFLICT DO NOTHING",
+                  "ti", name, tile_size ? tile_size : SM_DEFAULT_TILE_SIZE);
+    row = find(c, name, error);
+    if (error->code == SM_OK && tile_size && tile_size != row.library.tile_size)
+        sm_error_set(error, SM_CONFLICT,
+                     "`%.130s` has tiles of tile_size=%d; give that, delete the library, or use "
+                     "another name",
+                     name, row.library.tile_size);
+    return row;
+}
+
+static bool each_library(sm_store *store,
+                         void (*visit)(void *context, const char *name, sm_library library),
+                         void *context, sm_error *error) {
+    sm_connection *c = begin(store, false, error);
+    sm_query(c, "SELECT name, tile_size, tiles FROM libraries ORDER BY name", "");
+    while (sm_step(c))
+        visit(context, sm_text(c, 0), (sm_library){sm_int(c, 1), sm_int(c, 2)});
+    return sm_finish(c);
+}
+
+static bool describe(sm_store *store, const char *name, sm_library *library, sm_error *error) {
+    sm_connection *c = begin(store, false, error);
+    *library = find(c, name, error).library;
+    return sm_finish(c);
+}
+
+static bool create(sm_store *store, const char *name, int tile_size, sm_library *library,
+                   bool *created, sm_error *error) {
+    sm_connection *c = begin(store, true, error);
+    if (tile_size)
+        sm_change(c, "UPDATE libraries SET tile_size = ?1 WHERE name = ?2 AND tiles = 0", "it",
+                  tile_size, name);
+    *library = find_or_make(c, name, tile_size, created, error).library;
+    return sm_finish(c);
+}
+
+static bool drop(sm_store *store, const char *name, sm_error *error) {
+    sm_connection *c = begin(store, true, error);
+    const library_row row = find(c, name, error);
+    sm_change(c, "DELETE FROM libraries WHERE serial = ?1", "l", row.serial);
+    return sm_finish(c);
+}
+
+static void record_change(sm_connection *c, const library_row *row) {
+    sm_change(
+        c, "UPDATE libraries SET tiles = ?1, last_id = ?2, version = version + 1 WHERE serial = ?3",
+        "ill", row->library.tiles, row->last_id, row->serial);
+}
+
+static bool insert(sm_connection *c, const library_row *row, const sm_tile *tile,
+                   const uint8_t *digest) {
+    const sm_bytes key = {digest, SM_DIGEST},
+                   patches = {tile->patches, 3 * (size_t)SM_TILE_PATCHES};
+    const sm_bytes pixels = {tile->pixels, 3 * (size_t)tile->side * tile->side};
+    return sm_change(c,
+                     "INSERT INTO tiles (library, id, name, digest, side, patches) "
+                     "VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (library, digest) DO NOTHING",
+                     "lltbib", row->serial, row->last_id + 1, tile->name, key, tile->side,
+                     patches) &&
+           sm_change(
+               c, "INSERT INTO pixels SELECT serial, ?3 FROM tiles WHERE library = ?1 AND id = ?2",
+               "llb", row->serial, row->last_id + 1, pixels);
+}
+
+static bool add(sm_store *store, const char *name, int tile_size, sm_tile_source source,
+                sm_addition *addition, sm_error *error) {
+    sm_connection *c = begin(store, true, error);
+    bool created;
+    library_row row = find_or_make(c, name, tile_size, &created, error);
+    sm_tile tile;
+    *addition = (sm_addition){0};
+    for (const uint8_t *digest;
+         error->code == SM_OK && source.next(source.context, &tile, &digest);) {
+        const bool fresh = insert(c, &row, &tile, digest);
+        addition->added += fresh;
+        addition->duplicates += !fresh;
+        row.last_id += fresh;
+        row.library.tiles += fresh;
+    }
+    if (addition->added)
+        record_change(c, &row);
+    addition->library = row.library;
+    return sm_finish(c);
+}
+
+static bool refuse_id(int64_t id, sm_error *error) {
+    return error->code == SM_OK &&
+           sm_fail(error, SM_NOT_FOUND,
+                   "the library has no tile %" PRId64 "; GET /v1/libraries/NAME/tiles lists them",
+                   id);
+}
+
+static bool remove_tile(sm_store *store, const char *name, int64_t id, sm_error *error) {
+    sm_connection *c = begin(store, true, error);
+    library_row row = find(c, name, error);
+    if (!sm_change(c, "DELETE FROM tiles WHERE library = ?1 AND id = ?2", "ll", row.serial, id))
+        refuse_id(id, error);
+    row.library.tiles--;
+    record_change(c, &row);
+    return sm_finish(c);
+}
+
+static bool refuse_damage(sm_error *error) {
+    return error->code == SM_OK &&
+           sm_fail(error, SM_STORAGE_FAILED,
+                   "a library in the database is damaged; delete it and add its tiles again");
+}
+
+#define TILE_COLUMNS "id, name, side, patches"
+
+/* Reads those columns, and with `pixels` the next one too. */
+static bool take_tile(sm_connection *c, bool with_pixels, sm_tile *tile, sm_error *error) {
+    const sm_bytes patches = sm_blob(c, 3), pixels = with_pixels ? sm_blob(c, 4) : (sm_bytes){0};
+    *tile = (sm_tile){sm_long(c, 0), sm_text(c, 1), sm_int(c, 2), patches.data, pixels.data};
+    return (tile->side >= 1 && tile->side <= SM_MAX_TILE_SIZE &&
+            patches.size == 3 * (size_t)SM_TILE_PATCHES &&
+            (!with_pixels || pixels.size == 3 * (size_t)tile->side * tile->side)) ||
+           refuse_damage(error);
+}
+
+/* Returns how many there were. */
+static int visit_tiles(sm_connection *c, int64_t library, int64_t after, int limit,
+                       void (*visit)(void *context, const sm_tile *tile), void *context,
+                       sm_error *error) {
+    sm_query(
+        c, "SELECT " TILE_COLUMNS " FROM tiles WHERE library = ?1 AND id > ?2 ORDER BY id LIMIT ?3",
+        "lli", library, after, limit);
+    int count = 0;
+    for (sm_tile tile; sm_step(c) && take_tile(c, false, &tile, error); count++)
+        visit(context, &tile);
+    return count;
+}
+
+static bool each_tile(sm_store *store, const char *name, int64_t after, int limit,
+                      void (*visit)(void *context, const sm_tile *tile), void *context,
+                      sm_error *error) {
+    sm_connection *c = begin(store, false, error);
+    visit_tiles(c, find(c, name, error).serial, after, limit, visit, context, error);
+    return sm_finish(c);
+}
+
+/* Views */
+
+typedef struct {
+    sm_tiles tiles;
+    sm_connection *connection;
+    int64_t serial;
+} view;
+
+static bool each_in_view(sm_tiles *tiles, void (*visit)(void *context, const sm_tile *tile),
+                         void *context, sm_error *error) {
+    const view *v = (view *)tiles;
+    sm_redirect(v->connection, error);
+    return visit_tiles(v->connection, v->serial, 0, tiles->count, visit, context, error) ==
+               tiles->count ||
+           refuse_damage(error);
+}
+
+static bool read_view(sm_tiles *tiles, int64_t id, sm_tile *tile, sm_error *error) {
+    const view *v = (view *)tiles;
+    sm_redirect(v->connection, error);
+    sm_query(v->connection,
+             "SELECT " TILE_COLUMNS
+             ", rgb FROM tiles JOIN pixels ON tile = serial WHERE library = ?1 AND id = ?2",
+             "ll", v->serial, id);
+    return sm_step(v->connection) ? take_tile(v->connection, true, tile, error)
+                                  : refuse_id(id, error);
+}
+
+static void close_view(sm_tiles *tiles) {
+    sm_error ignored;
+    sm_redirect(((view *)tiles)->connection, &ignored);
+    sm_finish(((view *)tiles)->connection);
+    free(tiles);
+}
+
+static sm_tiles *open_view(sm_store *store, const char *name, sm_error *error) {
+    sm_connection *c = begin(store, false, error);
+    const library_row row = find(c, name, error);
+    const bool lasting = !((sql_store *)store)->is_private;
+    view *v = error->code == SM_OK ? malloc(sizeof *v) : NULL;
+    if (!v) {
+        if (error->code == SM_OK)
+            (void)sm_fail_memory(error);
+        sm_finish(c);
+        return NULL;
+    }
+    *v = (view){{row.library.tiles, lasting ? row.serial : 0, row.version, each_in_view, read_view,
+                 close_view},
+                c,
+                row.serial};
+    return &v->tiles;
+}
+
+static void close_store(sm_store *store) {
+    if (((sql_store *)store)->is_private)
+        sm_database_close(((sql_store *)store)->database);
+    free(store);
+}
+
+sm_store *sm_store_open(sm_database *database) {
+    sql_store *s = malloc(sizeof *s);
+    if (s)
+        *s = (sql_store){{each_library, describe, create, drop, add, remove_tile, each_tile,
+                          open_view, close_store},
+                         database ? database : sm_sqlite_database(NULL, SM_LIBRARY_TABLES),
+                         !database};
+    if (s && s->database)
+        return &s->store;
+    free(s);
+    return NULL;
+}
