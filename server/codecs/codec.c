@@ -54,6 +54,11 @@ bool sm_probe(sm_bytes file, size_t max_pixels, sm_header *header, sm_error *err
         return sm_fail(error, SM_DAMAGED_IMAGE, "the %s has no pixels", header->codec->title);
     if (!sm_check_size(header->shape, max_pixels, error))
         return false;
+    if (header->density &&
+        (size_t)header->shape.width * header->shape.height / header->density > file.size)
+        return sm_fail(error, SM_DAMAGED_IMAGE,
+                       "the %s ends early: %zu bytes cannot hold %dx%d pixels; send the whole file",
+                       header->codec->title, file.size, header->shape.width, header->shape.height);
     if (header->orientation != SM_UPRIGHT)
         header->scratch += sm_image_size(header->shape);
     return true;

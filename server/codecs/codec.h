@@ -14,6 +14,7 @@ typedef struct {
     int orientation; /* EXIF's */
     int frames;
     bool plain_jpeg;   /* of the kind that a device can decode */
+    int density;       /* the most pixels that a byte of the file can hold; 0 for any number */
     size_t scratch;    /* the memory that decoding needs besides the image */
     sm_buffer profile; /* ICC; may be empty */
 } sm_header;

@@ -73,6 +73,8 @@ static void describe(j_decompress_ptr jpeg, void *context) {
     header->shape = (sm_shape){(int)jpeg->image_width, (int)jpeg->image_height,
                                jpeg->num_components == 1 ? 1 : 3, SM_U8, false};
     header->orientation = orientation_of(jpeg);
+    header->density =
+        jpeg->arith_code ? 0 : 16 * 8 * DCTSIZE2; /* a bit for a block of up to 32x32 */
     header->plain_jpeg = sm_jpeg_is_plain(jpeg);
     header->scratch =
         (size_t)jpeg->image_width * jpeg->image_height * jpeg->num_components *

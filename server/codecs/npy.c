@@ -85,6 +85,7 @@ static bool probe(sm_bytes file, sm_header *header, sm_error *error) {
     array a;
     const bool ok = read_header(&a, file, error);
     header->shape = a.shape;
+    header->density = 1;
     return ok;
 }
 

@@ -58,6 +58,7 @@ bool sm_png_probe(sm_bytes file, sm_header *header, sm_error *error) {
         return false;
     const bool alpha = png.type & SM_PNG_ALPHA || png.transparency.size > 0;
     header->frames = png.frames;
+    header->density = 1032 * 8 / png.depth; /* deflate shrinks nothing by more than 1032 */
     header->shape = (sm_shape){png.width, png.height, (png.type & SM_PNG_COLOUR ? 3 : 1) + alpha,
                                png.depth == 16 ? SM_U16 : SM_U8, alpha};
     header->orientation = sm_exif_orientation(png.exif);

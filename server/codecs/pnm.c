@@ -57,6 +57,7 @@ static bool probe(sm_bytes file, sm_header *header, sm_error *error) {
     reader r;
     const bool ok = read_header(&r, file, error);
     header->shape = r.shape;
+    header->density = 8;
     return ok;
 }
 

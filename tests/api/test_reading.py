@@ -221,6 +221,20 @@ def test_huge_claims_are_refused_from_the_header(cpu):
         assert_problem(unchanged(cpu, file), 413, "image_too_large")
 
 
+def test_claims_that_a_file_is_too_short_for_never_reach_a_device(cpu):
+    tiny = saved(PICTURE[:8, :8], "JPEG")
+    size = tiny.index(b"\xff\xc0") + 5
+    for file in (
+        png_of(17000, 17000, 16, 6, bytes(999)),
+        tiny[:size] + struct.pack(">HH", 17000, 17000) + tiny[size + 4 :],
+        b"P6 17000 17000 255 ",
+        npy(np.zeros((1, 1), np.uint8)).replace(b"(1, 1), }" + b" " * 8, b"(17000, 17000), }"),
+    ):
+        reply = unchanged(cpu, file)
+        assert_problem(reply, 422, "damaged_image")
+        assert "Smalti-Device" not in reply.headers
+
+
 @pytest.mark.parametrize("kind", ["jpeg", "progressive", "png", "pgm", "npy"])
 def test_mutated_files_get_an_answer(daemon, kind):
     file = {

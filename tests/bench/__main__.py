@@ -35,6 +35,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "jobs": jobs.main,
     "mosaic": mosaic.main,
     "optimal": mosaic.optimal,
+    "crowded": mosaic.crowded,
     "metapixel": mosaic.metapixel,
     "library": mosaic.library,
 }

@@ -16,7 +16,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from tests.bench.cpu import milliseconds
-from tests.bench.requests import CORES, LARGE, SECONDS, wrk
+from tests.bench.requests import CORES, LARGE, SECONDS, STAGES, wrk
 from tests.support.daemon import BOUNDARY, SAMPLES, Daemon, benchmark_input, multipart
 from tests.support.pictures import DEFECTS, Array, npy, spiral
 from tests.support.recipes import command
@@ -50,6 +50,10 @@ def rate_alone(peer: Callable[[bytes], bytes]) -> float:
     return count / elapsed
 
 
+def stages_of(figures: dict[str, float]) -> str:
+    return ", ".join(f"{name} {figures[name]:.2f} ms" for name in ("p50", "p99", *STAGES))
+
+
 def thumbnail(daemon: Daemon) -> None:
     small = Image.open(
         io.BytesIO(daemon.op("resize", LARGE.read_bytes(), width=SIDE, height=SIDE).body)
@@ -66,7 +70,7 @@ def thumbnail(daemon: Daemon) -> None:
         for name, module, peer in (("libvips", "pyvips", by_libvips), ("Pillow", "PIL", by_pillow)):
             if importlib.util.find_spec(module):
                 print(f"| {name} | {sum(pool.map(rate_alone, [peer] * CORES, chunksize=1)):.0f} |")
-    print(f"\nOne client: {alone}\n", flush=True)
+    print(f"\nOne client: {stages_of(alone)}\n", flush=True)
 
 
 def defects(daemon: Daemon) -> None:
@@ -78,11 +82,8 @@ def defects(daemon: Daemon) -> None:
     with tempfile.NamedTemporaryFile() as body:
         Path(body.name).write_bytes(multipart({"image": part, "other": good}, {"steps": steps}))
         kind = f"multipart/form-data; boundary={BOUNDARY}"
-        print(
-            "The defect recipe:",
-            wrk(daemon, "/v1/pipeline", Path(body.name), 1, 1, True, kind),
-            "\n",
-        )
+        figures = wrk(daemon, "/v1/pipeline", Path(body.name), 1, 1, True, kind)
+    print(f"The defect recipe: {stages_of(figures)}\n", flush=True)
 
 
 def binary_pictures() -> dict[str, Array]:

@@ -7,8 +7,10 @@ import subprocess
 import tarfile
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import cv2
@@ -17,6 +19,7 @@ from scipy.optimize import linear_sum_assignment
 
 from tests.bench.cpu import milliseconds
 from tests.bench.png import read
+from tests.bench.requests import eroding, load, wrk
 from tests.support.daemon import DATA, Daemon, Reply, benchmark_input
 from tests.support.mosaics import cell_patches, costs, tar_of, tile_patches
 from tests.support.pictures import Array
@@ -128,6 +131,40 @@ def optimal() -> None:
     places, start = table.repeat(3, 1), time.perf_counter()
     least = places[linear_sum_assignment(places)].sum()
     print(f"| 4900 | 3 | SciPy | {least} | {1e3 * (time.perf_counter() - start):.0f} |")
+
+
+def crowded() -> None:
+    """One client's small requests, alone and while huge mosaics run."""
+    if lacks_flowers():
+        return
+    file = LARGE.read_bytes()
+    huge = {
+        "library": "flowers",
+        "columns": 1000,
+        "tile_size": 12,
+        "cuts": 8,
+        "metric": "euclidean",
+    }
+    print("| 1080p to JPEG, one client | p50, ms | p99, ms |\n|---|--:|--:|")
+    with Daemon() as daemon, ThreadPoolExecutor(2) as pool:
+        stock(daemon, "flowers", FLOWERS.read_bytes())
+        alone, ended = load(daemon, PHOTOGRAPH, "jpeg", 1, 1), Event()
+
+        def make_mosaics() -> int:
+            count = 0
+            while not ended.is_set():
+                assert daemon.op("mosaic", file, format="jpeg", **huge).status == 200
+                count += 1
+            return count
+
+        makers = [pool.submit(make_mosaics) for _ in range(2)]
+        try:
+            beside = wrk(daemon, eroding("jpeg"), PHOTOGRAPH, 1)
+        finally:
+            ended.set()
+        made = sum(maker.result() for maker in makers)
+    for name, row in (("alone", alone), (f"beside {made} mosaics, two at a time", beside)):
+        print(f"| {name} | {row['p50']:.2f} | {row['p99']:.2f} |")
 
 
 def metapixel() -> None:

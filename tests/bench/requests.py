@@ -83,9 +83,11 @@ def wrk(
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     figures: dict[str, float] = json.loads(output.splitlines()[-1])
     assert figures["failed"] == 0, output
-    while any(device["queued"] or device["running"] for device in daemon.devices()):
-        time.sleep(0.01)
     return figures
+
+
+def eroding(kind: str) -> str:
+    return f"/v1/ops/erode?element=hline&size=43&format={kind}"
 
 
 def load(
@@ -96,8 +98,10 @@ def load(
     seconds: int = SECONDS,
     stages: bool = False,
 ) -> dict[str, float]:
-    target = f"/v1/ops/erode?element=hline&size=43&format={kind}"
-    return wrk(daemon, target, path, clients, seconds, stages)
+    figures = wrk(daemon, eroding(kind), path, clients, seconds, stages)
+    while any(device["queued"] or device["running"] for device in daemon.devices()):
+        time.sleep(0.01)
+    return figures
 
 
 def device_memory(daemon: Daemon) -> float:
