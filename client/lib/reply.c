@@ -1,0 +1,126 @@
+/* Reading replies, and putting errors into them. A NULL reply is one that memory ran out for. */
+#include <errno.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "client/lib/internal.h"
+
+static const char NO_MEMORY[] = "no_memory", NO_MEMORY_TEXT[] = "the client has run out of memory";
+
+/* A string that was handed to the caller, and lasts as long as the reply. */
+struct smalti__kept {
+    struct smalti__kept *next;
+    char text[];
+};
+
+static char *keep(smalti_reply *reply, size_t length) {
+    struct smalti__kept *kept = malloc(sizeof *kept + length + 1);
+    if (!kept)
+        return NULL;
+    kept->next = reply->kept;
+    reply->kept = kept;
+    return kept->text;
+}
+
+smalti_reply *smalti__reply_new(void) {
+    return calloc(1, sizeof(smalti_reply));
+}
+
+void smalti_reply_free(smalti_reply *reply) {
+    if (!reply)
+        return;
+    for (struct smalti__kept *kept = reply->kept, *next; kept; kept = next) {
+        next = kept->next;
+        free(kept);
+    }
+    free(reply->headers.data);
+    free(reply->body.data);
+    free(reply);
+}
+
+bool smalti__fail_memory(smalti_reply *reply) {
+    if (!reply->error) {
+        reply->code = NO_MEMORY;
+        reply->error = NO_MEMORY_TEXT;
+    }
+    return false;
+}
+
+/* `code` is a literal, or one of the reply's own values. */
+bool smalti__fail(smalti_reply *reply, const char *code, const char *format, ...) {
+    if (reply->error)
+        return false;
+    char *message;
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vasprintf(&message, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        return smalti__fail_memory(reply);
+    char *kept = keep(reply, length);
+    if (kept) {
+        reply->code = code;
+        reply->error = memcpy(kept, message, (size_t)length + 1);
+    }
+    free(message);
+    return kept ? false : smalti__fail_memory(reply);
+}
+
+bool smalti__fail_errno(smalti_reply *reply, const char *code, const char *verb, const char *path) {
+    char buffer[128];
+    return smalti__fail(reply, code, "cannot %s %s: %s", verb, path,
+                        strerror_r(errno, buffer, sizeof buffer));
+}
+
+const char *smalti_reply_error(const smalti_reply *reply) {
+    return reply ? reply->error : NO_MEMORY_TEXT;
+}
+
+const char *smalti_reply_code(const smalti_reply *reply) {
+    return !reply ? NO_MEMORY : reply->code ? reply->code : "";
+}
+
+int smalti_reply_status(const smalti_reply *reply) {
+    return reply ? reply->status : 0;
+}
+
+const char *smalti_reply_header(const smalti_reply *reply, const char *name) {
+    for (size_t at = 0; reply && name && at < reply->headers.size;) {
+        const char *found = reply->headers.data + at, *value = found + strlen(found) + 1;
+        if (strcasecmp(found, name) == 0)
+            return value;
+        at = value + strlen(value) + 1 - reply->headers.data;
+    }
+    return NULL;
+}
+
+const void *smalti_reply_body(const smalti_reply *reply, size_t *size) {
+    if (size)
+        *size = reply ? reply->body.size : 0;
+    return reply && reply->body.data ? reply->body.data : "";
+}
+
+static bool find_value(const smalti_reply *reply, const char *path, smalti__span *value) {
+    const char *type = smalti_reply_header(reply, "Content-Type");
+    const char *scalars = smalti_reply_header(reply, "Smalti-Result");
+    if (type && strcasestr(type, "json"))
+        return smalti__json_find(smalti_reply_body(reply, NULL), path, value);
+    if (scalars && strcmp(path, "result") == 0)
+        return smalti__json_find(scalars, "", value);
+    return scalars && strncmp(path, "result.", 7) == 0 &&
+           smalti__json_find(scalars, path + 7, value);
+}
+
+const char *smalti_reply_value(smalti_reply *reply, const char *path) {
+    smalti__span value;
+    if (!reply || !path || !find_value(reply, path, &value) || strncmp(value.start, "null", 4) == 0)
+        return NULL;
+    char *text = keep(reply, value.end - value.start);
+    if (text)
+        smalti__json_text(value, text);
+    else
+        smalti__fail_memory(reply);
+    return text;
+}
