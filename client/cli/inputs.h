@@ -1,0 +1,18 @@
+/* From the paths on the command line to regular files that can be sent, and sent again. */
+#pragma once
+
+#include "client/cli/list.h"
+
+/* Adds one file, named as given. Stdin ("-") and pipes are first copied to a nameless temporary
+ * file, which lasts until the program ends. A missing file is left for its request to report. */
+bool add_input(list *files, const char *path);
+
+/* Adds a file under its own name, or all that a folder holds at any depth, in the order of their
+ * names and named from that folder down. What is passed over goes to `skipped`, with the reason. */
+bool add_tree(list *files, list *skipped, const char *path);
+
+/* What follows the last slash. */
+const char *base_name(const char *path);
+
+/* What follows the last dot of the base name, or NULL. A dot at its start doesn't count. */
+const char *extension_of(const char *path);

@@ -1,0 +1,169 @@
+/* Runs a plan. Workers, each with a connection of its own, take the images in turn. A file is
+ * written by the worker that fetched it; what goes to stdout waits for those before it, so that the
+ * order is that of the command line. */
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "client/cli/commands.h"
+#include "client/cli/meter.h"
+#include "client/cli/outputs.h"
+#include "client/cli/plan.h"
+#include "client/cli/signals.h"
+#include "client/cli/terminal.h"
+
+typedef struct {
+    const session *session;
+    const plan *plan;
+    pthread_mutex_t lock; /* for all below */
+    smalti_reply **held;  /* by image, until their turn on stdout */
+    size_t taken, finished, printed, failed;
+    bool differs, hopeless;
+} batch;
+
+typedef struct {
+    batch *batch;
+    smalti_client *client;
+    pthread_t thread;
+    bool started;
+} worker;
+
+static const char *label_of(const plan *p, size_t image) {
+    return p->each ? p->images.items[image].name : NULL;
+}
+
+/* Whether every other image would fail in the same way. */
+static bool is_hopeless(const smalti_reply *reply) {
+    static const char *const codes[] = {"cannot_connect", "tls_failed", "missing_input",
+                                        "unknown_parameter"};
+    const int status = smalti_reply_status(reply);
+    for (size_t i = 0; i < COUNT(codes); i++)
+        if (same(smalti_reply_code(reply), codes[i]))
+            return true;
+    return status == 401 || status == 403 || status == 404;
+}
+
+/* A reply that lacks the member must not pass for one without a difference. */
+static outcome judge(const batch *b, smalti_reply *reply) {
+    const char *member = b->session->options.given[EXIT_CODE];
+    if (!member)
+        return SUCCESS;
+    char *path = text_of("result.%s", member);
+    const char *value = smalti_reply_value(reply, path);
+    free(path);
+    if (!value)
+        return outcome_of(fail("the result has no value for `%s`", member));
+    return strtod(value, NULL) != 0 ? DIFFERENT : SUCCESS;
+}
+
+static bool print_result(const batch *b, smalti_reply *reply, const char *label) {
+    if (b->plan->silent)
+        return succeeded(reply, label);
+    if (!b->plan->submit)
+        return deliver(reply, NULL, label);
+    if (!succeeded(reply, label))
+        return false;
+    say(stdout, "%s%s%s", smalti_reply_value(reply, "id"), label ? "  " : "", label ? label : "");
+    return true;
+}
+
+/* These two are called with the lock held, and take the reply. */
+static void record(batch *b, smalti_reply *reply, bool delivered) {
+    const outcome result = delivered ? judge(b, reply) : TROUBLE;
+    b->failed += result == TROUBLE;
+    b->differs |= result == DIFFERENT;
+    smalti_reply_free(reply);
+}
+
+static void print_in_turn(batch *b, size_t image, smalti_reply *reply) {
+    b->held[image] = reply;
+    for (; b->printed < b->taken && (reply = b->held[b->printed]); b->printed++)
+        record(b, reply, print_result(b, reply, label_of(b->plan, b->printed)));
+    b->hopeless |= ferror(stdout) != 0;
+}
+
+static smalti_reply *fetch(const worker *w, size_t image) {
+    smalti_request *request = request_for(w->batch->plan, image);
+    if (!w->batch->plan->submit)
+        return need(session_run(w->batch->session, w->client, request));
+    smalti_reply *reply = smalti_job_submit(w->client, request);
+    smalti_request_free(request);
+    return need(reply);
+}
+
+static void process(const worker *w, size_t image) {
+    batch *b = w->batch;
+    const plan *p = b->plan;
+    const char *output =
+        p->outputs.count > 0 ? p->outputs.items[image].value : b->session->options.given[OUTPUT];
+    smalti_reply *reply = fetch(w, image);
+    const bool saved = !is_stdout(output) && deliver(reply, output, label_of(p, image));
+    pthread_mutex_lock(&b->lock);
+    b->hopeless |= is_hopeless(reply);
+    if (is_stdout(output))
+        print_in_turn(b, image, reply);
+    else
+        record(b, reply, saved);
+    meter_count(++b->finished, p->images.count, 0);
+    pthread_mutex_unlock(&b->lock);
+}
+
+static bool take(batch *b, size_t *image) {
+    pthread_mutex_lock(&b->lock);
+    const bool more = b->taken < b->plan->images.count && !b->hopeless && !interrupted();
+    *image = b->taken;
+    b->taken += more;
+    pthread_mutex_unlock(&b->lock);
+    return more;
+}
+
+static void *work(void *context) {
+    const worker *w = context;
+    for (size_t image; take(w->batch, &image);)
+        process(w, image);
+    return NULL;
+}
+
+/* The main thread is the first worker, so threads that cannot be started only cost time. */
+static void run_workers(batch *b, size_t count) {
+    worker *workers = need(calloc(count, sizeof *workers));
+    for (size_t i = 0; i < count; i++)
+        workers[i] =
+            (worker){b, i == 0 ? b->session->client : session_client(b->session), 0, false};
+    for (size_t i = 1; i < count; i++)
+        workers[i].started = pthread_create(&workers[i].thread, NULL, work, &workers[i]) == 0;
+    work(&workers[0]);
+    for (size_t i = 1; i < count; i++) {
+        if (workers[i].started)
+            pthread_join(workers[i].thread, NULL);
+        smalti_client_free(workers[i].client);
+    }
+    free(workers);
+}
+
+static outcome run_plan(const session *s, const plan *p) {
+    const size_t count = p->images.count, parallel = s->options.parallel;
+    batch b = {.session = s,
+               .plan = p,
+               .lock = PTHREAD_MUTEX_INITIALIZER,
+               .held = need(calloc(count, sizeof(smalti_reply *)))};
+    meter_count(0, count, 0);
+    run_workers(&b, count < parallel ? count : parallel);
+    free(b.held);
+    if (b.taken < count && !interrupted())
+        complain("stopped, with %zu of the %zu files not tried", count - b.taken, count);
+    else if (b.failed > 0 && count > 1 && !interrupted())
+        complain("%zu of the %zu files failed", b.failed, count);
+    return b.failed > 0 || b.taken < count ? TROUBLE : b.differs ? DIFFERENT : SUCCESS;
+}
+
+outcome operate(session *s, const char *name, words line, bool submit) {
+    const unsigned always = WITH(JSON) | WITH(EACH) | WITH(PARALLEL);
+    const unsigned at_once = WITH(OUTPUT) | WITH(OUTPUT_DIR) | WITH(EXIT_CODE) | WITH(AS_JOB);
+    plan p = {.submit = submit};
+    const bool ok = allow_options(&s->options, submit ? always : always | at_once,
+                                  submit ? "job submit" : name) &&
+                    make_plan(s, name, line, &p);
+    const outcome result = ok ? run_plan(s, &p) : TROUBLE;
+    clear_plan(&p);
+    return result;
+}

@@ -1,0 +1,142 @@
+#include "client/cli/session.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "client/cli/meter.h"
+#include "client/cli/terminal.h"
+
+enum { LONGEST_KEY_LINE = 4096, FAREWELL_SECONDS = 5 };
+
+/* An option's value, or else a variable's. An empty variable is as good as none. */
+static const char *setting(const char *given, const char *variable) {
+    const char *value = given ? given : getenv(variable);
+    return value && *value ? value : NULL;
+}
+
+/* The first word that is no comment, so that the daemon's own file of keys serves too. */
+static bool read_key(const char *path, char **key) {
+    FILE *file = fopen(path, "re");
+    char line[LONGEST_KEY_LINE];
+    while (file && !*key && fgets(line, sizeof line, file)) {
+        const char *word = line + strspn(line, " \t\r\n");
+        if (*word && *word != '#')
+            *key = need(strndup(word, strcspn(word, " \t\r\n")));
+    }
+    if (!*key)
+        complain("cannot read a key from %s: %s", path,
+                 file && !ferror(file) ? "it holds none" : strerror(errno));
+    if (file)
+        fclose(file);
+    return *key;
+}
+
+static bool find_key(session *s) {
+    const char *key = s->options.given[KEY_FILE] ? NULL : setting(NULL, "SMALTI_API_KEY");
+    const char *path = setting(s->options.given[KEY_FILE], "SMALTI_KEY_FILE");
+    if (key)
+        s->key = need(strdup(key));
+    return key || !path || read_key(path, &s->key);
+}
+
+bool session_open(session *s) {
+    if (!find_key(s))
+        return false;
+    if (!s->options.given[QUIET])
+        meter_enable();
+    s->client = session_client(s);
+    return true;
+}
+
+void session_close(session *s) {
+    smalti_client_free(s->client);
+    json_decref(s->catalogue);
+    free(s->key);
+}
+
+smalti_client *session_client(const session *s) {
+    const options *o = &s->options;
+    smalti_client *client = need(smalti_client_new(setting(o->given[URL], "SMALTI_URL")));
+    smalti_client_set_key(client, s->key);
+    smalti_client_set_ca_file(client, setting(o->given[CA_FILE], "SMALTI_CA_FILE"));
+    smalti_client_set_timeout(client, o->timeout);
+    if (o->given[PATIENCE])
+        smalti_client_set_patience(client, o->patience);
+    smalti_client_set_progress(client, meter_report, NULL);
+    return client;
+}
+
+const json_t *session_catalogue(session *s) {
+    if (!s->catalogue)
+        s->catalogue =
+            json_from(session_send(s, smalti_request_route("GET", "/v1/ops", NULL, NULL)));
+    return s->catalogue;
+}
+
+/* Nobody else knows the id. This must work after Ctrl-C too; if it fails, the job expires. */
+static void discard_job(const session *s, smalti_client *client, const char *id) {
+    smalti_client_set_progress(client, NULL, NULL);
+    smalti_client_set_timeout(client, FAREWELL_SECONDS);
+    smalti_reply_free(smalti_job_delete(client, id));
+    smalti_client_set_timeout(client, s->options.timeout);
+    smalti_client_set_progress(client, meter_report, NULL);
+}
+
+static smalti_reply *run_as_job(const session *s, smalti_client *client,
+                                const smalti_request *request) {
+    smalti_reply *ticket = smalti_job_submit(client, request);
+    if (smalti_reply_error(ticket))
+        return ticket;
+    const char *id = smalti_reply_value(ticket, "id");
+    smalti_reply *reply = smalti_job_wait(client, id);
+    if (!smalti_reply_error(reply) || same(smalti_reply_value(reply, "state"), "failed")) {
+        smalti_reply_free(reply);
+        reply = smalti_job_result(client, id);
+    }
+    discard_job(s, client, id);
+    smalti_reply_free(ticket);
+    return reply;
+}
+
+smalti_reply *session_run(const session *s, smalti_client *client, smalti_request *request) {
+    smalti_reply *reply =
+        s->options.given[AS_JOB] ? run_as_job(s, client, request) : smalti_send(client, request);
+    smalti_request_free(request);
+    return reply;
+}
+
+smalti_reply *session_send(const session *s, smalti_request *request) {
+    smalti_reply *reply = smalti_send(s->client, request);
+    smalti_request_free(request);
+    return reply;
+}
+
+static const char *hint_for(const smalti_reply *reply) {
+    if (smalti_reply_status(reply) == 401)
+        return " (smalti takes its key from SMALTI_API_KEY or --key-file)";
+    if (same(smalti_reply_code(reply), "cannot_connect"))
+        return " (--url or SMALTI_URL says where it is)";
+    return "";
+}
+
+bool succeeded(const smalti_reply *reply, const char *subject) {
+    const char *error = smalti_reply_error(reply);
+    if (error && !same(smalti_reply_code(reply), "interrupted"))
+        complain("%s%s%s%s", subject ? subject : "", subject ? ": " : "", error, hint_for(reply));
+    return !error;
+}
+
+json_t *json_from(smalti_reply *reply) {
+    json_t *json = NULL;
+    if (succeeded(reply, NULL)) {
+        json = json_loads(smalti_reply_body(reply, NULL), 0, NULL);
+        if (!json_is_object(json)) {
+            complain("the reply is not the JSON that was expected; is the URL that of smaltid?");
+            json_decref(json);
+            json = NULL;
+        }
+    }
+    smalti_reply_free(reply);
+    return json;
+}

@@ -1,0 +1,137 @@
+/* smalti library add. Files go in batches, one after another: the server spreads each over its
+ * cores, and ids then follow the order of the names. It stores equal files once, so an upload that
+ * was cut short can simply be run again. */
+#include <stdlib.h>
+
+#include "client/cli/commands.h"
+#include "client/cli/inputs.h"
+#include "client/cli/meter.h"
+#include "client/cli/table.h"
+#include "client/cli/terminal.h"
+
+enum { BATCH_FILES = 500, BATCH_BYTES = 128 << 20 };
+
+typedef struct {
+    session *session;
+    const arguments *read;
+    list files;
+    list skipped; /* a name and the reason */
+    json_int_t added, duplicates, unlisted, tiles;
+    size_t finished; /* files */
+    bool reached;    /* a batch was accepted, so `tiles` is known */
+    bool refused;    /* a file was, which is worse than its being no picture */
+} upload;
+
+static json_int_t integer_at(const json_t *object, const char *key) {
+    return json_integer_value(json_object_get(object, key));
+}
+
+static bool add_counts(upload *u, smalti_reply *reply) {
+    json_t *counts = json_from(reply);
+    if (!counts)
+        return false;
+    const json_t *skipped = json_object_get(counts, "skipped");
+    for (size_t i = 0; i < json_array_size(skipped); i++)
+        list_add(&u->skipped, string_at(json_array_get(skipped, i), "name"),
+                 string_at(json_array_get(skipped, i), "reason"));
+    u->added += integer_at(counts, "added");
+    u->duplicates += integer_at(counts, "duplicates");
+    u->unlisted += integer_at(counts, "more_skipped");
+    u->tiles = integer_at(counts, "tiles");
+    u->reached = true;
+    json_decref(counts);
+    return true;
+}
+
+static smalti_reply *send_files(const upload *u, const pair *files, size_t count) {
+    smalti_request *request = smalti_request_tiles(operand(u->read, 0));
+    set_params(request, u->read);
+    for (size_t i = 0; i < count; i++)
+        smalti_request_file(request, "tiles", files[i].value, files[i].name);
+    meter_count(u->finished, u->files.count, count);
+    return session_run(u->session, u->session->client, request);
+}
+
+static bool blames_files(const smalti_reply *reply) {
+    const int status = smalti_reply_status(reply);
+    return status == 413 || status == 415 || status == 422 ||
+           same(smalti_reply_code(reply), "cannot_read");
+}
+
+/* A batch is added whole or not at all. So one that is too large, or that holds a damaged archive
+ * or a file that has gone, is halved until it passes or the culprit is alone. */
+static bool send_batch(upload *u, const pair *files, size_t count) {
+    smalti_reply *reply = send_files(u, files, count);
+    if (!blames_files(reply)) {
+        u->finished += count;
+        return add_counts(u, reply);
+    }
+    if (count == 1) {
+        list_add(&u->skipped, files->name, smalti_reply_error(reply));
+        u->finished++;
+        u->refused = true;
+    }
+    smalti_reply_free(reply);
+    return count == 1 ||
+           (send_batch(u, files, count / 2) && send_batch(u, files + count / 2, count - count / 2));
+}
+
+static bool send_all(upload *u) {
+    for (size_t first = 0, count; first < u->files.count; first += count) {
+        const pair *files = u->files.items + first;
+        uint64_t bytes = files->size;
+        for (count = 1; count < BATCH_FILES && first + count < u->files.count; count++)
+            if ((bytes += files[count].size) > BATCH_BYTES)
+                break;
+        if (!send_batch(u, files, count))
+            return false;
+    }
+    return true;
+}
+
+static void report_as_json(const upload *u) {
+    json_t *skipped = need(json_array());
+    for (size_t i = 0; i < u->skipped.count; i++)
+        json_array_append_new(skipped,
+                              json_pack("{soso}", "name", json_of_text(u->skipped.items[i].name),
+                                        "reason", json_of_text(u->skipped.items[i].value)));
+    json_t *report =
+        need(json_pack("{sIsIsoso}", "added", u->added, "duplicates", u->duplicates, "skipped",
+                       skipped, "tiles", u->reached ? json_integer(u->tiles) : json_null()));
+    if (u->unlisted > 0)
+        json_object_set_new(report, "more_skipped", json_integer(u->unlisted));
+    print_json(report);
+    json_decref(report);
+}
+
+static void report_as_text(const upload *u) {
+    for (size_t i = 0; i < u->skipped.count; i++)
+        say(stderr, "skipped %s: %s", u->skipped.items[i].name, u->skipped.items[i].value);
+    if (u->reached)
+        say(stdout, "%s: %lld added, %lld already there, %lld skipped; %lld in all",
+            operand(u->read, 0), u->added, u->duplicates,
+            (json_int_t)u->skipped.count + u->unlisted, u->tiles);
+}
+
+static bool conclude(const upload *u, bool sent) {
+    const options *o = &u->session->options;
+    if (o->given[JSON] && (sent || u->reached))
+        report_as_json(u);
+    else if (!o->given[QUIET] && (sent || u->reached))
+        report_as_text(u);
+    if (!sent && u->reached)
+        return fail("the upload is unfinished; run it again to add the rest");
+    return sent && (!u->refused || fail("some files were refused, and are among those skipped")) &&
+           (u->added + u->duplicates > 0 || fail("there were no pictures to add"));
+}
+
+bool add_to_library(session *s, const arguments *read) {
+    upload u = {.session = s, .read = read};
+    bool ok = true;
+    for (size_t i = 1; ok && i < read->operands.count; i++)
+        ok = add_tree(&u.files, &u.skipped, operand(read, i));
+    ok = ok && conclude(&u, send_all(&u));
+    list_clear(&u.files);
+    list_clear(&u.skipped);
+    return ok;
+}
