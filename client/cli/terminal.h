@@ -26,6 +26,5 @@ void say_wrapped(const char *label, size_t indent, const char *text);
 /* The columns that visible text takes, taking each character for one. */
 size_t width_of(const char *text);
 
-/* Shows a line of our own ASCII on stderr until the next, or until anything is said. NULL hides it.
- */
+/* Shows a line of our own ASCII on stderr, until anything else is printed. NULL hides it. */
 void show_status(const char *text);

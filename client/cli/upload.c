@@ -117,7 +117,7 @@ static bool conclude(const upload *u, bool sent) {
     const options *o = &u->session->options;
     if (o->given[JSON] && (sent || u->reached))
         report_as_json(u);
-    else if (!o->given[QUIET] && (sent || u->reached))
+    else if ((!o->given[QUIET] || u->refused) && (sent || u->reached))
         report_as_text(u);
     if (!sent && u->reached)
         return fail("the upload is unfinished; run it again to add the rest");

@@ -41,12 +41,10 @@ SMALTI_API void smalti_client_set_key(smalti_client *client, const char *key);
 /* A PEM file of the certificates to trust for https, or NULL for the system's. */
 SMALTI_API void smalti_client_set_ca_file(smalti_client *client, const char *path);
 
-/* The longest that one call may take, with its retries or its polling. 0, the default, is no limit.
- */
+/* The longest that one call may take, retries and polling included. 0, the default, is for ever. */
 SMALTI_API void smalti_client_set_timeout(smalti_client *client, double seconds);
 
-/* How long one request may wait in all to be sent again after 503s. 60 at first; 0 never retries.
- */
+/* How long the pauses after one request's 503s may last in all. 60 at first; 0 never retries. */
 SMALTI_API void smalti_client_set_patience(smalti_client *client, double seconds);
 
 /* What a call is doing, and the unit of its progress. Later versions may add stages. */

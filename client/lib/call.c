@@ -1,7 +1,8 @@
 /* A call: its checks, its deadline, its progress, and its retries.
  *
  * Only a 503 is tried again, since it promises that nothing was done. After a broken connection
- * the server may have acted, so that is for the caller to judge. */
+ * the server may have acted, so that is for the caller to judge. (libcurl itself sends again when
+ * a kept connection closes before any reply.) */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
