@@ -1,0 +1,109 @@
+"""smalti job, and --as-job. A mock holds a job in states that the daemon would race through."""
+
+import signal
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from tests.client.command import CAT, names, picture
+from tests.client.mock import Answer, busy, job
+from tests.support.daemon import PATIENCE
+
+JOB, RESULT, DELETE = "GET /v1/jobs/j1", "GET /v1/jobs/j1/result", "DELETE /v1/jobs/j1"
+GONE = Answer(204, b"", {})
+
+
+def test_life_of_a_job(smalti):
+    ticket = smalti.text("job", "submit", "erode", CAT, "--size", 5, "--format", "jpeg").strip()
+    assert smalti.text("job", "wait", ticket) == ""
+    assert smalti.json("job", "status", ticket)["state"] == "done"
+    assert smalti.text("job", "status", ticket).split()[3:] == [ticket, "done", "1"]
+    assert "already ended" in smalti.fails("job", "cancel", ticket)
+    assert "the result is jpeg" in smalti.fails("job", "result", ticket, "-o", "out.png")
+    smalti("job", "wait", ticket, "-o", "out.jpg")
+    expected = smalti("erode", CAT, "--size", 5, "--format", "jpeg").stdout
+    assert Path("out.jpg").read_bytes() == smalti("job", "result", ticket).stdout == expected
+    smalti("job", "remove", ticket)
+    smalti.fails("job", "status", ticket)
+    assert names(".") == ["out.jpg"]
+
+
+def test_many_pipelines_are_submitted(smalti):
+    files = [picture(Path(f"{width}.png"), size=(width, 9)) for width in (10, 11)]
+    lines = smalti.text("job", "submit", "pipeline", "gray | invert", *files).splitlines()
+    for line, file in zip(lines, files, strict=True):
+        ticket, name = line.split()
+        smalti("job", "wait", ticket, "-o", "out.png")
+        assert (name, Image.open("out.png").size) == (file.name, Image.open(file).size)
+
+
+def test_as_job_gives_what_a_request_would(smalti):
+    Path("cut.jpg").write_bytes(CAT.read_bytes()[:9000])
+    assert smalti("erode", CAT, "--as-job").stdout == smalti("erode", CAT).stdout
+    assert smalti.fails("erode", "cut.jpg", "--as-job") == smalti.fails("erode", "cut.jpg")
+    smalti("absdiff", CAT, "--value=0", "--as-job", "--exit-code", "-o", "diff.png", status=1)
+    assert smalti.json("library", "add", "by-job", CAT, "--as-job")["added"] == 1
+
+
+def test_as_job_leaves_no_job(mock, mocked):
+    mock.on("POST /v1/ops/sparkle", job("queued", 202))
+    mock.on(JOB, job("queued"), busy(), job("running"), job("done"))
+    mock.on(RESULT, busy(), Answer())
+    assert mocked.text("sparkle", CAT, "--as-job") == "picture"
+    assert mock.requests()[0].headers["Prefer"] == "respond-async"
+    assert (mock.seen[-1].method, mock.seen[-1].path) == ("DELETE", "/v1/jobs/j1")
+
+
+@pytest.mark.parametrize(
+    ("words", "deleted"), [(["sparkle", CAT, "--as-job"], 1), (["job", "wait", "j1"], 0)]
+)
+def test_a_signal_cancels_only_the_commands_own_job(mock, mocked, words, deleted):
+    def running(_):
+        mock.arrived.set()
+        return job("running")
+
+    mock.on("POST /v1/ops/sparkle", job("queued", 202))
+    mock.on(JOB, running)
+    with mocked.start(*words) as process:
+        assert mock.arrived.wait(PATIENCE)
+        process.terminate()
+        assert process.wait(PATIENCE) == -signal.SIGTERM
+    assert len(mock.requests("DELETE")) == deleted
+
+
+@pytest.mark.parametrize(
+    ("answer", "complaint"),
+    [
+        (job("failed", error={"code": "damaged_image", "detail": "it is cut"}), "it is cut"),
+        (job("cancelled"), "was cancelled"),
+        (Answer(), "does not describe a job"),
+    ],
+)
+def test_waiting_for_a_job_that_ends_badly(mock, mocked, answer, complaint):
+    mock.on(JOB, job("running"), answer)
+    assert complaint in mocked.fails("job", "wait", "j1", "-o", "out.png")
+    assert names(".") == []
+
+
+def test_waiting_has_the_timeout(mock, mocked):
+    mock.on(JOB, job("running"))
+    assert "timeout" in mocked.fails("job", "wait", "j1", "--timeout", 0.1)
+
+
+def test_a_stored_503_is_not_retried(mock, mocked):
+    mock.on(JOB, job("failed"))
+    mock.on(RESULT, busy())
+    assert "the queue is full" in mocked.fails("job", "result", "j1")
+    assert len(mock.seen) == 3
+
+
+@pytest.mark.parametrize(
+    ("verb", "state", "deleted"),
+    [("cancel", "running", 1), ("cancel", "cancelled", 0), ("remove", "running", 2)],
+)
+def test_cancel_and_remove(mock, mocked, verb, state, deleted):
+    mock.on(JOB, job(state))
+    mock.on(DELETE, job("cancelled"), GONE)
+    mocked("job", verb, "j1")
+    assert len(mock.requests("DELETE")) == deleted
