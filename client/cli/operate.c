@@ -31,15 +31,12 @@ static const char *label_of(const plan *p, size_t image) {
     return p->each ? p->images.items[image].name : NULL;
 }
 
-/* Whether every other image would fail in the same way. */
+/* Whether the other images would fail alike. An image's own faults are 413, 415 or 422. */
 static bool is_hopeless(const smalti_reply *reply) {
-    static const char *const codes[] = {"cannot_connect", "tls_failed", "missing_input",
-                                        "unknown_parameter"};
+    const char *code = smalti_reply_code(reply);
     const int status = smalti_reply_status(reply);
-    for (size_t i = 0; i < COUNT(codes); i++)
-        if (same(smalti_reply_code(reply), codes[i]))
-            return true;
-    return status == 401 || status == 403 || status == 404;
+    return (status >= 400 && status <= 404) || same(code, "cannot_connect") ||
+           same(code, "tls_failed");
 }
 
 /* A reply that lacks the member must not pass for one without a difference. */

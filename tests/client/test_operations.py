@@ -209,11 +209,18 @@ def test_many_files_go_to_a_folder(smalti):
 
 def test_one_bad_file_does_not_stop_the_rest(smalti):
     Path("b.png").write_text("no picture")
-    complaint = smalti.fails(
-        "gray", picture(Path("a.png")), "b.png", "gone.png", picture(Path("c.png")), "-d", "out"
+    Path("empty.png").touch()
+    small = picture(Path("small.png"), size=(8, 8))
+    files = [picture(Path("a.png")), "b.png", "gone.png", "empty.png", small, CAT]
+    complaint = smalti.fails("crop", "--width=9", "--height=9", *files, "-d", "out", "-j1")
+    assert "smalti: b.png: " in complaint and "4 of the 6 files failed" in complaint
+    assert names("out") == ["a.png", "cat.png"]
+
+
+def test_a_wrong_parameter_stops_the_rest(smalti):
+    assert "2 of the 3 files not tried" in smalti.fails(
+        "erode", *[CAT] * 3, "--size=0", "--json", "-j1"
     )
-    assert "smalti: b.png: " in complaint and "2 of the 4 files failed" in complaint
-    assert names("out") == ["a.png", "c.png"]
 
 
 @pytest.mark.parametrize("pair", [("a.png", "a.jpg"), ("a.png", "b/a.png"), ("a.png", "a.png")])
