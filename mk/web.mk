@@ -1,0 +1,9 @@
+# The web page, which server/http/page.c takes in as it is.
+
+# The compiler's dependency files leave out what the assembler includes.
+$(OBJ)/server/http/page.c.o: $(wildcard server/web/* samples/*)
+
+.PHONY: lint-web
+lint: lint-web
+lint-web: | packages
+	tsc --project server/web

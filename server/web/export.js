@@ -1,0 +1,102 @@
+// Takes the result away: as a download, or as the code that asks for it.
+
+import { callOf, post } from "./call.js";
+import { byId, el, fill, saveFile } from "./dom.js";
+import { field } from "./fields.js";
+import { currentKey } from "./key.js";
+import { reporting } from "./notice.js";
+import { KEY_VARIABLE, WRITERS } from "./snippets.js";
+import { activeSteps, announce, state, watch } from "./state.js";
+import { stem } from "./text.js";
+
+const code = byId("code");
+const download = byId("download", HTMLButtonElement);
+const copy = byId("copy", HTMLButtonElement);
+
+/** Null while there is nothing to ask for. */
+function currentRequest() {
+  const steps = activeSteps();
+  const op = steps.at(-1)?.op;
+  if (!op || !state.pictures.image) return null;
+  // Always named, so that the file's extension is known before the reply is.
+  const format =
+    state.output.format ?? (op.measures ? "json" : state.outcome?.reduced ? "npy" : "png");
+  const name = `${stem(state.pictures.image.file.name)}-${op.name}.${format === "jpeg" ? "jpg" : format}`;
+  return { call: callOf(steps, state.pictures, { ...state.output, format }), name, format };
+}
+
+/**
+ * What the code needs in order to run. Pasted pictures are on no disk, hence the buttons.
+ * @param {Call} call
+ */
+function needs(call) {
+  const own = call.files.flatMap(([, { file, url }]) => (url ? [] : file));
+  const links = own.map((file) =>
+    el(
+      "button",
+      {
+        type: "button",
+        class: "link",
+        title: "Save this file",
+        onclick: () => saveFile(file, file.name),
+      },
+      file.name,
+    ),
+  );
+  const parts = [...links, ...(currentKey() ? [el("code", {}, `$${KEY_VARIABLE}`)] : [])];
+  return parts.flatMap((part, i) => [i ? ", " : "Needs ", part]);
+}
+
+function render() {
+  const request = currentRequest();
+  const language =
+    [...byId("languages").querySelectorAll("input")].find((radio) => radio.checked)?.value ??
+    "curl";
+  download.disabled = copy.disabled = !request;
+  const text = request ? WRITERS[language](request.call, request.name, Boolean(currentKey())) : "";
+  fill(
+    code,
+    ...text.split(/('[^'\n]*'|"[^"\n]*")/).map((part, i) => (i % 2 ? el("span", {}, part) : part)),
+  );
+  byId("download-format").textContent = request?.format.toUpperCase() ?? "";
+  fill(byId("needs"), ...(request ? needs(request.call) : []));
+}
+
+async function save() {
+  const request = currentRequest();
+  if (!request || download.classList.contains("working")) return;
+  download.classList.add("working");
+  try {
+    saveFile(await (await post(request.call)).blob(), request.name);
+  } finally {
+    download.classList.remove("working");
+  }
+}
+
+async function copyCode() {
+  try {
+    await navigator.clipboard.writeText(code.textContent ?? "");
+  } catch {
+    // Over plain HTTP, only localhost has navigator.clipboard.
+    getSelection()?.selectAllChildren(code);
+    if (!document.execCommand("copy"))
+      throw new Error("The browser refused to copy. The code is selected.");
+  }
+  byId("copy-label").textContent = "Copied";
+  setTimeout(() => (byId("copy-label").textContent = "Copy"), 1500);
+}
+
+export function showOutputFields() {
+  const params = state.catalogue.output_parameters.filter(({ name }) => name !== "embed");
+  fill(
+    byId("output"),
+    ...params.map((param) => field("", param, state.output, () => announce("output"))),
+  );
+}
+
+export function offerExports() {
+  watch(["pictures", "steps", "values", "output", "outcome"], render);
+  byId("languages").addEventListener("change", render);
+  download.addEventListener("click", () => reporting(save()));
+  copy.addEventListener("click", () => reporting(copyCode()));
+}

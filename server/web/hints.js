@@ -1,0 +1,81 @@
+// What the page knows beyond /v1/ops. An operation that is not named here works all the same.
+
+import { state } from "./state.js";
+
+/** The chooser's headings. */
+export const FAMILIES = {
+  Compose: ["mosaic", "align"],
+  Measure: ["surf", "match", "regions", "absdiff", "lbp", "info"],
+  Morphology: ["erode", "dilate", "open", "close", "gradient", "tophat", "blackhat"],
+  Adjust: ["resize", "crop", "rotate", "flip", "blur", "threshold", "gray", "invert", "convert"],
+};
+
+/** These move nothing, so what is found after them is in the same place in the input. */
+export const IN_PLACE = [
+  ...FAMILIES.Morphology,
+  ...FAMILIES.Measure,
+  "blur",
+  "threshold",
+  "gray",
+  "invert",
+  "convert",
+];
+
+/**
+ * Where the defaults would be refused, or would send megabytes that nothing shows.
+ * @type {Record<string, Values | undefined>}
+ */
+export const FIRST_VALUES = { surf: { descriptors: "none" }, resize: { width: "200" } };
+
+/** @typedef {{min: number, max: number, step: number}} Span */
+
+/**
+ * By `op.parameter`, or by the parameter alone.
+ * @returns {Record<string, Partial<Span> | undefined>}
+ */
+function usefulSpans() {
+  const { width, height } = state.pictures.image?.bitmap ?? { width: 1000, height: 1000 };
+  return {
+    "crop.x": { max: width - 1 },
+    "crop.y": { max: height - 1 },
+    "crop.width": { max: width },
+    "crop.height": { max: height },
+    "resize.width": { max: 2 * width },
+    "resize.height": { max: 2 * height },
+    "rotate.angle": { min: 0, max: 270, step: 90 },
+    "threshold.size": { max: 201, step: 2 },
+    "threshold.offset": { min: -50, max: 50 },
+    "mosaic.columns": { max: 200 },
+    "mosaic.rows": { max: 200 },
+    "mosaic.tile_size": { max: 96 },
+    "mosaic.max_uses": { max: 50 },
+    "mosaic.min_distance": { max: 16 },
+    "blur.sigma": { max: 30, step: 0.1 },
+    "lbp.radius": { max: 16 },
+    "lbp.grid": { max: 16 },
+    "regions.min_area": { max: 1000 },
+    "regions.max_regions": { max: 500 },
+    iterations: { max: 16 },
+    hessian_threshold: { max: 5000, step: 10 },
+    max_keypoints: { max: 20000 },
+    tolerance: { max: 20, step: 0.1 },
+  };
+}
+
+/**
+ * What a slider covers. A parameter's own range is often far too wide to drag through; its box
+ * takes all of that.
+ * @param {string} opName
+ * @param {Param} param
+ * @returns {Span}
+ */
+export function spanOf(opName, param) {
+  const spans = usefulSpans();
+  const hint = spans[`${opName}.${param.name}`] ?? spans[param.name];
+  const usual = Math.abs(parseFloat(String(param.default))) || 0;
+  const reach = usual ? Math.max(100, 10 * usual) : 255;
+  const min = Math.max(param.min ?? 0, hint?.min ?? -reach);
+  const max = Math.min(param.max ?? Infinity, hint?.max ?? Math.max(min, 0) + reach);
+  const fine = 10 ** Math.floor(Math.log10((max - min) / 100));
+  return { min, max, step: hint?.step ?? (param.type === "number" ? fine : 1) };
+}

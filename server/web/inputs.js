@@ -1,0 +1,100 @@
+// The panel of pictures: a slot for each input that the steps take.
+
+import { byId, contextOf, el, fill, icon, iconButton, pickFiles } from "./dom.js";
+import { SAMPLES, pictureOf, sample, setFile, setPicture } from "./pictures.js";
+import { activeSteps, inputsOf, state, watch } from "./state.js";
+import { bytes, dimensions, stem } from "./text.js";
+
+const THUMBNAIL = 96;
+
+/** @param {ImageBitmap} bitmap */
+function thumbnail(bitmap) {
+  const canvas = el("canvas", { width: THUMBNAIL, height: THUMBNAIL });
+  const side = Math.min(bitmap.width, bitmap.height);
+  const [x, y] = [(bitmap.width - side) / 2, (bitmap.height - side) / 2];
+  const context = contextOf(canvas);
+  context.imageSmoothingQuality = "high";
+  context.drawImage(bitmap, x, y, side, side, 0, 0, THUMBNAIL, THUMBNAIL);
+  return canvas;
+}
+
+/** @param {OpInput} input @param {Picture} [picture] */
+function fileButton({ name, required, help }, picture) {
+  const onclick = () => pickFiles({}, ([file]) => setFile(name, file));
+  const facts = picture
+    ? `${dimensions(picture.bitmap)} · ${bytes(picture.file.size)}`
+    : `${required ? "Needed" : "Optional"}: drop, paste or browse`;
+  return el(
+    "button",
+    { type: "button", class: "file", title: help, "data-key": `${name} file`, onclick },
+    el("span", { class: "thumbnail" }, picture ? thumbnail(picture.bitmap) : icon("plus")),
+    el("span", { class: "name" }, el("code", {}, name), " ", picture?.file.name),
+    el("small", {}, facts),
+  );
+}
+
+/** @param {string} input @param {string} name */
+function sampleButton(input, name) {
+  const attributes = {
+    type: "button",
+    class: "sample",
+    title: name,
+    "aria-pressed": String(Boolean(state.pictures[input]?.url?.endsWith(`/${name}`))),
+    "data-key": `${input} ${name}`,
+    onclick: () => setPicture(input, sample(name)),
+  };
+  return el("button", attributes, el("img", { src: `web/${name}`, alt: name, draggable: "false" }));
+}
+
+/** @param {string} input */
+function reuseButton(input) {
+  const button = iconButton("reuse", `Use the result as ${input}`, () => {
+    if (!state.outcome) return;
+    const { blob, pictures, steps } = state.outcome;
+    const name = `${stem(pictures.image?.file.name ?? "")}-${steps[steps.length - 1].op.name}.png`;
+    setPicture(input, pictureOf(blob, blob instanceof File ? blob.name : name));
+  });
+  button.dataset.key = `${input} reuse`;
+  return button;
+}
+
+/** @param {OpInput} input */
+function slot(input) {
+  const { name } = input;
+  const picture = state.pictures[name];
+  const clear = () => setPicture(name, undefined);
+  return el(
+    "div",
+    {
+      class: picture ? "slot" : "slot empty",
+      role: "group",
+      "aria-label": name,
+      "data-input": name,
+    },
+    fileButton(input, picture),
+    reuseButton(name),
+    picture && name !== "image" && iconButton("close", `Remove ${name}`, clear),
+    // A photograph is no use as a mask.
+    name !== "mask" &&
+      (name === "image" || !picture) &&
+      el("div", { class: "samples" }, ...SAMPLES.map((file) => sampleButton(name, file))),
+  );
+}
+
+function render() {
+  const panel = byId("inputs");
+  const focused = document.activeElement;
+  const [key, input] = ["key", "input"].map((name) =>
+    focused?.closest(`[data-${name}]`)?.getAttribute(`data-${name}`),
+  );
+  const others = inputsOf(activeSteps()).filter(({ name }) => name !== "image");
+  const image = { name: "image", required: true, help: "Choose a picture of your own." };
+  fill(panel, ...[image, ...others].map(slot));
+  // The buttons are new, and a keyboard's place among them must not be lost.
+  /** @param {unknown} wanted */
+  const find = (wanted) =>
+    [...panel.querySelectorAll("button")].find((b) => b.dataset.key === wanted);
+  if (input) (find(key ?? "") ?? find(`${input} file`))?.focus();
+}
+
+export const offerInputs = () => watch(["pictures", "steps"], render);

@@ -1,0 +1,71 @@
+// Tile libraries on the daemon: listing, filling and choosing them.
+
+import { getJson, libraryPath, send } from "./api.js";
+import { announce, state, takesTiles } from "./state.js";
+
+// Small enough for steady progress, and for a proxy's limit on bodies.
+const BATCH_FILES = 100;
+const BATCH_BYTES = 24e6;
+
+/** @typedef {{added: number, duplicates: number, skipped: {name: string, reason: string}[]}} Tally */
+
+export async function refreshLibraries() {
+  state.libraries = (await getJson("v1/libraries")).libraries;
+  announce("libraries");
+}
+
+/** @param {Tile[]} tiles */
+function* batchesOf(tiles) {
+  let [start, size] = [0, 0];
+  for (const [i, { blob }] of tiles.entries()) {
+    if (i > start && (i - start === BATCH_FILES || size + blob.size > BATCH_BYTES)) {
+      yield tiles.slice(start, i);
+      [start, size] = [i, 0];
+    }
+    size += blob.size;
+  }
+  if (start < tiles.length) yield tiles.slice(start);
+}
+
+/**
+ * Counts in `tally`, which therefore tells how far it got if it fails or is aborted.
+ * @param {string} library
+ * @param {Tile[]} tiles
+ * @param {Tally} tally
+ * @param {(sent: number) => void} progress
+ * @param {AbortSignal} signal
+ */
+export async function addTiles(library, tiles, tally, progress, signal) {
+  let sent = 0;
+  for (const batch of batchesOf(tiles)) {
+    const body = new FormData();
+    for (const { name, blob } of batch) body.append("tiles", blob, name);
+    const response = await send(`${libraryPath(library)}/tiles`, { method: "POST", body, signal });
+    /** @type {Tally} */
+    const { added, duplicates, skipped } = await response.json();
+    tally.added += added;
+    tally.duplicates += duplicates;
+    tally.skipped.push(...skipped);
+    progress((sent += batch.length));
+  }
+}
+
+/**
+ * Gives the library to a step that takes tiles. If there is none, one replaces the steps.
+ * @param {string} library
+ * @param {Step} [step]
+ */
+export function useLibrary(library, step = state.steps.find(({ op }) => takesTiles(op))) {
+  const op = state.catalogue.ops.find(takesTiles);
+  if (step) step.values.library = library;
+  else if (op) state.steps = [{ op, values: { library } }];
+  announce("steps");
+}
+
+/** @param {string} library */
+export async function deleteLibrary(library) {
+  await send(libraryPath(library), { method: "DELETE" });
+  for (const { values } of state.steps) if (values.library === library) delete values.library;
+  await refreshLibraries();
+  announce("steps");
+}

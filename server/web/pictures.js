@@ -1,0 +1,68 @@
+// Makes pictures of files and of the samples, and gives them to the inputs.
+
+import { Problem, send, urlOf } from "./api.js";
+import { reporting } from "./notice.js";
+import { announce, state } from "./state.js";
+import { messageOf } from "./text.js";
+
+export const SAMPLES = ["coffee.png", "astronaut.jpg", "cat.jpg", "rocket.jpg"];
+
+/**
+ * The daemon converts what the browser cannot show, such as TIFF and NPY.
+ * @param {File} file
+ */
+async function bitmapOf(file) {
+  try {
+    return await createImageBitmap(file);
+  } catch {
+    const response = await send("v1/ops/convert?dtype=u8&format=png", {
+      method: "POST",
+      body: file,
+    });
+    return createImageBitmap(await response.blob());
+  }
+}
+
+/** @param {Blob} blob @param {string} name @returns {Promise<Picture>} */
+export async function pictureOf(blob, name) {
+  try {
+    // A copy, because a browser refuses to send a file that has changed since it was picked.
+    const file = new File([await blob.arrayBuffer()], name);
+    return { file, bitmap: await bitmapOf(file) };
+  } catch (error) {
+    throw new Problem(`${name}: ${messageOf(error)}`, "unreadable");
+  }
+}
+
+/** @param {string} name @returns {Promise<Picture>} */
+export async function sample(name) {
+  const path = `web/${name}`;
+  return { ...(await pictureOf(await (await send(path)).blob(), name)), url: urlOf(path) };
+}
+
+/** What each input was last given, so that a slow file cannot replace a later one. */
+const awaited = new Map();
+
+/** @param {string} input @param {Promise<Picture> | undefined} coming */
+async function receive(input, coming) {
+  awaited.set(input, coming);
+  const picture = await coming;
+  if (awaited.get(input) !== coming) return;
+  state.pictures = { ...state.pictures, [input]: picture };
+  announce("pictures");
+}
+
+/** @param {string} input @param {Promise<Picture> | undefined} coming */
+export const setPicture = (input, coming) => reporting(receive(input, coming));
+
+/**
+ * Sets all inputs at once, and leaves the announcing to the caller.
+ * @param {Pictures} pictures
+ */
+export function replacePictures(pictures) {
+  awaited.clear();
+  state.pictures = pictures;
+}
+
+/** @param {string} input @param {File} file */
+export const setFile = (input, file) => setPicture(input, pictureOf(file, file.name));

@@ -1,0 +1,79 @@
+// Writes a call out as a shell command or as JavaScript. The key is read from the environment.
+
+import { urlOf } from "./api.js";
+import { isRaw, targetOf } from "./call.js";
+
+export const KEY_VARIABLE = "SMALTI_API_KEY";
+
+/** @typedef {(call: Call, output: string, keyed: boolean) => string} Writer */
+
+/** @param {string} word */
+const quoted = (word) => (/^[\w@=./:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+
+/**
+ * So that neither curl's `-` for stdin nor an option is read into it.
+ * @param {string} name
+ */
+const asPath = (name) => (name.startsWith("-") ? `./${name}` : name);
+
+/**
+ * A sample is fetched under a name that is unlikely to be a file of the user's.
+ * @param {Picture} picture
+ */
+const pathOf = ({ file, url }) => (url ? `smalti-${file.name}` : asPath(file.name));
+
+/**
+ * curl -F gives meanings to commas, semicolons and quotes.
+ * @param {string} path
+ */
+const inForm = (path) => (/^[\w./-]+$/.test(path) ? path : `"${path.replace(/["\\]/g, "\\$&")}"`);
+
+/** @type {Writer} */
+function curl(call, output, keyed) {
+  const samples = call.files.flatMap(([, picture]) =>
+    picture.url ? `curl -fsS -o ${pathOf(picture)} ${quoted(picture.url)}` : [],
+  );
+  const files = call.files.map(([name, picture]) =>
+    isRaw(call)
+      ? `--data-binary ${quoted(`@${pathOf(picture)}`)}`
+      : `-F ${quoted(`${name}=@${inForm(pathOf(picture))}`)}`,
+  );
+  const lines = [
+    `curl --fail-with-body -o ${quoted(asPath(output))}`,
+    quoted(urlOf(targetOf(call))),
+    keyed && `-H "Authorization: Bearer $${KEY_VARIABLE}"`,
+    call.steps && `--form-string ${quoted(`steps=${call.steps}`)}`,
+    files.join(" "),
+  ];
+  return [...new Set(samples), lines.filter(Boolean).join(" \\\n  ")].join("\n");
+}
+
+/** @type {Writer} */
+function script(call, output, keyed) {
+  const text = JSON.stringify;
+  /** @param {Picture} picture */
+  const blob = ({ file, url }) =>
+    url
+      ? `await (await fetch(${text(url)})).blob()`
+      : `new Blob([await fs.readFile(${text(file.name)})])`;
+  const form = [
+    "const body = new FormData();",
+    ...call.files.map(([name, picture]) => `body.append(${text(name)}, ${blob(picture)});`),
+    call.steps && `body.append("steps", JSON.stringify(${call.steps}));`,
+  ];
+  const lines = [
+    'import fs from "node:fs/promises";',
+    ...(isRaw(call) ? [`const body = ${blob(call.files[0][1])};`] : form),
+    `const response = await fetch(${text(urlOf(targetOf(call)))}, {`,
+    '  method: "POST",',
+    keyed && `  headers: { Authorization: \`Bearer \${process.env.${KEY_VARIABLE}}\` },`,
+    "  body,",
+    "});",
+    "if (!response.ok) throw new Error((await response.json()).detail);",
+    `await fs.writeFile(${text(output)}, response.body);`,
+  ];
+  return lines.filter(Boolean).join("\n");
+}
+
+/** @type {Record<string, Writer>} */
+export const WRITERS = { curl, fetch: script };
