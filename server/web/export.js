@@ -13,6 +13,26 @@ const code = byId("code");
 const download = byId("download", HTMLButtonElement);
 const copy = byId("copy", HTMLButtonElement);
 
+/**
+ * Two screenshots, or two pasted pictures, often have one name, and the code must tell them apart.
+ * @param {Call} call
+ * @returns {Call}
+ */
+function withDistinctNames(call) {
+  /** @param {Picture} picture */
+  const clashes = ({ file, url }) =>
+    !url &&
+    call.files.some(
+      ([, rival]) => !rival.url && rival.file !== file && rival.file.name === file.name,
+    );
+  /** @type {Call["files"]} */
+  const files = call.files.map(([input, picture]) => {
+    if (!clashes(picture)) return [input, picture];
+    return [input, { ...picture, file: new File([picture.file], `${input}-${picture.file.name}`) }];
+  });
+  return { ...call, files };
+}
+
 /** Null while there is nothing to ask for. */
 function currentRequest() {
   const steps = activeSteps();
@@ -22,7 +42,8 @@ function currentRequest() {
   const format =
     state.output.format ?? (op.measures ? "json" : state.outcome?.reduced ? "npy" : "png");
   const name = `${stem(state.pictures.image.file.name)}-${op.name}.${format === "jpeg" ? "jpg" : format}`;
-  return { call: callOf(steps, state.pictures, { ...state.output, format }), name, format };
+  const call = callOf(steps, state.pictures, { ...state.output, format });
+  return { call: withDistinctNames(call), name, format };
 }
 
 /**

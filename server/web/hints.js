@@ -1,6 +1,6 @@
 // What the page knows beyond /v1/ops. An operation that is not named here works all the same.
 
-import { state } from "./state.js";
+import { state, takesTiles } from "./state.js";
 
 /** The chooser's headings. */
 export const FAMILIES = {
@@ -22,10 +22,24 @@ export const IN_PLACE = [
 ];
 
 /**
- * Where the defaults would be refused, or would send megabytes that nothing shows.
- * @type {Record<string, Values | undefined>}
+ * What a new step starts with, where the defaults would be refused, would send megabytes that
+ * nothing shows, or would lay carpets of one tile.
+ * @param {Op} op
+ * @param {Library} [library]
+ * @returns {Values}
  */
-export const FIRST_VALUES = { surf: { descriptors: "none" }, resize: { width: "200" } };
+export function firstValues(op, library) {
+  if (op.name === "surf") return { descriptors: "none" };
+  if (op.name === "resize") return { width: "200" };
+  if (!library || !takesTiles(op)) return {};
+  // A distance of d needs (d + 1)² tiles.
+  const distance = Math.min(4, Math.floor(Math.sqrt(library.tiles) / 2));
+  return {
+    library: library.name,
+    blend: "0.4",
+    ...(distance && { min_distance: String(distance) }),
+  };
+}
 
 /** @typedef {{min: number, max: number, step: number}} Span */
 

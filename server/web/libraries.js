@@ -1,7 +1,8 @@
 // Tile libraries on the daemon: listing, filling and choosing them.
 
 import { getJson, libraryPath, send } from "./api.js";
-import { announce, state, takesTiles } from "./state.js";
+import { firstValues } from "./hints.js";
+import { announce, findLibrary, state, takesTiles } from "./state.js";
 
 // Small enough for steady progress, and for a proxy's limit on bodies.
 const BATCH_FILES = 100;
@@ -57,8 +58,10 @@ export async function addTiles(library, tiles, tally, progress, signal) {
  */
 export function useLibrary(library, step = state.steps.find(({ op }) => takesTiles(op))) {
   const op = state.catalogue.ops.find(takesTiles);
-  if (step) step.values.library = library;
-  else if (op) state.steps = [{ op, values: { library } }];
+  if (!op) return;
+  const first = firstValues(op, findLibrary(library));
+  if (step) step.values = { ...(step.values.library ? {} : first), ...step.values, library };
+  else state.steps = [{ op, values: first }];
   announce("steps");
 }
 

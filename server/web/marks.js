@@ -1,9 +1,10 @@
 // Draws a result over its picture. It goes by the result's members, not by the operation's name.
 
-import { clamp } from "./text.js";
+import { clamp, number } from "./text.js";
 
 const [BLUE, AMBER, GREEN, RED] = ["#4cc9ff", "#ffc247", "#5dffa8", "#ff5d73"];
 const MOST_LINES = 400;
+const MOST_KEYPOINTS = 1000; // more would hide the picture
 
 /**
  * Where a panel is in the view, and how large its bitmap's pixels are there.
@@ -42,10 +43,12 @@ function circle(path, x, y, radius) {
 function keypoints(sheet, result) {
   const { at, view } = sheet;
   const [bright, dark] = [new Path2D(), new Path2D()];
+  let drawn = 0;
   for (const keypoint of result.keypoints) {
     const [x, y] = place(at, [keypoint.x, keypoint.y]);
     const radius = Math.max((keypoint.size / 2) * at.scale, 1.5);
     if (x < -radius || y < -radius || x > view.width + radius || y > view.height + radius) continue;
+    if (++drawn > MOST_KEYPOINTS) break;
     const path = keypoint.laplacian > 0 ? dark : bright;
     const angle = (keypoint.angle * Math.PI) / 180;
     circle(path, x, y, radius);
@@ -136,6 +139,20 @@ function painterOf(op) {
 
 /** @param {Op} op */
 export const canMark = (op) => Boolean(painterOf(op));
+
+/**
+ * Says so if some marks are left out.
+ * @param {Op} op
+ * @param {Result} result
+ */
+export function captionOf(op, result) {
+  const painter = painterOf(op);
+  if (painter === keypoints && result.keypoints.length > MOST_KEYPOINTS)
+    return `The strongest ${number(MOST_KEYPOINTS)} in view; zoom in for more`;
+  return painter === matches && result.inliers > MOST_LINES
+    ? `${MOST_LINES} of the inliers are joined`
+    : "";
+}
 
 /** @param {Sheet} sheet @param {Op} op @param {Result} result */
 export const drawMarks = (sheet, op, result) => painterOf(op)?.(sheet, result);

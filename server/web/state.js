@@ -52,6 +52,9 @@ export function activeSteps() {
 /** @param {string} name */
 export const findOp = (name) => state.catalogue.ops.find((op) => op.name === name);
 
+/** @param {string} [name] */
+export const findLibrary = (name) => state.libraries.find((library) => library.name === name);
+
 /** @param {Op} op */
 export const takesTiles = (op) => op.inputs.some((input) => input.name === "tiles");
 

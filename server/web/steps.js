@@ -3,9 +3,9 @@
 import { chooseOp } from "./chooser.js";
 import { byId, el, fill, icon, iconButton } from "./dom.js";
 import { field } from "./fields.js";
-import { FIRST_VALUES } from "./hints.js";
+import { firstValues } from "./hints.js";
 import { libraryControl } from "./shelf.js";
-import { announce, state, takesTiles, watch } from "./state.js";
+import { announce, findLibrary, state, takesTiles, watch } from "./state.js";
 
 const list = byId("steps");
 
@@ -15,12 +15,11 @@ const list = byId("steps");
  */
 const explained = new WeakSet();
 
-/** @param {Op} op @returns {Step} */
-function newStep(op) {
-  const values = { ...FIRST_VALUES[op.name] };
-  if (takesTiles(op) && state.libraries.length) values.library = state.libraries[0].name;
-  return { op, values };
-}
+/** @param {Op} op @param {string} [library] @returns {Step} */
+const newStep = (op, library) => ({
+  op,
+  values: firstValues(op, findLibrary(library) ?? state.libraries[0]),
+});
 
 /**
  * The cards are made anew, so the focus must be put back.
@@ -65,7 +64,11 @@ function tools(step, index) {
     button.disabled = !steps[to];
     return button;
   };
-  const reset = tool("reset", "Reset", () => (step.values = newStep(step.op).values));
+  const reset = tool(
+    "reset",
+    "Reset",
+    () => (step.values = newStep(step.op, step.values.library).values),
+  );
   if (steps.length === 1 && !step.bypassed) return [reset];
   const bypass = tool("bypass", "Bypass", () => (step.bypassed = !step.bypassed));
   bypass.setAttribute("aria-pressed", String(Boolean(step.bypassed)));

@@ -4,7 +4,7 @@ import { CROP_COUNT, cropsOfSamples } from "./crops.js";
 import { byId, el, fill } from "./dom.js";
 import { addTiles, refreshLibraries, useLibrary } from "./libraries.js";
 import { reporting } from "./notice.js";
-import { state } from "./state.js";
+import { findLibrary, state } from "./state.js";
 import { bytes, count, messageOf, number } from "./text.js";
 
 export const SAMPLE_LIBRARY = "sample-crops";
@@ -121,12 +121,7 @@ export function offerToUpload(tiles, step) {
 /** Resolves to whether the library is there to be used. */
 export async function makeSampleLibrary() {
   await refreshLibraries();
-  if (
-    state.libraries.some(
-      (library) => library.name === SAMPLE_LIBRARY && library.tiles >= CROP_COUNT,
-    )
-  )
-    return true;
+  if ((findLibrary(SAMPLE_LIBRARY)?.tiles ?? 0) >= CROP_COUNT) return true;
   const tiles = await cropsOfSamples();
   if (dialog.open) return false;
   uploadOnSubmit(tiles, useLibrary);

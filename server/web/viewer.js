@@ -5,7 +5,7 @@ import { Cells } from "./cells.js";
 import { followDivider, placeDivider } from "./divider.js";
 import { byId, el, fill } from "./dom.js";
 import { followGestures } from "./gestures.js";
-import { canMark } from "./marks.js";
+import { canMark, captionOf } from "./marks.js";
 import { paint, placementOf, visiblePart } from "./paint.js";
 import { compose } from "./scene.js";
 import { state, watch } from "./state.js";
@@ -53,24 +53,30 @@ function pixelAt(point, panel) {
 const cellAt = (point) =>
   point && cells && scene?.after ? cells.indexAt(pixelAt(point, scene.after)) : -1;
 
-/** @param {Panel[]} panels */
-function readout(panels) {
-  if (cells && scene?.after)
+/** @param {Scene} shown */
+const panelsOf = ({ before, after, other }) =>
+  [before, after, other].flatMap((panel) => panel ?? []);
+
+/** @param {Scene} shown */
+function readout(shown) {
+  if (cells && shown.after)
     return cells.list[cellAt(mouse)]?.name ?? "Pick a tile to see its photograph";
-  for (const panel of panels) {
+  for (const panel of panelsOf(shown).reverse()) {
     const { x, y } = mouse ? pixelAt(mouse, panel) : { x: -1, y: -1 };
     if (x >= 0 && y >= 0 && x < panel.bitmap.width && y < panel.bitmap.height)
       return `x ${x}, y ${y}`;
   }
-  return "";
+  if (!marks.checked || !shown.after || !state.outcome) return "";
+  const { steps, results } = state.outcome;
+  return captionOf(steps[steps.length - 1].op, results[steps.length - 1]);
 }
 
 /**
  * Chequers go under each panel, and a label on it.
- * @param {Panel[]} panels
  * @param {Scene} shown
  */
-function dress(panels, shown) {
+function dress(shown) {
+  const panels = panelsOf(shown);
   /** @param {Panel} panel @param {string} [label] */
   const over = (panel, label) => {
     const { x, y, width, height } = visiblePart(camera.boxInView(panel), camera.view);
@@ -96,15 +102,14 @@ function draw() {
   cancelAnimationFrame(frame);
   frame = 0;
   if (!scene) return;
-  const { before, after, other, split } = scene;
-  const panels = [before, after, other].flatMap((panel) => panel ?? []);
+  const { after, split } = scene;
   const divide = placeDivider(
     split && after ? visiblePart(camera.boxInView(after), camera.view) : null,
   );
   const context = paint(canvas, camera, scene, divide, marks.checked ? state.outcome : null);
   if (after) cells?.draw(context, placementOf(camera, after), cellAt(mouse));
-  dress(panels, scene);
-  byId("readout").textContent = readout([...panels].reverse());
+  dress(scene);
+  byId("readout").textContent = readout(scene);
   byId("zoom").textContent = `${Math.round(100 * camera.scale)}%`;
 }
 
@@ -187,7 +192,8 @@ export function startViewer() {
     },
     hovered(point) {
       mouse = point;
-      redraw();
+      if (cells) redraw();
+      else if (scene) byId("readout").textContent = readout(scene);
     },
   });
   canvas.addEventListener("keydown", (event) => {
