@@ -1,0 +1,68 @@
+"""The system's Chromium, driven by Playwright."""
+
+import shutil
+
+import pytest
+
+from tests.conftest import lacking
+from tests.support.daemon import Daemon
+from tests.web.driver import TIMEOUT, Driver
+
+DEMAND = "SMALTI_REQUIRE_BROWSER"
+
+
+@pytest.fixture(scope="session")
+def cpu():
+    """Apart from the other tests' daemon, since the page starts a mosaic with any library."""
+    with Daemon("--devices=cpu") as daemon:
+        yield daemon
+
+
+@pytest.fixture(scope="package")
+def browser():
+    try:
+        from playwright import sync_api
+    except ImportError:
+        lacking("Playwright is not installed", DEMAND)
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    if not program:
+        lacking("Chromium is not installed", DEMAND)
+    sync_api.expect.set_options(timeout=TIMEOUT)
+    # Without a GPU, Chromium's emulation of one would take most of the tests' time.
+    flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-gpu"]
+    with sync_api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=flags)
+
+
+@pytest.fixture(scope="package")
+def shared_tab(browser):
+    """Starting a renderer takes longer than most tests do."""
+    return Driver(browser)
+
+
+@pytest.fixture
+def blank(shared_tab):
+    """A tab that has yet to visit the page."""
+    yield shared_tab
+    shared_tab.leave()
+
+
+@pytest.fixture
+def ui(blank, cpu):
+    """The page, showing its first example."""
+    blank.visit(cpu.url)
+    return blank
+
+
+@pytest.fixture
+def phone(browser, cpu):
+    tab = Driver(browser, viewport={"width": 360, "height": 740}, is_mobile=True, has_touch=True)
+    with tab.page.context:
+        tab.visit(cpu.url)
+        yield tab
+        tab.leave()
+
+
+@pytest.fixture(scope="session")
+def node():
+    return shutil.which("node") or lacking("Node.js is not installed", DEMAND)

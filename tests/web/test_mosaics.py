@@ -1,0 +1,90 @@
+"""Making libraries, and looking into a mosaic."""
+
+import zipfile
+from urllib.parse import quote
+
+import numpy as np
+import pytest
+
+from tests.web.driver import encoded, expect, flat
+
+RED, BLUE = (220, 20, 20), (20, 20, 220)
+ODD_NAME = "<script>'blue' & \"co\".png"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """More files than a browser lists, and the page sends, at a time."""
+    root = tmp_path / f"{tmp_path.name} #1?"
+    (root / "inner").mkdir(parents=True)
+    for level in range(103):
+        (root / f"{level}.png").write_bytes(flat(level, 4, 4))
+    (root / "red.png").write_bytes(flat(RED))
+    (root / "inner" / ODD_NAME).write_bytes(flat(BLUE))
+    (root / "notes.txt").write_text("not a picture")
+    return root
+
+
+def confirm_upload(ui, summary):
+    ui.button("Add tiles").click()
+    expect(ui.page.locator("#upload-status")).to_have_text(summary)
+    ui.press("Done")
+
+
+def test_a_dropped_folder_makes_a_mosaic_whose_tiles_are_named(ui, cpu, folder):
+    ui.give("image", encoded(np.repeat([[RED, BLUE]], 40, axis=0).repeat(40, axis=1)))
+    ui.drop(ui.page.locator("#view"), folder)
+    expect(ui.page.get_by_label("Name", exact=True)).to_have_value(folder.name)
+    confirm_upload(ui, "Added 105 tiles. Skipped 1 file:")
+    expect(ui.page.locator("#upload-skipped")).to_contain_text("notes.txt")
+    assert cpu.get(f"/v1/libraries/{quote(folder.name)}").json()["tiles"] == 105
+
+    ui.set(0, columns=4, min_distance=0)
+    ui.view("After")
+    card = ui.page.locator("#tile")
+    ui.page.mouse.click(*ui.point(0.6, 0.75))
+    expect(card.locator("b")).to_have_text(f"{folder.name}/inner/{ODD_NAME}")
+    expect(card).to_contain_text("used 4 timesColumn 3, row 2")
+    expect(card.locator("canvas")).to_have_attribute("width", "40")
+    read = "(canvas) => [...canvas.getContext('2d').getImageData(9, 9, 1, 1).data]"
+    assert card.locator("canvas").evaluate(read) == [*BLUE, 255]
+
+    for key in ("+", "+", "ArrowLeft"):
+        ui.page.keyboard.press(key)
+    expect(card.locator("b")).to_have_text(f"{folder.name}/red.png")
+    ui.page.keyboard.press("Escape")
+    expect(card).to_be_hidden()
+    ui.page.keyboard.press("Enter")
+    expect(card).to_contain_text("Column 2, row 2")
+
+
+def test_libraries_are_made_of_a_picked_folder_or_an_archive_and_deleted(ui, cpu, folder):
+    ui.give("image", flat(RED, 64, 4))
+    ui.choose("mosaic", min_distance=0)
+    with ui.page.expect_file_chooser() as picker:
+        ui.button("Folder").click()
+    picker.value.set_files(folder / "inner")
+    confirm_upload(ui, "Added 1 tile.")
+    expect(ui.step(0).get_by_label("library", exact=True)).to_have_value("inner")
+    ui.set(0, blend=0)
+    ui.view("After")
+    assert ui.colour() == BLUE
+
+    with zipfile.ZipFile(folder / "reds.zip", "w") as archive:
+        archive.writestr("red.png", flat(RED))
+    ui.drop(ui.page.locator("#view"), folder / "reds.zip")
+    confirm_upload(ui, "Added 1 tile.")
+    assert ui.colour() == RED
+
+    ui.page.once("dialog", lambda dialog: dialog.accept())
+    ui.press("Delete this library")
+    expect(ui.notice).to_contain_text("Choose a library")
+    assert cpu.get("/v1/libraries/reds").status == 404
+
+
+def test_one_click_makes_a_library_of_the_samples(ui, cpu):
+    ui.press("Photomosaic")
+    expect(ui.fact("columns")).to_have_text("60")
+    expect(ui.page.locator("#upload")).to_be_hidden()
+    assert cpu.get("/v1/libraries/sample-crops").json()["tiles"] == 1000
+    assert int(ui.fact("tiles_used").inner_text()) > 100
