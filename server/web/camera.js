@@ -20,7 +20,7 @@ export class Camera {
 
   get fittingScale() {
     const { view, scene } = this;
-    const margin = clamp(0.05 * Math.min(view.width, view.height), 8, 28) * 2;
+    const margin = clamp(0.06 * Math.min(view.width, view.height), 8, 28) * 2;
     return Math.max(
       Math.min((view.width - margin) / scene.width, (view.height - margin) / scene.height),
       1e-6,

@@ -69,6 +69,7 @@ function tools(step, index) {
     "Reset",
     () => (step.values = newStep(step.op, step.values.library).values),
   );
+  reset.disabled = !step.op.parameters.length;
   if (steps.length === 1 && !step.bypassed) return [reset];
   const bypass = tool("bypass", "Bypass", () => (step.bypassed = !step.bypassed));
   bypass.setAttribute("aria-pressed", String(Boolean(step.bypassed)));

@@ -12,6 +12,7 @@ import { state, watch } from "./state.js";
 
 const PAN = 60; // pixels for a press of an arrow key
 const ZOOM = 1.5;
+const LABEL_HEIGHT = 22;
 
 const canvas = byId("canvas", HTMLCanvasElement);
 const marks = byId("marks", HTMLInputElement);
@@ -86,6 +87,8 @@ function dress(shown) {
       { class: side, hidden: width <= 0 || height <= 0 },
       label && el("span", {}, label),
     );
+    // Above the picture where there is room, so as to hide none of it.
+    box.classList.toggle("above", y >= LABEL_HEIGHT && panel.y === 0);
     Object.assign(box.style, {
       left: `${x}px`,
       top: `${y}px`,
