@@ -9,6 +9,7 @@ from tests.support.daemon import Daemon
 from tests.web.driver import TIMEOUT, Driver
 
 DEMAND = "SMALTI_REQUIRE_BROWSER"
+PROGRAMS = ["chromium-headless-shell", "chromium", "google-chrome"]  # the quickest first
 
 
 @pytest.fixture(scope="session")
@@ -24,7 +25,7 @@ def browser():
         from playwright import sync_api
     except ImportError:
         lacking("Playwright is not installed", DEMAND)
-    program = shutil.which("chromium") or shutil.which("google-chrome")
+    program = next(filter(None, map(shutil.which, PROGRAMS)), None)
     if not program:
         lacking("Chromium is not installed", DEMAND)
     sync_api.expect.set_options(timeout=TIMEOUT)

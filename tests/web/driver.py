@@ -60,7 +60,17 @@ class Driver:
         self.settle()
 
     def settle(self):
-        expect(self.page.locator("#view")).to_have_attribute("aria-busy", "false")
+        """Waits until nothing is on its way. Playwright's own waits poll ever more slowly."""
+        self.page.evaluate(
+            """(timeout) => new Promise((resolve, reject) => {
+                const view = document.getElementById("view");
+                const look = () => view.ariaBusy === "false" && resolve();
+                new MutationObserver(look).observe(view, { attributes: true });
+                setTimeout(reject, timeout, new Error("the page stays busy"));
+                look();
+            })""",
+            TIMEOUT,
+        )
 
     def button(self, name, within=None):
         return (within or self.page).get_by_role("button", name=name, exact=True)
