@@ -85,7 +85,7 @@ def test_a_key_is_asked_for_kept_and_never_copied(blank, node, tmp_path):
         ui.page.goto(daemon.url)
         enter_key(ui, "not-one-of-the-keys")
         refusal = daemon.request("GET", "/v1/ops", headers={"Authorization": f"Bearer {KEY}x"})
-        expect(ui.page.locator("#key-complaint")).to_contain_text(refusal.json()["detail"][:12])
+        expect(ui.page.locator("#key-complaint")).to_have_text(refusal.json()["detail"])
         ui.press("Cancel")
         ui.button("Try again").click()
         enter_key(ui, READER)
