@@ -1,4 +1,5 @@
-/* BMP. stb_image reads all but those with runs, which many programs write for a palette. */
+/* BMP. stb_image reads those without a palette. It knows no runs, and for an index beyond the
+ * palette it would put what its stack holds into the picture. */
 #include "server/codecs/bytes.h"
 #include "server/codecs/stb.h"
 
@@ -6,6 +7,7 @@
 enum { PIXELS = 10, INFO = 14, WIDTH = 18, HEIGHT = 22, METHOD = 30, SPACE = 70, PROFILE = 126 };
 enum { PLAIN, RUNS_8, RUNS_4, MASKED };
 enum { END_OF_ROW, END, JUMP };
+enum { OLDEST_INFO = 12 }; /* its size; it has sides of 16 bits, and colours of 3 bytes */
 
 static uint32_t field(sm_bytes file, size_t at) {
     return sm_number_at(file, at, 4, false);
@@ -17,6 +19,10 @@ static uint32_t method_of(sm_bytes file) {
 
 static bool has_runs(sm_bytes file) {
     return method_of(file) == RUNS_8 || method_of(file) == RUNS_4;
+}
+
+static size_t depth_of(sm_bytes file) {
+    return sm_number_at(file, field(file, INFO) == OLDEST_INFO ? 24 : 28, 2, false);
 }
 
 static bool recognises(sm_bytes file) {
@@ -82,11 +88,35 @@ static bool read_runs(sm_bytes file, const sm_image *to) {
     return p.y + (p.x >= width) >= height;
 }
 
+/* An index beyond the palette is black. The last row may lack its padding. */
+static bool read_indices(sm_bytes file, const sm_image *to) {
+    const size_t depth = depth_of(file), width = to->shape.width, height = to->shape.height;
+    const size_t palette = INFO + field(file, INFO), pixels = field(file, PIXELS);
+    const size_t used = SM_CEIL_DIV(width * depth, 8), stride = SM_ROUND_UP(used, 4);
+    const bool oldest = field(file, INFO) == OLDEST_INFO;
+    const bool from_top = !oldest && (int32_t)field(file, HEIGHT) < 0;
+    if (depth == 0 || 8 % depth || pixels <= palette ||
+        pixels + stride * (height - 1) + used > file.size)
+        return false;
+    uint8_t colours[256][3] = {0};
+    for (size_t i = 0, at = palette; i < 256 && at + 3 <= pixels; i++, at += oldest ? 3 : 4)
+        for (int c = 0; c < 3; c++)
+            colours[i][c] = file.data[at + 2 - c];
+    for (size_t y = 0; y < height; y++) {
+        const uint8_t *from = file.data + pixels + y * stride;
+        uint8_t *row = sm_row(to, (int)(from_top ? y : height - 1 - y));
+        for (size_t bit = 0; bit < width * depth; bit += depth, row += 3)
+            memcpy(row, colours[from[bit / 8] >> (8 - depth - bit % 8) & ((1U << depth) - 1)], 3);
+    }
+    return true;
+}
+
 static bool decode(sm_bytes file, const sm_image *to, sm_error *error) {
-    if (!has_runs(file))
+    if (!has_runs(file) && depth_of(file) >= 16)
         return sm_stb_decode(file, to, error);
-    return read_runs(file, to) ||
-           sm_fail(error, SM_DAMAGED_IMAGE, "the BMP ends early; send the whole file");
+    return (has_runs(file) ? read_runs : read_indices)(file, to) ||
+           sm_fail(error, SM_DAMAGED_IMAGE,
+                   "the BMP is damaged or ends early; send the whole file");
 }
 
 const sm_codec sm_bmp = {

@@ -3,6 +3,8 @@
 #include "server/codecs/exif.h"
 #include "server/codecs/stb.h"
 
+enum { EXTENSION = 0x21, FRAME = 0x2c, CONTROL = 0xf9 }; /* in a GIF */
+
 static bool is_gif(sm_bytes file) {
     return sm_has_at(file, 0, "GIF87a") || sm_has_at(file, 0, "GIF89a");
 }
@@ -13,7 +15,6 @@ static size_t palette_size(uint32_t flags) {
 
 /* Counts the frames. The picture has alpha only if the first has a transparent colour. */
 static bool probe_gif(sm_bytes file, sm_header *header, sm_error *error) {
-    enum { EXTENSION = 0x21, FRAME = 0x2c, CONTROL = 0xf9 };
     bool transparent = false;
     header->frames = 0;
     for (size_t at = 13 + palette_size(sm_number_at(file, 10, 1, false)); at < file.size; at++) {
@@ -32,6 +33,63 @@ static bool probe_gif(sm_bytes file, sm_header *header, sm_error *error) {
     header->shape.channels = 3 + transparent;
     header->shape.alpha = transparent;
     return ok;
+}
+
+/* Where the first frame's LZW data begin. 0 if there are none, or after a control block of the
+ * wrong size, from which stb_image would go on to another place. */
+static size_t find_codes(sm_bytes file) {
+    size_t at = 13 + palette_size(sm_number_at(file, 10, 1, false));
+    for (; sm_number_at(file, at, 1, false) == EXTENSION; at++) {
+        if (sm_number_at(file, at + 1, 1, false) == CONTROL && !sm_has_at(file, at + 2, "\4"))
+            return 0;
+        for (at += 2; at < file.size && file.data[at] > 0;)
+            at += 1 + file.data[at];
+    }
+    const size_t codes = at + 10 + palette_size(sm_number_at(file, at + 9, 1, false));
+    return codes < file.size && file.data[at] == FRAME ? codes : 0;
+}
+
+/* The pixels that LZW data stand for, as stb_image reads them, up to a little over `most`. */
+static size_t count_pixels(sm_bytes data, size_t most) {
+    enum { WIDEST = 12, CODES = 8192 };
+    uint16_t extra[CODES] = {0}; /* each code's pixels, less one */
+    const int root = SM_MIN(data.data[0], WIDEST), clear = 1 << root;
+    int width = root + 1, next = clear + 2, last = -1, held = 0;
+    size_t count = 0, left = 0;
+    for (size_t at = 1, bits = 0; count <= most && next < CODES;) {
+        for (; held < width; held += 8, left--) {
+            if ((left == 0 && (left = sm_number_at(data, at++, 1, false)) == 0) || at >= data.size)
+                return count;
+            bits |= (size_t)data.data[at++] << held;
+        }
+        const int code = (int)(bits & ((1U << width) - 1));
+        bits >>= width;
+        held -= width;
+        if (code == clear + 1 || code > next)
+            break;
+        if (code == clear) {
+            width = root + 1;
+            next = clear + 2;
+            last = -1;
+            continue;
+        }
+        if (last >= 0)
+            extra[next++] = extra[last] + 1;
+        count += 1 + extra[last = code];
+        width += next % (1 << width) == 0 && next < 1 << WIDEST;
+    }
+    return count;
+}
+
+/* stb_image works through all the codes even when the picture is full, and each byte of them can
+ * stand for thousands of pixels. */
+static bool decode_gif(sm_bytes file, const sm_image *to, sm_error *error) {
+    const size_t at = find_codes(file),
+                 most = 2 * (size_t)to->shape.width * to->shape.height + 65536;
+    if (at == 0 || count_pixels(sm_skip(file, at), most) > most)
+        return sm_fail(error, SM_DAMAGED_IMAGE,
+                       "the GIF is damaged or ends early; send the whole file");
+    return sm_stb_decode(file, to, error);
 }
 
 static bool is_psd(sm_bytes file) {
@@ -85,13 +143,13 @@ static bool is_tga(sm_bytes file) {
            (depth == 15 || (depth % 8 == 0 && depth >= 8 && depth <= 32)) && file.data[17] < 64;
 }
 
-#define READ_ONLY(its_name, its_title, its_test, its_probe)                                        \
+#define READ_ONLY(its_name, its_title, its_test, its_probe, its_decode)                            \
     {                                                                                              \
         .name = (its_name), .title = (its_title), .recognises = (its_test), .probe = (its_probe),  \
-        .decode = sm_stb_decode                                                                    \
+        .decode = (its_decode)                                                                     \
     }
 
-const sm_codec sm_gif = READ_ONLY("gif", "GIF", is_gif, probe_gif);
-const sm_codec sm_psd = READ_ONLY("psd", "PSD", is_psd, probe_psd);
-const sm_codec sm_hdr = READ_ONLY("hdr", "HDR", is_hdr, sm_stb_probe);
-const sm_codec sm_tga = READ_ONLY("tga", "TGA", is_tga, sm_stb_probe);
+const sm_codec sm_gif = READ_ONLY("gif", "GIF", is_gif, probe_gif, decode_gif);
+const sm_codec sm_psd = READ_ONLY("psd", "PSD", is_psd, probe_psd, sm_stb_decode);
+const sm_codec sm_hdr = READ_ONLY("hdr", "HDR", is_hdr, sm_stb_probe, sm_stb_decode);
+const sm_codec sm_tga = READ_ONLY("tga", "TGA", is_tga, sm_stb_probe, sm_stb_decode);

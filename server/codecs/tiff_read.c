@@ -219,9 +219,25 @@ static void straighten(const sm_image *image, bool premultiplied, bool inverted)
     }
 }
 
+/* Tiles may reach far beyond the picture, and any number of blocks may share the same bytes, so a
+ * small file with a small picture could take hours. */
+static bool check_effort(const page *p, sm_error *error) {
+    const uint32_t count =
+        TIFFIsTiled(p->tiff) ? TIFFNumberOfTiles(p->tiff) : TIFFNumberOfStrips(p->tiff);
+    const size_t size = p->file.bytes.size,
+                 most = 256 * SM_MIB + 2 * (size + MOST_SAMPLES * sm_image_size(p->shape));
+    size_t bytes = 0; /* in and out */
+    for (uint32_t i = 0; i < count && bytes <= most; i++)
+        bytes +=
+            SM_MIN(TIFFGetStrileByteCount(p->tiff, i), size) + SM_CLAMP(p->block_size, 16, most);
+    return bytes <= most ||
+           sm_fail(error, SM_IMAGE_TOO_LARGE,
+                   "the TIFF's strips or tiles hold far more than its picture; save it anew");
+}
+
 bool sm_tiff_decode(sm_bytes file, const sm_image *to, sm_error *error) {
     page p;
-    bool ok = open_page(&p, file, error);
+    bool ok = open_page(&p, file, error) && check_effort(&p, error);
     const bool complained = *sm_tiff_complaint(); /* about a tag, which does no harm */
     ok = ok &&
          (!p.direct                                ? read_as_rgba

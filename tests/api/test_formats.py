@@ -2,6 +2,7 @@
 
 import io
 import struct
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -107,6 +108,28 @@ def test_compressed_bmp(cpu):
         file = b"BM" + struct.pack("<III", 66 + len(runs), 0, 66) + info + palette + runs
         assert_same(read(cpu, file), by_pillow(file, "RGB"))
         assert_problem(cpu.op("convert", file[:-5]), 422, "damaged_image")
+
+
+@pytest.mark.parametrize("depth", [1, 4, 8])
+def test_bmp_with_a_palette(cpu, depth):
+    rows = noise((3, (13 * depth + 31) // 32 * 4)).tobytes()
+    for info, entry, colours in (
+        (struct.pack("<IHHHH", 12, 13, 3, 1, depth), 3, 1 << depth),
+        (struct.pack("<IiiHH24x", 40, 13, -3, 1, depth), 4, 1 << depth),
+        (struct.pack("<IiiHH16xI4x", 40, 13, 3, 1, depth, 2), 4, 2),  # the others are black
+    ):
+        head = info + noise((colours, entry)).tobytes()
+        file = b"BM" + struct.pack("<8xI", 14 + len(head)) + head + rows
+        assert_same(read(cpu, file), by_pillow(file, "RGB"))
+
+
+def test_small_pictures_that_would_take_long(cpu):
+    found = Path(__file__).parents[1] / "fuzz/found/image"
+    for name, status, code in (
+        ("gif-surplus-pixels", 422, "damaged_image"),
+        ("tiff-shared-wide-tiles", 413, "image_too_large"),
+    ):
+        assert_problem(cpu.op("convert", (found / name).read_bytes()), status, code)
 
 
 def test_psd_and_hdr(cpu):

@@ -1,0 +1,50 @@
+#include "tests/fuzz/picture.h"
+
+#include "server/codecs/codec.h"
+#include "server/codecs/colour.h"
+
+/* A job that plans more than it may have is refused before it decodes. */
+enum { MOST_SCRATCH = 4 << 20, TILE_SIDE = 4 };
+
+static void check_header(const sm_header *header) {
+    const sm_shape s = header->shape;
+    REQUIRE(s.width > 0 && s.height > 0 && (int64_t)s.width * s.height <= FUZZ_MAX_PIXELS);
+    REQUIRE(s.channels >= 1 && s.channels <= SM_MAX_CHANNELS && s.dtype < SM_DTYPE_COUNT);
+    REQUIRE(!s.alpha || s.channels % 2 == 0);
+    REQUIRE(header->orientation >= 1 && header->orientation <= 8);
+}
+
+static bool decode(sm_bytes file, const sm_header *header, uint8_t dirt, sm_image *image) {
+    sm_error error = {0};
+    fuzz_dirt = dirt;
+    const bool ok = sm_decode(file, header, image, &error);
+    if (!ok)
+        fuzz_check_refusal(&error);
+    return ok;
+}
+
+static void decode_twice(sm_bytes file, const sm_header *header) {
+    sm_image first, second;
+    if (!decode(file, header, 0, &first))
+        return;
+    REQUIRE(decode(file, header, 0xa5, &second));
+    REQUIRE(fuzz_same_pixels(&first, &second));
+    sm_convert_to_srgb(&first, sm_buffer_bytes(&header->profile));
+    sm_image_free(&first);
+    sm_image_free(&second);
+}
+
+void fuzz_picture(sm_bytes file) {
+    sm_header header;
+    sm_error error = {0};
+    if (sm_probe(file, FUZZ_MAX_PIXELS, &header, &error)) {
+        check_header(&header);
+        if (file.size % 4 == 0)
+            sm_shrink_on_load(&header, TILE_SIDE);
+        if (header.scratch <= MOST_SCRATCH)
+            decode_twice(file, &header);
+    } else {
+        fuzz_check_refusal(&error);
+    }
+    sm_buffer_free(&header.profile);
+}

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "tests/fuzz/fuzz.h"
+
+/* Reads an image file as a job would. Its header must make sense, and neither the verdict nor any
+ * pixel may depend on what the memory held before. */
+void fuzz_picture(sm_bytes file);
