@@ -1,7 +1,8 @@
-# make          build build/bin/smaltid
+# make          build smaltid, smalti and libsmalti in build/
 # make run      build and start it
 # make demo     make a mosaic of the samples, as build/mosaic.jpg
 # make test     build and run every test
+# make fuzz     fuzz every parser briefly
 # make bench    time kernels and whole requests beside their peers
 # make soak     200,000 mixed requests at 4 times the capacity; make kills: 100 of kill -9
 # make dist     pack a bundle that needs only the NVIDIA driver
@@ -30,7 +31,7 @@ endif
 .PHONY: all run demo clean
 all: $(BIN)/smaltid
 
-include mk/compile.mk mk/tests.mk mk/dist.mk
+include mk/compile.mk mk/client.mk mk/web.mk mk/tests.mk mk/fuzz.mk mk/dist.mk
 
 run: all
 	@exec tools/run $(BIN)/smaltid $(ARGS)

@@ -16,8 +16,11 @@ static const char *take_value(const char *at, char value[LONGEST_VALUE]) {
     for (at += quoted; *at && *at != (quoted ? '"' : ';'); at++) {
         /* Old browsers send the backslashes of a path as they are. */
         at += quoted && at[0] == '\\' && (at[1] == '"' || at[1] == '\\');
+        /* Browsers and curl write a quote as %22. */
+        const bool escaped = quoted && strncmp(at, "%22", 3) == 0;
         if (length < LONGEST_VALUE - 1)
-            value[length++] = *at;
+            value[length++] = (char)(escaped ? '"' : *at);
+        at += escaped ? 2 : 0;
     }
     while (!quoted && length > 0 && isspace((unsigned char)value[length - 1]))
         length--;

@@ -29,4 +29,5 @@ sm_handler sm_handle_op, sm_handle_pipeline, sm_list_ops, sm_describe_op;
 sm_handler sm_list_libraries, sm_get_library, sm_put_library, sm_delete_library;
 sm_handler sm_list_tiles, sm_add_tiles, sm_get_tile, sm_delete_tile;
 sm_handler sm_get_job, sm_get_result, sm_delete_job;
-sm_handler sm_list_devices, sm_report_metrics, sm_report_health, sm_report_readiness, sm_welcome;
+sm_handler sm_list_devices, sm_report_metrics, sm_report_health, sm_report_readiness;
+sm_handler sm_serve_page, sm_serve_asset;

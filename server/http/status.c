@@ -1,13 +1,6 @@
 /* The routes that say how the daemon is doing. None of them waits for a job. */
 #include "kernels/cache.h"
 #include "server/http/routes.h"
-#include "server/version.h"
-
-void sm_welcome(sm_exchange *exchange) {
-    sm_reply_json(&exchange->reply, 200,
-                  json_pack("{ssssssss}", "name", "smalti", "version", SM_VERSION, "ops", "/v1/ops",
-                            "devices", "/v1/devices"));
-}
 
 void sm_report_health(sm_exchange *exchange) {
     sm_reply_json(&exchange->reply, 200, json_pack("{ss}", "status", "ok"));

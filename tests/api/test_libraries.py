@@ -282,7 +282,8 @@ def test_acknowledged_tiles_survive_a_kill(tmp_path, path):
             range(20)
         )
         assert daemon.get(path + "2").json().get("tiles") in (None, 300)
-    assert [file.name for file in (tmp_path / "new/folder").iterdir()] == ["smalti.db"]
+    left = sorted(file.name for file in (tmp_path / "new/folder").iterdir())
+    assert left == ["jobs.db", "jobs.db-runners", "smalti.db"]
 
 
 @pytest.mark.parametrize("count", [50, 200], ids=["in the database", "in the spool"])
