@@ -47,10 +47,12 @@ static bool plan(sm_call *call, sm_error *error) {
                        "`value` goes with method=fixed; give both or neither");
     if (method != ADAPTIVE && (args[SIZE].given || args[OFFSET].given))
         return sm_fail(error, SM_BAD_PARAMETER, "`size` and `offset` need method=adaptive");
-    if (size % 2 == 0 || (shape.dtype == SM_U16 && size > LARGEST_DEEP_WINDOW))
-        return sm_fail(error, SM_BAD_PARAMETER,
-                       "`size` cannot be %d; it takes an odd number, up to %d for u16", size,
-                       LARGEST_DEEP_WINDOW);
+    if (size % 2 == 0)
+        return sm_fail(error, SM_BAD_PARAMETER, "`size` cannot be %d; it takes an odd number",
+                       size);
+    if (shape.dtype == SM_U16 && size > LARGEST_DEEP_WINDOW)
+        return sm_fail(error, SM_BAD_PARAMETER, "`size` cannot be %d; for u16 it takes up to %d",
+                       size, LARGEST_DEEP_WINDOW);
     if (!(method == FIXED ? sm_check_greyable : sm_check_picture)(shape, sm_input_names[SM_IMAGE],
                                                                   error))
         return false;

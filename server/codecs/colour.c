@@ -26,15 +26,10 @@ static cmsUInt32Number layout_of(sm_shape shape) {
            EXTRA_SH(shape.alpha) | CHANNELS_SH(colours) | BYTES_SH(sm_dtype_size(shape.dtype));
 }
 
-static cmsHTRANSFORM join(sm_bytes profile, cmsUInt32Number layout, sm_shape shape) {
-    if (profile.size == 0 || (shape.dtype != SM_U8 && shape.dtype != SM_U16))
-        return NULL;
-    const bool grey = sm_colours(shape) == 1;
-    /* The tables that it would make for grey and for 16 bits are coarse in the shadows. */
-    const bool plain =
-        grey || shape.dtype == SM_U16 || (size_t)shape.width * shape.height < WORTH_OPTIMISING;
-    cmsHPROFILE from = cmsOpenProfileFromMem(profile.data, (cmsUInt32Number)profile.size);
-    cmsHPROFILE to = from ? make_target(NULL, grey) : NULL;
+/* Closes `from`, which may be NULL. */
+static cmsHTRANSFORM transform_from(cmsHPROFILE from, cmsUInt32Number layout, sm_shape shape,
+                                    bool plain) {
+    cmsHPROFILE to = from ? make_target(NULL, sm_colours(shape) == 1) : NULL;
     cmsHTRANSFORM transform =
         to ? cmsCreateTransform(from, layout, to, layout_of(shape), INTENT_PERCEPTUAL,
                                 cmsFLAGS_NOCACHE | (plain ? cmsFLAGS_NOOPTIMIZE : 0))
@@ -44,6 +39,16 @@ static cmsHTRANSFORM join(sm_bytes profile, cmsUInt32Number layout, sm_shape sha
     if (from)
         cmsCloseProfile(from);
     return transform;
+}
+
+static cmsHTRANSFORM join(sm_bytes profile, cmsUInt32Number layout, sm_shape shape) {
+    if (profile.size == 0 || (shape.dtype != SM_U8 && shape.dtype != SM_U16))
+        return NULL;
+    /* The tables that it would make for grey and for 16 bits are coarse in the shadows. */
+    const bool plain = sm_colours(shape) == 1 || shape.dtype == SM_U16 ||
+                       (size_t)shape.width * shape.height < WORTH_OPTIMISING;
+    return transform_from(cmsOpenProfileFromMem(profile.data, (cmsUInt32Number)profile.size),
+                          layout, shape, plain);
 }
 
 static cmsHTRANSFORM make_transform(sm_shape shape, sm_bytes profile) {
@@ -70,7 +75,7 @@ bool sm_differs_from_srgb(sm_shape shape, sm_bytes profile) {
 typedef struct {
     const sm_image *to, *from;
     cmsHTRANSFORM transform;
-    bool inverted;
+    bool inverted, is_signed;
 } conversion;
 
 static void convert_rows(void *context, int first, int end) {
@@ -98,19 +103,61 @@ static void mix_rows(void *context, int first, int end) {
         for (int x = 0; x < c->to->shape.width; x++) {
             uint32_t light[4];
             for (int i = 0; i < 4; i++)
-                light[i] = (uint32_t)sm_sample(sm_row(c->from, y), dtype, 4 * x + i) ^ flip;
+                light[i] = (uint32_t)sm_sample(sm_row(c->from, y), dtype,
+                                               x * c->from->shape.channels + i) ^
+                           flip;
             for (int i = 0; i < 3; i++) {
                 const uint32_t value = (light[i] * light[3] + peak / 2) / peak;
-                sm_set_sample(sm_row(c->to, y), dtype, 3 * x + i, value);
+                sm_set_sample(sm_row(c->to, y), dtype, x * c->to->shape.channels + i, value);
             }
         }
     }
 }
 
+static void copy_alpha(const sm_image *to, const sm_image *from) {
+    const sm_shape s = to->shape;
+    for (int y = 0; s.alpha && y < s.height; y++)
+        for (int x = 1; x <= s.width; x++)
+            sm_set_sample(sm_row(to, y), s.dtype, x * s.channels - 1,
+                          sm_sample(sm_row(from, y), s.dtype, x * from->shape.channels - 1));
+}
+
 void sm_inks_to_srgb(const sm_image *to, const sm_image *inks, bool inverted, sm_bytes profile) {
-    conversion c = {
-        to, inks, join(profile, layout_of(inks->shape) | FLAVOR_SH(inverted), to->shape), inverted};
+    conversion c = {to, inks,
+                    join(profile, layout_of(inks->shape) | FLAVOR_SH(inverted), to->shape),
+                    .inverted = inverted};
     sm_parallel_rows(to->shape.height, inks->stride, c.transform ? convert_rows : mix_rows, &c);
     if (c.transform)
         cmsDeleteTransform(c.transform);
+    copy_alpha(to, inks);
+}
+
+static void convert_lab_rows(void *context, int first, int end) {
+    const conversion *c = context;
+    const sm_shape s = c->to->shape;
+    const uint32_t levels = (uint32_t)sm_dtype_peak(s.dtype) + 1, flip = c->is_signed * levels / 2;
+    for (int y = first; y < end; y++) {
+        for (int x = 0; x < s.width; x++) {
+            double lab[3];
+            for (int i = 0; i < 3; i++) {
+                const uint32_t value =
+                    (uint32_t)sm_sample(sm_row(c->from, y), s.dtype, x * s.channels + i);
+                lab[i] =
+                    i == 0 ? 100.0 * value / (levels - 1) : 256.0 * (value ^ flip) / levels - 128;
+            }
+            cmsDoTransform(c->transform, lab, sm_row(c->to, y) + x * sm_pixel_size(s), 1);
+        }
+    }
+}
+
+bool sm_lab_to_srgb(const sm_image *to, const sm_image *lab, bool is_signed) {
+    conversion c = {to, lab,
+                    transform_from(cmsCreateLab4Profile(NULL), TYPE_Lab_DBL, to->shape, true),
+                    .is_signed = is_signed};
+    if (!c.transform)
+        return false;
+    sm_parallel_rows(to->shape.height, lab->stride, convert_lab_rows, &c);
+    cmsDeleteTransform(c.transform);
+    copy_alpha(to, lab);
+    return true;
 }

@@ -11,5 +11,9 @@ bool sm_differs_from_srgb(sm_shape shape, sm_bytes profile);
 void sm_convert_to_srgb(const sm_image *image, sm_bytes profile);
 
 /* Fills an RGB image from a CMYK one of the same type, u8 or u16, in which no ink is 0 or, if it is
- * `inverted`, the peak. Without a profile that works, each ink takes its share of the light. */
+ * `inverted`, the peak. Without a profile that works, each ink takes its share of the light. Both
+ * or neither have alpha, which is never inverted. */
 void sm_inks_to_srgb(const sm_image *to, const sm_image *inks, bool inverted, sm_bytes profile);
+
+/* The same from CIELAB, whose a and b are `is_signed` or have their zero halfway. */
+bool sm_lab_to_srgb(const sm_image *to, const sm_image *lab, bool is_signed);

@@ -36,16 +36,14 @@ void *(*const sm_stb_takes)(size_t) = take;
 #else
 #define STB_IMAGE_IMPLEMENTATION
 #define STBI_ONLY_BMP
-#define STBI_ONLY_GIF
 #define STBI_ONLY_TGA
-#define STBI_ONLY_PSD
 #define STBI_ONLY_HDR
 #define STBI_NO_STDIO
 #define STBI_MAX_DIMENSIONS SM_MAX_SIDE
 #define STBI_ASSERT(condition) ((condition) ? (void)0 : longjmp(fence.escape, 1))
 #define STBI_MALLOC take
 #define STBI_FREE give
-#define STBI_REALLOC(block, size) NULL /* only whole animations need it */
+#define STBI_REALLOC(block, size) NULL /* none of these formats needs it */
 #pragma GCC diagnostic ignored "-Wunused-function"
 #include <stb/stb_image.h>
 #endif
@@ -105,8 +103,6 @@ static bool load(const sm_image *to) {
     const uint8_t *pixels =
         s.dtype == SM_F32
             ? (void *)stbi_loadf_from_callbacks(&io, NULL, &width, &height, &stored, s.channels)
-        : s.dtype == SM_U16
-            ? (void *)stbi_load_16_from_callbacks(&io, NULL, &width, &height, &stored, s.channels)
             : (void *)stbi_load_from_callbacks(&io, NULL, &width, &height, &stored, s.channels);
     const bool ok = pixels && width == s.width && height == s.height;
     for (int y = 0; ok && y < height; y++)

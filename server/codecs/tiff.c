@@ -13,6 +13,10 @@ const char *sm_tiff_complaint(void) {
     return complaint;
 }
 
+void sm_tiff_forgive(void) {
+    *complaint = '\0';
+}
+
 static void on_error(const char *module, const char *format, va_list arguments) {
     (void)module;
     if (!*complaint)
@@ -21,8 +25,14 @@ static void on_error(const char *module, const char *format, va_list arguments) 
 
 /* After these it makes pixels up. */
 static void on_warning(const char *module, const char *format, va_list arguments) {
-    if (strstr(format, "Premature EOF") || (module && strcmp(module, "JPEGLib") == 0))
-        on_error(module, format, arguments);
+    static const char *const losses[] = {"Premature EOF", "remature end", "bad Huffman code",
+                                         "bad arithmetic code", "instead of RST"};
+    char text[sizeof complaint];
+    (void)module;
+    vsnprintf(text, sizeof text, format, arguments);
+    for (int i = 0; i < SM_COUNT(losses) && !*complaint; i++)
+        if (strstr(text, losses[i]))
+            memcpy(complaint, text, sizeof text);
 }
 
 static void take_over_messages(void) {
@@ -82,7 +92,7 @@ static int map(thandle_t handle, void **base, toff_t *size) {
 TIFF *sm_tiff_open(sm_tiff_file *file, const char *mode) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, take_over_messages);
-    *complaint = '\0';
+    sm_tiff_forgive();
     return TIFFClientOpen("TIFF", mode, file, read_bytes, write_bytes, seek, close_file, size_of,
                           map, NULL);
 }

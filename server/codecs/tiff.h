@@ -16,6 +16,7 @@ TIFF *sm_tiff_open(sm_tiff_file *file, const char *mode);
 
 /* The first thing that libtiff has found wrong on this thread since a file was opened, or "". */
 const char *sm_tiff_complaint(void);
+void sm_tiff_forgive(void);
 
 bool sm_tiff_probe(sm_bytes file, sm_header *header, sm_error *error);
 bool sm_tiff_decode(sm_bytes file, const sm_image *to, sm_error *error);

@@ -1,12 +1,12 @@
-/* Reading TIFF's first page. Samples of a type that images have are read as they are, from strips
- * or tiles. Palettes, bilevel scans and other colour spaces go through libtiff's conversion to
- * RGBA. */
+/* Reading TIFF's first page, from strips or tiles. YCbCr and rarer colour spaces go through
+ * libtiff's conversion to RGBA. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "kernels/remap/remap.h"
 #include "server/codecs/colour.h"
 #include "server/codecs/tiff.h"
+#include "server/codecs/tiff_samples.h"
 
 enum { MOST_PAGES = 65535, MOST_SAMPLES = 16 };
 
@@ -15,6 +15,8 @@ typedef struct {
     TIFF *tiff;
     uint16_t samples, photometric, orientation;
     bool direct, planar, premultiplied;
+    sm_tiff_samples kind;
+    int used; /* of the samples */
     sm_shape shape;
     uint32_t block_width, block_height; /* of a strip or a tile */
     size_t block_size;
@@ -39,38 +41,52 @@ static uint32_t long_field(const page *p, uint32_t tag) {
     return SM_MIN(value, INT32_MAX);
 }
 
-/* SM_DTYPE_COUNT for none. */
-static sm_dtype dtype_of(int bits, int format) {
-    sm_dtype dtype = 0;
-    while (dtype < SM_DTYPE_COUNT &&
-           (8 * sm_dtype_size(dtype) != bits ||
-            sm_dtype_is_float(dtype) != (format == SAMPLEFORMAT_IEEEFP) ||
-            (format != SAMPLEFORMAT_IEEEFP &&
-             (sm_dtype_floor(dtype) < 0) != (format == SAMPLEFORMAT_INT))))
-        dtype++;
-    return dtype;
+static bool is_grey(const page *p) {
+    return p->photometric <= PHOTOMETRIC_MINISBLACK;
+}
+
+static bool needs_conversion(const page *p) {
+    return p->photometric == PHOTOMETRIC_SEPARATED || p->photometric == PHOTOMETRIC_CIELAB ||
+           p->photometric == PHOTOMETRIC_ICCLAB;
+}
+
+/* Its entries should have 16 bits. Some writers give them 8, or those 8 in the high byte alone. */
+static bool find_palette(page *p) {
+    const uint16_t **colours = p->kind.palette;
+    unsigned bits = 0;
+    if (!TIFFGetField(p->tiff, TIFFTAG_COLORMAP, &colours[0], &colours[1], &colours[2]))
+        return false;
+    for (int i = 0; i < 1 << p->kind.bits; i++)
+        bits |= colours[0][i] | colours[1][i] | colours[2][i];
+    p->kind.palette_peak = bits <= 0xff ? 0xff : bits & 0xff ? 0xffff : 0xff00;
+    return true;
 }
 
 static void find_shape(page *p) {
     uint16_t extras = 0, *kinds = NULL;
     TIFFGetFieldDefaulted(p->tiff, TIFFTAG_EXTRASAMPLES, &extras, &kinds);
-    const bool grey = p->photometric <= PHOTOMETRIC_MINISBLACK,
-               inks = p->photometric == PHOTOMETRIC_SEPARATED;
-    const int colours = grey ? 1 : 3, stored = inks ? 4 : colours;
-    const sm_dtype dtype =
-        dtype_of(short_field(p, TIFFTAG_BITSPERSAMPLE), short_field(p, TIFFTAG_SAMPLEFORMAT));
+    p->kind.bits = short_field(p, TIFFTAG_BITSPERSAMPLE);
+    p->kind.format = short_field(p, TIFFTAG_SAMPLEFORMAT);
+    const sm_dtype dtype = sm_tiff_dtype(&p->kind);
+    const bool indexed = p->photometric == PHOTOMETRIC_PALETTE,
+               plain = is_grey(p) || p->photometric == PHOTOMETRIC_RGB;
+    const int colours = is_grey(p) ? 1 : 3, stored = indexed ? 1
+                                                     : p->photometric == PHOTOMETRIC_SEPARATED
+                                                         ? 4
+                                                         : colours;
     /* Some writers don't say that the fourth sample of RGB is alpha. */
-    const bool alpha =
-        !inks && p->samples > stored && (extras ? kinds[0] != EXTRASAMPLE_UNSPECIFIED : !grey);
-    p->direct = dtype != SM_DTYPE_COUNT && p->samples >= stored && p->samples <= MOST_SAMPLES &&
-                (grey || p->photometric == PHOTOMETRIC_RGB ||
-                 (inks && dtype <= SM_U16 && sm_dtype_floor(dtype) == 0));
+    const bool alpha = p->samples > stored && (extras ? kinds[0] != EXTRASAMPLE_UNSPECIFIED
+                                                      : p->photometric == PHOTOMETRIC_RGB);
+    p->direct = p->samples >= stored && p->samples <= MOST_SAMPLES &&
+                (plain ? dtype != SM_DTYPE_COUNT
+                       : (dtype == SM_U8 || dtype == SM_U16) &&
+                             (indexed ? find_palette(p) : needs_conversion(p)));
+    const bool bands = p->direct && plain && !alpha && p->samples <= SM_MAX_CHANNELS;
+    p->used = bands ? p->samples : stored + alpha;
     p->premultiplied = alpha && (!p->direct || (extras && kinds[0] == EXTRASAMPLE_ASSOCALPHA));
     p->shape =
         (sm_shape){(int)long_field(p, TIFFTAG_IMAGEWIDTH), (int)long_field(p, TIFFTAG_IMAGELENGTH),
-                   p->direct && !alpha && !inks && p->samples <= SM_MAX_CHANNELS ? p->samples
-                                                                                 : colours + alpha,
-                   p->direct ? dtype : SM_U8, alpha};
+                   bands ? p->samples : colours + alpha, p->direct ? dtype : SM_U8, alpha};
 }
 
 /* Close `tiff`, if there is one, even after a failure. */
@@ -98,6 +114,9 @@ static bool open_page(page *p, sm_bytes file, sm_error *error) {
     if (!TIFFIsCODECConfigured(short_field(p, TIFFTAG_COMPRESSION)))
         return sm_fail(error, SM_UNSUPPORTED_FORMAT,
                        "the TIFF's compression cannot be read; save it with LZW or ZIP");
+    if (is_grey(p) && !p->shape.alpha && p->samples > SM_MAX_CHANNELS)
+        return sm_fail(error, SM_UNSUPPORTED_FORMAT, "the TIFF has %d bands; an image has up to %d",
+                       p->samples, SM_MAX_CHANNELS);
     return p->direct || TIFFRGBAImageOK(p->tiff, why) ||
            sm_fail(
                error, SM_UNSUPPORTED_FORMAT,
@@ -123,40 +142,38 @@ bool sm_tiff_probe(sm_bytes file, sm_header *header, sm_error *error) {
                      sm_fail_memory(error));
     if (ok) {
         const size_t area = (size_t)p.shape.width * p.shape.height;
-        const bool copied = !p.direct || p.photometric == PHOTOMETRIC_SEPARATED;
+        const bool copied = !p.direct || needs_conversion(&p);
         header->shape = p.shape;
         header->orientation = p.orientation >= 1 && p.orientation <= 8 ? p.orientation : SM_UPRIGHT;
         header->frames = count_pages(p.tiff);
         header->scratch = SM_MIN(p.block_size, (size_t)1 << 50) * (p.planar && !p.direct ? 4 : 1) +
-                          (copied ? 8 * SM_MIN(area, (size_t)1 << 50) : 0);
+                          (copied ? 10 * SM_MIN(area, (size_t)1 << 50) : 0);
     }
     close_page(&p);
     return ok;
 }
 
-/* `plane` is the channel that a planar file's block holds. */
+static size_t block_stride(const page *p) {
+    return SM_CEIL_DIV((size_t)p->block_width * (p->planar ? 1 : p->samples) * p->kind.bits, 8);
+}
+
+/* `plane` is the sample that a planar file's block holds. */
 static void place_block(const page *p, const sm_image *to, const uint8_t *block, int left, int top,
                         int plane) {
-    const size_t sample = sm_dtype_size(to->shape.dtype), pixel = sm_pixel_size(to->shape);
-    const size_t step = p->planar ? sample : sample * p->samples,
-                 taken = p->planar ? sample : pixel;
-    const size_t width = SM_MIN(p->block_width, (uint32_t)(to->shape.width - left));
-    for (size_t y = 0; y < SM_MIN(p->block_height, (uint32_t)(to->shape.height - top)); y++) {
-        const uint8_t *from = block + y * p->block_width * step;
-        uint8_t *row = sm_row(to, top + (int)y) + left * pixel + plane * sample;
-        if (step == pixel)
-            memcpy(row, from, width * pixel);
-        for (size_t x = 0; step != pixel && x < width; x++)
-            memcpy(row + x * pixel, from + x * step, taken);
+    sm_tiff_row row = {block, (int)SM_MIN(p->block_width, (uint32_t)(to->shape.width - left)),
+                       p->planar ? 1 : p->samples, plane, p->planar ? 1 : p->used};
+    for (int64_t y = top; y < SM_MIN((int64_t)top + p->block_height, to->shape.height); y++) {
+        sm_tiff_place(&p->kind, row, sm_row(to, (int)y) + left * sm_pixel_size(to->shape),
+                      to->shape);
+        row.data += block_stride(p);
     }
 }
 
 static bool read_blocks(const page *p, const sm_image *to, sm_error *error) {
-    const size_t needed = (size_t)p->block_width * p->block_height *
-                          sm_dtype_size(to->shape.dtype) * (p->planar ? 1 : p->samples);
-    uint8_t *block = p->block_size >= needed ? calloc(p->block_size, 1) : NULL;
+    uint8_t *block =
+        p->block_size / p->block_height >= block_stride(p) ? calloc(p->block_size, 1) : NULL;
     bool ok = block;
-    for (int plane = 0; ok && plane < (p->planar ? to->shape.channels : 1); plane++) {
+    for (int plane = 0; ok && plane < (p->planar ? p->used : 1); plane++) {
         for (int64_t y = 0; ok && y < to->shape.height; y += p->block_height) {
             for (int64_t x = 0; ok && x < to->shape.width; x += p->block_width) {
                 ok = (TIFFIsTiled(p->tiff)
@@ -169,19 +186,6 @@ static bool read_blocks(const page *p, const sm_image *to, sm_error *error) {
     }
     free(block);
     return ok || refuse(error);
-}
-
-static bool read_inks(const page *p, const sm_image *to, sm_error *error) {
-    sm_image inks;
-    const bool ok =
-        sm_image_alloc(&inks,
-                       (sm_shape){to->shape.width, to->shape.height, 4, to->shape.dtype, false},
-                       error) &&
-        read_blocks(p, &inks, error);
-    if (ok)
-        sm_inks_to_srgb(to, &inks, false, p->profile);
-    sm_image_free(&inks);
-    return ok;
 }
 
 static bool read_as_rgba(const page *p, const sm_image *to, sm_error *error) {
@@ -219,6 +223,23 @@ static void straighten(const sm_image *image, bool premultiplied, bool inverted)
     }
 }
 
+static bool read_and_convert(const page *p, const sm_image *to, sm_error *error) {
+    const bool inks = p->photometric == PHOTOMETRIC_SEPARATED;
+    sm_image stored;
+    sm_shape shape = to->shape;
+    shape.channels = p->used;
+    bool ok = sm_image_alloc(&stored, shape, error) && read_blocks(p, &stored, error);
+    if (ok && inks) {
+        straighten(&stored, p->premultiplied, false);
+        sm_inks_to_srgb(to, &stored, false, p->profile);
+    } else if (ok) {
+        ok = sm_lab_to_srgb(to, &stored, p->photometric == PHOTOMETRIC_CIELAB) ||
+             sm_fail_memory(error);
+    }
+    sm_image_free(&stored);
+    return ok;
+}
+
 /* Tiles may reach far beyond the picture, and any number of blocks may share the same bytes, so a
  * small file with a small picture could take hours. */
 static bool check_effort(const page *p, sm_error *error) {
@@ -238,13 +259,15 @@ static bool check_effort(const page *p, sm_error *error) {
 bool sm_tiff_decode(sm_bytes file, const sm_image *to, sm_error *error) {
     page p;
     bool ok = open_page(&p, file, error) && check_effort(&p, error);
-    const bool complained = *sm_tiff_complaint(); /* about a tag, which does no harm */
-    ok = ok &&
-         (!p.direct                                ? read_as_rgba
-          : p.photometric == PHOTOMETRIC_SEPARATED ? read_inks
-                                                   : read_blocks)(&p, to, error) &&
-         (complained || !*sm_tiff_complaint() || refuse(error));
+    const bool converts = p.direct && needs_conversion(&p);
     if (ok)
+        sm_tiff_forgive(); /* what it said about a tag does no harm */
+    ok = ok &&
+         (!p.direct  ? read_as_rgba
+          : converts ? read_and_convert
+                     : read_blocks)(&p, to, error) &&
+         (!*sm_tiff_complaint() || refuse(error));
+    if (ok && !converts)
         straighten(to, p.premultiplied, p.direct && p.photometric == PHOTOMETRIC_MINISWHITE);
     close_page(&p);
     return ok;

@@ -83,13 +83,15 @@ static void place_profile(sm_job *job, sm_bytes profile) {
     sm_delivery *d = &job->delivery;
     const sm_shape out = sm_job_shape(job);
     const bool grey = sm_colours(out) < 3;
-    if (profile.size < HEADER_SIZE || !(grey ? sm_has_at(profile, COLOUR_SPACE, "GRAY")
-                                             : sm_has_at(profile, COLOUR_SPACE, "RGB ")))
+    const bool fits =
+        profile.size >= HEADER_SIZE && (grey ? sm_has_at(profile, COLOUR_SPACE, "GRAY")
+                                             : sm_has_at(profile, COLOUR_SPACE, "RGB "));
+    if (!fits && d->colour != SM_CONVERT_ALWAYS)
         return;
     if (d->colour != SM_CONVERT_ALWAYS &&
         d->codec->profiles & (grey ? SM_GREY_PROFILES : SM_RGB_PROFILES))
         d->encoding.profile = profile;
-    else if (d->colour != SM_CONVERT_NEVER && (out.dtype == SM_U8 || out.dtype == SM_U16))
+    else if (d->colour != SM_CONVERT_NEVER && fits && (out.dtype == SM_U8 || out.dtype == SM_U16))
         job->output_profile = profile;
     else if (d->colour != SM_CONVERT_NEVER)
         convert_inputs(job);

@@ -57,6 +57,12 @@ def test_floats_are_srgb_too(daemon):
     assert distance(np.rint(pixels(reply) * 255), in_srgb(FLAT, P3)) <= 1
 
 
+def test_gray_converts_first_if_asked(daemon):
+    file = saved(FLAT, "PNG", icc_profile=P3)
+    for arguments, seen in (({}, FLAT), ({"colour": "srgb"}, Image.fromarray(in_srgb(FLAT, P3)))):
+        assert distance(pixels(daemon.op("gray", file, **arguments)), seen.convert("L")) <= 1
+
+
 def test_a_grey_profile(daemon):
     grey = Image.new("L", (8, 8), 55)
     file = saved(grey, "PNG", icc_profile=linear_grey())

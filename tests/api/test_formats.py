@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image, ImageOps
+from PIL import Image, ImageCms, ImageOps
 
 from .images import (
     COFFEE,
@@ -43,16 +43,25 @@ def tiff(array, **options):
     return file.getvalue()
 
 
-def psd(array, packed=False):
+def pack_bits(row):
+    """A run and an empty code if its first byte repeats, and the rest as it is."""
+    repeats = row[0] == row[1]
+    start = b"\xff" + row[:1] + b"\x80" if repeats else b""
+    runs = [row[at : at + 128] for at in range(2 * repeats, len(row), 128)]
+    return start + b"".join(bytes([len(run) - 1]) + run for run in runs)
+
+
+def psd(array, packed=False, mode=3, palette=b"", layers=b""):
     height, width, channels = array.shape
-    head = b"8BPS" + struct.pack(
-        ">H6xHIIHH12xH", 1, channels, height, width, 8 * array.itemsize, 3, packed
-    )
     planes = array.transpose(2, 0, 1).astype(array.dtype.newbyteorder(">"))
-    if not packed:
-        return head + planes.tobytes()
-    rows = [bytes([width - 1]) + row.tobytes() for row in planes.reshape(-1, width)]
-    return head + struct.pack(">H", width + 1) * len(rows) + b"".join(rows)
+    depth = 8 * array.itemsize if mode else 1
+    rows = [(row if mode else np.packbits(row)).tobytes() for row in planes.reshape(-1, width)]
+    if packed:
+        rows = [pack_bits(row) for row in rows]
+        rows = [struct.pack(">H", len(row)) for row in rows] + rows
+    head = b"8BPS" + struct.pack(">H6xHIIHH", 1, channels, height, width, depth, mode)
+    sections = (struct.pack(">I", len(part)) + part for part in (palette, b"", layers))
+    return b"".join([head, *sections, struct.pack(">H", packed), *rows])
 
 
 def hdr(array):
@@ -125,21 +134,126 @@ def test_bmp_with_a_palette(cpu, depth):
 
 def test_small_pictures_that_would_take_long(cpu):
     found = Path(__file__).parents[1] / "fuzz/found/image"
-    for name, status, code in (
-        ("gif-surplus-pixels", 422, "damaged_image"),
-        ("tiff-shared-wide-tiles", 413, "image_too_large"),
+    assert cpu.op("convert", (found / "gif-surplus-pixels").read_bytes()).status == 200
+    tiles = (found / "tiff-shared-wide-tiles").read_bytes()
+    assert_problem(cpu.op("convert", tiles), 413, "image_too_large")
+
+
+def test_a_gif_s_frame_need_not_be_its_screen(cpu):
+    def dot_on(side):
+        screen = struct.pack("<HHBBB6B", side, side, 0x80, 1, 0, 0, 255, 0, 200, 60, 20)
+        return b"GIF89a" + screen + b"," + struct.pack("<4HB", 1, 1, 1, 1, 0) + b"\2\2\x44\1\0;"
+
+    for side, seen in ((4, 4), (1, 2)):
+        expected = np.full((seen, seen, 3), (200, 60, 20), np.uint8)
+        expected[1, 1] = 0, 255, 0
+        assert_same(read(cpu, dot_on(side)), expected)
+    file = saved(PICTURE, "GIF")
+    assert_same(read(cpu, file[:-2]), by_pillow(file, "RGB"))
+
+
+def test_a_tga_s_flags(cpu):
+    for flags in (0, 16, 32, 48):
+        head = struct.pack("<2xB9xHHBB", 2, 103, 71, 24, flags)
+        assert_same(read(cpu, head + PICTURE.tobytes()), by_pillow(head + PICTURE.tobytes()))
+    head = struct.pack("<2xB9xHHBB", 2, 103, 71, 32, 32)
+    assert_same(read(cpu, head + CLEAR.tobytes())[..., 3], CLEAR[..., 3])
+    assert read(cpu, head + (CLEAR & np.uint8([255, 255, 255, 0])).tobytes())[..., 3].min() == 255
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_psd_modes(cpu, packed):
+    for file, seen_as in (
+        (psd(PICTURE, packed), "RGB"),
+        (psd(PICTURE[..., :1], packed, 1), "L"),
+        (psd(PICTURE[..., :1], packed, 2, noise((3, 256)).tobytes()), "RGB"),
+        (psd(CLEAR, packed, 4), "RGB"),
     ):
-        assert_problem(cpu.op("convert", (found / name).read_bytes()), status, code)
+        assert np.abs(read(cpu, file) - by_pillow(file, seen_as).astype(int)).max() <= (
+            file[25] == 4
+        )
+    black = PICTURE[..., :1] // 128
+    assert_same(read(cpu, psd(black, packed, 0)), 255 - 255 * black[..., 0])
+    for deep in (PICTURE * np.uint16(257), noise((5, 7, 3), "uint16"), PICTURE / np.float32(9)):
+        assert_same(read(cpu, psd(deep, packed)), deep)
 
 
-def test_psd_and_hdr(cpu):
-    for packed in (False, True):
-        assert_same(read(cpu, psd(PICTURE, packed)), by_pillow(psd(PICTURE, packed)))
-    deep = noise((5, 7, 3), "uint16")
-    assert_same(read(cpu, psd(deep)), deep)
+def test_a_psd_s_fourth_channel(cpu):
+    on_white = np.uint8([[[254, 229, 204, 51], [1, 2, 3, 255]]])
+    assert_same(read(cpu, psd(on_white)), on_white[..., :3])  # a saved selection
+    for layers in (struct.pack(">Ih4x", 2, -1), bytes(8) + b"8BIMMt16" + bytes(4)):
+        seen = read(cpu, psd(on_white, layers=layers))
+        assert seen.tolist() == [[[250, 125, 0, 51], [1, 2, 3, 255]]]
+
+
+def test_hdr(cpu):
     for width in (5, 103):  # the narrow one is stored without runs
         file = hdr(PICTURE[:, :width] / np.float32(9))
         assert_same(read(cpu, file), decoded(file))
+
+
+def test_lab(cpu):
+    lab, srgb = (ImageCms.createProfile(name) for name in ("LAB", "sRGB"))
+    image = ImageCms.profileToProfile(in_mode("RGB"), srgb, lab, outputMode="LAB")
+    back = ImageCms.profileToProfile(
+        image, lab, srgb, outputMode="RGB", flags=ImageCms.Flags.NOOPTIMIZE
+    )
+    signed = np.asarray(image)
+    for file in (saved(image, "TIFF"), psd(signed ^ np.uint8([0, 128, 128]), mode=9)):
+        assert np.abs(read(cpu, file) - np.asarray(back, int)).max() <= 1
+
+
+def retagged(file, **values):
+    file = io.BytesIO(file)
+    with tifffile.TiffFile(file) as opened:
+        for name, value in values.items():
+            opened.pages[0].tags[name].overwrite(value)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("bits", [2, 4, 10, 12, 14])
+def test_tiff_of_any_depth(cpu, bits):
+    values = noise((9, 7, 3), "uint16") >> (16 - bits)
+    stream = (values[..., None] >> np.arange(bits)[::-1] & 1).reshape(9, -1)
+    file = retagged(
+        tiff(np.packbits(stream, axis=1)),
+        ImageWidth=7,
+        BitsPerSample=bits,
+        SamplesPerPixel=3,
+        PhotometricInterpretation=2,
+    )
+    dtype = np.uint8 if bits < 8 else np.uint16
+    assert_same(read(cpu, file), dtype(np.rint(values * (np.iinfo(dtype).max / (2**bits - 1)))))
+
+
+def test_tiff_types_that_images_lack(cpu):
+    halves = np.arange(65536, dtype=np.uint16).view(np.float16).reshape(256, 256)
+    np.testing.assert_array_equal(read(cpu, tiff(halves)), halves.astype(np.float32))
+    assert read(cpu, tiff(np.uint32([[0, 2**32 // 5, 2**32 - 1]]))).round(12).tolist() == [
+        [0, 0.2, 1]
+    ]
+    indices, palette = noise((5, 7), "uint16"), noise((3, 65536), "uint16")
+    assert_same(read(cpu, tiff(indices, colormap=palette)), palette.T[indices])
+    bands = tiff(noise((5, 7, 5)), photometric="minisblack", planarconfig="contig")
+    assert_problem(cpu.op("convert", bands), 415, "unsupported_format", "5 bands")
+
+
+def test_tiff_keeps_alpha_beside_a_palette_or_inks(cpu):
+    indexed = in_mode("P").convert("PA")
+    indexed.putalpha(Image.fromarray(CLEAR[..., 3]))
+    assert_same(read(cpu, saved(indexed, "TIFF")), np.asarray(indexed.convert("RGBA")))
+    inks = np.dstack([np.asarray(in_mode("CMYK")), CLEAR[..., 3]])
+    file = tiff(inks, photometric="separated", planarconfig="contig", extrasamples=["unassalpha"])
+    assert_same(read(cpu, file), CLEAR)
+
+
+def test_jpeg_in_tiff_is_refused_only_if_pixels_are_lost(cpu):
+    file = saved(PICTURE, "TIFF", compression="jpeg")
+    scan = file.index(b"\xff\xda")
+    cut_short = file[: scan + 200] + b"\xff\xd9" + file[scan + 202 :]
+    assert_problem(cpu.op("convert", cut_short), 422, "damaged_image")
+    odd_scan = file[: scan + 12] + b"\0" + file[scan + 13 :]
+    assert_same(read(cpu, odd_scan), by_pillow(file))
 
 
 @pytest.mark.parametrize("dtype", DTYPES)

@@ -66,12 +66,13 @@ def tiffs() -> Seeds:
     for compression in ("raw", "tiff_lzw", "packbits", "jpeg"):
         yield saved("TIFF", compression=compression)
     yield saved("TIFF", "1", compression="group4")
-    yield from (saved("TIFF", mode) for mode in ("P", "CMYK", "YCbCr", "LA", "F"))
+    yield from (saved("TIFF", mode) for mode in ("P", "CMYK", "YCbCr", "LA", "PA", "LAB", "F"))
     pixels = np.asarray(PHOTO.convert("RGBA"))
     layouts: list[tuple[Any, dict[str, Any]]] = [
         (pixels, {"tile": (16, 16), "compression": "zlib", "extrasamples": [1]}),
         (pixels.transpose(2, 0, 1), {"planarconfig": "separate", "rowsperstrip": 4}),
         (pixels.astype(">i2"), {"bigtiff": True, "byteorder": ">"}),
+        (pixels.astype("f2"), {}),
     ]
     for array, options in layouts:
         file = io.BytesIO()
@@ -102,13 +103,19 @@ def bmps() -> Seeds:
 def psds() -> Seeds:
     resources = b"8BIM" + struct.pack(">HHI", 1058, 0, len(EXIF)) + EXIF
     packed = b"\0\1" + b"\0\5" * 8 + b"\1ab\xffc" * 8
-    for channels, depth, body in (
-        (3, 8, bytes(26)),
-        (4, 16, bytes(2) + b"ab" * 32),
-        (4, 8, packed),
+    clear = struct.pack(">IIh4x", 10, 2, -1)
+    for mode, channels, depth, body in (
+        (0, 1, 1, bytes(4)),
+        (1, 2, 32, bytes(66)),
+        (2, 1, 8, bytes(10)),
+        (3, 4, 16, bytes(2) + b"ab" * 32),
+        (3, 4, 8, packed),
+        (4, 5, 8, bytes(2) + b"ab" * 20),
+        (9, 4, 8, packed),
     ):
-        head = struct.pack(">H6xHIIHHII", 1, channels, 2, 4, depth, 3, 0, len(resources))
-        yield b"8BPS" + head + resources + bytes(4) + body
+        palette = bytes(768 if mode == 2 else 0)
+        head = struct.pack(">H6xHIIHHI", 1, channels, 2, 4, depth, mode, len(palette)) + palette
+        yield b"8BPS" + head + struct.pack(">I", len(resources)) + resources + clear + body
 
 
 def images() -> Seeds:
