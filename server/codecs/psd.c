@@ -177,7 +177,22 @@ static bool read_planes(const document *d, const sm_image *to, sm_error *error) 
     return ok || refuse(error);
 }
 
-/* What is not opaque is stored as it looks on white. */
+/* Photoshop stores what is not opaque as it looks on white. ImageMagick doesn't, which shows in
+ * samples that are darker than their alpha would let them be. */
+static bool lies_on_white(const sm_image *image) {
+    const sm_shape s = image->shape;
+    const double least = 0.98 * sm_dtype_peak(s.dtype);
+    for (int y = 0; y < s.height; y++) {
+        const uint8_t *row = sm_row(image, y);
+        for (int i = 0; i < s.width * s.channels; i += s.channels)
+            for (int c = 0; c < sm_colours(s); c++)
+                if (sm_sample(row, s.dtype, i + c) + sm_sample(row, s.dtype, i + s.channels - 1) <
+                    least)
+                    return false;
+    }
+    return true;
+}
+
 static void lift_off_white(const sm_image *image) {
     const sm_shape s = image->shape;
     const double peak = sm_dtype_peak(s.dtype);
@@ -200,7 +215,7 @@ static bool decode(sm_bytes file, const sm_image *to, sm_error *error) {
     const bool converts = ok && needs_conversion(&d);
     ok = ok && (!converts || sm_image_alloc(&stored, d.stored, error)) &&
          read_planes(&d, converts ? &stored : to, error);
-    if (ok && d.shape.alpha && d.mode != LAB)
+    if (ok && d.shape.alpha && d.mode != LAB && lies_on_white(converts ? &stored : to))
         lift_off_white(converts ? &stored : to);
     if (ok && d.mode == CMYK)
         sm_inks_to_srgb(to, &stored, true, find_resource(d.resources, PROFILE));

@@ -184,6 +184,7 @@ def test_a_psd_s_fourth_channel(cpu):
     for layers in (struct.pack(">Ih4x", 2, -1), bytes(8) + b"8BIMMt16" + bytes(4)):
         seen = read(cpu, psd(on_white, layers=layers))
         assert seen.tolist() == [[[250, 125, 0, 51], [1, 2, 3, 255]]]
+        assert_same(read(cpu, psd(CLEAR, layers=layers)), CLEAR)  # as ImageMagick writes it
 
 
 def test_hdr(cpu):
