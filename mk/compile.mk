@@ -19,6 +19,10 @@ ifdef SANITIZE
 CFLAGS := -O1 -g
 INSTRUMENT += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif
+ifeq ($(SANITIZE),thread)
+# Watched, the loops over pixels are a hundred times slower. The code that shares out their rows is watched.
+$(OBJ)/kernels/%_cpu.c.o: private CFLAGS := -O2 -g -ftree-vectorize -fno-sanitize=thread
+endif
 
 SOURCES := $(sort $(shell find kernels server -name '*.c' -o -name '*.cu'))
 

@@ -6,7 +6,7 @@
 
 SM_BEGIN_C
 
-typedef enum { SM_ORANGE, SM_SKY, SM_GREEN, SM_INK_COUNT } sm_ink;
+typedef enum { SM_ORANGE, SM_SKY, SM_GREEN } sm_ink;
 
 /* With a radius, a circle around (x, y). Otherwise a line from there by (dx, dy). */
 typedef struct {

@@ -8,7 +8,7 @@ from tests.conftest import lacking
 from tests.support.daemon import Daemon
 from tests.web.driver import TIMEOUT, Driver
 
-DEMAND = "SMALTI_REQUIRE_BROWSER"
+DEMAND = "SMALTI_REQUIRE_TOOLS"
 PROGRAMS = ["chromium-headless-shell", "chromium", "google-chrome"]  # the quickest first
 
 
