@@ -14,7 +14,8 @@ typedef enum { SM_WAITING, SM_RECEIVING, SM_WORKING, SM_SENDING, SM_CUT_OFF } sm
 typedef struct sm_client {
     int socket;
     char peer[INET6_ADDRSTRLEN];
-    sm_watch watch; /* of its current request */
+    sm_watch watch;     /* of its current request */
+    char bad_escape[4]; /* in that request's path, as it was sent; empty if there is none */
     _Atomic sm_phase phase;
     _Atomic double since;
     _Atomic size_t bytes; /* of this phase, which earn it more time */

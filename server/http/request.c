@@ -67,6 +67,19 @@ static bool screen(sm_request *r, sm_error *error) {
            check_uploads(r, spooled ? 0 : r->announced, error);
 }
 
+/* With none, the reply is filled in. */
+static const sm_route *find_route(sm_request *r) {
+    if (!*r->client->bad_escape)
+        return sm_find_route(&r->exchange);
+    sm_error error;
+    sm_error_set(&error, SM_BAD_REQUEST,
+                 "the path cannot have `%s`; no name holds a slash or a zero byte, and a percent "
+                 "sign is sent as %%25",
+                 r->client->bad_escape);
+    sm_reply_problem(&r->exchange.reply, &error);
+    return NULL;
+}
+
 /* A reply that is known before the body has come still waits for it, since most clients read
  * nothing until they have sent everything. One that asked first is told at once. */
 bool sm_request_begin(sm_request *r) {
@@ -79,7 +92,7 @@ bool sm_request_begin(sm_request *r) {
     exchange->service->open++;
     sm_client_enter(r->client, SM_RECEIVING, 0);
     sm_exchange_begin(exchange);
-    r->route = sm_meet_origin(exchange) ? NULL : sm_find_route(exchange);
+    r->route = sm_meet_origin(exchange) ? NULL : find_route(r);
     if (r->route && sm_let_in(exchange, r->route->access) && !screen(r, &error))
         sm_reply_problem(&exchange->reply, &error);
     const bool asked = strcasecmp(sm_exchange_header(exchange, "Expect"), "100-continue") == 0;

@@ -1,9 +1,12 @@
 #include "server/http/server.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <microhttpd.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -42,6 +45,26 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
     }
 }
 
+static sm_client *client_of(struct MHD_Connection *connection) {
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+/* The only sight of a path before libmicrohttpd decodes it. After that, %2F would part segments,
+ * and %00 or half an escape would end the path early, so that it named something else. */
+static void *on_target(void *context, const char *target, struct MHD_Connection *connection) {
+    (void)context;
+    sm_client *client = client_of(connection);
+    if (!client || !target)
+        return NULL;
+    const char *at = target + strcspn(target, "%?");
+    while (*at == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]) &&
+           strncasecmp(at, "%2F", 3) != 0 && strncmp(at, "%00", 3) != 0)
+        at += 1 + strcspn(at + 1, "%?");
+    snprintf(client->bad_escape, sizeof client->bad_escape, "%.*s",
+             (int)SM_MIN(strcspn(at, "?"), 3), at);
+    return NULL;
+}
+
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
                                   const char *method, const char *version, const char *data,
                                   size_t *size, void **slot) {
@@ -49,8 +72,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     sm_request *r = *slot;
     bool ok;
     if (!r) {
-        sm_client *client =
-            MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+        sm_client *client = client_of(connection);
         if (!client || !(r = *slot = malloc(sizeof *r)))
             return MHD_NO;
         *r = (sm_request){{.service = context,
@@ -105,6 +127,7 @@ static struct MHD_Daemon *start_daemon(const sm_server *server, const sm_tls *tl
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,                           //
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)SM_CEIL_DIV(settings->timeout, 1000) + 1,       //
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, service,                                    //
+        MHD_OPTION_URI_LOG_CALLBACK, on_target, NULL,                                            //
         MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,                                         //
         MHD_OPTION_ARRAY, tls->key ? secure : &secure[SM_COUNT(secure) - 1], MHD_OPTION_END);
 }

@@ -269,6 +269,40 @@ def test_names_stay_text(cpu):
         assert_problem(cpu.request("PUT", f"/v1/libraries/{name}"), 400, "bad_parameter")
 
 
+@pytest.mark.parametrize(
+    ("rest", "escape"),
+    [
+        ("%2Ftiles%2F1", "%2F"),
+        ("/tiles%2f1", "%2f"),
+        ("/%74iles/1%00.png", "%00"),
+        ("%00/tiles/1", "%00"),
+        ("%", "%"),
+        ("%4?format=json", "%4"),
+        ("%zz", "%zz"),
+    ],
+)
+def test_an_escape_cannot_make_a_path_name_something_else(cpu, path, rest, escape):
+    add(cpu, path, dot(1))
+    for method in "GET", "DELETE":
+        assert_problem(cpu.request(method, path + rest), 400, "bad_request", f"`{escape}`")
+    assert cpu.get(path).json()["tiles"] == 1
+
+
+def test_escapes_are_decoded_once_and_the_query_may_have_slashes(cpu, path):
+    add(cpu, f"{path}%252F%2500", dot(1), "?name=a%2Fb")
+    assert cpu.get(f"{path}%252F%2500").json()["name"].endswith("%2F%00")
+    assert listed(cpu, f"{path}%252F%2500") == [(1, "a/b")]
+
+
+def test_a_refused_path_leaves_its_connection_usable(cpu):
+    with closing(cpu.connect()) as connection:
+        for target, status in ("/v1%2Flibraries", 400), ("/v1/libraries", 200):
+            connection.request("GET", target)
+            with connection.getresponse() as response:
+                assert response.read()
+                assert (response.status, response.will_close) == (status, False)
+
+
 def test_acknowledged_tiles_survive_a_kill(tmp_path, path):
     flags = ("--devices=cpu", f"--data-dir={tmp_path}/new/folder")
     with Daemon(*flags) as daemon, ThreadPoolExecutor(1) as pool:
