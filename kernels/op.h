@@ -1,5 +1,6 @@
-/* An operation is declared once, as an sm_op. Validation, the listing at /v1/ops, the warm-up and
- * the harness that holds CUDA against C all work from that declaration. */
+/* An operation is declared once, as an sm_op. Validation, the listing at /v1/ops, OpenAPI, the
+ * reference in docs/, the warm-up and the harness that holds CUDA against C all work from that
+ * declaration. */
 #pragma once
 
 #include "kernels/base/host.h"
@@ -27,12 +28,22 @@ typedef struct {
     bool required;
 } sm_input;
 
-/* A member of an operation's result. A table of these ends with a NULL name. */
-typedef struct {
-    const char *name;
+/* A value in an operation's result. A table of these ends with a NULL name. */
+typedef struct sm_field sm_field;
+struct sm_field {
+    const char *name; /* a member's; or what clients may call an array's objects */
     const char *type; /* JSON's: integer, number, boolean, string, array or object */
     const char *help;
-} sm_field;
+    bool nullable, optional;    /* it may be null; it may be left out */
+    const char *const *choices; /* of a string, if they are known; ends with NULL */
+    const sm_field *members;    /* of an object: a table */
+    const sm_field *items;      /* of an array: what each is */
+    int length;                 /* of an array, if that is fixed */
+    const char *or_type;        /* a scalar type that a parameter can ask for in its place */
+};
+
+/* For `items`, in a table at file scope. */
+#define SM_EACH(...) (&(const sm_field){__VA_ARGS__})
 
 typedef struct sm_op sm_op;
 

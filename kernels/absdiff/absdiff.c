@@ -25,14 +25,25 @@ static const sm_param params[] = {
     {0},
 };
 
+static const sm_field box_members[] = {
+    {"x", "integer", .help = "The left edge."},
+    {"y", "integer", .help = "The top edge."},
+    {"width", "integer", .help = "In pixels."},
+    {"height", "integer", .help = "In pixels."},
+    {0},
+};
+
 static const sm_field result[] = {
-    {"changed", "integer", "Pixels with a channel above the threshold."},
-    {"fraction", "number", "Changed pixels as a share of those that the mask allows."},
-    {"max", "number", "The largest difference."},
-    {"mean", "number", "The mean difference over all channels."},
-    {"mse", "number", "The mean squared difference."},
-    {"psnr", "number", "Peak signal-to-noise ratio in decibels; null if the inputs are equal."},
-    {"box", "object", "x, y, width and height of the changed area; null if there is none."},
+    {"changed", "integer", .help = "Pixels with a channel above the threshold."},
+    {"fraction", "number", .help = "Changed pixels as a share of those that the mask allows."},
+    {"max", "number", .help = "The largest difference.", .nullable = true},
+    {"mean", "number", .help = "The mean difference over all channels.", .nullable = true},
+    {"mse", "number", .help = "The mean squared difference.", .nullable = true},
+    {"psnr", "number",
+     .help = "Peak signal-to-noise ratio in decibels; null if the inputs are equal.",
+     .nullable = true},
+    {"box", "object", .help = "x, y, width and height of the changed area; null if there is none.",
+     .nullable = true, .members = box_members},
     {0},
 };
 

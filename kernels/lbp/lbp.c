@@ -26,10 +26,12 @@ static const sm_param params[] = {
 };
 
 static const sm_field result[] = {
-    {"bins", "integer", "The length of each histogram."},
+    {"bins", "integer", .help = "The length of each histogram."},
     {"distance", "number",
-     "With other: chi-square between the normalised histograms, summed over the cells."},
-    {"histograms", "array", "The counts of each cell, row by row, without the border."},
+     .help = "With other: chi-square between the normalised histograms, summed over the cells.",
+     .nullable = true, .optional = true},
+    {"histograms", "array", .help = "The counts of each cell, row by row, without the border.",
+     .items = SM_EACH(.type = "array", .items = SM_EACH(.type = "integer"))},
     {0},
 };
 

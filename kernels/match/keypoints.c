@@ -13,12 +13,26 @@ enum { TEXT_OF_A_KEYPOINT = 128, TEXT_OF_A_VALUE = 11 };
 
 const char *const sm_descriptor_forms[] = {"array", "base64", "none", NULL};
 
+static const sm_field keypoint_members[] = {
+    {"x", "number", .help = "Of its centre, in pixels from the left."},
+    {"y", "number", .help = "Of its centre, in pixels from the top."},
+    {"size", "number", .help = "Its diameter, in pixels."},
+    {"angle", "number", .help = "Its direction, in degrees clockwise."},
+    {"response", "number", .help = "Its strength."},
+    {"octave", "integer", .help = "The octave in which it was found, from 0."},
+    {"laplacian", "integer", .help = "1 for a dark blob, and -1 for a bright one."},
+    {0},
+};
+
 const sm_field sm_keypoint_result[] = {
-    {"count", "integer", "The keypoints that are given."},
-    {"found", "integer", "Those that there were before the cap."},
+    {"count", "integer", .help = "The keypoints that are given."},
+    {"found", "integer", .help = "Those that there were before the cap."},
     {"keypoints", "array",
-     "x, y, size, angle, response, octave and laplacian of each, the strongest first."},
-    {"descriptors", "array", "One for each keypoint, or all as one string of base64."},
+     .help = "x, y, size, angle, response, octave and laplacian of each, the strongest first.",
+     .items = SM_EACH("keypoint", "object", .members = keypoint_members)},
+    {"descriptors", "array", .help = "One for each keypoint, or all as one string of base64.",
+     .optional = true, .items = SM_EACH(.type = "array", .items = SM_EACH(.type = "number")),
+     .or_type = "string"},
     {0},
 };
 

@@ -11,14 +11,28 @@
 
 enum { STROKES = 3, MOST_DRAWN = 300 }; /* more lines would hide the pictures */
 
+static const sm_field pair_members[] = {
+    {"from", "array", .help = "x and y in image.", .items = SM_EACH(.type = "number"), .length = 2},
+    {"to", "array", .help = "x and y in other.", .items = SM_EACH(.type = "number"), .length = 2},
+    {"distance", "number", .help = "Between the two descriptors."},
+    {"inlier", "boolean", .help = "Whether the homography explains it."},
+    {0},
+};
+
 const sm_field sm_match_result[] = {
-    {"count", "integer", "The matches that pass the ratio test."},
-    {"inliers", "integer", "Those that the homography explains."},
-    {"keypoints", "array", "How many were used, of image and of other."},
-    {"found", "array", "How many there were before the cap."},
+    {"count", "integer", .help = "The matches that pass the ratio test."},
+    {"inliers", "integer", .help = "Those that the homography explains."},
+    {"keypoints", "array", .help = "How many were used, of image and of other.",
+     .items = SM_EACH(.type = "integer"), .length = 2},
+    {"found", "array", .help = "How many there were before the cap.",
+     .items = SM_EACH(.type = "integer"), .length = 2},
     {"homography", "array",
-     "3 rows of 3, from image to other; null if the pictures don't show the same thing."},
-    {"matches", "array", "from, to, distance and inlier of each."},
+     .help = "3 rows of 3, from image to other; null if the pictures don't show the same thing.",
+     .nullable = true,
+     .items = SM_EACH(.type = "array", .items = SM_EACH(.type = "number"), .length = 3),
+     .length = 3},
+    {"matches", "array", .help = "from, to, distance and inlier of each.",
+     .items = SM_EACH("pair", "object", .members = pair_members)},
     {0},
 };
 

@@ -55,14 +55,23 @@ static const sm_param params[] = {
     {0},
 };
 
+static const sm_field cell_members[] = {
+    {"tile", "integer", .help = "The tile's id."},
+    {"name", "string", .help = "The tile's name."},
+    {"cost", "integer", .help = "Of that tile for this cell."},
+    {"flipped", "boolean", .help = "Whether the tile is mirrored."},
+    {0},
+};
+
 static const sm_field result[] = {
-    {"columns", "integer", "Cells across."},
-    {"rows", "integer", "Cells down."},
-    {"tile_size", "integer", "A cell's side in the output."},
-    {"total_cost", "integer", "The sum of the cells' costs."},
-    {"tiles_used", "integer", "How many different tiles were placed."},
+    {"columns", "integer", .help = "Cells across."},
+    {"rows", "integer", .help = "Cells down."},
+    {"tile_size", "integer", .help = "A cell's side in the output."},
+    {"total_cost", "integer", .help = "The sum of the cells' costs."},
+    {"tiles_used", "integer", .help = "How many different tiles were placed."},
     {"cells", "array",
-     "Row by row: each cell's tile, that tile's name, its cost, and whether it is flipped."},
+     .help = "Row by row: each cell's tile, that tile's name, its cost, and whether it is flipped.",
+     .items = SM_EACH("cell", "object", .members = cell_members)},
     {0},
 };
 

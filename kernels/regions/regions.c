@@ -24,9 +24,19 @@ static const sm_param params[] = {
     {0},
 };
 
+static const sm_field region_members[] = {
+    {"x", "integer", .help = "The left edge."},
+    {"y", "integer", .help = "The top edge."},
+    {"width", "integer", .help = "In pixels."},
+    {"height", "integer", .help = "In pixels."},
+    {"area", "integer", .help = "The number of its pixels."},
+    {0},
+};
+
 static const sm_field result[] = {
-    {"count", "integer", "The regions of min_area or more, whether listed or not."},
-    {"regions", "array", "x, y, width, height and area of each, the largest first."},
+    {"count", "integer", .help = "The regions of min_area or more, whether listed or not."},
+    {"regions", "array", .help = "x, y, width, height and area of each, the largest first.",
+     .items = SM_EACH("region", "object", .members = region_members)},
     {0},
 };
 

@@ -19,12 +19,12 @@ static const sm_param convert_params[] = {
 };
 
 static const sm_field info_result[] = {
-    {"format", "string", "The file's format."},
-    {"width", "integer", "In pixels, once upright."},
-    {"height", "integer", "In pixels, once upright."},
-    {"channels", "integer", "Alpha included."},
-    {"dtype", "string", "The type of the samples."},
-    {"frames", "integer", "The file's frames or pages, of which only the first is read."},
+    {"format", "string", .help = "The file's format."},
+    {"width", "integer", .help = "In pixels, once upright."},
+    {"height", "integer", .help = "In pixels, once upright."},
+    {"channels", "integer", .help = "Alpha included."},
+    {"dtype", "string", .help = "The type of the samples.", .choices = dtypes},
+    {"frames", "integer", .help = "The file's frames or pages, of which only the first is read."},
     {0},
 };
 

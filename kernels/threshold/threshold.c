@@ -25,7 +25,10 @@ static const sm_param params[] = {
 };
 
 static const sm_field result[] = {
-    {"value", "number", "The threshold that was used; null for adaptive."}, {0}};
+    {"value", "number", .help = "The threshold that was used; null for adaptive.",
+     .nullable = true},
+    {0},
+};
 
 static const char *const examples[] = {"", "value=99.5", "method=adaptive&size=7&offset=-3",
                                        "method=adaptive&size=81", NULL};

@@ -1,47 +1,77 @@
 /* GET /v1/ops and /v1/ops/{op}: the registry as JSON. */
+#include "server/http/catalogue.h"
+
 #include "server/http/output.h"
 #include "server/http/routes.h"
 
-static json_t *number_of(const sm_param *param, double number) {
+json_t *sm_json_strings(const char *const *strings) {
+    json_t *list = json_array();
+    for (; *strings; strings++)
+        json_array_append_new(list, json_string(*strings));
+    return list;
+}
+
+json_t *sm_param_number(const sm_param *param, double number) {
     return param->type == SM_PARAM_INTEGER || param->type == SM_PARAM_SIZE
                ? json_integer((json_int_t)number)
                : json_real(number);
 }
 
-static json_t *default_of(const sm_param *param, const sm_value *value) {
+json_t *sm_param_default(const sm_param *param) {
+    const sm_param alone[] = {*param, {0}};
+    sm_args args;
     if (!param->fallback)
         return json_null();
+    sm_args_init(&args, alone);
     if (param->type == SM_PARAM_INTEGER || param->type == SM_PARAM_NUMBER)
-        return number_of(param, value->numbers[0]);
-    return param->type == SM_PARAM_BOOLEAN ? json_boolean(value->integer)
+        return sm_param_number(param, args.values->numbers[0]);
+    return param->type == SM_PARAM_BOOLEAN ? json_boolean(args.values->integer)
                                            : json_string(param->fallback);
 }
 
 static json_t *describe_params(const sm_param *params) {
     json_t *list = json_array();
-    sm_args defaults;
-    sm_args_init(&defaults, params);
     for (const sm_param *p = params; p->name; p++) {
         json_t *entry =
             json_pack("{sssssoss}", "name", p->name, "type", sm_param_type_name(p->type), "default",
-                      default_of(p, &defaults.values[p - params]), "help", p->help);
+                      sm_param_default(p), "help", p->help);
         if (sm_param_is_bounded(p)) {
-            json_object_set_new(entry, "min", number_of(p, p->min));
-            json_object_set_new(entry, "max", number_of(p, p->max));
+            json_object_set_new(entry, "min", sm_param_number(p, p->min));
+            json_object_set_new(entry, "max", sm_param_number(p, p->max));
         }
-        if (p->choices) {
-            json_t *choices = json_array();
-            for (const char *const *choice = p->choices; *choice; choice++)
-                json_array_append_new(choices, json_string(*choice));
-            json_object_set_new(entry, "choices", choices);
-        }
+        if (p->choices)
+            json_object_set_new(entry, "choices", sm_json_strings(p->choices));
         json_array_append_new(list, entry);
     }
     return list;
 }
 
+static json_t *describe_fields(const sm_field *fields);
+
+static json_t *describe_field(const sm_field *f) {
+    json_t *entry =
+        json_pack("{ss*ssss*sbsbss*}", "name", f->name, "type", f->type, "help", f->help,
+                  "nullable", f->nullable, "optional", f->optional, "or_type", f->or_type);
+    if (f->choices)
+        json_object_set_new(entry, "choices", sm_json_strings(f->choices));
+    if (f->members)
+        json_object_set_new(entry, "members", describe_fields(f->members));
+    if (f->items)
+        json_object_set_new(entry, "items", describe_field(f->items));
+    if (f->length)
+        json_object_set_new(entry, "length", json_integer(f->length));
+    return entry;
+}
+
+static json_t *describe_fields(const sm_field *fields) {
+    json_t *list = json_array();
+    for (const sm_field *f = fields; f && f->name; f++)
+        json_array_append_new(list, describe_field(f));
+    return list;
+}
+
 static json_t *describe(const sm_op *op) {
-    json_t *inputs = json_array(), *result = json_array();
+    json_t *inputs = json_array();
     for (int i = 0; i < SM_INPUT_COUNT; i++)
         if (op->inputs[i].help)
             json_array_append_new(inputs,
@@ -50,12 +80,9 @@ static json_t *describe(const sm_op *op) {
     if (op->tiles)
         json_array_append_new(
             inputs, json_pack("{sssbss}", "name", "tiles", "required", false, "help", op->tiles));
-    for (const sm_field *f = op->result; f && f->name; f++)
-        json_array_append_new(
-            result, json_pack("{ssssss}", "name", f->name, "type", f->type, "help", f->help));
     return json_pack("{sssssbsososo}", "name", op->name, "summary", op->summary, "measures",
                      op->measures, "inputs", inputs, "parameters", describe_params(op->params),
-                     "result", result);
+                     "result", describe_fields(op->result));
 }
 
 void sm_list_ops(sm_exchange *exchange) {
