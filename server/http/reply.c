@@ -49,6 +49,10 @@ const char *sm_problem_name(sm_code code) {
     return code == SM_OK ? NULL : problems[code].name;
 }
 
+int sm_problem_status(sm_code code) {
+    return problems[code].status;
+}
+
 void sm_reply_header(sm_reply *reply, const char *name, const char *format, ...) {
     char value[4096];
     va_list arguments;

@@ -29,6 +29,7 @@ void sm_reply_problem(sm_reply *reply, const sm_error *error);
 
 /* Its `code`; NULL for SM_OK. */
 const char *sm_problem_name(sm_code code);
+int sm_problem_status(sm_code code);
 
 void sm_reply_clear(sm_reply *reply);
 

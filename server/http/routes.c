@@ -22,6 +22,7 @@ const sm_route sm_routes[SM_MOST_ROUTES] = {
     {"GET", "/v1/devices", sm_list_devices, SM_READS, false},
     {"GET", "/healthz", sm_report_health, SM_PUBLIC, false},
     {"GET", "/readyz", sm_report_readiness, SM_PUBLIC, false},
+    {"GET", "/openapi.json", sm_describe_api, SM_PUBLIC, false},
     {"GET", "/", sm_serve_page, SM_PUBLIC, false},
     {"GET", "/web/*", sm_serve_asset, SM_PUBLIC, false},
 };

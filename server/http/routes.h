@@ -25,7 +25,7 @@ const sm_route *sm_find_route(sm_exchange *exchange);
 /* The operation that the subject names. With none, the reply is filled in. */
 const sm_op *sm_subject_op(sm_exchange *exchange);
 
-sm_handler sm_handle_op, sm_handle_pipeline, sm_list_ops, sm_describe_op;
+sm_handler sm_handle_op, sm_handle_pipeline, sm_list_ops, sm_describe_op, sm_describe_api;
 sm_handler sm_list_libraries, sm_get_library, sm_put_library, sm_delete_library;
 sm_handler sm_list_tiles, sm_add_tiles, sm_get_tile, sm_delete_tile;
 sm_handler sm_get_job, sm_get_result, sm_delete_job;
