@@ -34,12 +34,12 @@ struct sm_field {
     const char *name; /* a member's; or what clients may call an array's objects */
     const char *type; /* JSON's: integer, number, boolean, string, array or object */
     const char *help;
-    bool nullable, optional;    /* it may be null; it may be left out */
     const char *const *choices; /* of a string, if they are known; ends with NULL */
     const sm_field *members;    /* of an object: a table */
     const sm_field *items;      /* of an array: what each is */
-    int length;                 /* of an array, if that is fixed */
     const char *or_type;        /* a scalar type that a parameter can ask for in its place */
+    int length;                 /* of an array, if that is fixed */
+    bool nullable, optional;    /* it may be null; it may be left out */
 };
 
 /* For `items`, in a table at file scope. */

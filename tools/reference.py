@@ -42,7 +42,8 @@ def one_of(choices: list[str]) -> str:
 def accepted(parameter: Entry) -> str:
     if "choices" in parameter:
         return one_of(parameter["choices"])
-    form: str = FORMS.get(parameter["type"], parameter["type"])
+    kind: str = parameter["type"]
+    form = FORMS.get(kind, kind)
     if "min" not in parameter:
         return form
     if parameter["max"] >= NO_LIMIT:
