@@ -77,12 +77,23 @@ def feed_path(case, turn, dice):
         case.path_parameters = {"library": "doomed" if deletes else LIBRARY}
 
 
+def spare_the_stock(case):
+    """Schemathesis learns names from replies, and would delete what later requests need."""
+    given = case.path_parameters or {}
+    if given.get("library") == LIBRARY:
+        case.path_parameters = given | ({"id": 2} if "id" in given else {"library": "doomed"})
+    elif given.get("id") in jobs:
+        case.path_parameters = {"id": jobs[0]}
+
+
 @schemathesis.hook
 def before_call(context, case, kwargs):
     label = case.operation.label
     turn = TURNS[turns[label] % len(TURNS)]
     dice = random.Random(f"{label} {turns[label]}")
     turns[label] += 1
+    if case.method == "DELETE":
+        spare_the_stock(case)
     if turn == UNTOUCHED or case.method.upper() != case.operation.method.upper():
         return
     feed_path(case, turn, dice)

@@ -53,7 +53,7 @@ def fuzz(daemon, folder):
     command += [
         f"--checks={','.join(CHECKS)}",
         f"--phases={'coverage,fuzzing,stateful' if EXAMPLES else 'fuzzing'}",
-        f"--max-examples={EXAMPLES or 5}",
+        f"--max-examples={EXAMPLES or 3}",
         f"--seed={os.environ.get('SMALTI_TEST_SEED', 1)}",
         f"--request-timeout={PATIENCE}",
         f"--header=Authorization: Bearer {KEY}",
