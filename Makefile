@@ -6,6 +6,7 @@
 # make bench    time kernels and whole requests beside their peers
 # make soak     200,000 mixed requests at 4 times the capacity; make kills: 100 of kill -9
 # make dist     pack a bundle that needs only the NVIDIA driver
+# make docs     write the tables of docs/reference.md from the registry
 # make lint     run the linters and the type checker
 # make clean
 #
@@ -31,7 +32,7 @@ endif
 .PHONY: all run demo clean
 all: $(BIN)/smaltid
 
-include mk/compile.mk mk/client.mk mk/web.mk mk/tests.mk mk/fuzz.mk mk/dist.mk
+include mk/compile.mk mk/client.mk mk/web.mk mk/tests.mk mk/fuzz.mk mk/dist.mk mk/docs.mk
 
 run: all
 	@exec tools/run $(BIN)/smaltid $(ARGS)

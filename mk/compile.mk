@@ -70,7 +70,7 @@ packages:
 	@tools/install-packages $(PACKAGES)
 PACKAGES = build $(if $(filter test test-programs bench kit,$(MAKECMDGOALS)),test python) \
            $(filter bench dist,$(MAKECMDGOALS)) $(if $(filter kit,$(MAKECMDGOALS)),bench dist) \
-           $(if $(filter demo soak kills,$(MAKECMDGOALS)),python) \
+           $(if $(filter demo docs soak kills,$(MAKECMDGOALS)),python) \
            $(if $(filter lint,$(MAKECMDGOALS)),lint test python)
 
 build/nvidia/nvjpeg/include/nvjpeg.h: | packages
