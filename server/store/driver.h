@@ -13,6 +13,15 @@ typedef struct {
     sm_bytes bytes;
 } sm_datum;
 
+typedef struct {
+    const char *sql;
+    int slot;    /* the same for the same text */
+    bool fresh;  /* the slot is new */
+    bool posted; /* it is to run to its end, and nobody waits for that */
+    int count;
+    sm_datum data[SM_MOST_ARGUMENTS];
+} sm_statement;
+
 /* Failures go to the connection's error, unless an earlier one is there. */
 typedef struct {
     size_t connection_size;
@@ -21,9 +30,7 @@ typedef struct {
     bool (*begin)(sm_connection *c);      /* false if the connection is lost */
     bool (*end)(sm_connection *c);        /* likewise; commits if it is sound */
 
-    /* `slot` is the same for the same text, and `fresh` says that it is new. */
-    bool (*start)(sm_connection *c, const char *sql, int slot, bool fresh, const sm_datum *data,
-                  int count);
+    bool (*start)(sm_connection *c, const sm_statement *s); /* false unless its slot is filled */
     bool (*step)(sm_connection *c);
     int64_t (*number)(sm_connection *c, int column);
     sm_bytes (*bytes)(sm_connection *c, int column, bool text);
@@ -38,7 +45,8 @@ struct sm_database {
     const sm_driver *driver;
     char *place; /* a folder or a URL; may be NULL */
     pthread_mutex_t lock;
-    sm_connection *idle;
+    sm_connection *idle; /* the last to be used comes first */
+    _Atomic double steady_from;
 };
 
 struct sm_connection {
@@ -46,6 +54,7 @@ struct sm_connection {
     sm_error *error;
     bool writing;
     const char *statements[SM_MOST_STATEMENTS];
+    double used_at;
     sm_connection *next;
 };
 

@@ -28,21 +28,18 @@ static const struct {
     TABLE(SM_JOB_TABLES, "parts", "job, number, bytes", "tlb", "?1, ?2, ?3"),
 };
 
-/* A library that was ever made there may live on in a replica's cache, under a serial that one of
- * ours has too. */
-static void check_unused(sm_connection *to, sm_error *error) {
-    sm_change(to, "LOCK libraries, jobs", "");
-    if (sm_step(sm_query(
-            to, "SELECT 1 FROM libraries_serial_seq WHERE is_called UNION SELECT 1 FROM jobs", "")))
+static void check_empty(sm_connection *to, sm_error *error) {
+    sm_change(to, "LOCK libraries, jobs IN EXCLUSIVE MODE", "");
+    if (sm_step(sm_query(to, "SELECT 1 FROM libraries UNION SELECT 1 FROM jobs", "")))
         sm_error_set(error, SM_CONFLICT,
-                     "the database has been used for libraries or jobs; import into a new one");
+                     "the database has libraries or jobs already; import into an empty one");
 }
 
 static void copy_tables(sm_connection *to, sm_connection *const *from, int *rows) {
     for (int i = 0; i < SM_COUNT(tables); i++) {
         sm_connection *source = sm_query(from[tables[i].source], tables[i].select, "");
-        while (sm_step(source) && sm_change_by_row(to, tables[i].insert, tables[i].types, source))
-            rows[i]++;
+        for (; sm_step(source); rows[i]++)
+            sm_post_row(to, tables[i].insert, tables[i].types, source);
     }
     sm_change(to,
               "SELECT setval('tiles_serial_seq', (SELECT max(serial) FROM tiles)), "
@@ -54,9 +51,9 @@ static void copy_tables(sm_connection *to, sm_connection *const *from, int *rows
 static bool copy(sm_database *target, sm_database *const *sources, sm_error *error) {
     int rows[SM_COUNT(tables)] = {0};
     sm_connection *from[2] = {sm_begin(sources[0], false, error)};
-    from[1] = error->code == SM_OK ? sm_begin(sources[1], false, error) : NULL;
+    from[1] = error->code == SM_OK && sources[1] ? sm_begin(sources[1], false, error) : NULL;
     sm_connection *to = error->code == SM_OK ? sm_begin(target, true, error) : NULL;
-    check_unused(to, error);
+    check_empty(to, error);
     copy_tables(to, from, rows);
     sm_finish(from[0]);
     sm_finish(from[1]);
@@ -66,17 +63,28 @@ static bool copy(sm_database *target, sm_database *const *sources, sm_error *err
     return true;
 }
 
-bool sm_import(const char *folder, const char *url, sm_error *error) {
+static bool has_file(const char *folder, const char *name) {
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/smalti.db", folder);
-    if (access(path, R_OK) != 0)
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    return access(path, F_OK) == 0;
+}
+
+bool sm_import(const char *folder, const char *url, sm_error *error) {
+    if (!has_file(folder, "smalti.db"))
         return sm_fail(error, SM_NOT_FOUND,
-                       "cannot read %.300s; --data-dir names the folder to import", path);
+                       "there is no smalti.db in %.300s; --data-dir names the folder to import",
+                       folder);
+    if (sm_sqlite_is_in_use(folder))
+        return sm_fail(
+            error, SM_CONFLICT,
+            "a daemon is using %.300s; stop it first, or what it takes from now on is left behind",
+            folder);
+    const bool has_jobs = has_file(folder, "jobs.db");
     sm_database *target = sm_postgres_database(url);
     sm_database *sources[] = {sm_sqlite_database(folder, SM_LIBRARY_TABLES),
-                              sm_sqlite_database(folder, SM_JOB_TABLES)};
-    const bool ok =
-        target && sources[0] && sources[1] ? copy(target, sources, error) : sm_fail_memory(error);
+                              has_jobs ? sm_sqlite_database(folder, SM_JOB_TABLES) : NULL};
+    const bool ok = target && sources[0] && (sources[1] || !has_jobs) ? copy(target, sources, error)
+                                                                      : sm_fail_memory(error);
     sm_database_close(target);
     sm_database_close(sources[0]);
     sm_database_close(sources[1]);

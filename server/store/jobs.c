@@ -15,8 +15,9 @@ enum { PART = 1 << 20 }; /* of a body, in a row of its own */
     "SELECT " COLUMNS                                                                              \
     " FROM jobs WHERE id = ?1 AND owner = ?2 AND (expires = 0 OR expires > now_ms())"
 #define IF_HELD " WHERE id = ?1 AND turn = ?2 AND state = " RUNNING
-#define ABANDONED "state = " RUNNING " AND is_gone(runner, lease)"
+#define ABANDONED "?1 = 1 AND state = " RUNNING " AND is_gone(runner, lease)"
 #define EXPIRED "expires BETWEEN 1 AND now_ms()"
+#define UNLOCKED(condition) "id IN (SELECT id FROM jobs WHERE " condition " FOR UPDATE SKIP LOCKED)"
 
 const char *const sm_job_states[SM_JOB_STATES] = {"queued", "running", "done", "failed",
                                                   "cancelled"};
@@ -196,22 +197,26 @@ bool sm_jobs_end(const sm_job_store *s, const sm_stored_job *job, sm_job_state s
     return sm_finish(c);
 }
 
-/* Mostly there is nothing to do, which a reader can see. */
+/* Mostly there is nothing to do, which a reader can see. Leases that ran out while the database was
+ * away say nothing about their runners. Locked rows are left, so that one replica that hangs cannot
+ * hold up the others. */
 bool sm_jobs_tidy(const sm_job_store *s, int counts[SM_JOB_STATES], sm_error *error) {
     sm_connection *c = sm_begin(s->database, false, error);
     memset(counts, 0, SM_JOB_STATES * sizeof *counts);
     sm_query(c, "SELECT state, count(*) FROM jobs GROUP BY state", "");
     while (sm_step(c))
         counts[SM_MIN((unsigned)sm_int(c, 0), SM_JOB_CANCELLED)] = sm_int(c, 1);
-    const bool untidy =
-        sm_step(sm_query(c, "SELECT 1 FROM jobs WHERE (" ABANDONED ") OR " EXPIRED " LIMIT 1", ""));
+    const bool steady = sm_database_is_steady(s->database);
+    const bool untidy = sm_step(sm_query(
+        c, "SELECT 1 FROM jobs WHERE (" ABANDONED ") OR " EXPIRED " LIMIT 1", "i", steady));
     if (!sm_finish(c) || !untidy)
         return error->code == SM_OK;
     c = sm_begin(s->database, true, error);
-    if (sm_change(c, "UPDATE jobs SET state = " QUEUED ", progress = 0 WHERE " ABANDONED, "")) {
+    if (sm_change(c, "UPDATE jobs SET state = " QUEUED ", progress = 0 WHERE " UNLOCKED(ABANDONED),
+                  "i", steady)) {
         counts[SM_JOB_QUEUED]++;
         announce(c);
     }
-    sm_change(c, "DELETE FROM jobs WHERE " EXPIRED, "");
+    sm_change(c, "DELETE FROM jobs WHERE " UNLOCKED(EXPIRED), "");
     return sm_finish(c);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "kernels/base/clock.h"
 #include "server/store/store.h"
 
 typedef struct {
@@ -41,21 +42,24 @@ static library_row find(sm_connection *c, const char *name, sm_error *error) {
     return row;
 }
 
+/* Other writers may make it and drop it meanwhile. */
 static library_row find_or_make(sm_connection *c, const char *name, int tile_size, bool *created,
-                                sm_error *error) {
-    library_row row;
-    *created =
-        !look_up(c, name, &row) &&
-        sm_change(c,
-                  "INSERT INTO libraries (name, tile_size) VALUES (?1, ?2) ON CONFLICT DO NOTHING",
-                  "ti", name, tile_size ? tile_size : SM_DEFAULT_TILE_SIZE);
-    row = find(c, name, error);
-    if (error->code == SM_OK && tile_size && tile_size != row.library.tile_size)
+                                const sm_error *error) {
+    library_row row = {0};
+    *created = false;
+    while (!look_up(c, name, &row) && error->code == SM_OK)
+        *created = sm_change(
+            c, "INSERT INTO libraries (name, tile_size) VALUES (?1, ?2) ON CONFLICT DO NOTHING",
+            "ti", name, tile_size ? tile_size : SM_DEFAULT_TILE_SIZE);
+    return row;
+}
+
+static void check_size(const char *name, sm_library library, int tile_size, sm_error *error) {
+    if (error->code == SM_OK && tile_size && tile_size != library.tile_size)
         sm_error_set(error, SM_CONFLICT,
                      "`%.130s` has tiles of tile_size=%d; give that, delete the library, or use "
                      "another name",
-                     name, row.library.tile_size);
-    return row;
+                     name, library.tile_size);
 }
 
 static bool each_library(sm_store *store,
@@ -77,10 +81,11 @@ static bool describe(sm_store *store, const char *name, sm_library *library, sm_
 static bool create(sm_store *store, const char *name, int tile_size, sm_library *library,
                    bool *created, sm_error *error) {
     sm_connection *c = begin(store, true, error);
-    if (tile_size)
-        sm_change(c, "UPDATE libraries SET tile_size = ?1 WHERE name = ?2 AND tiles = 0", "it",
-                  tile_size, name);
     *library = find_or_make(c, name, tile_size, created, error).library;
+    if (tile_size && library->tiles == 0 &&
+        sm_change(c, "UPDATE libraries SET tile_size = ?1 WHERE name = ?2", "it", tile_size, name))
+        library->tile_size = tile_size;
+    check_size(name, *library, tile_size, error);
     return sm_finish(c);
 }
 
@@ -91,25 +96,30 @@ static bool drop(sm_store *store, const char *name, sm_error *error) {
     return sm_finish(c);
 }
 
+/* Versions follow the clock. A count would repeat once the database was put back to an earlier
+ * state, and would then match features that daemons have cached for other tiles. */
 static void record_change(sm_connection *c, const library_row *row) {
-    sm_change(
-        c, "UPDATE libraries SET tiles = ?1, last_id = ?2, version = version + 1 WHERE serial = ?3",
-        "ill", row->library.tiles, row->last_id, row->serial);
+    const int64_t version = SM_MAX(row->version + 1, sm_wall_clock());
+    sm_change(c, "UPDATE libraries SET tiles = ?1, last_id = ?2, version = ?3 WHERE serial = ?4",
+              "illl", row->library.tiles, row->last_id, version, row->serial);
 }
 
-static bool insert(sm_connection *c, const library_row *row, const sm_tile *tile,
+#define NEWEST "FROM tiles WHERE library = ?1 AND id > ?2 ORDER BY id DESC LIMIT 1"
+#define LAST_ID "coalesce((SELECT id " NEWEST "), ?2)"
+
+/* The database counts the ids, so that no tile waits to hear whether the one before was new. After
+ * a duplicate, the newest tile has its pixels already. */
+static void insert(sm_connection *c, const library_row *row, const sm_tile *tile,
                    const uint8_t *digest) {
     const sm_bytes key = {digest, SM_DIGEST},
                    patches = {tile->patches, 3 * (size_t)SM_TILE_PATCHES};
     const sm_bytes pixels = {tile->pixels, 3 * (size_t)tile->side * tile->side};
-    return sm_change(c,
-                     "INSERT INTO tiles (library, id, name, digest, side, patches) "
-                     "VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (library, digest) DO NOTHING",
-                     "lltbib", row->serial, row->last_id + 1, tile->name, key, tile->side,
-                     patches) &&
-           sm_change(
-               c, "INSERT INTO pixels SELECT serial, ?3 FROM tiles WHERE library = ?1 AND id = ?2",
-               "llb", row->serial, row->last_id + 1, pixels);
+    sm_post(c,
+            "INSERT INTO tiles (library, id, name, digest, side, patches) VALUES (?1, " LAST_ID
+            " + 1, ?3, ?4, ?5, ?6) ON CONFLICT (library, digest) DO NOTHING",
+            "lltbib", row->serial, row->last_id, tile->name, key, tile->side, patches);
+    sm_post(c, "INSERT INTO pixels SELECT serial, ?3 " NEWEST " ON CONFLICT DO NOTHING", "llb",
+            row->serial, row->last_id, pixels);
 }
 
 static bool add(sm_store *store, const char *name, int tile_size, sm_tile_source source,
@@ -118,18 +128,18 @@ static bool add(sm_store *store, const char *name, int tile_size, sm_tile_source
     bool created;
     library_row row = find_or_make(c, name, tile_size, &created, error);
     sm_tile tile;
-    *addition = (sm_addition){0};
-    for (const uint8_t *digest;
-         error->code == SM_OK && source.next(source.context, &tile, &digest);) {
-        const bool fresh = insert(c, &row, &tile, digest);
-        addition->added += fresh;
-        addition->duplicates += !fresh;
-        row.last_id += fresh;
-        row.library.tiles += fresh;
-    }
-    if (addition->added)
+    int offered = 0, added = 0;
+    check_size(name, row.library, tile_size, error);
+    for (const uint8_t *digest; error->code == SM_OK && source.next(source.context, &tile, &digest);
+         offered++)
+        insert(c, &row, &tile, digest);
+    if (sm_step(sm_query(c, "SELECT " LAST_ID, "ll", row.serial, row.last_id)))
+        added = (int)(sm_long(c, 0) - row.last_id);
+    row.last_id += added;
+    row.library.tiles += added;
+    if (added)
         record_change(c, &row);
-    addition->library = row.library;
+    *addition = (sm_addition){added, offered - added, row.library};
     return sm_finish(c);
 }
 

@@ -1,30 +1,30 @@
-/* PostgreSQL as a driver. Values travel in binary, and rows come one at a time. */
+/* PostgreSQL as a driver. Values travel in binary, and rows come one at a time. Posted statements
+ * go through libpq's pipeline, which is left again before any other. */
 #include <endian.h>
-#include <libpq-fe.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/base/clock.h"
 #include "server/log.h"
 #include "server/store/driver.h"
 #include "server/store/schema.h"
+#include "server/store/wire.h"
 
 enum { BYTEA = 17, INT8 = 20, TEXT = 25 }; /* its types' ids */
-enum { PAUSE = 250 };                      /* milliseconds between attempts to connect */
+enum { MOST_POSTED = 256 };
 
 typedef struct {
     sm_database base;
-    _Atomic double failed_at; /* 0 while it can be reached */
-    PGconn *listener;
+    sm_wire_server server;
+    sm_wire listener;
 } database;
 
 typedef struct {
     sm_connection base;
-    PGconn *handle;
+    sm_wire wire;
     PGresult *row;
     bool changed;
+    int posted; /* statements whose answers have not been read */
 } connection;
 
 /* libpq's own words may name hosts and users, so they go to the log and not to clients. */
@@ -36,8 +36,11 @@ static bool complain(connection *c, const PGresult *result) {
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     if (!sm_is_sound(&c->base))
         return false;
-    if (!state || PQstatus(c->handle) != CONNECTION_OK)
+    /* No answer, a server that is going down, or one that has become a standby. */
+    if (!state || strncmp(state, "57P", 3) == 0 || strcmp(state, "25006") == 0) {
+        sm_wire_close(&c->wire);
         return refuse_as_away(c->base.error);
+    }
     sm_log("PostgreSQL: %s", PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
     if (strcmp(state, "53100") == 0)
         return sm_fail(c->base.error, SM_STORAGE_FULL,
@@ -57,42 +60,32 @@ static bool take(connection *c, PGresult *result) {
            status == PGRES_SINGLE_TUPLE || complain(c, result);
 }
 
-static void skip_rest(connection *c) {
-    for (PGresult *result; (result = PQgetResult(c->handle));)
+static void await_posted(connection *c, int leaving) {
+    while (c->posted > leaving && sm_wire_is_open(&c->wire)) {
+        PGresult *result = sm_wire_next(&c->wire);
+        if (PQresultStatus(result) == PGRES_PIPELINE_SYNC) {
+            c->posted--;
+            PQclear(result);
+        } else if (result) {
+            take(c, result);
+        }
+    }
+}
+
+/* Reads what is left of the statements so far. */
+static bool settle(connection *c) {
+    await_posted(c, 0);
+    for (PGresult *result; (result = sm_wire_next(&c->wire));)
         take(c, result);
+    PQexitPipelineMode(c->wire.handle);
+    return sm_wire_is_open(&c->wire) ? sm_is_sound(&c->base) : complain(c, NULL);
 }
 
 static bool execute(connection *c, const char *sql) {
-    return take(c, PQexec(c->handle, sql));
+    return take(c, sm_wire_run(&c->wire, sql));
 }
 
 /* Connecting */
-
-static void ignore_notice(void *context, const char *message) {
-    (void)context, (void)message;
-}
-
-/* The URL comes last, so that it overrides the rest. */
-static PGconn *dial(database *d) {
-    const char *const names[] = {
-        "connect_timeout",           "tcp_user_timeout", "keepalives_idle", "keepalives_interval",
-        "fallback_application_name", "client_encoding",  "dbname",          NULL};
-    const char *const values[] = {"3", "10000", "5", "2", "smaltid", "UTF8", d->base.place, NULL};
-    if (sm_now() < d->failed_at + PAUSE)
-        return NULL;
-    PGconn *handle = PQconnectdbParams(names, values, true);
-    const bool ok = PQstatus(handle) == CONNECTION_OK,
-               failed_before = atomic_exchange(&d->failed_at, ok ? 0 : sm_now()) > 0;
-    const char *why = PQerrorMessage(handle);
-    if (ok && failed_before)
-        sm_log("PostgreSQL is back");
-    if (!ok && !failed_before)
-        sm_log("PostgreSQL cannot be reached: %.*s", (int)strcspn(why, "\n"), why);
-    PQsetNoticeProcessor(handle, ignore_notice, NULL);
-    if (!ok)
-        PQfinish(handle);
-    return ok ? handle : NULL;
-}
 
 static bool read_version(connection *c, int *version) {
     bool ok =
@@ -118,83 +111,99 @@ static bool migrate(connection *c) {
     return ok && sm_check_version(schema, version, c->base.error);
 }
 
-/* The server, too, must notice a replica that has vanished, or its locks would stay. */
+static const char session[] =
+    "SET search_path = smalti; SET default_transaction_isolation = 'read committed';"
+    /* The server, too, must notice a replica that has vanished, or its locks would stay. */
+    "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_user_timeout = 10000;"
+    /* Every statement is written for an index. A plan that suits a table while it is small would
+     * be kept while one upload makes it large. */
+    "SET enable_seqscan = off; SET enable_sort = off; SET jit = off";
+
 static bool connect_to(sm_connection *base) {
     connection *c = (connection *)base;
-    if (!(c->handle = dial((database *)base->database)))
+    if (!sm_wire_open(&c->wire, &((database *)base->database)->server))
         return refuse_as_away(base->error);
-    return execute(c,
-                   "SET search_path = smalti; SET default_transaction_isolation = 'read committed';"
-                   "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET "
-                   "tcp_user_timeout = 10000") &&
-           migrate(c);
+    return execute(c, session) && migrate(c);
 }
 
 static void disconnect(sm_connection *base) {
     PQclear(((connection *)base)->row);
-    PQfinish(((connection *)base)->handle);
+    sm_wire_close(&((connection *)base)->wire);
 }
 
 /* Transactions */
 
+/* No writer pauses, so one that does is frozen and must lose its locks. */
 static bool begin(sm_connection *base) {
     return execute((connection *)base,
-                   base->writing ? "BEGIN" : "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
+                   base->writing ? "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'"
+                                 : "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY");
 }
 
 static bool end(sm_connection *base) {
     connection *c = (connection *)base;
-    skip_rest(c);
-    execute(c, sm_is_sound(base) ? "COMMIT" : "ROLLBACK");
-    return PQtransactionStatus(c->handle) == PQTRANS_IDLE;
+    execute(c, settle(c) ? "COMMIT" : "ROLLBACK");
+    return PQtransactionStatus(c->wire.handle) == PQTRANS_IDLE;
 }
 
 /* Statements */
 
-static bool prepare(connection *c, const char *name, const char *sql, const sm_datum *data,
-                    int count) {
+static bool prepare(connection *c, const char *name, const sm_statement *s) {
     Oid types[SM_MOST_ARGUMENTS];
-    char *text = strdup(sql);
+    char *text = strdup(s->sql);
     if (!text)
         return sm_fail_memory(c->base.error);
     for (char *mark = text; (mark = strchr(mark, '?'));)
         *mark = '$';
-    for (int i = 0; i < count; i++)
-        types[i] = data[i].type == 'l' ? INT8 : data[i].type == 't' ? TEXT : BYTEA;
-    const bool ok = take(c, PQprepare(c->handle, name, text, count, types));
+    for (int i = 0; i < s->count; i++)
+        types[i] = s->data[i].type == 'l' ? INT8 : s->data[i].type == 't' ? TEXT : BYTEA;
+    const bool sent = PQsendPrepare(c->wire.handle, name, text, s->count, types);
     free(text);
-    return ok;
+    return sent ? settle(c) : complain(c, NULL);
 }
 
-static bool start(sm_connection *base, const char *sql, int slot, bool fresh, const sm_datum *data,
-                  int count) {
-    connection *c = (connection *)base;
+static bool send_statement(connection *c, const char *name, const sm_statement *s) {
     const char *values[SM_MOST_ARGUMENTS];
     uint64_t numbers[SM_MOST_ARGUMENTS];
     int sizes[SM_MOST_ARGUMENTS], binary[SM_MOST_ARGUMENTS];
-    char name[16];
-    snprintf(name, sizeof name, "s%d", slot);
-    skip_rest(c);
-    if (!sm_is_sound(base) || (fresh && !prepare(c, name, sql, data, count)))
-        return false;
-    for (int i = 0; i < count; i++) {
-        numbers[i] = htobe64(data[i].number);
-        values[i] = data[i].type == 'l'  ? (char *)&numbers[i]
-                    : data[i].bytes.data ? (char *)data[i].bytes.data
-                                         : "";
-        sizes[i] = (int)(data[i].type == 'l' ? sizeof *numbers : data[i].bytes.size);
+    for (int i = 0; i < s->count; i++) {
+        const sm_datum *d = &s->data[i];
+        numbers[i] = htobe64(d->number);
+        values[i] = d->type == 'l'  ? (char *)&numbers[i]
+                    : d->bytes.data ? (char *)d->bytes.data
+                                    : "";
+        sizes[i] = (int)(d->type == 'l' ? sizeof *numbers : d->bytes.size);
         binary[i] = true;
     }
-    if (!PQsendQueryPrepared(c->handle, name, count, values, sizes, binary, true) ||
-        !PQsetSingleRowMode(c->handle))
+    return PQsendQueryPrepared(c->wire.handle, name, s->count, values, sizes, binary, true);
+}
+
+static bool post(connection *c, const char *name, const sm_statement *s) {
+    if (!PQenterPipelineMode(c->wire.handle) || !send_statement(c, name, s) ||
+        !PQpipelineSync(c->wire.handle))
+        return false;
+    if (++c->posted == MOST_POSTED)
+        await_posted(c, MOST_POSTED / 2);
+    return sm_wire_flush(&c->wire);
+}
+
+static bool start(sm_connection *base, const sm_statement *s) {
+    connection *c = (connection *)base;
+    const bool joins_pipeline = s->posted && !s->fresh && c->posted > 0;
+    char name[16];
+    snprintf(name, sizeof name, "s%d", s->slot);
+    if ((!joins_pipeline && !settle(c)) || (s->fresh && !prepare(c, name, s)))
+        return false;
+    if (s->posted ? !post(c, name, s)
+                  : !send_statement(c, name, s) || !PQsetSingleRowMode(c->wire.handle))
         complain(c, NULL);
     return true;
 }
 
 static bool step(sm_connection *base) {
     connection *c = (connection *)base;
-    PGresult *result = PQgetResult(c->handle);
-    if (!result || !take(c, result))
+    PGresult *result = sm_wire_next(&c->wire);
+    if ((!result && sm_wire_is_open(&c->wire)) || !take(c, result))
         return false;
     c->changed = strtol(PQcmdTuples(result), NULL, 10) > 0;
     return PQresultStatus(result) == PGRES_SINGLE_TUPLE;
@@ -221,28 +230,31 @@ static bool has_changed(sm_connection *base) {
 
 static int listen_to_news(sm_database *base, bool heard) {
     database *d = (database *)base;
+    sm_wire *wire = &d->listener;
     if (heard)
-        PQconsumeInput(d->listener);
-    else if (!d->listener && (d->listener = dial(d)))
-        PQclear(PQexec(d->listener, "LISTEN smalti"));
-    for (PGnotify *news; (news = PQnotifies(d->listener));)
+        PQconsumeInput(wire->handle);
+    else if (!wire->handle && sm_wire_open(wire, &d->server))
+        PQclear(sm_wire_run(wire, "LISTEN smalti"));
+    for (PGnotify *news; (news = PQnotifies(wire->handle));)
         PQfreemem(news);
-    if (PQstatus(d->listener) != CONNECTION_OK) {
-        PQfinish(d->listener);
-        d->listener = NULL;
-    }
-    return PQsocket(d->listener);
+    if (!sm_wire_is_open(wire))
+        sm_wire_close(wire);
+    return PQsocket(wire->handle);
 }
 
 static void close_database(sm_database *base) {
-    PQfinish(((database *)base)->listener);
+    sm_wire_close(&((database *)base)->listener);
 }
 
 sm_database *sm_postgres_database(const char *url) {
     static const sm_driver driver = {
         sizeof(connection), connect_to,     disconnect,    begin, end, start, step, number, bytes,
         has_changed,        listen_to_news, close_database};
-    return sm_database_new(&driver, sizeof(database), url);
+    database *d = sm_database_new(&driver, sizeof *d, url);
+    if (!d)
+        return NULL;
+    d->server.url = d->base.place;
+    return &d->base;
 }
 
 bool sm_postgres_check(const char *url, sm_error *error) {

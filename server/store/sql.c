@@ -3,7 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/base/clock.h"
 #include "server/store/driver.h"
+
+/* Milliseconds for which an unused connection is kept, and for everyone to connect again. */
+enum { LONGEST_IDLE = 30000, RECOVERY = 5000 };
 
 void *sm_database_new(const sm_driver *driver, size_t size, const char *place) {
     sm_database *database = calloc(1, size);
@@ -29,11 +33,35 @@ static sm_connection *take_idle(sm_database *database) {
     return c;
 }
 
+static void discard_idle(sm_database *database, double unused_since) {
+    pthread_mutex_lock(&database->lock);
+    sm_connection **link = &database->idle;
+    while (*link && (*link)->used_at > unused_since)
+        link = &(*link)->next;
+    sm_connection *c = *link;
+    *link = NULL;
+    pthread_mutex_unlock(&database->lock);
+    for (sm_connection *next; c; c = next) {
+        next = c->next;
+        discard(c);
+    }
+}
+
+/* The idle ones are likely lost too, and each might take seconds to show it. */
+static void lose(sm_connection *c) {
+    c->database->steady_from = sm_now() + RECOVERY;
+    discard_idle(c->database, sm_now());
+    discard(c);
+}
+
+bool sm_database_is_steady(const sm_database *database) {
+    return sm_now() >= database->steady_from;
+}
+
 void sm_database_close(sm_database *database) {
     if (!database)
         return;
-    for (sm_connection *c; (c = take_idle(database));)
-        discard(c);
+    discard_idle(database, sm_now());
     database->driver->close(database);
     pthread_mutex_destroy(&database->lock);
     free(database->place);
@@ -62,7 +90,7 @@ sm_connection *sm_begin(sm_database *database, bool writing, sm_error *error) {
         sm_redirect(c, error);
         if ((!fresh || driver->connect(c)) && driver->begin(c))
             return c;
-        discard(c);
+        lose(c);
     }
     return NULL;
 }
@@ -73,13 +101,15 @@ bool sm_finish(sm_connection *c) {
     sm_database *database = c->database;
     const bool lasts = database->driver->end(c), ok = sm_is_sound(c);
     if (!lasts) {
-        discard(c);
+        lose(c);
         return ok;
     }
     pthread_mutex_lock(&database->lock);
+    c->used_at = sm_now();
     c->next = database->idle;
     database->idle = c;
     pthread_mutex_unlock(&database->lock);
+    discard_idle(database, sm_now() - LONGEST_IDLE);
     return ok;
 }
 
@@ -92,38 +122,45 @@ bool sm_is_writing(const sm_connection *c) {
     return c && c->writing;
 }
 
-static sm_connection *start(sm_connection *c, const char *sql, const sm_datum *data, int count) {
-    int slot = 0;
+static void start(sm_connection *c, sm_statement *s) {
     if (!sm_is_sound(c))
-        return c;
-    while (slot < SM_MOST_STATEMENTS && c->statements[slot] && c->statements[slot] != sql)
-        slot++;
-    if (slot == SM_MOST_STATEMENTS)
+        return;
+    while (s->slot < SM_MOST_STATEMENTS && c->statements[s->slot] &&
+           c->statements[s->slot] != s->sql)
+        s->slot++;
+    if (s->slot == SM_MOST_STATEMENTS) {
         sm_error_set(c->error, SM_INTERNAL, "a connection has too many statements");
-    else if (c->database->driver->start(c, sql, slot, !c->statements[slot], data, count))
-        c->statements[slot] = sql;
-    return c;
+        return;
+    }
+    s->fresh = !c->statements[s->slot];
+    if (c->database->driver->start(c, s))
+        c->statements[s->slot] = s->sql;
+}
+
+static void take_arguments(sm_statement *s, const char *types, va_list arguments) {
+    for (; *types; types++) {
+        sm_datum *datum = &s->data[s->count++];
+        if (*types == 'b') {
+            *datum = (sm_datum){'b', .bytes = va_arg(arguments, sm_bytes)};
+        } else if (*types == 't') {
+            const char *text = va_arg(arguments, const char *);
+            *datum = (sm_datum){'t', .bytes = {(const uint8_t *)text, strlen(text)}};
+        } else if (*types == 'l') {
+            *datum = (sm_datum){'l', .number = va_arg(arguments, int64_t)};
+        } else {
+            *datum = (sm_datum){'l', .number = va_arg(arguments, int)};
+        }
+    }
 }
 
 sm_connection *sm_query(sm_connection *c, const char *sql, const char *types, ...) {
-    sm_datum data[SM_MOST_ARGUMENTS];
-    int count = 0;
+    sm_statement s = {.sql = sql};
     va_list arguments;
     va_start(arguments, types);
-    for (; types[count]; count++) {
-        if (types[count] == 'b') {
-            data[count] = (sm_datum){'b', .bytes = va_arg(arguments, sm_bytes)};
-        } else if (types[count] == 't') {
-            const char *text = va_arg(arguments, const char *);
-            data[count] = (sm_datum){'t', .bytes = {(const uint8_t *)text, strlen(text)}};
-        } else if (types[count] == 'l') {
-            data[count] = (sm_datum){'l', .number = va_arg(arguments, int64_t)};
-        } else {
-            data[count] = (sm_datum){'l', .number = va_arg(arguments, int)};
-        }
-    }
+    take_arguments(&s, types, arguments);
     va_end(arguments);
-    return start(c, sql, data, count);
+    start(c, &s);
+    return c;
 }
 
 bool sm_step(sm_connection *c) {
@@ -153,13 +190,23 @@ bool sm_run_to_end(sm_connection *c) {
     return sm_is_sound(c) && c->database->driver->has_changed(c);
 }
 
-bool sm_change_by_row(sm_connection *c, const char *sql, const char *types, sm_connection *source) {
-    sm_datum data[SM_MOST_ARGUMENTS];
-    int count = 0;
-    for (; types[count]; count++)
-        data[count] = types[count] == 'l'
-                          ? (sm_datum){'l', .number = sm_long(source, count)}
-                          : (sm_datum){types[count], .bytes = source->database->driver->bytes(
-                                                         source, count, types[count] == 't')};
-    return sm_run_to_end(start(c, sql, data, count));
+void sm_post(sm_connection *c, const char *sql, const char *types, ...) {
+    sm_statement s = {sql, .posted = true};
+    va_list arguments;
+    va_start(arguments, types);
+    take_arguments(&s, types, arguments);
+    va_end(arguments);
+    start(c, &s);
+}
+
+void sm_post_row(sm_connection *c, const char *sql, const char *types, sm_connection *source) {
+    sm_statement s = {sql, .posted = true, .count = (int)strlen(types)};
+    for (int i = 0; i < s.count; i++) {
+        s.data[i].type = types[i];
+        if (types[i] == 'l')
+            s.data[i].number = sm_long(source, i);
+        else
+            s.data[i].bytes = source->database->driver->bytes(source, i, types[i] == 't');
+    }
+    start(c, &s);
 }

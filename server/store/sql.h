@@ -4,7 +4,7 @@
  *
  * Statements keep to what both understand, with ?1, ?2 for arguments. Besides that:
  *
- *     FOR UPDATE ...          at the end; SQLite drops it, as it has one writer at a time
+ *     FOR UPDATE, SKIP LOCKED SQLite drops these, as it has one writer at a time
  *     now_ms()                the database's clock
  *     runner_id()             tells this process from others
  *     is_gone(runner, lease)  whether a process that took something has died
@@ -24,6 +24,12 @@ typedef enum { SM_LIBRARY_TABLES, SM_JOB_TABLES } sm_tables;
 sm_database *sm_sqlite_database(const char *folder, sm_tables tables);
 sm_database *sm_postgres_database(const char *url);
 bool sm_postgres_check(const char *url, sm_error *error);
+
+/* Whether a living process has opened the jobs of this folder. */
+bool sm_sqlite_is_in_use(const char *folder);
+
+/* False for a few seconds after a connection was lost, while others may not be back yet. */
+bool sm_database_is_steady(const sm_database *database);
 
 /* After every transaction. Takes NULL. */
 void sm_database_close(sm_database *database);
@@ -62,5 +68,9 @@ const char *sm_text(sm_connection *c, int column);
 #define sm_change(c, ...) sm_run_to_end(sm_query(c, __VA_ARGS__))
 bool sm_run_to_end(sm_connection *c);
 
-/* Runs a statement with the columns of another connection's row as its arguments. */
-bool sm_change_by_row(sm_connection *c, const char *sql, const char *types, sm_connection *source);
+/* Runs a statement without waiting for it, so that many share a trip over the network. Its failure
+ * may show only at a later call. */
+void sm_post(sm_connection *c, const char *sql, const char *types, ...);
+
+/* The same, with the columns of another connection's row as its arguments. */
+void sm_post_row(sm_connection *c, const char *sql, const char *types, sm_connection *source);

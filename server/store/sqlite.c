@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <sqlite3.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -105,6 +106,18 @@ static bool sign_in(database *d, const char *path, sm_error *error) {
     d->locks = file;
     d->runner = lock.l_start;
     return true;
+}
+
+bool sm_sqlite_is_in_use(const char *folder) {
+    char name[PATH_MAX];
+    struct flock any = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    snprintf(name, sizeof name, "%s/jobs.db-runners", folder);
+    const int file = open(name, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    const bool locked = fcntl(file, F_OFD_GETLK, &any) == 0 && any.l_type != F_UNLCK;
+    close(file);
+    return locked;
 }
 
 static bool add_functions(connection *c, const char *path) {
@@ -231,23 +244,35 @@ static int bind(sqlite3_stmt *s, int index, sm_datum datum) {
                : sqlite3_bind_blob64(s, index, data, datum.bytes.size, SQLITE_STATIC);
 }
 
-static bool start(sm_connection *base, const char *sql, int slot, bool fresh, const sm_datum *data,
-                  int count) {
-    connection *c = (connection *)base;
-    const char *locking = fresh ? strstr(sql, " FOR UPDATE") : NULL;
-    sqlite3_reset(c->current);
-    if (fresh && !check(c, sqlite3_prepare_v2(c->handle, sql, locking ? (int)(locking - sql) : -1,
-                                              &c->prepared[slot], NULL)))
-        return false;
-    c->current = c->prepared[slot];
-    for (int i = 0; i < count; i++)
-        check(c, bind(c->current, i + 1, data[i]));
-    return true;
+static bool prepare(connection *c, const sm_statement *s) {
+    static const char *const locking[] = {"FOR UPDATE", "SKIP LOCKED"};
+    char *text = strdup(s->sql);
+    if (!text)
+        return sm_fail_memory(c->base.error);
+    for (int i = 0; i < SM_COUNT(locking); i++)
+        for (char *words = text; (words = strstr(words, locking[i]));)
+            memset(words, ' ', strlen(locking[i]));
+    const bool ok = check(c, sqlite3_prepare_v2(c->handle, text, -1, &c->prepared[s->slot], NULL));
+    free(text);
+    return ok;
 }
 
 static bool step(sm_connection *base) {
     const int status = sqlite3_step(((connection *)base)->current);
     return check((connection *)base, status) && status == SQLITE_ROW;
+}
+
+static bool start(sm_connection *base, const sm_statement *s) {
+    connection *c = (connection *)base;
+    sqlite3_reset(c->current);
+    if (s->fresh && !prepare(c, s))
+        return false;
+    c->current = c->prepared[s->slot];
+    for (int i = 0; i < s->count; i++)
+        check(c, bind(c->current, i + 1, s->data[i]));
+    if (s->posted)
+        sm_run_to_end(base);
+    return true;
 }
 
 static int64_t number(sm_connection *base, int column) {
