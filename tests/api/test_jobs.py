@@ -1,7 +1,10 @@
 """Asynchronous jobs, in SQLite and in PostgreSQL."""
 
+import http.client
+import os
 import re
 import signal
+from contextlib import ExitStack, suppress
 
 import pytest
 
@@ -28,7 +31,19 @@ FORM = {"Content-Type": f"multipart/form-data; boundary={BOUNDARY}"}
 
 @pytest.fixture
 def start(store):
-    return lambda *flags: Daemon("--devices=cpu", "--job-lease=1s", store, *flags)
+    return lambda *flags: Daemon("--devices=cpu", "--job-lease=1h", store, *flags)
+
+
+@pytest.fixture
+def kill(request, store):
+    """Also ends the lease. One that was short enough to wait for might run out under load."""
+
+    def kill(daemon):
+        daemon.kill()
+        if store.startswith("--database="):
+            request.getfixturevalue("postgres").end_leases(store.removeprefix("--database="))
+
+    return kill
 
 
 def test_the_result_is_the_reply_that_the_request_would_have_had(store, device):
@@ -109,14 +124,20 @@ def test_progress_and_cancelling(start):
         assert (jobs_in(daemon), daemon.devices()[0]["completed"]) == (0, 2)
 
 
-def test_deadline_and_expiry(start):
-    with start("--job-timeout=200ms", "--job-ttl=2s", "--max-jobs=1") as daemon:
+def test_deadline_and_the_most_jobs(start):
+    with start("--job-timeout=200ms", "--max-jobs=1") as daemon:
         job = submit(daemon, slow(), WIDE)
+        assert_problem(result(daemon, job), 504, "deadline_exceeded", "job_timeout")
         assert_problem(
             daemon.request("POST", "/v1/ops/erode", SMALL, ASYNC), 503, "queue_full", "max_jobs"
         )
-        assert_problem(result(daemon, job), 504, "deadline_exceeded", "job_timeout")
+
+
+def test_an_ended_job_expires_and_makes_room(start):
+    with start("--job-ttl=100ms", "--max-jobs=1") as daemon:
+        job = submit(daemon)
         wait_until(lambda: daemon.get(job).status == 404)
+        assert daemon.devices()[0]["completed"] == 1
         wait_until(lambda: daemon.request("POST", "/v1/ops/erode", SMALL, ASYNC).status == 202)
 
 
@@ -132,30 +153,45 @@ def test_storage_is_bounded(start):
         assert_problem(result(daemon, job), 507, "storage_full", "max_job_storage")
 
 
-def test_jobs_survive_a_kill_but_not_two_of_their_own(start):
+def test_jobs_survive_a_kill_but_not_two_of_their_own(start, kill):
     with start("--streams=1") as daemon:
         guilty, waiting = submit(daemon, slow(), WIDE), submit(daemon)
         under_way(daemon, guilty)
-        daemon.kill()
+        kill(daemon)
     with start("--streams=2") as daemon:
         assert result(daemon, waiting).status == 200
         under_way(daemon, guilty)
-        daemon.kill()
+        kill(daemon)
     with start() as daemon:
         assert_problem(result(daemon, guilty), 500, "job_interrupted", "twice")
         assert result(daemon, waiting).status == 200
 
 
-def test_sigterm_finishes_a_short_job_and_hands_back_a_long_one(start):
+def test_sigterm_finishes_a_short_job(start):
+    with start("--timeout=1h") as daemon:
+        job = submit(daemon, slow(1), WIDE)
+        # One that has been claimed and has not reached a device yet would be handed back.
+        wait_until(lambda: jobs_in(daemon) or state(daemon, job) == "done")
     with start() as daemon:
-        short = submit(daemon, slow(10), WIDE)
-        wait_until(lambda: state(daemon, short) != "queued")
-    long = None
-    for _ in range(3):
-        with start("--timeout=300ms") as daemon:
-            assert state(daemon, short) == "done"
-            long = long or submit(daemon, slow(), WIDE)
-            under_way(daemon, long)
+        assert (state(daemon, job), daemon.devices()[0]["completed"]) == ("done", 0)
+
+
+def test_sigterm_hands_back_a_long_job(start, kill):
+    """After one kill, a further run that counted against the job would be its last."""
+
+    def is_working():
+        with suppress(OSError, http.client.HTTPException):  # `timeout` also cuts off slow headers
+            return jobs_in(daemon)
+
+    with start() as daemon:
+        job = submit(daemon, slow(), WIDE)
+        under_way(daemon, job)
+        kill(daemon)
+    with start("--timeout=300ms") as daemon:
+        wait_until(is_working)
+    with start() as daemon:
+        under_way(daemon, job)
+        assert daemon.request("DELETE", job).json()["state"] == "cancelled"
 
 
 def test_two_daemons_share_their_jobs(start):
@@ -170,16 +206,22 @@ def test_two_daemons_share_their_jobs(start):
 
 
 def test_a_late_result_overwrites_nothing(postgres):
-    flags = ("--job-lease=1s", f"--database={postgres.new_database()}")
-    with Daemon("--devices=cpu", *flags) as first:
-        job = submit(first, slow(60), WIDE)
-        under_way(first, job)
-        first.process.send_signal(signal.SIGSTOP)
-        try:
-            with Daemon("--devices=cpu", *flags) as second:
-                taken_over = result(second, job).headers["Server-Timing"]
-        finally:
-            first.process.send_signal(signal.SIGCONT)
-        wait_until(lambda: jobs_in(first) == 0)
-    with Daemon("--devices=cpu", *flags) as third:
-        assert result(third, job).headers["Server-Timing"] == taken_over
+    """The first daemon wakes and tries to end a job that the second is running by then."""
+    url = postgres.new_database()
+    flags = ("--devices=cpu", "--job-lease=1h", f"--database={url}")
+    with ExitStack() as later:
+        with Daemon(*flags) as first:
+            job = submit(first, slow(), WIDE)
+            under_way(first, job)
+            first.process.send_signal(signal.SIGSTOP)
+            try:
+                os.waitpid(first.process.pid, os.WUNTRACED)
+                postgres.end_leases(url)
+                second = later.enter_context(Daemon(*flags))
+                later.callback(second.request, "DELETE", job)
+                under_way(second, job)
+            finally:
+                first.process.send_signal(signal.SIGCONT)
+            wait_until(lambda: jobs_in(first) == 0)
+        assert (state(second, job), jobs_in(second)) == ("running", 1)
+        assert postgres.query(url, "SELECT turn FROM smalti.jobs") == "2"
