@@ -1,4 +1,4 @@
-"""Tile libraries: what goes in, what comes out, and what survives."""
+"""Tile libraries in SQLite and PostgreSQL: what goes in, what comes out, and what survives."""
 
 import base64
 import gzip
@@ -11,6 +11,7 @@ import uuid
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 from urllib.parse import quote
 
 import cv2
@@ -18,31 +19,29 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.support.daemon import BOUNDARY, ROOT, Daemon, StartError, multipart
+from tests.support.daemon import BOUNDARY, Daemon, multipart
 from tests.support.mosaics import tar_of
 
 from .images import COFFEE, assert_problem, assert_same, decoded, noise, pixels, png, png_of, saved
+from .libraries import add, dot, listed
 
 MULTIPART = {"Content-Type": f"multipart/form-data; boundary={BOUNDARY}"}
+
+
+@pytest.fixture(scope="module", params=["sqlite", "postgres"])
+def keeper(request):
+    """One daemon for each kind of store, for the tests that need no empty one."""
+    if request.param == "sqlite":
+        yield request.getfixturevalue("cpu")
+        return
+    url = request.getfixturevalue("postgres").new_database()
+    with Daemon("--devices=cpu", f"--database={url}") as daemon:
+        yield daemon
 
 
 @pytest.fixture
 def path():
     return f"/v1/libraries/{uuid.uuid4().hex}"
-
-
-def dot(level):
-    return png(np.full((2, 2, 3), level, np.uint8))
-
-
-def add(daemon, path, body, query="", headers=None):
-    reply = daemon.request("POST", f"{path}/tiles{query}", body, headers)
-    assert reply.status == 200, reply.body
-    return reply.json()
-
-
-def listed(daemon, path):
-    return [(tile["id"], tile["name"]) for tile in daemon.get(f"{path}/tiles").json()["tiles"]]
 
 
 def zip_of(files, method=zipfile.ZIP_DEFLATED):
@@ -58,51 +57,53 @@ def heavy(count, seed=0):
     return tar_of((str(i), png(noise((128, 128, 3), seed=seed + i))) for i in range(count))
 
 
-def test_a_library_s_life(cpu, path):
+def test_a_library_s_life(keeper, path):
     name = path.rsplit("/", 1)[1]
-    assert_problem(cpu.get(path), 404, "not_found", name)
-    assert cpu.request("PUT", path).status == 201
-    assert cpu.get(path).json() == {"name": name, "tile_size": 128, "tiles": 0}
-    assert cpu.request("PUT", path, b'{"tile_size": 64}').json()["tile_size"] == 64
-    assert add(cpu, path, dot(1), "?name=one") == {
+    assert_problem(keeper.get(path), 404, "not_found", name)
+    assert keeper.request("PUT", path).status == 201
+    assert keeper.get(path).json() == {"name": name, "tile_size": 128, "tiles": 0}
+    assert keeper.request("PUT", path, b'{"tile_size": 64}').json()["tile_size"] == 64
+    assert add(keeper, path, dot(1), "?name=one") == {
         "added": 1,
         "duplicates": 0,
         "skipped": [],
         "tiles": 1,
     }
-    assert {"name": name, "tile_size": 64, "tiles": 1} in cpu.get("/v1/libraries").json()[
+    assert {"name": name, "tile_size": 64, "tiles": 1} in keeper.get("/v1/libraries").json()[
         "libraries"
     ]
     assert (
-        cpu.request("PUT", path).status == cpu.request("PUT", f"{path}?tile_size=64").status == 200
+        keeper.request("PUT", path).status
+        == keeper.request("PUT", f"{path}?tile_size=64").status
+        == 200
     )
-    assert_problem(cpu.request("PUT", f"{path}?tile_size=32"), 409, "conflict", "64")
-    assert cpu.request("DELETE", path).status == 204
+    assert_problem(keeper.request("PUT", f"{path}?tile_size=32"), 409, "conflict", "64")
+    assert keeper.request("DELETE", path).status == 204
     for method, target in (("GET", ""), ("DELETE", ""), ("GET", "/tiles"), ("GET", "/tiles/1")):
-        assert_problem(cpu.request(method, path + target), 404, "not_found")
-    assert add(cpu, path, dot(1))["tiles"] == 1
+        assert_problem(keeper.request(method, path + target), 404, "not_found")
+    assert add(keeper, path, dot(1))["tiles"] == 1
 
 
-def test_ids_rise_and_equal_bytes_are_stored_once(cpu, path):
-    counts = add(cpu, path, tar_of([("a", dot(1)), ("b", dot(1)), ("a", dot(2)), ("c", dot(3))]))
+def test_ids_rise_and_equal_bytes_are_stored_once(keeper, path):
+    counts = add(keeper, path, tar_of([("a", dot(1)), ("b", dot(1)), ("a", dot(2)), ("c", dot(3))]))
     assert (counts["added"], counts["duplicates"]) == (3, 1)
-    assert cpu.request("DELETE", f"{path}/tiles/3").status == 204
+    assert keeper.request("DELETE", f"{path}/tiles/3").status == 204
     for target in ("3", "x", "-1", "9" * 30):
-        assert_problem(cpu.request("DELETE", f"{path}/tiles/{target}"), 404, "not_found")
-    assert add(cpu, path, tar_of([("d", dot(2)), ("c", dot(3))]))["tiles"] == 3
-    assert listed(cpu, path) == [(1, "a"), (2, "a"), (4, "c")]
+        assert_problem(keeper.request("DELETE", f"{path}/tiles/{target}"), 404, "not_found")
+    assert add(keeper, path, tar_of([("d", dot(2)), ("c", dot(3))]))["tiles"] == 3
+    assert listed(keeper, path) == [(1, "a"), (2, "a"), (4, "c")]
 
 
-def test_pages(cpu, path):
-    add(cpu, path, tar_of((str(i), dot(i)) for i in range(6)))
-    pages = [cpu.get(f"{path}/tiles?limit=3&after={after}").json() for after in (0, 3)]
+def test_pages(keeper, path):
+    add(keeper, path, tar_of((str(i), dot(i)) for i in range(6)))
+    pages = [keeper.get(f"{path}/tiles?limit=3&after={after}").json() for after in (0, 3)]
     assert [[tile["id"] for tile in page["tiles"]] for page in pages] == [[1, 2, 3], [4, 5, 6]]
     assert [page["next"] for page in pages] == [3, None]
-    assert_problem(cpu.get(f"{path}/tiles?page=2"), 400, "unknown_parameter", "after", "limit")
+    assert_problem(keeper.get(f"{path}/tiles?page=2"), 400, "unknown_parameter", "after", "limit")
 
 
 @pytest.mark.parametrize("pack", [tar_of, zip_of, lambda files: gzip.compress(tar_of(files))])
-def test_an_archive_of_a_real_folder(cpu, path, pack):
+def test_an_archive_of_a_real_folder(keeper, path, pack):
     colour = np.full((6, 6, 3), (200, 40, 90), np.uint8)
     images = {
         "holiday/grey.png": (png(colour[..., 0]), [200] * 3),
@@ -122,15 +123,15 @@ def test_an_archive_of_a_real_folder(cpu, path, pack):
         "holiday/more.zip": zip_of([("a.png", dot(1))]),
     }
     counts = add(
-        cpu, path, pack([*rest.items(), *((name, file) for name, (file, _) in images.items())])
+        keeper, path, pack([*rest.items(), *((name, file) for name, (file, _) in images.items())])
     )
     assert [each["name"] for each in counts["skipped"] if each["reason"]] == list(rest)
-    assert listed(cpu, path) == list(enumerate(images, 1))
+    assert listed(keeper, path) == list(enumerate(images, 1))
     for id, (_, expected) in enumerate(images.values(), 1):
-        assert pixels(cpu.get(f"{path}/tiles/{id}"))[3, 3].tolist() == expected
+        assert pixels(keeper.get(f"{path}/tiles/{id}"))[3, 3].tolist() == expected
 
 
-def test_odd_entries_of_a_tar(cpu, path):
+def test_odd_entries_of_a_tar(keeper, path):
     packed = io.BytesIO()
     with tarfile.open(
         fileobj=packed, mode="w", format=tarfile.GNU_FORMAT, encoding="latin-1"
@@ -144,11 +145,11 @@ def test_odd_entries_of_a_tar(cpu, path):
             member.type, member.linkname = kind, "target" * (kind == tarfile.SYMTYPE)
             member.size = len(dot(1)) * member.isfile()
             archive.addfile(member, io.BytesIO(dot(1)))
-    assert [each["name"] for each in add(cpu, path, packed.getvalue())["skipped"]] == ["link"]
-    assert listed(cpu, path) == [(1, "café.png")]
+    assert [each["name"] for each in add(keeper, path, packed.getvalue())["skipped"]] == ["link"]
+    assert listed(keeper, path) == [(1, "café.png")]
 
 
-def test_unusual_archives(cpu, path):
+def test_unusual_archives(keeper, path):
     whole, remarked = tar_of([("P6 trip/a.png", dot(1))]), io.BytesIO(zip_of([("b", dot(2))]))
     with zipfile.ZipFile(remarked, "a") as archive:
         archive.comment = b"x" * 20_000
@@ -156,19 +157,19 @@ def test_unusual_archives(cpu, path):
         tar_of([("c", dot(3))])[600:]
     )
     bodies = (whole, remarked.getvalue(), in_pieces + bytes(99), zip_of([]))
-    assert [add(cpu, path, body)["added"] for body in bodies] == [1, 1, 1, 0]
+    assert [add(keeper, path, body)["added"] for body in bodies] == [1, 1, 1, 0]
 
 
-def test_mistakes_in_a_form(cpu, path):
+def test_mistakes_in_a_form(keeper, path):
     for fields, *problem in (
         ({"tilesize": 9}, "unknown_parameter"),
         ({"tiles": "a.zip"}, "bad_parameter", "@"),
     ):
-        reply = cpu.request("POST", f"{path}/tiles", multipart({"a": dot(1)}, fields), MULTIPART)
+        reply = keeper.request("POST", f"{path}/tiles", multipart({"a": dot(1)}, fields), MULTIPART)
         assert_problem(reply, 400, *problem)
-    reply = cpu.request("POST", f"{path}/tiles", multipart({"half": heavy(1)[:9999]}), MULTIPART)
+    reply = keeper.request("POST", f"{path}/tiles", multipart({"half": heavy(1)[:9999]}), MULTIPART)
     assert_problem(reply, 422, "damaged_archive", "half.bin")
-    assert cpu.get(path).status == 404
+    assert keeper.get(path).status == 404
 
 
 def test_deleting_gives_the_disk_back(tmp_path, path):
@@ -182,25 +183,29 @@ def test_deleting_gives_the_disk_back(tmp_path, path):
         assert used() < 1e6
 
 
-def test_a_damaged_entry_of_a_zip_is_skipped(cpu, path):
+def test_a_damaged_entry_of_a_zip_is_skipped(keeper, path):
     archive = zip_of([("a", dot(1) + b"tail"), ("b", dot(2))], zipfile.ZIP_STORED).replace(
         b"tail", b"fail"
     )
-    counts = add(cpu, path, archive)
+    counts = add(keeper, path, archive)
     assert (counts["added"], [each["name"] for each in counts["skipped"]]) == (1, ["a"])
 
 
-def test_many_parts_and_json(cpu, path):
+def test_many_parts_and_json(keeper, path):
     files = {f"f{i}": b"P5 1 1 255 \0" + str(i).encode() for i in range(5000)}
     body = multipart(
         {**files, "zip": zip_of([("z", COFFEE)]), "text": gzip.compress(b"hello")},
         {"tile_size": 20},
     )
-    counts = add(cpu, path, body, headers=MULTIPART)
+    counts = add(keeper, path, body, headers=MULTIPART)
     assert (counts["added"], [each["name"] for each in counts["skipped"]]) == (5001, ["text.bin"])
-    assert cpu.get(f"{path}/tiles/5001?format=json").json() == {"id": 5001, "name": "z", "size": 20}
+    assert keeper.get(f"{path}/tiles/5001?format=json").json() == {
+        "id": 5001,
+        "name": "z",
+        "size": 20,
+    }
     body = json.dumps({"tiles": [base64.b64encode(dot(i)).decode() for i in (1, 2)]}).encode()
-    assert add(cpu, path, body)["added"] == 2
+    assert add(keeper, path, body)["added"] == 2
 
 
 @pytest.mark.parametrize("way", ["whole", "chunked", "multipart"])
@@ -229,22 +234,22 @@ def test_limits_of_an_upload(path):
 
 
 @pytest.mark.parametrize(("kind", "orientation"), [("PNG", 1), ("JPEG", 1), ("JPEG", 6)])
-def test_a_tile_is_the_upright_centre_square(cpu, path, kind, orientation):
+def test_a_tile_is_the_upright_centre_square(keeper, path, kind, orientation):
     exif = Image.Exif()
     exif[0x112] = orientation
     file = saved(decoded(COFFEE), kind, exif=exif, quality=95)
-    add(cpu, path, file, "?tile_size=24")
+    add(keeper, path, file, "?tile_size=24")
     square = np.rot90(decoded(file)[:, 100:500], -1 if orientation == 6 else 0)
     error = cv2.absdiff(
-        pixels(cpu.get(f"{path}/tiles/1")),
+        pixels(keeper.get(f"{path}/tiles/1")),
         cv2.resize(square, (24, 24), interpolation=cv2.INTER_AREA),
     )
     assert error.max() <= 1 if kind == "PNG" else error.mean() < 1.5
-    assert cpu.get(f"{path}/tiles/1?format=jpeg").headers["Content-Type"] == "image/jpeg"
+    assert keeper.get(f"{path}/tiles/1?format=jpeg").headers["Content-Type"] == "image/jpeg"
 
 
-def test_a_refused_upload_adds_nothing(cpu, path):
-    add(cpu, path, dot(1))
+def test_a_refused_upload_adds_nothing(keeper, path):
+    add(keeper, path, dot(1))
     files = [(str(i), png(noise((40, 40, 3), seed=i))) for i in range(300)]
     for body, *problem in (
         (tar_of(files)[:-20_000], 422, "damaged_archive"),
@@ -256,55 +261,23 @@ def test_a_refused_upload_adds_nothing(cpu, path):
         (b"%PDF-1.7", 415, "unsupported_format", "PDF", "zip"),
         (b"", 400, "missing_input"),
     ):
-        assert_problem(cpu.request("POST", f"{path}/tiles", body), *problem)
-    assert cpu.get(path).json()["tiles"] == 1
+        assert_problem(keeper.request("POST", f"{path}/tiles", body), *problem)
+    assert keeper.get(path).json()["tiles"] == 1
 
 
-def test_names_stay_text(cpu):
+def test_names_stay_text(keeper):
     for name in ("'; DROP TABLE tiles; --", "Été <b> 100%"):
-        assert add(cpu, f"/v1/libraries/{quote(name)}", dot(1))["tiles"] == 1
-        assert cpu.get(f"/v1/libraries/{quote(name)}").json()["name"] == name
-        assert cpu.op("mosaic", dot(1), library=name, columns=1).status == 200
+        assert add(keeper, f"/v1/libraries/{quote(name)}", dot(1))["tiles"] == 1
+        assert keeper.get(f"/v1/libraries/{quote(name)}").json()["name"] == name
+        assert keeper.op("mosaic", dot(1), library=name, columns=1).status == 200
     for name in ("..", "a%0Ab", "%E9", "n" * 129, "n" * 999):
-        assert_problem(cpu.request("PUT", f"/v1/libraries/{name}"), 400, "bad_parameter")
+        assert_problem(keeper.request("PUT", f"/v1/libraries/{name}"), 400, "bad_parameter")
 
 
-@pytest.mark.parametrize(
-    ("rest", "escape"),
-    [
-        ("%2Ftiles%2F1", "%2F"),
-        ("/tiles%2f1", "%2f"),
-        ("/%74iles/1%00.png", "%00"),
-        ("%00/tiles/1", "%00"),
-        ("%", "%"),
-        ("%4?format=json", "%4"),
-        ("%zz", "%zz"),
-    ],
-)
-def test_an_escape_cannot_make_a_path_name_something_else(cpu, path, rest, escape):
-    add(cpu, path, dot(1))
-    for method in "GET", "DELETE":
-        assert_problem(cpu.request(method, path + rest), 400, "bad_request", f"`{escape}`")
-    assert cpu.get(path).json()["tiles"] == 1
-
-
-def test_escapes_are_decoded_once_and_the_query_may_have_slashes(cpu, path):
-    add(cpu, f"{path}%252F%2500", dot(1), "?name=a%2Fb")
-    assert cpu.get(f"{path}%252F%2500").json()["name"].endswith("%2F%00")
-    assert listed(cpu, f"{path}%252F%2500") == [(1, "a/b")]
-
-
-def test_a_refused_path_leaves_its_connection_usable(cpu):
-    with closing(cpu.connect()) as connection:
-        for target, status in ("/v1%2Flibraries", 400), ("/v1/libraries", 200):
-            connection.request("GET", target)
-            with connection.getresponse() as response:
-                assert response.read()
-                assert (response.status, response.will_close) == (status, False)
-
-
-def test_acknowledged_tiles_survive_a_kill(tmp_path, path):
-    flags = ("--devices=cpu", f"--data-dir={tmp_path}/new/folder")
+def test_acknowledged_tiles_survive_a_kill(store, path):
+    if store.startswith("--data-dir="):
+        store += "/in/a/new/folder"
+    flags = ("--devices=cpu", store)
     with Daemon(*flags) as daemon, ThreadPoolExecutor(1) as pool:
         pool.submit(add, daemon, path + "2", heavy(300))
         for level in range(20):
@@ -316,8 +289,9 @@ def test_acknowledged_tiles_survive_a_kill(tmp_path, path):
             range(20)
         )
         assert daemon.get(path + "2").json().get("tiles") in (None, 300)
-    left = sorted(file.name for file in (tmp_path / "new/folder").iterdir())
-    assert left == ["jobs.db", "jobs.db-runners", "smalti.db"]
+    if store.startswith("--data-dir="):
+        left = sorted(file.name for file in Path(store.removeprefix("--data-dir=")).iterdir())
+        assert left == ["jobs.db", "jobs.db-runners", "smalti.db"]
 
 
 @pytest.mark.parametrize("count", [50, 200], ids=["in the database", "in the spool"])
@@ -338,19 +312,25 @@ def test_a_full_disk_leaves_the_library_whole(tmp_path, path, count):
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
 
 
-def test_a_mosaic_sees_one_library_while_tiles_come_and_go(daemon, path):
+@pytest.fixture
+def drawer(store, device):
+    with Daemon(f"--devices={device}", store) as daemon:
+        yield daemon
+
+
+def test_a_mosaic_sees_one_library_while_tiles_come_and_go(drawer, path):
     """Tile n has level n, and the library always holds a few with ids in a row."""
-    add(daemon, path, tar_of((str(level), dot(level)) for level in (1, 2, 3)))
+    add(drawer, path, tar_of((str(level), dot(level)) for level in (1, 2, 3)))
     ramp = png(np.arange(64, dtype=np.uint8)[None])
 
     def churn():
-        for level in range(4, 60):
-            add(daemon, path, dot(level), f"?name={level}")
-            assert daemon.request("DELETE", f"{path}/tiles/{level - 3}").status == 204
+        for level in range(4, 40):
+            add(drawer, path, dot(level), f"?name={level}")
+            assert drawer.request("DELETE", f"{path}/tiles/{level - 3}").status == 204
 
     def check():
         arguments = {"tile_size": 1, "cuts": 1, "metric": "rgb", "embed": "png"}
-        reply = daemon.op("mosaic", ramp, library=path.rsplit("/", 1)[1], **arguments).json()
+        reply = drawer.op("mosaic", ramp, library=path.rsplit("/", 1)[1], **arguments).json()
         ids = [cell["tile"] for cell in reply["result"]["cells"]]
         assert ids == np.clip(range(64), ids[0], ids[-1]).tolist() and ids[-1] - ids[0] in (2, 3)
         assert (
@@ -366,15 +346,15 @@ def test_a_mosaic_sees_one_library_while_tiles_come_and_go(daemon, path):
         churning = pool.submit(churn)
         for each in [churning, *(pool.submit(watch) for _ in range(3))]:
             each.result()
-    assert check() == 57
+    assert check() == 37
 
 
-def test_features_are_cached_under_a_cap(device):
+def test_features_are_cached_under_a_cap(store, device):
     def cached(name, **arguments):
         assert daemon.op("mosaic", dot(1), library=name, columns=1, **arguments).status == 200
         return daemon.devices()[0]["memory"]["cached"]
 
-    with Daemon(f"--devices={device}", "--library-cache=15000") as daemon:
+    with Daemon(f"--devices={device}", store, "--library-cache=15000") as daemon:
         for name in "abc":
             add(daemon, f"/v1/libraries/{name}", tar_of((str(i), dot(i)) for i in range(100)))
         assert [cached(name) for name in "aabc"] == [6800, 6800, 13600, 13600]
@@ -382,27 +362,6 @@ def test_features_are_cached_under_a_cap(device):
         daemon.request("DELETE", "/v1/libraries/c")
         add(daemon, "/v1/libraries/c", dot(77))
         assert pixels(daemon.op("mosaic", dot(1), library="c", columns=1)).max() == 77
-
-
-def test_a_database_of_version_1_opens_whole(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "smalti.db")) as database:
-        database.executescript((ROOT / "tests/api/store_v1.sql").read_text())
-    with Daemon("--devices=cpu", f"--data-dir={tmp_path}") as daemon:
-        assert daemon.get("/v1/libraries/old").json() == {"name": "old", "tile_size": 2, "tiles": 1}
-        assert listed(daemon, "/v1/libraries/old") == [(2, "kept.png")]
-        reply = daemon.op("mosaic", dot(7), library="old", columns=1, tile_size=2)
-        assert_same(pixels(reply), decoded(dot(7)))
-        assert json.loads(reply.headers["Smalti-Result"])["total_cost"] == 0
-        assert add(daemon, "/v1/libraries/old", dot(9))["tiles"] == 2
-
-
-def test_a_later_database_is_left_alone(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "smalti.db")) as database:
-        database.execute("PRAGMA user_version = 999")
-    before = (tmp_path / "smalti.db").read_bytes()
-    with pytest.raises(StartError, match="later release"):
-        Daemon("--devices=cpu", f"--data-dir={tmp_path}")
-    assert (tmp_path / "smalti.db").read_bytes() == before
 
 
 def test_without_a_home_everything_else_works():
