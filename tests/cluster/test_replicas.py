@@ -1,0 +1,32 @@
+"""config/haproxy.cfg, and a short run of `make test-cluster`."""
+
+import subprocess
+
+import pytest
+
+from tests.cluster.replicas import CONFIG, HAPROXY, Cluster
+from tests.cluster.trials import crashes, rolling_restarts
+from tests.conftest import lacking
+
+
+@pytest.fixture(autouse=True)
+def _haproxy():
+    if not HAPROXY:
+        lacking("there is no HAProxy", "SMALTI_REQUIRE_TOOLS")
+
+
+@pytest.mark.parametrize(
+    "env", [{}, {"REPLICA_DNS": "127.0.0.1:53", "REPLICA_NAME": "a.test:8770"}]
+)
+def test_haproxy_has_no_warning(env):
+    check = subprocess.run(
+        [HAPROXY, "-c", "-dW", "-f", CONFIG], env=env, capture_output=True, text=True, check=False
+    )
+    assert (check.returncode, check.stderr) == (0, "")
+
+
+def test_restarts_fail_no_request_and_crashes_lose_nothing(own_postgres):
+    with Cluster(own_postgres) as cluster:
+        for trial in (rolling_restarts, crashes):
+            counts = trial(cluster, 1)
+            assert counts["tiles"] > 0 and counts["jobs done"] > 0
