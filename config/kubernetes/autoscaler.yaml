@@ -1,0 +1,21 @@
+# Needs smalti_queue_depth in the custom metrics API, from Prometheus and an adapter.
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata:
+  name: smalti
+spec:
+  scaleTargetRef: { apiVersion: apps/v1, kind: Deployment, name: smalti }
+  minReplicas: 2
+  maxReplicas: 8
+  metrics:
+    # Requests and stored jobs that wait or run on a replica. It has 16 streams and takes as many
+    # stored jobs, so the target is below that, or a backlog of those would never add a replica.
+    - type: Pods
+      pods:
+        metric: { name: smalti_queue_depth }
+        target: { type: AverageValue, averageValue: "10" }
+  behavior:
+    scaleDown:
+      stabilizationWindowSeconds: 300
+      policies:
+        - { type: Pods, value: 1, periodSeconds: 60 }
