@@ -32,6 +32,7 @@ struct sm_runner {
     int bell;
     atomic_bool closing;
     atomic_int counts[SM_JOB_STATES];
+    double tidied;
     pthread_mutex_t lock;
     pthread_cond_t answered;
     int seat_count;
@@ -157,21 +158,29 @@ static bool claim(sm_runner *r, seat *s) {
     return true;
 }
 
-static void do_rounds(sm_runner *r) {
+/* Returns how many jobs are queued. */
+static int tidy(sm_runner *r) {
     int counts[SM_JOB_STATES];
     sm_error error;
-    for (seat *s = r->seats; s < r->seats + r->seat_count; s++)
-        if (s->taken && sm_now() > s->renewed + BEAT)
-            renew(r, s);
     const bool works = sm_jobs_tidy(r->service->jobs, counts, &error);
     if (!works && r->counts[0] >= 0)
         sm_log("no stored job can run for now: %s", error.detail);
     for (int i = 0; i < SM_JOB_STATES; i++)
         r->counts[i] = works ? counts[i] : -1;
-    for (seat *s = r->seats; works && counts[SM_JOB_QUEUED] > 0 && s < r->seats + r->seat_count;
-         s++)
+    r->tidied = sm_now();
+    return works ? counts[SM_JOB_QUEUED] : 0;
+}
+
+/* Each new job wakes every replica, and tidying counts all jobs. So between beats the clerk only
+ * claims, until that fails. */
+static void do_rounds(sm_runner *r) {
+    for (seat *s = r->seats; s < r->seats + r->seat_count; s++)
+        if (s->taken && sm_now() > s->renewed + BEAT)
+            renew(r, s);
+    int queued = sm_now() >= r->tidied + BEAT || r->counts[0] < 0 ? tidy(r) : r->seat_count;
+    for (seat *s = r->seats; queued > 0 && s < r->seats + r->seat_count; s++)
         if (!s->taken)
-            counts[SM_JOB_QUEUED] = claim(r, s) ? counts[SM_JOB_QUEUED] - 1 : 0;
+            queued = claim(r, s) ? queued - 1 : 0;
 }
 
 static void *clerk(void *context) {
