@@ -32,7 +32,7 @@ endif
 .PHONY: all run demo clean
 all: $(BIN)/smaltid
 
-include mk/compile.mk mk/client.mk mk/web.mk mk/tests.mk mk/fuzz.mk mk/dist.mk mk/docs.mk
+include mk/compile.mk mk/client.mk mk/web.mk mk/tests.mk mk/fuzz.mk mk/cluster.mk mk/dist.mk mk/docs.mk
 
 run: all
 	@exec tools/run $(BIN)/smaltid $(ARGS)

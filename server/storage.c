@@ -42,6 +42,7 @@ bool sm_storage_open(sm_storage *storage, sm_settings *s, sm_error *error) {
     s->spool_dir = (shared || works) && access(s->data_dir, W_OK) == 0 ? s->data_dir
                    : folder_in("TMPDIR")                               ? folder_in("TMPDIR")
                                                                        : "/tmp";
+    sm_sqlite_spill_into(s->spool_dir);
     sm_error_set(error, SM_STORAGE_FAILED, "no libraries or stored jobs in %.200s: %.280s",
                  shared ? "PostgreSQL for now" : s->data_dir, why.detail);
     if (!works && chosen && why.code != SM_STORAGE_FULL)

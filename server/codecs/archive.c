@@ -9,6 +9,8 @@
 
 enum { TAR_BLOCK = 512 };
 
+const char sm_too_large_a_file[] = "it is larger than max_body or max_memory allows";
+
 static bool is_tar(sm_bytes file) {
     enum { CHECKSUM = 148, DIGITS = 8 };
     unsigned sum = DIGITS * ' ', stated = 0;
@@ -79,7 +81,9 @@ static bool take_entry(struct archive *a, struct archive_entry *entry, sm_unpack
     else if (archive_entry_is_encrypted(entry))
         problem = "it is encrypted";
     else if (size > how->max_file)
-        problem = "it is larger than max_body allows";
+        problem = sm_too_large_a_file;
+    else if (how->expect && !how->expect(how->context, size))
+        return false;
     else if (!sm_buffer_reserve(&file, size + 1))
         return sm_fail_memory(error);
 

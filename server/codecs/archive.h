@@ -11,11 +11,16 @@ typedef struct {
 
     double fraction; /* of the current archive that has been read */
 
+    /* Hears of a file before memory is taken for it. May be NULL. */
+    bool (*expect)(void *context, size_t size);
+
     /* Takes a file's bytes, or why it has none. It may keep the buffer by zeroing it. */
     bool (*visit)(void *context, const char *name, sm_buffer *file, const char *problem,
                   sm_error *error);
     void *context;
 } sm_unpacking;
+
+extern const char sm_too_large_a_file[]; /* that problem */
 
 bool sm_is_archive(sm_bytes file);
 

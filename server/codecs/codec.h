@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/base/host.h"
+#include "kernels/base/watch.h"
 #include "kernels/orientation.h"
 
 typedef struct sm_codec sm_codec;
@@ -20,9 +21,10 @@ typedef struct {
 } sm_header;
 
 typedef struct {
-    int quality;      /* 1 to 100 */
-    bool small;       /* spend time to save bytes */
-    sm_bytes profile; /* ICC; may be empty */
+    int quality;           /* 1 to 100 */
+    bool small;            /* spend time to save bytes */
+    sm_bytes profile;      /* ICC; may be empty */
+    const sm_watch *watch; /* which a slow encoder looks at; may be NULL */
 } sm_encoding;
 
 enum { SM_GREY_PROFILES = 1, SM_RGB_PROFILES = 2 };

@@ -91,6 +91,11 @@ static bool add_profile(sm_buffer *file, sm_bytes profile) {
     return ok;
 }
 
+static int goes_on(int percent, const WebPPicture *picture) {
+    (void)percent;
+    return !sm_watch_is_over(picture->user_data);
+}
+
 static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to, sm_error *error) {
     WebPConfig config;
     WebPPicture picture;
@@ -104,6 +109,8 @@ static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to,
     picture.height = image->shape.height;
     picture.writer = append;
     picture.custom_ptr = to;
+    picture.progress_hook = goes_on;
+    picture.user_data = (void *)how->watch;
     if (!WebPPictureAlloc(&picture))
         return sm_fail_memory(error);
     copy_pixels(&picture, image);
@@ -115,7 +122,7 @@ static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to,
         return sm_fail(
             error, SM_UNENCODABLE,
             "WebP cannot hold so much detail; lower the quality, or ask for format=jpeg");
-    return ok || sm_fail_memory(error);
+    return ok || (sm_watch_check(how->watch, error) && sm_fail_memory(error));
 }
 
 const sm_codec sm_webp = {

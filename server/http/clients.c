@@ -99,15 +99,17 @@ void sm_clients_patrol(sm_clients *all) {
 
 void sm_clients_make_room(sm_clients *all) {
     const double now = sm_now();
-    sm_client *worst[] = {[SM_WAITING] = NULL, [SM_RECEIVING] = NULL};
+    sm_client *worst[SM_CUT_OFF] = {0};
     pthread_mutex_lock(&all->lock);
     for (sm_client *c = all->first; c; c = c->next) {
         const sm_phase phase = c->phase;
-        if (phase <= SM_RECEIVING &&
+        if (phase != SM_WORKING && phase != SM_CUT_OFF &&
             lag_of(c, now) > (worst[phase] ? lag_of(worst[phase], now) : NEW))
             worst[phase] = c;
     }
-    const sm_phase phase = worst[SM_WAITING] ? SM_WAITING : SM_RECEIVING;
+    const sm_phase phase = worst[SM_WAITING]     ? SM_WAITING
+                           : worst[SM_RECEIVING] ? SM_RECEIVING
+                                                 : SM_SENDING;
     if (worst[phase])
         cut_off(all, worst[phase], phase);
     pthread_mutex_unlock(&all->lock);

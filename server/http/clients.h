@@ -38,7 +38,7 @@ void sm_client_enter(sm_client *client, sm_phase phase, size_t bytes);
 
 void sm_clients_patrol(sm_clients *all);
 
-/* Closes the connection that has waited longest for a request, or else the slowest upload. */
+/* Closes the connection that has waited longest for a request, or else the slowest transfer. */
 void sm_clients_make_room(sm_clients *all);
 
 void sm_clients_stop_work(sm_clients *all, sm_code why);

@@ -12,7 +12,8 @@ typedef struct {
 
 bool sm_admit(sm_exchange *exchange) {
     sm_error error = sm_draining;
-    if (exchange->service->draining || !sm_scheduler_enter(exchange->service->scheduler, &error)) {
+    if (exchange->service->draining ||
+        !sm_scheduler_enter(exchange->service->scheduler, exchange->urgent, &error)) {
         sm_reply_problem(&exchange->reply, &error);
         return false;
     }

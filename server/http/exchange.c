@@ -12,6 +12,13 @@
 
 const sm_error sm_draining = {SM_NOT_READY, "the daemon is shutting down; try again shortly"};
 
+bool sm_check_spooled(const sm_service *service, sm_error *error) {
+    enum { ARCHIVES = 4 }; /* of the largest size */
+    return service->spooled <= ARCHIVES * service->settings->max_archive ||
+           sm_fail(error, SM_OUT_OF_MEMORY,
+                   "too many archives are on their way (max_archive); try again shortly");
+}
+
 const char *sm_exchange_header(const sm_exchange *exchange, const char *name) {
     const char *value = MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
     return value ? value : "";

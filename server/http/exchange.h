@@ -32,6 +32,9 @@ typedef struct {
 /* What new work is told then. */
 extern const sm_error sm_draining;
 
+/* Fails while too much is waiting on the disk. */
+bool sm_check_spooled(const sm_service *service, sm_error *error);
+
 typedef struct sm_exchange sm_exchange;
 
 /* Called with the whole body. It fills in the reply, or calls sm_exchange_suspend. */
@@ -51,6 +54,7 @@ struct sm_exchange {
     const char *device; /* that its job went to, or NULL */
     size_t held;        /* of its reply, as the scheduler knows */
     bool postpones;     /* it asks to be stored as an asynchronous job */
+    bool urgent;        /* it may have one of a few places beyond max_queue */
     bool suspended;     /* at some time; only the thread that called the handler uses this */
 
     /* A stored job has the rest in place of a connection. */

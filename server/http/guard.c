@@ -95,8 +95,9 @@ static bool check_page(sm_exchange *exchange) {
                *origin = sm_exchange_header(exchange, "Origin");
     const char *site = sm_exchange_header(exchange, "Sec-Fetch-Site"),
                *place = strstr(origin, "://");
+    const char *page = sm_exchange_header(exchange, "Referer"), *page_host = strstr(page, "://");
     const bool friendly = *origin && is_friendly(exchange, origin);
-    if (!is_own_host(exchange, host, !friendly && (*origin || *site))) {
+    if (!is_own_host(exchange, host, !friendly && (*origin || *site || *page))) {
         sm_error error;
         sm_error_set(
             &error, SM_FORBIDDEN,
@@ -112,7 +113,6 @@ static bool check_page(sm_exchange *exchange) {
     /* An <img> sends no Origin. */
     const bool embedded = ends_with(site, strlen(site), "-site") &&
                           strcmp(sm_exchange_header(exchange, "Sec-Fetch-Dest"), "document") != 0;
-    const char *page = sm_exchange_header(exchange, "Referer"), *page_host = strstr(page, "://");
     return !embedded ||
            is_listed(exchange->service->settings->cors_origins, page,
                      page_host ? page_host + 3 - page + strcspn(page_host + 3, "/") : 0) ||

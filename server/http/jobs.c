@@ -31,8 +31,10 @@ static bool store_job(sm_exchange *exchange, sm_form *query, sm_error *error) {
     return true;
 }
 
+/* A small one, too, may have to wait while an archive is stored. */
 void sm_postpone(sm_exchange *exchange) {
-    sm_end_with_errand(exchange, store_job, exchange->body.size > SM_MIB);
+    sm_end_with_errand(exchange, store_job,
+                       exchange->body.size > SM_MIB || exchange->service->spooled > 256 * SM_MIB);
 }
 
 static bool find_job(const sm_exchange *exchange, sm_form *query, sm_stored_job *job,
@@ -97,6 +99,20 @@ static bool delete_job(sm_exchange *exchange, sm_form *query, sm_error *error) {
     return job.state > SM_JOB_RUNNING || get_job(exchange, query, error);
 }
 
-SM_ERRAND_HANDLER(get_job, false)
-SM_ERRAND_HANDLER(get_result, false)
-SM_ERRAND_HANDLER(delete_job, false)
+/* A full queue is just when someone wants to look at a job, or to cancel it. */
+static void attend(sm_exchange *exchange, sm_errand *errand) {
+    exchange->urgent = true;
+    sm_run_errand(exchange, errand, false);
+}
+
+void sm_get_job(sm_exchange *exchange) {
+    attend(exchange, get_job);
+}
+
+void sm_get_result(sm_exchange *exchange) {
+    attend(exchange, get_result);
+}
+
+void sm_delete_job(sm_exchange *exchange) {
+    attend(exchange, delete_job);
+}

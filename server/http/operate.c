@@ -25,7 +25,7 @@ typedef struct {
     sm_ticket ticket;
     sm_task task;
     sm_args output;
-    sm_store *private_store;
+    sm_sent_tiles sent;
 } operation;
 
 static void run_now_or_defer(operation *o, void (*run)(void *context, int worker), bool defer) {
@@ -39,8 +39,7 @@ static void run_now_or_defer(operation *o, void (*run)(void *context, int worker
 static void discard(operation *o) {
     sm_job_clear(&o->job);
     sm_form_clear(&o->form);
-    if (o->private_store)
-        o->private_store->close(o->private_store);
+    sm_drop_tiles(o->exchange, &o->sent);
     sm_scheduler_retire(&o->ticket);
     free(o);
 }
@@ -76,7 +75,7 @@ static bool has_long_text(const sm_job *job) {
 
 static void on_done(void *context) {
     operation *o = context;
-    run_now_or_defer(o, answer, o->private_store || has_long_text(&o->job));
+    run_now_or_defer(o, answer, o->sent.store || has_long_text(&o->job));
 }
 
 static bool plan(operation *o) {
@@ -84,8 +83,7 @@ static bool plan(operation *o) {
     const size_t max_pixels = o->exchange->service->settings->max_pixels;
     const sm_call *last = &sm_job_last(job)->call;
     return sm_watch_check(o->exchange->watch, &job->error) &&
-           sm_find_tiles(o->exchange, &o->form, job, &o->private_store) &&
-           sm_plan_steps(job, max_pixels) &&
+           sm_find_tiles(o->exchange, &o->form, job, &o->sent) && sm_plan_steps(job, max_pixels) &&
            sm_output_choose(&o->output, o->exchange->accept, last->output.shape, last->op->measures,
                             &job->delivery, &job->error) &&
            sm_plan_delivery(job, max_pixels);

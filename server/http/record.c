@@ -43,3 +43,15 @@ void sm_record_request(const sm_request *r, int status) {
         sm_log_record(sm_buffer_bytes(&line));
     sm_buffer_free(&line);
 }
+
+void sm_record_job(const sm_stored_job *job, const sm_reply *reply) {
+    char start[256];
+    sm_buffer line = {0};
+    snprintf(start, sizeof start, "{\"time\":\"%s\",\"job\":\"%.*s\",\"status\":%d",
+             sm_date_of(sm_wall_clock()).text, HINT, job->id, reply->status);
+    if (sm_write_text(&line, start) &&
+        write_member(&line, "code", sm_problem_name(reply->problem), SM_LIBRARY_NAME) &&
+        sm_write_text(&line, "}\n"))
+        sm_log_record(sm_buffer_bytes(&line));
+    sm_buffer_free(&line);
+}

@@ -13,7 +13,6 @@ enum {
     ON_TRUST = 16 << 20,      /* set aside for a body before any of it has come */
     MOST_DISCARDED = 1 << 30, /* read past max_body, so that the sender sees its 413 */
     JSON_COPIES = 3,          /* of a body, while it is parsed */
-    SPOOLED_ARCHIVES = 4,     /* of the largest size, that may be on the disk at once */
 };
 
 static void drop_body(sm_request *r) {
@@ -44,9 +43,8 @@ static bool check_size(const sm_request *r, size_t size, sm_error *error) {
 static bool check_uploads(const sm_request *r, size_t more, sm_error *error) {
     const sm_service *s = r->exchange.service;
     const size_t uploads = s->uploads + more;
-    if (s->spooled > SPOOLED_ARCHIVES * s->settings->max_archive)
-        return sm_fail(error, SM_OUT_OF_MEMORY,
-                       "too many archives are on their way (max_archive); try again shortly");
+    if (!sm_check_spooled(s, error))
+        return false;
     return uploads <= SM_MAX(s->settings->max_memory / 2, r->in_memory + more) ||
            sm_fail(error, SM_OUT_OF_MEMORY,
                    "too many large uploads are under way (max_memory); try again shortly");

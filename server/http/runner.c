@@ -8,6 +8,7 @@
 
 #include "kernels/base/clock.h"
 #include "server/http/message.h"
+#include "server/http/record.h"
 #include "server/http/routes.h"
 #include "server/log.h"
 
@@ -91,6 +92,8 @@ static void end(seat *s, sm_reply *reply) {
                               sm_buffer_bytes(&head), sm_buffer_bytes(&reply->body), &error)
                 : sm_fail_memory(&error);
         sm_buffer_free(&head);
+        if (ok && service->settings->log_requests)
+            sm_record_job(&job, reply);
         if (ok || error.code == SM_NOT_FOUND || service->draining)
             return;
         if (error.code == SM_STORAGE_FULL) {
@@ -193,12 +196,12 @@ static void *clerk(void *context) {
     return NULL;
 }
 
-static int seats_for(sm_scheduler *scheduler) {
+static int seats_for(const sm_service *service) {
     sm_load loads[SM_MAX_STATIONS];
     int lanes = 0;
-    for (int i = sm_scheduler_loads(scheduler, loads) - 1; i >= 0; i--)
+    for (int i = sm_scheduler_loads(service->scheduler, loads) - 1; i >= 0; i--)
         lanes += loads[i].station->lane_count;
-    return SM_CLAMP(lanes, 1, MOST_SEATS);
+    return SM_CLAMP(SM_MIN(lanes, (int)service->settings->max_queue / 2), 1, MOST_SEATS);
 }
 
 static void free_runner(sm_runner *r) {
@@ -215,7 +218,7 @@ sm_runner *sm_runner_open(sm_service *service, sm_error *error) {
         return NULL;
     *r = (sm_runner){service, .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                      .lock = PTHREAD_MUTEX_INITIALIZER, .answered = PTHREAD_COND_INITIALIZER,
-                     .seat_count = seats_for(service->scheduler)};
+                     .seat_count = seats_for(service)};
     for (int i = 0; i < r->seat_count; i++)
         r->seats[i].runner = r;
     r->pool = sm_pool_open("job", r->seat_count, (sm_pool_hooks){0}, error);

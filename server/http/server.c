@@ -108,7 +108,8 @@ static int connection_limit(const sm_settings *settings) {
     return (int)SM_MIN(wanted, SM_MAX(files.rlim_max, 2 * SPARE_FILES) - SPARE_FILES);
 }
 
-/* Its own timeout is for silence, however many bytes have come. */
+/* Its own timeout is for silence, however many bytes have come. Its own limit on connections must
+ * never be reached: in version 0.9.75 its threads then hang. */
 static struct MHD_Daemon *start_daemon(const sm_server *server, const sm_tls *tls) {
     sm_service *service = server->service;
     const sm_settings *settings = service->settings;
@@ -123,7 +124,7 @@ static struct MHD_Daemon *start_daemon(const sm_server *server, const sm_tls *tl
             (tls->key ? MHD_USE_TLS : 0),
         0, NULL, NULL, on_request, service,                                                      //
         MHD_OPTION_THREAD_POOL_SIZE, (unsigned)SM_CLAMP(settings->threads / 2, 2, MOST_THREADS), //
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)server->connection_limit,                         //
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT32_MAX,                                        //
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,                           //
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)SM_CEIL_DIV(settings->timeout, 1000) + 1,       //
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, service,                                    //
@@ -161,8 +162,14 @@ void sm_server_accept(sm_server *server, int listener) {
             usleep(10000); /* the connection stays in the backlog, and would wake us at once */
         return;
     }
-    if (server->service->clients.count > server->connection_limit / 4 * 3)
+    /* A new file gets the lowest free number, which unlike the count doesn't lag in a burst. */
+    const int open = SM_MAX(server->service->clients.count, fd - SPARE_FILES / 2);
+    if (open > server->connection_limit / 4 * 3)
         sm_clients_make_room(&server->service->clients);
+    if (open >= server->connection_limit) {
+        close(fd);
+        return;
+    }
     if (peer.ss_family != AF_UNIX)
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     MHD_add_connection(server->daemon, fd, (struct sockaddr *)&peer, length);
@@ -184,8 +191,11 @@ bool sm_server_drain(sm_server *server) {
     }
     if (sm_now() > server->draining_since + timeout)
         sm_runner_stop_work(s->runner);
-    const bool busy = s->busy > 0 || !sm_runner_is_idle(s->runner);
-    if (busy)
+    /* What is refused, or needs no place, must not keep the daemon. */
+    const bool working =
+        sm_scheduler_usage(s->scheduler).places > 0 || !sm_runner_is_idle(s->runner);
+    const bool busy = working || s->busy > 0;
+    if (working)
         server->idle_since = sm_now();
     return !busy && sm_now() >= server->idle_since + (s->sending ? timeout
                                                       : s->open  ? UPLOAD_GRACE

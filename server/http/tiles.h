@@ -3,10 +3,16 @@
 
 #include "server/http/exchange.h"
 
-/* Sent ones go into a private store, which is then the caller's to close. It blocks, unless no step
- * takes tiles. A failure is left in the job. */
-bool sm_find_tiles(const sm_exchange *exchange, const sm_form *form, sm_job *job,
-                   sm_store **private_store);
+/* A private store, if there is one, and what it counts for among the spooled bytes. */
+typedef struct {
+    sm_store *store;
+    size_t size;
+} sm_sent_tiles;
 
-/* Whether that has files to decode. */
+/* It blocks, unless no step takes tiles. A failure is left in the job. Drop `sent` either way. */
+bool sm_find_tiles(const sm_exchange *exchange, const sm_form *form, sm_job *job,
+                   sm_sent_tiles *sent);
+void sm_drop_tiles(const sm_exchange *exchange, const sm_sent_tiles *sent);
+
+/* Whether finding them has files to decode. */
 bool sm_form_has_tiles(const sm_form *form);

@@ -126,7 +126,7 @@ static bool add_tiles(sm_exchange *exchange, sm_form *form, sm_error *error) {
         return size;
     sm_watch_focus(exchange->watch, 0, 0.9);
     u.intake = sm_intake_open(exchange->service->settings, exchange->service->scheduler, size,
-                              exchange->watch, error);
+                              exchange->service->settings->max_archive, exchange->watch, error);
     const bool ok = u.intake && read_files(&u, kind, args.values[FILE_NAME].text, error) &&
                     sm_intake_commit(u.intake, store, name, &addition) &&
                     reply_with_counts(&exchange->reply, u.intake, addition);

@@ -32,6 +32,7 @@ typedef struct {
 struct sm_intake {
     const sm_settings *settings;
     int tile_size;
+    size_t room; /* for the spool */
     sm_scheduler *scheduler;
     sm_watch *watch;
     sm_error *error;
@@ -39,7 +40,8 @@ struct sm_intake {
 
     entry entries[BATCH];
     int count;
-    size_t held, decoding; /* what the batch holds, and what decoding all of it at once would */
+    size_t held, decoding;     /* what the batch holds, and what decoding all of it at once would */
+    size_t incoming, borrowed; /* by a file that has yet to join it; and in all */
 
     sm_spool spool;
     size_t committed, forgotten; /* offsets in it */
@@ -108,11 +110,28 @@ static void file_away(sm_intake *in, const entry *e, bool alone) {
         fail_with(in, &e->problem);
     else if (e->problem.code != SM_OK)
         list_as_skipped(in, e);
-    else if (in->spool.size > in->settings->max_archive)
-        sm_error_set(in->error, SM_BODY_TOO_LARGE,
-                     "the tiles take more than max_archive allows; send them in parts");
+    else if (in->spool.size > in->room)
+        sm_error_set(
+            in->error, SM_BODY_TOO_LARGE,
+            "the tiles take more than the %zu bytes allowed (%s); add them to a library in parts",
+            in->room, in->room < in->settings->max_archive ? "4 times max_body" : "max_archive");
     else if (sm_spool_append(&in->spool, &e->record, sizeof e->record, in->error))
         sm_spool_append(&in->spool, e->pixels, pixels_size(e->record.side), in->error);
+}
+
+/* No intake borrows more than this, so they never wait for each other. */
+static size_t share_of(const sm_intake *in) {
+    return in->settings->max_memory / SM_MOST_INTAKES;
+}
+
+/* Borrows or repays, to have `size` in all. */
+static bool cover(sm_intake *in, size_t size) {
+    const size_t before = in->borrowed;
+    in->borrowed = size;
+    if (size < before)
+        sm_scheduler_repay(in->scheduler, before - size);
+    return size <= before ||
+           sm_scheduler_borrow(in->scheduler, size - before, in->watch, in->error);
 }
 
 static void clear_batch(sm_intake *in) {
@@ -123,13 +142,13 @@ static void clear_batch(sm_intake *in) {
     }
     in->count = 0;
     in->held = in->decoding = 0;
+    cover(in, SM_MIN(in->incoming, in->borrowed));
 }
 
 static bool run_batch(sm_intake *in, bool alone) {
     if (is_sound(in)) {
-        if (sm_scheduler_borrow(in->scheduler, in->decoding, in->watch, in->error))
+        if (cover(in, in->held + in->decoding + in->incoming))
             sm_parallel(in->count, make_tile, in);
-        sm_scheduler_repay(in->scheduler, in->decoding);
         sm_watch_check(in->watch, in->error);
         sm_watch_report(in->watch, in->unpacking.fraction);
     }
@@ -137,6 +156,20 @@ static bool run_batch(sm_intake *in, bool alone) {
         file_away(in, &in->entries[i], alone);
     clear_batch(in);
     return is_sound(in);
+}
+
+static bool make_room(sm_intake *in, size_t size) {
+    return (in->count < BATCH && in->held <= BATCH_BYTES &&
+            in->held + in->decoding + size <= share_of(in)) ||
+           run_batch(in, false);
+}
+
+static bool expect_file(void *context, size_t size) {
+    sm_intake *in = context;
+    if (!make_room(in, size))
+        return false;
+    in->incoming = size;
+    return cover(in, in->held + size);
 }
 
 /* A long name keeps its end, where the file's own name is. */
@@ -148,6 +181,10 @@ static void copy_name(char to[SM_TILE_NAME], const char *name) {
     sm_copy_as_utf8(to, start);
 }
 
+static size_t size_of(const entry *e) {
+    return e->file.size + e->header.profile.size + pixels_size(e->record.side);
+}
+
 /* Returns the memory that decoding it takes. */
 static size_t probe(const sm_intake *in, entry *e) {
     sm_header *h = &e->header;
@@ -157,8 +194,9 @@ static size_t probe(const sm_intake *in, entry *e) {
     e->record.side = SM_MIN(in->tile_size, SM_MIN(h->shape.width, h->shape.height));
     sm_shrink_on_load(h, 4 * in->tile_size);
     const size_t memory = (1 + !is_picture(h->shape)) * sm_image_size(h->shape) + h->scratch;
-    if (memory <= in->settings->max_memory / SM_MOST_INTAKES)
+    if (size_of(e) + memory <= share_of(in))
         return memory;
+    e->record.side = 0;
     sm_error_set(&e->problem, SM_IMAGE_TOO_LARGE,
                  "decoding it takes %zu MiB, which is too much of max_memory for a tile",
                  SM_CEIL_DIV(memory, SM_MIB));
@@ -173,19 +211,24 @@ static bool take_file(void *context, const char *name, sm_buffer *file, const ch
     *file = (sm_buffer){0};
     copy_name(e.record.name, name);
     if (problem)
-        sm_error_set(&e.problem, SM_DAMAGED_IMAGE, "%s", problem);
+        sm_error_set(&e.problem,
+                     problem == sm_too_large_a_file ? SM_IMAGE_TOO_LARGE : SM_DAMAGED_IMAGE, "%s",
+                     problem);
     const size_t memory = problem ? 0 : probe(in, &e);
-    if (in->count == BATCH || in->held > BATCH_BYTES ||
-        in->decoding + memory > in->settings->max_memory / SM_MOST_INTAKES)
-        run_batch(in, false);
+    if (e.problem.code != SM_OK) {
+        sm_buffer_free(&e.file);
+        sm_buffer_free(&e.header.profile);
+    }
+    make_room(in, size_of(&e) + memory);
     in->entries[in->count++] = e;
-    in->held += e.file.capacity + e.header.profile.capacity + pixels_size(e.record.side);
+    in->incoming = 0;
+    in->held += size_of(&e);
     in->decoding += memory;
     return is_sound(in);
 }
 
 sm_intake *sm_intake_open(const sm_settings *settings, sm_scheduler *scheduler, int tile_size,
-                          sm_watch *watch, sm_error *error) {
+                          size_t room, sm_watch *watch, sm_error *error) {
     sm_intake *in = calloc(1, sizeof *in);
     if (!in || !(in->skipped = json_array())) {
         free(in);
@@ -194,11 +237,12 @@ sm_intake *sm_intake_open(const sm_settings *settings, sm_scheduler *scheduler, 
     }
     in->settings = settings;
     in->tile_size = tile_size;
+    in->room = room;
     in->scheduler = scheduler;
     in->watch = watch;
     in->error = error;
-    in->unpacking = (sm_unpacking){settings->max_body, settings->max_archive, .visit = take_file,
-                                   .context = in};
+    in->unpacking = (sm_unpacking){SM_MIN(settings->max_body, share_of(in)), settings->max_archive,
+                                   .expect = expect_file, .visit = take_file, .context = in};
     in->spool.folder = settings->spool_dir;
     return in;
 }
@@ -206,6 +250,7 @@ sm_intake *sm_intake_open(const sm_settings *settings, sm_scheduler *scheduler, 
 void sm_intake_close(sm_intake *in) {
     if (!in)
         return;
+    in->incoming = 0;
     clear_batch(in);
     sm_spool_clear(&in->spool);
     json_decref(in->skipped);
@@ -224,17 +269,18 @@ bool sm_intake_add(sm_intake *in, const char *name, sm_bytes file, const sm_spoo
     if (!is_sound(in) || sm_is_archive(file))
         return is_sound(in) && unpack(in, name, file, source);
     sm_buffer copy = {0};
-    const bool large = file.size > in->settings->max_body;
-    if (large && alone)
+    const bool large = file.size > in->unpacking.max_file;
+    if (alone && file.size > in->settings->max_body)
         return sm_fail(
             in->error, SM_BODY_TOO_LARGE,
             "the file is no archive, and is larger than the %zu bytes allowed (max_body)",
             in->settings->max_body);
+    if (!large && !expect_file(in, file.size))
+        return false;
     if (!large && !sm_buffer_append(&copy, file.data, file.size))
         return sm_fail_memory(in->error);
     sm_spool_forget(source);
-    return take_file(in, name, &copy, large ? "it is larger than max_body allows" : NULL,
-                     in->error) &&
+    return take_file(in, name, &copy, large ? sm_too_large_a_file : NULL, in->error) &&
            (!alone || run_batch(in, true));
 }
 
@@ -259,6 +305,10 @@ bool sm_intake_commit(sm_intake *in, sm_store *store, const char *library, sm_ad
     return run_batch(in, false) && sm_spool_seal(&in->spool, in->error) &&
            store->add(store, library, in->tile_size, (sm_tile_source){next_tile, in}, addition,
                       in->error);
+}
+
+size_t sm_intake_size(const sm_intake *in) {
+    return in->spool.size;
 }
 
 json_t *sm_intake_skipped(const sm_intake *in, int *unlisted) {

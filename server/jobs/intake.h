@@ -15,9 +15,10 @@ enum { SM_MOST_INTAKES = 7 }; /* that may run at once; each takes its share of m
 
 typedef struct sm_intake sm_intake;
 
-/* A failure goes to `error`, which must outlive it, and makes every later call false. */
+/* Its tiles may take `room` bytes. A failure goes to `error`, which must outlive it, and makes
+ * every later call false. */
 sm_intake *sm_intake_open(const sm_settings *settings, sm_scheduler *scheduler, int tile_size,
-                          sm_watch *watch, sm_error *error);
+                          size_t room, sm_watch *watch, sm_error *error);
 void sm_intake_close(sm_intake *in);
 
 /* Takes an image or an archive, from `source` if that isn't NULL. Whatever can't be a tile is
@@ -26,6 +27,9 @@ bool sm_intake_add(sm_intake *in, const char *name, sm_bytes file, const sm_spoo
                    bool alone);
 
 bool sm_intake_commit(sm_intake *in, sm_store *store, const char *library, sm_addition *addition);
+
+/* The bytes that its tiles take. */
+size_t sm_intake_size(const sm_intake *in);
 
 /* The `name` and `reason` of skipped files, borrowed, and how many more there were. */
 json_t *sm_intake_skipped(const sm_intake *in, int *unlisted);

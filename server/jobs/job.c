@@ -221,8 +221,9 @@ void sm_job_run(sm_job *job, sm_lane *lane, sm_watch *watch) {
     sm_lane_reset(lane);
 }
 
-void sm_job_encode(sm_job *job) {
+void sm_job_encode(sm_job *job, const sm_watch *watch) {
     const double start = sm_now();
+    job->delivery.encoding.watch = watch;
     sm_convert_to_srgb(&job->output, job->output_profile);
     sm_encode(job->delivery.codec, &job->output, &job->delivery.encoding, &job->picture,
               &job->error);

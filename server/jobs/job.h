@@ -86,4 +86,4 @@ void sm_job_decode(sm_job *job);
 /* Leaves the lane idle and empty. */
 void sm_job_run(sm_job *job, sm_lane *lane, sm_watch *watch);
 
-void sm_job_encode(sm_job *job);
+void sm_job_encode(sm_job *job, const sm_watch *watch);

@@ -10,6 +10,9 @@ enum {
     SMALL_PROFILE = 4096, /* a larger one may take too long to look into while planning */
 };
 
+/* The passes over a picture that take as long as coding it on the host. */
+enum { CODING_PASSES = 16, SLOW_CODING_PASSES = 256 };
+
 static sm_shape shape_of(const sm_job_input *input) {
     return sm_upright_shape(input->header.shape, input->header.orientation);
 }
@@ -155,8 +158,15 @@ sm_memory sm_job_memory(const sm_job *job, const sm_backend *backend) {
 }
 
 void sm_job_route(sm_job *job, const sm_backend *backend) {
-    for (int i = 0; i < SM_INPUT_COUNT; i++)
-        job->inputs[i].on_device =
-            !job->inputs[i].converts && sm_device_reads(backend, &job->inputs[i].header);
+    const sm_delivery *d = &job->delivery;
+    for (sm_job_input *input = job->inputs; input < job->inputs + SM_INPUT_COUNT; input++) {
+        input->on_device = !input->converts && sm_device_reads(backend, &input->header);
+        if (!input->on_device)
+            job->work += CODING_PASSES * (double)sm_image_size(input->header.shape);
+    }
     job->encodes_on_device = device_writes(job, backend);
+    if (d->codec && !job->encodes_on_device)
+        job->work +=
+            (d->codec == &sm_webp || d->encoding.small ? SLOW_CODING_PASSES : CODING_PASSES) *
+            (double)sm_image_size(sm_job_shape(job));
 }

@@ -8,10 +8,10 @@
 #include "kernels/base/clock.h"
 #include "server/log.h"
 
-enum {
-    LENGTHY_MIB = 256,
-    LENGTHY_WORK = 1 << 30
-}; /* past either, a job is expected to take long */
+/* Past either, a job is expected to take long. */
+enum { LENGTHY_MIB = 256, LENGTHY_WORK = 1 << 30 };
+
+enum { SPARE_PLACES = 64 };
 
 typedef struct sm_line_of_jobs {
     sm_station *station;
@@ -60,21 +60,21 @@ void sm_scheduler_close(sm_scheduler *s) {
     free(s);
 }
 
-static bool check_places(const sm_scheduler *s, size_t taken, sm_error *error) {
-    return taken < s->settings->max_queue ||
+static bool check_places(const sm_scheduler *s, size_t taken, bool urgent, sm_error *error) {
+    return taken < s->settings->max_queue + (urgent ? SPARE_PLACES : 0) ||
            sm_fail(error, SM_QUEUE_FULL,
                    "%zu jobs are waiting or running (max_queue); try again shortly", taken);
 }
 
-bool sm_scheduler_enter(sm_scheduler *s, sm_error *error) {
-    for (size_t taken = s->places; check_places(s, taken, error);)
+bool sm_scheduler_enter(sm_scheduler *s, bool urgent, sm_error *error) {
+    for (size_t taken = s->places; check_places(s, taken, urgent, error);)
         if (atomic_compare_exchange_weak(&s->places, &taken, taken + 1))
             return true;
     return false;
 }
 
 bool sm_scheduler_has_place(sm_scheduler *s, sm_error *error) {
-    return check_places(s, s->places, error);
+    return check_places(s, s->places, false, error);
 }
 
 bool sm_scheduler_is_at_ease(sm_scheduler *s) {
@@ -138,7 +138,7 @@ static void run_stage(void *context, int worker) {
     else if (stage == SM_RUN)
         run_on_lane(t, &t->line->station->lanes[worker]);
     else if (stage == SM_ENCODE)
-        sm_job_encode(t->job);
+        sm_job_encode(t->job, t->watch);
     t->posted = sm_now();
     move_on(t);
 }

@@ -56,8 +56,9 @@ sm_scheduler *sm_scheduler_open(const sm_settings *settings, sm_error *error);
 /* Call when no place is taken any more. */
 void sm_scheduler_close(sm_scheduler *scheduler);
 
-/* Takes one of the `max_queue` places. Hold one from before any work until after the last. */
-bool sm_scheduler_enter(sm_scheduler *scheduler, sm_error *error);
+/* Takes one of the `max_queue` places, or if it is `urgent` one of a few more. Hold one from before
+ * any work until after the last. */
+bool sm_scheduler_enter(sm_scheduler *scheduler, bool urgent, sm_error *error);
 void sm_scheduler_leave(sm_scheduler *scheduler);
 
 /* Whether one is free now; and whether work that could wait should start. */

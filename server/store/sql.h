@@ -74,3 +74,7 @@ void sm_post(sm_connection *c, const char *sql, const char *types, ...);
 
 /* The same, with the columns of another connection's row as its arguments. */
 void sm_post_row(sm_connection *c, const char *sql, const char *types, sm_connection *source);
+
+/* Where private databases go when they outgrow their cache. Call it before other threads use one;
+ * `folder` must last. */
+void sm_sqlite_spill_into(const char *folder);

@@ -313,3 +313,7 @@ sm_database *sm_sqlite_database(const char *folder, sm_tables tables) {
     pthread_mutex_init(&d->writing, NULL);
     return &d->base;
 }
+
+void sm_sqlite_spill_into(const char *folder) {
+    sqlite3_temp_directory = (char *)folder;
+}

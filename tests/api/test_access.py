@@ -156,7 +156,11 @@ def test_cors(locked):
         (
             "--allow-anonymous",
             [{"Host": "gpu.example"}],
-            [{"Host": "gpu.example", "Origin": "http://gpu.example"}, {"Origin": SITE}],
+            [
+                {"Host": "gpu.example", "Origin": "http://gpu.example"},
+                {"Host": "gpu.example", "Referer": "http://gpu.example/"},
+                {"Origin": SITE},
+            ],
         ),
         (
             f"--cors-origins={SITE}",

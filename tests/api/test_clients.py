@@ -1,16 +1,20 @@
 """Clients that are slow, that leave, or that never read."""
 
+import io
 import select
 import signal
 import time
+import zipfile
 from contextlib import ExitStack, closing, suppress
+from http.client import HTTPException
 
+import numpy as np
 import pytest
 
 from tests.support.daemon import Daemon
 
-from .images import assert_problem
-from .jobs import SMALL, WIDE, jobs_in, slow, wait_until
+from .images import assert_problem, png
+from .jobs import SMALL, WIDE, jobs_in, slow, state, submit, under_way, wait_until
 
 LARGE_REPLY = "/v1/ops/resize?width=4000&filter=nearest&format=npy"
 
@@ -78,6 +82,69 @@ def test_idle_connections_make_way():
                 idle.enter_context(closing(daemon.connect())).connect()
             time.sleep(1.1)  # new ones are spared
             assert daemon.get("/healthz").status == 200
+
+
+def test_a_burst_beyond_the_limit_on_connections_passes():
+    with Daemon("--devices=cpu", wrapper=["prlimit", "--nofile=512"]) as daemon:
+        with ExitStack() as burst:
+            for _ in range(700):
+                burst.enter_context(closing(daemon.connect())).connect()
+
+        def answers():
+            with suppress(ConnectionError):
+                return daemon.metrics()["connections"] == 1
+
+        wait_until(answers)
+
+
+def test_refused_clients_cannot_prolong_a_drain():
+    with Daemon("--devices=cpu") as daemon, closing(daemon.connect()) as upload:
+        upload.request(
+            "POST", "/v1/ops/erode", None, {"Content-Length": "9", "Expect": "100-continue"}
+        )
+        assert upload.sock.recv(12) == b"HTTP/1.1 100"
+        daemon.process.send_signal(signal.SIGTERM)
+
+        def has_ended():
+            with suppress(OSError, HTTPException):
+                daemon.get("/metrics")
+            return daemon.process.poll() is not None
+
+        wait_until(has_ended)
+
+
+def test_a_slow_encoder_stops_at_the_deadline():
+    with Daemon("--devices=cpu", "--timeout=500ms") as daemon:
+        reply = daemon.op("resize", SMALL, width=3000, format="webp", quality=100)
+        assert_problem(reply, 504, "deadline_exceeded")
+
+
+def test_jobs_can_be_seen_and_cancelled_in_a_full_queue():
+    with Daemon("--devices=cpu", "--max-queue=2", "--streams=4") as daemon:
+        first, second = submit(daemon, slow(), WIDE), submit(daemon, slow(), WIDE)
+        under_way(daemon, first)
+        with sent(daemon, slow(), WIDE):
+            wait_until(lambda: jobs_in(daemon) == 2)
+            assert_problem(daemon.op("erode", SMALL), 503, "queue_full")
+            assert state(daemon, second) == "queued"
+            for job in (second, first):
+                assert daemon.request("DELETE", job).json()["state"] == "cancelled"
+
+
+def test_tiles_count_as_memory_and_as_disk():
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as zipped:
+        zipped.writestr("padded.png", SMALL.ljust(11 << 20))
+        for level in range(9):
+            zipped.writestr(f"{level}.png", png(np.full((256, 256), level, np.uint8)))
+    with Daemon("--devices=cpu", "--max-memory=70M") as daemon:
+        counts = daemon.request("POST", "/v1/libraries/a/tiles", archive.getvalue()).json()
+        assert counts["added"] == 9 and "max_memory" in counts["skipped"][0]["reason"]
+        assert daemon.metrics()["memory_reserved_bytes"] == 0
+    with Daemon("--devices=cpu", "--max-body=100K") as daemon:
+        assert daemon.op("mosaic", SMALL, tiles=archive.getvalue(), columns=1).status == 200
+        reply = daemon.op("mosaic", SMALL, tiles=archive.getvalue(), columns=1, tile_size=256)
+        assert_problem(reply, 413, "body_too_large", "max_body")
 
 
 def test_small_jobs_pass_a_large_one_that_waits_for_memory():
