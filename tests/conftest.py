@@ -1,6 +1,7 @@
 """Tests that take `daemon` or `device` run once on the CPU and once on the GPU."""
 
 import os
+from collections import defaultdict
 
 import pytest
 
@@ -80,7 +81,26 @@ def store(request, tmp_path):
     return f"--database={request.getfixturevalue('postgres').new_database()}"
 
 
-def pytest_collection_modifyitems(items):
+def pytest_addoption(parser):
+    parser.addoption("--cases", type=int, help="of each test on each back end, run only so many")
+
+
+def thinned(items, most):
+    """Keeps cases that are evenly spread, so the first and the last among them."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[item.nodeid.partition("[")[0], bool(item.get_closest_marker("gpu"))].append(item)
+    kept = {
+        group[i * (len(group) - 1) // max(most - 1, 1)]
+        for group in groups.values()
+        for i in range(most)
+    }
+    return [item for item in items if item in kept]
+
+
+def pytest_collection_modifyitems(config, items):
     for item in items:
         if "gpu" in item.fixturenames:
             item.add_marker(pytest.mark.gpu)
+    if most := config.getoption("cases"):
+        items[:] = thinned(items, most)

@@ -157,6 +157,7 @@ def page_of_text(seed):
     return page
 
 
+@pytest.mark.large
 def test_pages_match_only_if_their_text_does(cpu):
     for seed in range(1, 4):
         assert match(cpu, png(page_of_text(0)), png(page_of_text(seed)))["homography"] is None

@@ -57,10 +57,12 @@ def crowd(daemon, clients=32, rounds=3):
         return Counter(name for names in pool.map(client, range(clients)) for name in names)
 
 
+@pytest.mark.large
 def test_32_clients_each_get_their_own_answer(daemon, device):
     assert crowd(daemon) == {device: 96}
 
 
+@pytest.mark.large
 def test_a_device_listed_twice_acts_as_two(device):
     with Daemon(f"--devices={device},{device}", "--streams=2") as daemon:
         answers = crowd(daemon, clients=12)
@@ -68,6 +70,7 @@ def test_a_device_listed_twice_acts_as_two(device):
         assert {each["id"]: each["completed"] for each in daemon.devices()} == answers
 
 
+@pytest.mark.large
 def test_a_gpu_and_the_cpu_share_the_work(gpu):
     with Daemon("--devices=cuda:0,cpu") as daemon:
         assert set(crowd(daemon, clients=12)) == {"cuda:0", "cpu"}
@@ -83,6 +86,7 @@ def test_a_larger_image_leaves_no_trace(device):
             assert first.status == 200 and first.body == again.body
 
 
+@pytest.mark.large
 def test_little_memory_makes_jobs_wait_not_fail(device):
     flags = ("--max-memory=12M", "--max-device-memory=24M", "--host-pool=2M")
     with Daemon(f"--devices={device}", *flags) as daemon:
@@ -136,9 +140,12 @@ def test_long_jobs_leave_a_stream_free_and_ctrl_c_ends_them():
 
 
 def test_sigterm_lets_accepted_jobs_finish():
-    with Daemon("--devices=cpu", "--streams=1") as daemon, ThreadPoolExecutor(3) as pool:
+    with (
+        Daemon("--devices=cpu", "--streams=1", "--timeout=5m") as daemon,
+        ThreadPoolExecutor(3) as pool,
+    ):
         upload = half_sent(daemon, 9000, 5000)
-        jobs = [pool.submit(slow_job, daemon, 10) for _ in range(3)]
+        jobs = [pool.submit(slow_job, daemon, 2) for _ in range(3)]
         wait_until(lambda: jobs_in(daemon) + daemon.devices()[0]["completed"] >= 3)
         daemon.process.send_signal(signal.SIGTERM)
         wait_until(lambda: daemon.get("/readyz").status == 503)
