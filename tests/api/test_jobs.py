@@ -11,6 +11,7 @@ import pytest
 from tests.support.daemon import BOUNDARY, Daemon, multipart
 from tests.support.mosaics import tar_of
 
+from .endless import submit_endless
 from .images import assert_problem, noise, npy, png
 from .jobs import (
     ASYNC,
@@ -110,11 +111,29 @@ def test_tiles_can_be_added_later(start):
         }
 
 
-def test_progress_and_cancelling(start):
+def test_progress_rises(start):
+    """Builds differ a hundredfold in speed, so the job grows until it can be watched."""
+
+    def is_seen_to_rise(iterations):
+        job, seen = submit(daemon, slow(iterations), npy(noise((100, 400 + 4 * iterations)))), []
+
+        def has_told():
+            seen.append(daemon.get(job).json()["progress"])
+            return seen[-1] == 1 or len(set(seen) - {0}) > 1
+
+        wait_until(has_told)
+        daemon.request("DELETE", job)
+        assert seen == sorted(seen)
+        return seen[-1] < 1
+
+    with start() as daemon:
+        assert any(map(is_seen_to_rise, (30, 100, 300, 1000)))
+
+
+def test_cancelling(start):
     with start("--streams=1") as daemon:
-        running, queued = submit(daemon, slow(), WIDE), submit(daemon, slow(), WIDE)
-        first = wait_until(lambda: daemon.get(running).json()["progress"])
-        wait_until(lambda: first < daemon.get(running).json()["progress"] < 1)
+        running, queued = submit_endless(daemon), submit_endless(daemon)
+        under_way(daemon, running)
         assert state(daemon, queued) == "queued"
         assert_problem(daemon.get(f"{running}/result"), 409, "not_finished", "running")
         for job in (queued, running):
@@ -126,7 +145,7 @@ def test_progress_and_cancelling(start):
 
 def test_deadline_and_the_most_jobs(start):
     with start("--job-timeout=200ms", "--max-jobs=1") as daemon:
-        job = submit(daemon, slow(), WIDE)
+        job = submit_endless(daemon)
         assert_problem(result(daemon, job), 504, "deadline_exceeded", "job_timeout")
         assert_problem(
             daemon.request("POST", "/v1/ops/erode", SMALL, ASYNC), 503, "queue_full", "max_jobs"
@@ -155,7 +174,7 @@ def test_storage_is_bounded(start):
 
 def test_jobs_survive_a_kill_but_not_two_of_their_own(start, kill):
     with start("--streams=1") as daemon:
-        guilty, waiting = submit(daemon, slow(), WIDE), submit(daemon)
+        guilty, waiting = submit_endless(daemon), submit(daemon)
         under_way(daemon, guilty)
         kill(daemon)
     with start("--streams=2") as daemon:
@@ -169,7 +188,7 @@ def test_jobs_survive_a_kill_but_not_two_of_their_own(start, kill):
 
 def test_sigterm_finishes_a_short_job(start):
     with start("--timeout=1h") as daemon:
-        job = submit(daemon, slow(1), WIDE)
+        job = submit(daemon, slow(3), npy(noise((100, 400))))
         # One that has been claimed and has not reached a device yet would be handed back.
         wait_until(lambda: jobs_in(daemon) or state(daemon, job) == "done")
     with start() as daemon:
@@ -184,7 +203,7 @@ def test_sigterm_hands_back_a_long_job(start, kill):
             return jobs_in(daemon)
 
     with start() as daemon:
-        job = submit(daemon, slow(), WIDE)
+        job = submit_endless(daemon)
         under_way(daemon, job)
         kill(daemon)
     with start("--timeout=300ms") as daemon:
@@ -196,7 +215,7 @@ def test_sigterm_hands_back_a_long_job(start, kill):
 
 def test_two_daemons_share_their_jobs(start):
     with start("--streams=1") as first:
-        long = submit(first, slow(), WIDE)
+        long = submit_endless(first)
         under_way(first, long)
         with start("--streams=1") as second:
             assert result(first, submit(first)).status == 200
@@ -211,7 +230,7 @@ def test_a_late_result_overwrites_nothing(postgres):
     flags = ("--devices=cpu", "--job-lease=1h", f"--database={url}")
     with ExitStack() as later:
         with Daemon(*flags) as first:
-            job = submit(first, slow(), WIDE)
+            job = submit_endless(first)
             under_way(first, job)
             first.process.send_signal(signal.SIGSTOP)
             try:

@@ -4,14 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.api.endless import submit_endless
 from tests.api.images import assert_problem, pixels
 from tests.api.jobs import (
     ASYNC,
     SMALL,
-    WIDE,
     jobs_in,
     result,
-    slow,
     state,
     submit,
     under_way,
@@ -83,7 +82,7 @@ def test_daemons_start_and_fill_a_library_together(start):
 def test_while_postgres_is_away(own_postgres, start):
     with start() as daemon:
         add(daemon, LIBRARY, dot(10))
-        job = submit(daemon, slow(), WIDE)
+        job = submit_endless(daemon)
         under_way(daemon, job)
         with own_postgres.away():
             check_work_without_a_store(daemon)

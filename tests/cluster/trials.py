@@ -3,7 +3,7 @@
 import sys
 from collections import Counter
 
-from tests.api.jobs import WIDE, slow, submit
+from tests.api.endless import submit_endless
 from tests.cluster.load import Load, mosaic
 from tests.cluster.replicas import Cluster
 from tests.endurance.kills import audit
@@ -34,7 +34,7 @@ def crashes(cluster, rounds):
     """A replica is killed in the middle of a job, and PostgreSQL before that can be taken over."""
     with Load(cluster.proxy) as load:
         for _ in range(rounds):
-            job = submit(cluster.proxy, slow(), WIDE)
+            job = submit_endless(cluster.proxy)
             victim = cluster.wait_for_runner(job, attempt=1)
             cluster.replicas[victim].kill()
             load.go_on()
