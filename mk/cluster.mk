@@ -10,6 +10,7 @@ PACKAGES += $(if $(filter test-cluster test-manifests bench-cluster,$(MAKECMDGOA
 
 .PHONY: servers test-cluster test-manifests bench-cluster
 test test-cluster bench-cluster: servers
+test: export PATH := $(PATH):$(abspath build/servers/bin)
 
 # If this fails, the tests that need them say so.
 servers: | packages
