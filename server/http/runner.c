@@ -152,8 +152,10 @@ static bool claim(sm_runner *r, seat *s) {
     sm_error error;
     s->taken = true;
     if (service->leaving || !sm_scheduler_is_at_ease(service->scheduler) ||
-        !sm_jobs_claim(service->jobs, suspects, &s->job, &error))
-        return s->taken = false;
+        !sm_jobs_claim(service->jobs, suspects, &s->job, &error)) {
+        s->taken = false;
+        return false;
+    }
     sm_watch_start(&s->watch, (double)service->settings->job_timeout, "job_timeout");
     s->renewed = sm_now();
     s->task = (sm_task){.run = run, .context = s};
