@@ -24,7 +24,8 @@ class Proxy(Daemon):
         places |= {"PROXY_LISTEN": self._listen, "PROXY_STATUS": self._status}
         env = environment({name: str(port) for name, port in places.items()})
         env.pop("REPLICA_DNS", None)
-        self.process = subprocess.Popen([HAPROXY, "-db", "-f", CONFIG], env=env)
+        command = [HAPROXY, "-db", "-q", "-f", CONFIG]
+        self.process = subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL)
 
     def __exit__(self, *_):
         self.process.kill()
