@@ -4,7 +4,7 @@ VERSION := $(shell sed -n 's/.*SM_VERSION "\(.*\)"/\1/p' server/version.h)
 DIST := smalti-$(VERSION)-linux-$(shell uname -m)
 
 .PHONY: dist kit
-dist: $(BIN)/smaltid
+dist: $(BIN)/smaltid $(BIN)/smalti
 	tools/bundle $(BUILD)/$(DIST) $^
 	cp -r README.md LICENSE config docs samples $(BUILD)/$(DIST)
 	tar -C $(BUILD) -czf $(BUILD)/$(DIST).tar.gz $(DIST)
