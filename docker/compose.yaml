@@ -9,7 +9,7 @@ x-daemon: &daemon
   volumes: ["data:/var/lib/smalti"]
   pull_policy: build
   restart: unless-stopped
-  stop_grace_period: 2m
+  stop_grace_period: 130s
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]
