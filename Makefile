@@ -5,7 +5,10 @@
 # make fuzz     fuzz every parser briefly
 # make bench    time kernels and whole requests beside their peers
 # make soak     200,000 mixed requests at 4 times the capacity; make kills: 100 of kill -9
+# make test-cluster, test-manifests, bench-cluster   several replicas; see mk/cluster.mk
 # make dist     pack a bundle that needs only the NVIDIA driver
+# make install  install under PREFIX (/usr/local) and DESTDIR; make uninstall undoes it
+# make deb      pack a Debian package
 # make docs     write the tables of docs/reference.md from the registry
 # make lint     run the linters and the type checker
 # make clean
@@ -32,7 +35,8 @@ endif
 .PHONY: all run demo clean
 all: $(BIN)/smaltid
 
-include mk/compile.mk mk/client.mk mk/web.mk mk/tests.mk mk/fuzz.mk mk/cluster.mk mk/dist.mk mk/docs.mk
+include mk/compile.mk mk/client.mk mk/web.mk mk/tests.mk mk/fuzz.mk mk/cluster.mk mk/dist.mk \
+        mk/install.mk mk/docs.mk
 
 run: all
 	@exec tools/run $(BIN)/smaltid $(ARGS)
