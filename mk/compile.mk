@@ -6,7 +6,8 @@ CUDA ?= $(if $(filter-out 9 10 11 12,$(NVCC_MAJOR)),1,0)
 CUDA_ARCH ?= 75 80 90 100 120
 
 # The project's flags are apart from CFLAGS and the like, which are the user's.
-CFLAGS ?= -O3 -g1
+CFLAGS ?= -O3 -g1 -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2
+LDFLAGS ?= -Wl,-z,relro,-z,now
 CXXFLAGS ?= -O1 -g1
 WARNINGS := -Wall -Wextra $(if $(WERROR),-Werror)
 DEFINES := -I. -D_GNU_SOURCE -isystem /usr/include/postgresql

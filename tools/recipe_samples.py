@@ -88,7 +88,7 @@ def page(ruled: bool) -> Image.Image:
 def in_shadow(sheet: Image.Image) -> Array:
     y, x = np.indices(sheet.size[::-1])
     light = 0.25 + 0.75 / (1 + np.exp((x + 0.6 * y - 560) / 110))
-    return (np.asarray(sheet) * light).astype(np.uint8)
+    return np.asarray(np.asarray(sheet) * light, np.uint8)
 
 
 def main() -> None:

@@ -177,11 +177,12 @@ template <bool Nearest> __global__ void __launch_bounds__(ROOT_THREADS) by_roots
                 t.m.candidates + size_t(t.nearest_real(base + i / patches)) * size)[i % patches];
         __syncthreads();
         uint32_t costs[4][4] = {};
-        for (int patch = 0; patch < patches; patch++)
+        for (int patch = 0; patch < patches; patch++) {
 #pragma unroll
             for (int i = 0; i < 16; i++)
                 costs[i / 4][i % 4] +=
                     distance(cells[patch][y + i / 4], tiles[patch][x + i % 4]) - MAGIC;
+        }
 #pragma unroll
         for (int i = 0; i < 16; i++) {
             const uint32_t *own = &costs[i / 4][i % 4];

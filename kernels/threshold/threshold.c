@@ -38,7 +38,7 @@ static int method_of(const sm_value *args) {
 }
 
 static size_t counts_size(sm_shape shape) {
-    return sizeof(uint64_t) << 8 * sm_dtype_size(shape.dtype);
+    return sizeof(uint64_t) * (shape.dtype == SM_U8 ? UINT8_MAX + 1 : UINT16_MAX + 1);
 }
 
 static bool plan(sm_call *call, sm_error *error) {

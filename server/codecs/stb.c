@@ -26,6 +26,7 @@ static void give(void *block) {
         if (fence.blocks[i] == block) {
             free(block);
             fence.blocks[i] = NULL;
+            return;
         }
     }
 }
@@ -70,8 +71,10 @@ static int is_at_end(void *unused) {
 }
 
 static void give_all(void) {
-    for (int i = 0; i < MOST_BLOCKS; i++)
-        give(fence.blocks[i]);
+    for (int i = 0; i < MOST_BLOCKS; i++) {
+        free(fence.blocks[i]);
+        fence.blocks[i] = NULL;
+    }
 }
 
 static bool measure(sm_bytes file, sm_shape *shape) {

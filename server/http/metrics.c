@@ -149,11 +149,11 @@ static void write_jobs(page *p, const sm_metrics *m) {
     }
     family(p, "images_total", "counter", "Their files, by where they were decoded or encoded.");
     for (int i = 0; i < 4 * MOST_CODECS && sm_codecs[i / 4]; i++) {
-        const int encoding = i / 2 % 2, on_device = i % 2;
+        const int codec = i / 4, encoding = i / 2 % 2, on_device = i % 2;
         LABEL(p, "stage=\"%s\",format=\"%s\",route=\"%s\"", encoding ? "encode" : "decode",
-              sm_codecs[i / 4]->name, on_device ? "gpu" : "cpu");
-        if (m->codecs[encoding][i / 4][on_device] > 0)
-            sample(p, "", (double)m->codecs[encoding][i / 4][on_device]);
+              sm_codecs[codec]->name, on_device ? "gpu" : "cpu");
+        if (m->codecs[encoding][codec][on_device] > 0)
+            sample(p, "", (double)m->codecs[encoding][codec][on_device]);
     }
 }
 

@@ -74,7 +74,7 @@ def matching(daemon: Daemon) -> None:
         (str(i), b"P6 8 8 255 " + tile.tobytes() + str(i).encode()) for i, tile in enumerate(tiles)
     )
     stock(daemon, "many", tar_of(files))
-    shape = {"library": "many", "columns": 200, "rows": 200, "cuts": 8}
+    shape: dict[str, Any] = {"library": "many", "columns": 200, "rows": 200, "cuts": 8}
     print("| 40,000 cells, 100,000 tiles, `cuts=8` | ms |\n|---|--:|")
     for metric in ("rgb", "lab", "euclidean"):
         reply, ours = repeat(daemon, LARGE.read_bytes(), metric=metric, **shape)
