@@ -37,7 +37,7 @@ def cjpeg(image, *options):
 
 
 def assert_read_on(route, gpu, file, expected=None):
-    reply = unchanged(gpu, file, format="npy")
+    reply = unchanged(gpu, file, format="npy", colour="keep")
     assert_same(pixels(reply), decoded(file) if expected is None else expected)
     assert reply.routes()["decode"] == route
 

@@ -200,14 +200,14 @@ def is_empty(daemon: Daemon) -> bool:
     return False
 
 
-def soak(requests: int, device: str = "auto") -> tuple[Counter[str], float]:
+def soak(requests: int, device: str = "auto", queue: int = CAPACITY) -> tuple[Counter[str], float]:
     """The kinds of request that were made, and by what factor memory grew. A 503 is not counted."""
     each = -(-requests // (ROUNDS * PROCESSES * THREADS))
     counts: Counter[str] = Counter()
     memory = []
     with (
         multiprocessing.get_context("spawn").Pool(PROCESSES) as pool,
-        Daemon(f"--devices={device}", f"--max-queue={CAPACITY}") as daemon,
+        Daemon(f"--devices={device}", f"--max-queue={queue}") as daemon,
     ):
         work = partial(run_clients, urlsplit(daemon.url).netloc, learn_answers(daemon), each)
         print("| requests | 503s | host MiB | device MiB |\n|--:|--:|--:|--:|")
