@@ -12,8 +12,9 @@ typedef struct {
 
 bool sm_admit(sm_exchange *exchange) {
     sm_error error = sm_draining;
-    if (exchange->service->draining ||
-        !sm_scheduler_enter(exchange->service->scheduler, exchange->urgent, &error)) {
+    const sm_service *service = exchange->service;
+    if ((exchange->awaited ? service->closed : service->draining) ||
+        !sm_scheduler_enter(service->scheduler, exchange->urgent, &error)) {
         sm_reply_problem(&exchange->reply, &error);
         return false;
     }

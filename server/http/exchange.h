@@ -23,7 +23,9 @@ typedef struct {
     sm_runner *runner;
     sm_metrics *metrics;
     sm_clients clients;
-    _Atomic bool leaving, draining; /* it says that it is not ready; and refuses new work too */
+    /* It says that it is not ready; refuses new requests too; and those that it awaited. */
+    _Atomic bool leaving, draining, closed;
+    _Atomic int awaited;       /* requests that began before the drain, and have no reply yet */
     _Atomic int busy;          /* handlers that are running, and exchanges that are suspended */
     _Atomic int open, sending; /* requests that have begun, and those whose reply has */
     _Atomic size_t uploads, spooled; /* bytes of their bodies in memory, and on the disk */
@@ -53,6 +55,7 @@ struct sm_exchange {
     sm_watch *watch;
     const char *device; /* that its job went to, or NULL */
     size_t held;        /* of its reply, as the scheduler knows */
+    bool awaited;       /* it is counted as such */
     bool postpones;     /* it asks to be stored as an asynchronous job */
     bool urgent;        /* it may have one of a few places beyond max_queue */
     bool suspended;     /* at some time; only the thread that called the handler uses this */

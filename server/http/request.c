@@ -22,10 +22,25 @@ static void drop_body(sm_request *r) {
     r->in_memory = r->on_disk = 0;
 }
 
+/* It is counted first, so that a drain cannot overlook it. */
+static bool await(sm_request *r) {
+    sm_service *s = r->exchange.service;
+    s->awaited++;
+    r->exchange.awaited = !s->draining;
+    s->awaited -= !r->exchange.awaited;
+    return r->exchange.awaited;
+}
+
+static void stop_awaiting(sm_request *r) {
+    r->exchange.service->awaited -= r->exchange.awaited;
+    r->exchange.awaited = false;
+}
+
 static bool send_reply(sm_request *r) {
     r->sent = true;
     r->reply_size = r->exchange.reply.body.size;
     r->exchange.service->sending++;
+    stop_awaiting(r);
     sm_exchange_hold_reply(&r->exchange);
     sm_client_enter(r->client, SM_SENDING, r->reply_size);
     drop_body(r);
@@ -58,10 +73,11 @@ static bool screen(sm_request *r, sm_error *error) {
     r->exchange.body.folder = spooled ? s->settings->spool_dir : NULL;
     if (!check_size(r, r->announced, error))
         return false;
+    const bool awaited = await(r);
     if (r->announced == 0)
         return true;
     *error = sm_draining;
-    return !s->draining && sm_scheduler_has_place(s->scheduler, error) &&
+    return awaited && sm_scheduler_has_place(s->scheduler, error) &&
            check_uploads(r, spooled ? 0 : r->announced, error);
 }
 
@@ -167,6 +183,7 @@ void sm_request_end(sm_request *r, bool timed_out) {
     if (service->settings->log_requests)
         sm_record_request(r, status);
     sm_client_enter(r->client, SM_WAITING, 0);
+    stop_awaiting(r);
     drop_body(r);
     sm_exchange_clear(&r->exchange);
     service->sending -= r->sent;

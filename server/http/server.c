@@ -20,7 +20,7 @@ enum {
     CONNECTION_MEMORY = 192 << 10, /* holds the headers; half of it is the size of a read */
     SPARE_FILES = 256,
     MOST_THREADS = 16,
-    UPLOAD_GRACE = 2000, /* milliseconds that draining waits for a body, only to refuse it */
+    UPLOAD_GRACE = 2000, /* milliseconds that draining waits for a body that it will refuse */
 };
 
 struct sm_server {
@@ -189,11 +189,14 @@ bool sm_server_drain(sm_server *server) {
         s->draining = true;
         server->draining_since = server->idle_since = sm_now();
     }
-    if (sm_now() > server->draining_since + timeout)
+    const bool late = sm_now() > server->draining_since + timeout;
+    if (late)
         sm_runner_stop_work(s->runner);
+    if (late || s->awaited == 0)
+        s->closed = true;
     /* What is refused, or needs no place, must not keep the daemon. */
     const bool working =
-        sm_scheduler_usage(s->scheduler).places > 0 || !sm_runner_is_idle(s->runner);
+        !s->closed || sm_scheduler_usage(s->scheduler).places > 0 || !sm_runner_is_idle(s->runner);
     const bool busy = working || s->busy > 0;
     if (working)
         server->idle_since = sm_now();
@@ -203,6 +206,7 @@ bool sm_server_drain(sm_server *server) {
 }
 
 void sm_server_stop_work(sm_server *server) {
+    server->service->closed = true;
     sm_clients_stop_work(&server->service->clients, SM_NOT_READY);
     sm_runner_stop_work(server->service->runner);
 }

@@ -3,6 +3,7 @@
 import io
 import select
 import signal
+import socket
 import time
 import zipfile
 from contextlib import ExitStack, closing, suppress
@@ -97,12 +98,24 @@ def test_a_burst_beyond_the_limit_on_connections_passes():
         wait_until(answers)
 
 
-def test_refused_clients_cannot_prolong_a_drain():
-    with Daemon("--devices=cpu") as daemon, closing(daemon.connect()) as upload:
-        upload.request(
-            "POST", "/v1/ops/erode", None, {"Content-Length": "9", "Expect": "100-continue"}
-        )
-        assert upload.sock.recv(12) == b"HTTP/1.1 100"
+def announced(daemon, target, size):
+    upload = daemon.connect()
+    upload.request("POST", target, None, {"Content-Length": str(size), "Expect": "100-continue"})
+    assert upload.sock.recv(12, socket.MSG_PEEK | socket.MSG_WAITALL) == b"HTTP/1.1 100"
+    return closing(upload)
+
+
+@pytest.mark.parametrize("target", ["/v1/ops/erode", "/v1/libraries/late/tiles"])
+def test_a_drain_waits_for_a_body_that_has_begun(target):
+    with Daemon("--devices=cpu") as daemon, announced(daemon, target, len(SMALL)) as upload:
+        daemon.process.send_signal(signal.SIGTERM)
+        wait_until(lambda: daemon.op("erode", SMALL).status == 503)
+        upload.send(SMALL)
+        assert upload.getresponse().status == 200
+
+
+def test_silent_and_refused_clients_cannot_prolong_a_drain():
+    with Daemon("--devices=cpu", "--timeout=1s") as daemon, announced(daemon, "/v1/ops/erode", 9):
         daemon.process.send_signal(signal.SIGTERM)
 
         def has_ended():

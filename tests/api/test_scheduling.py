@@ -144,13 +144,10 @@ def test_sigterm_lets_accepted_jobs_finish():
         Daemon("--devices=cpu", "--streams=1", "--timeout=5m") as daemon,
         ThreadPoolExecutor(3) as pool,
     ):
-        upload = half_sent(daemon, 9000, 5000)
         jobs = [pool.submit(slow_job, daemon, 2) for _ in range(3)]
         wait_until(lambda: jobs_in(daemon) + daemon.devices()[0]["completed"] >= 3)
         daemon.process.send_signal(signal.SIGTERM)
         wait_until(lambda: daemon.get("/readyz").status == 503)
-        upload.send(bytes(4000))
-        assert upload.getresponse().status == 503
         assert [job.result().status for job in jobs] == [200] * 3
 
 
