@@ -15,7 +15,7 @@ spec:
       labels: *labels
     spec:
       automountServiceAccountToken: false
-      # More than drain_delay and twice timeout.
+      # More than drain_delay and twice timeout. An upload of tiles that takes longer fails whole.
       terminationGracePeriodSeconds: 140
       securityContext:
         runAsNonRoot: true
@@ -41,6 +41,8 @@ spec:
             - { name: SMALTI_API_KEYS_FILE, value: /etc/smalti/secret/keys }
             # Time for every node to stop sending requests to a pod that is leaving.
             - { name: SMALTI_DRAIN_DELAY, value: 10s }
+            # Uploads of tiles may take several times this in the spool.
+            - { name: SMALTI_MAX_ARCHIVE, value: 4G }
             - name: SMALTI_THREADS
               valueFrom:
                 resourceFieldRef: { resource: requests.cpu }
@@ -50,7 +52,7 @@ spec:
           ports:
             - { name: http, containerPort: 8770 }
           resources:
-            requests: { cpu: 8, memory: 16Gi }
+            requests: { cpu: 8, memory: 16Gi, ephemeral-storage: 32Gi }
             limits: { memory: 16Gi, nvidia.com/gpu: 1 }
           startupProbe:
             httpGet: { path: /healthz, port: http }
