@@ -261,7 +261,8 @@ static bool read_flags(flags *f, sm_intent *intent, int argc, char **argv, sm_er
         const setting *s = strncmp(word, "--", 2) == 0 ? find(word + 2, length - 2) : NULL;
         if (!s && !config)
             return sm_fail(error, SM_UNKNOWN_PARAMETER,
-                           "there is no option %.60s; --help lists them", word);
+                           "there is no option %.*s; --help lists them",
+                           (int)SM_MIN(strcspn(word, "=:"), 60), word); /* not a password */
         const char **value = config ? &f->config : &f->values[s - table];
         if (word[length])
             *value = word + length + 1;

@@ -21,8 +21,9 @@ void sm_find_data_dir(sm_settings *s) {
                  !data && home ? "/.local/share" : "");
 }
 
-/* Only a folder that was asked for must work. Without the default one, as for a user who has no
- * home, or while PostgreSQL is away, all that needs no store still goes on. */
+/* A folder that was asked for must work, and so must a PostgreSQL that answers. Without the default
+ * folder, as for a user who has no home, or while PostgreSQL is away, all that needs no store still
+ * goes on. */
 bool sm_storage_open(sm_storage *storage, sm_settings *s, sm_error *error) {
     const bool shared = *s->database, chosen = !shared && strcmp(s->data_dir, "auto") != 0;
     sm_find_data_dir(s);
@@ -43,6 +44,8 @@ bool sm_storage_open(sm_storage *storage, sm_settings *s, sm_error *error) {
                    : folder_in("TMPDIR")                               ? folder_in("TMPDIR")
                                                                        : "/tmp";
     sm_sqlite_spill_into(s->spool_dir);
+    if (!works && shared && sm_postgres_refuses(database, &why))
+        return sm_fail(error, SM_STORAGE_FAILED, "%s", why.detail);
     sm_error_set(error, SM_STORAGE_FAILED, "no libraries or stored jobs in %.200s: %.280s",
                  shared ? "PostgreSQL for now" : s->data_dir, why.detail);
     if (!works && chosen && why.code != SM_STORAGE_FULL)

@@ -1,7 +1,9 @@
 #include "server/store/import.h"
 
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "server/log.h"
@@ -70,6 +72,10 @@ static bool has_file(const char *folder, const char *name) {
 }
 
 bool sm_import(const char *folder, const char *url, sm_error *error) {
+    if (access(folder, R_OK | W_OK | X_OK) != 0 && errno != ENOENT)
+        return sm_fail(error, SM_STORAGE_FAILED,
+                       "cannot read and write in %.300s: %s; import as the daemon's user", folder,
+                       strerror(errno));
     if (!has_file(folder, "smalti.db"))
         return sm_fail(error, SM_NOT_FOUND,
                        "there is no smalti.db in %.300s; --data-dir names the folder to import",
@@ -85,6 +91,8 @@ bool sm_import(const char *folder, const char *url, sm_error *error) {
                               has_jobs ? sm_sqlite_database(folder, SM_JOB_TABLES) : NULL};
     const bool ok = target && sources[0] && (sources[1] || !has_jobs) ? copy(target, sources, error)
                                                                       : sm_fail_memory(error);
+    if (!ok && target)
+        sm_postgres_refuses(target, error);
     sm_database_close(target);
     sm_database_close(sources[0]);
     sm_database_close(sources[1]);

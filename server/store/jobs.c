@@ -14,7 +14,8 @@ enum { PART = 1 << 20 }; /* of a body, in a row of its own */
 #define FIND                                                                                       \
     "SELECT " COLUMNS                                                                              \
     " FROM jobs WHERE id = ?1 AND owner = ?2 AND (expires = 0 OR expires > now_ms())"
-#define IF_HELD " WHERE id = ?1 AND turn = ?2 AND state = " RUNNING
+#define HELD "id = ?1 AND turn = ?2 AND state = " RUNNING
+#define IF_HELD " WHERE " HELD
 #define ABANDONED "?1 = 1 AND state = " RUNNING " AND is_gone(runner, lease)"
 #define EXPIRED "expires BETWEEN 1 AND now_ms()"
 #define UNLOCKED(condition) "id IN (SELECT id FROM jobs WHERE " condition " FOR UPDATE SKIP LOCKED)"
@@ -81,6 +82,16 @@ static void check_room(const sm_job_store *s, sm_connection *c, sm_code code, sm
                      many ? "max_jobs" : "max_job_storage");
 }
 
+/* Others may have filled the room while a large body was written, so such writers look again, one
+ * at a time. Small ones are spared the wait, and can overstep by a part each. */
+static void confirm_room(const sm_job_store *s, sm_connection *c, size_t size, sm_code code,
+                         sm_error *error) {
+    if (size <= PART)
+        return;
+    sm_change(c, "SELECT take_turn()", "");
+    check_room(s, c, code, error);
+}
+
 bool sm_jobs_add(const sm_job_store *s, const char *owner, sm_bytes head, const sm_spool *body,
                  sm_stored_job *job, sm_error *error) {
     uint8_t bits[SM_JOB_ID / 2];
@@ -100,6 +111,7 @@ bool sm_jobs_add(const sm_job_store *s, const char *owner, sm_bytes head, const 
               "ttlb", id, owner, (int64_t)size, head);
     check_room(s, c, SM_QUEUE_FULL, error);
     write_body(c, id, sm_spool_bytes(body), body);
+    confirm_room(s, c, size, SM_QUEUE_FULL, error);
     find(c, owner, id, job, error);
     announce(c);
     return sm_finish(c);
@@ -162,10 +174,13 @@ bool sm_jobs_claim(const sm_job_store *s, bool suspects, sm_stored_job *job, sm_
     return sm_finish(c) && found;
 }
 
+/* A locked row is being ended or cancelled, and cannot be taken over. To wait for it would let the
+ * leases of the caller's other jobs run out. */
 bool sm_jobs_renew(const sm_job_store *s, const sm_stored_job *job, sm_error *error) {
     sm_connection *c = sm_begin(s->database, true, error);
-    if (!sm_change(c, "UPDATE jobs SET progress = ?3, lease = now_ms() + ?4" IF_HELD, "tiil",
-                   job->id, job->turn, job->progress, s->lease))
+    if (!sm_change(c, "UPDATE jobs SET progress = ?3, lease = now_ms() + ?4 WHERE " UNLOCKED(HELD),
+                   "tiil", job->id, job->turn, job->progress, s->lease) &&
+        !sm_step(sm_query(c, "SELECT 1 FROM jobs" IF_HELD, "ti", job->id, job->turn)))
         refuse_id(error);
     return sm_finish(c);
 }
@@ -190,10 +205,13 @@ bool sm_jobs_end(const sm_job_store *s, const sm_stored_job *job, sm_job_state s
                    state == SM_JOB_DONE ? 1000 : job->progress, s->ttl,
                    (int64_t)(head.size + body.size), head))
         refuse_id(error);
-    if (state == SM_JOB_DONE && head.size + body.size > job->size)
+    const bool grows = state == SM_JOB_DONE && head.size + body.size > job->size;
+    if (grows)
         check_room(s, c, SM_STORAGE_FULL, error);
     drop_body(c, job->id);
     write_body(c, job->id, body, NULL);
+    if (grows)
+        confirm_room(s, c, body.size, SM_STORAGE_FULL, error);
     return sm_finish(c);
 }
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/base/clock.h"
 #include "server/log.h"
 #include "server/store/driver.h"
 #include "server/store/schema.h"
@@ -12,11 +13,15 @@
 
 enum { BYTEA = 17, INT8 = 20, TEXT = 25 }; /* its types' ids */
 enum { MOST_POSTED = 256 };
+enum { REPEAT = 10000 }; /* milliseconds before the same failure is logged again */
 
 typedef struct {
     sm_database base;
     sm_wire_server server;
     sm_wire listener;
+    atomic_bool unfit;        /* by its encoding, or for want of rights */
+    _Atomic long last_state;  /* that was logged, */
+    _Atomic double logged_at; /* and when */
 } database;
 
 typedef struct {
@@ -32,6 +37,14 @@ static bool refuse_as_away(sm_error *error) {
     return sm_fail(error, SM_STORAGE_FAILED, "the database cannot be reached; try again shortly");
 }
 
+static void log_failure(database *d, const PGresult *result, const char *state) {
+    const long number = strtol(state, NULL, 36);
+    if (atomic_exchange(&d->last_state, number) == number && sm_now() < d->logged_at + REPEAT)
+        return;
+    d->logged_at = sm_now();
+    sm_log("PostgreSQL: %s", PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
+}
+
 static bool complain(connection *c, const PGresult *result) {
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
     if (!sm_is_sound(&c->base))
@@ -41,7 +54,10 @@ static bool complain(connection *c, const PGresult *result) {
         sm_wire_close(&c->wire);
         return refuse_as_away(c->base.error);
     }
-    sm_log("PostgreSQL: %s", PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
+    database *d = (database *)c->base.database;
+    log_failure(d, result, state);
+    if (strcmp(state, "42501") == 0)
+        d->unfit = true;
     if (strcmp(state, "53100") == 0)
         return sm_fail(c->base.error, SM_STORAGE_FULL,
                        "the database's disk is full, and nothing was changed; free some space, or "
@@ -119,11 +135,21 @@ static const char session[] =
      * be kept while one upload makes it large. */
     "SET enable_seqscan = off; SET enable_sort = off; SET jit = off";
 
+/* Any other would refuse some names. SQL_ASCII stores bytes as they come. */
+static bool check_encoding(connection *c) {
+    const char *name = PQparameterStatus(c->wire.handle, "server_encoding");
+    if (!name || strcmp(name, "UTF8") == 0 || strcmp(name, "SQL_ASCII") == 0)
+        return true;
+    ((database *)c->base.database)->unfit = true;
+    return sm_fail(c->base.error, SM_STORAGE_FAILED,
+                   "the database's encoding is %.20s; make one in UTF8", name);
+}
+
 static bool connect_to(sm_connection *base) {
     connection *c = (connection *)base;
     if (!sm_wire_open(&c->wire, &((database *)base->database)->server))
         return refuse_as_away(base->error);
-    return execute(c, session) && migrate(c);
+    return check_encoding(c) && execute(c, session) && migrate(c);
 }
 
 static void disconnect(sm_connection *base) {
@@ -257,10 +283,33 @@ sm_database *sm_postgres_database(const char *url) {
     return &d->base;
 }
 
+bool sm_postgres_refuses(sm_database *base, sm_error *error) {
+    database *d = (database *)base;
+    if (d->server.failed_at > 0 && sm_wire_is_refused(&d->server)) {
+        sm_error_set(error, SM_STORAGE_FAILED,
+                     "PostgreSQL refuses the user, the password or the database's name");
+        return true;
+    }
+    return d->unfit;
+}
+
+/* A password with a bare / or @ spills into the port or the host, which libpq's messages quote. */
+static bool is_spilled(const PQconninfoOption *option) {
+    const char *text = option->val;
+    if (!text || !*text)
+        return false;
+    return strcmp(option->keyword, "port") == 0
+               ? text[strspn(text, "0123456789,")] != '\0'
+               : strcmp(option->keyword, "host") == 0 && *text != '/' && strchr(text + 1, '@');
+}
+
 bool sm_postgres_check(const char *url, sm_error *error) {
     PQconninfoOption *options = strstr(url, "://") ? PQconninfoParse(url, NULL) : NULL;
-    const bool ok = options;
+    bool ok = options;
+    for (const PQconninfoOption *each = options; ok && each->keyword; each++)
+        ok = !is_spilled(each);
     PQconninfoFree(options);
     return ok || sm_fail(error, SM_BAD_PARAMETER,
-                         "database takes a URL such as postgresql://USER:PASSWORD@HOST/NAME");
+                         "database takes a URL such as postgresql://USER:PASSWORD@HOST/NAME; in "
+                         "the password, write %%, / and @ as %%25, %%2F and %%40");
 }

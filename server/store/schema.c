@@ -48,7 +48,8 @@ static const char *const sqlite_jobs[] = {
 
 /* The same tables. Pictures gain nothing from PostgreSQL's compression. */
 static const char *const postgres[] = {
-    "CREATE SCHEMA IF NOT EXISTS smalti;"
+    /* IF NOT EXISTS would demand the right to make one. */
+    "DO $$BEGIN IF to_regnamespace('smalti') IS NULL THEN CREATE SCHEMA smalti; END IF; END$$;"
     "CREATE TABLE version AS SELECT 0 AS number;"
     "CREATE TABLE libraries ("
     "  serial BIGSERIAL PRIMARY KEY,"
@@ -98,6 +99,8 @@ static const char *const postgres[] = {
     "CREATE FUNCTION is_gone(runner BIGINT, lease BIGINT) RETURNS BOOLEAN STABLE LANGUAGE sql"
     /* After a restart of the server, runners get a while to renew what they could not. */
     "  AS $$SELECT lease < now_ms() AND pg_postmaster_start_time() < now() - '5 s'::INTERVAL$$;"
+    "CREATE FUNCTION take_turn() RETURNS VOID LANGUAGE sql"
+    "  AS 'SELECT pg_advisory_xact_lock(8770, 2)';"
     "CREATE FUNCTION announce() RETURNS VOID LANGUAGE sql AS $$SELECT pg_notify('smalti', '')$$;",
 };
 

@@ -8,6 +8,7 @@
  *     now_ms()                the database's clock
  *     runner_id()             tells this process from others
  *     is_gone(runner, lease)  whether a process that took something has died
+ *     take_turn()             waits until no other transaction that has called it is open
  *     announce()              once committed, ends everyone's sm_database_wait */
 #pragma once
 
@@ -24,6 +25,10 @@ typedef enum { SM_LIBRARY_TABLES, SM_JOB_TABLES } sm_tables;
 sm_database *sm_sqlite_database(const char *folder, sm_tables tables);
 sm_database *sm_postgres_database(const char *url);
 bool sm_postgres_check(const char *url, sm_error *error);
+
+/* After a failure: whether PostgreSQL is there, but waiting will not mend it. That may reword the
+ * error. */
+bool sm_postgres_refuses(sm_database *database, sm_error *error);
 
 /* Whether a living process has opened the jobs of this folder. */
 bool sm_sqlite_is_in_use(const char *folder);

@@ -128,7 +128,8 @@ static bool add_functions(connection *c, const char *path) {
     } functions[] = {{"now_ms", 0, now_ms},
                      {"runner_id", 0, runner_id},
                      {"is_gone", 2, is_gone},
-                     {"announce", 0, runner_id /* does nothing */}};
+                     {"take_turn", 0, runner_id /* these two do nothing */},
+                     {"announce", 0, runner_id}};
     database *d = database_of(c);
     pthread_mutex_lock(&d->base.lock);
     bool ok = d->locks >= 0 || sign_in(d, path, c->base.error);

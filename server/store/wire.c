@@ -121,6 +121,20 @@ void sm_wire_close(sm_wire *wire) {
     wire->handle = NULL;
 }
 
+/* A failure to connect shows its SQLSTATE only in a verbose message. */
+bool sm_wire_is_refused(const sm_wire_server *server) {
+    PGconn *handle = connect_to(server->url);
+    PQsetErrorVerbosity(handle, PQERRORS_VERBOSE);
+    if (PQstatus(handle) != CONNECTION_OK)
+        PQreset(handle);
+    const char *why = PQerrorMessage(handle);
+    const bool refused = PQstatus(handle) != CONNECTION_OK &&
+                         (PQconnectionNeedsPassword(handle) || strstr(why, " 28P01: ") ||
+                          strstr(why, " 28000: ") || strstr(why, " 3D000: "));
+    PQfinish(handle);
+    return refused;
+}
+
 bool sm_wire_flush(sm_wire *wire) {
     while (wire->handle && PQflush(wire->handle) != 0)
         await(wire);

@@ -27,6 +27,9 @@ typedef struct {
 bool sm_wire_open(sm_wire *wire, sm_wire_server *server);
 void sm_wire_close(sm_wire *wire);
 
+/* Tries to connect, and says whether the server turned down the user or the database's name. */
+bool sm_wire_is_refused(const sm_wire_server *server);
+
 /* These stand for PQflush until all is sent, PQgetResult and PQexec. */
 bool sm_wire_flush(sm_wire *wire);
 PGresult *sm_wire_next(sm_wire *wire);

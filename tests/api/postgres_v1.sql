@@ -49,6 +49,7 @@ CREATE FUNCTION now_ms() RETURNS BIGINT STABLE LANGUAGE sql
 CREATE FUNCTION runner_id() RETURNS INTEGER LANGUAGE sql AS 'SELECT pg_backend_pid()';
 CREATE FUNCTION is_gone(runner BIGINT, lease BIGINT) RETURNS BOOLEAN STABLE LANGUAGE sql
   AS $$SELECT lease < now_ms() AND pg_postmaster_start_time() < now() - '5 s'::INTERVAL$$;
+CREATE FUNCTION take_turn() RETURNS VOID LANGUAGE sql AS 'SELECT pg_advisory_xact_lock(8770, 2)';
 CREATE FUNCTION announce() RETURNS VOID LANGUAGE sql AS $$SELECT pg_notify('smalti', '')$$;
 UPDATE version SET number = 1;
 INSERT INTO libraries VALUES (1, 'old', 2, 1, 2, 1700000000000);

@@ -2,15 +2,17 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 
 from tests.api.endless import submit_endless
-from tests.api.images import assert_problem, pixels
+from tests.api.images import assert_problem, npy, pixels
 from tests.api.jobs import (
     ASYNC,
     SMALL,
     jobs_in,
     result,
+    slow,
     state,
     submit,
     under_way,
@@ -116,3 +118,34 @@ def test_while_postgres_is_frozen(own_postgres, start):
             check_refusal(upload.result())
         wait_for_the_store(daemon)
         assert nearest(daemon, 99) == 10
+
+
+def test_a_locked_job_does_not_hold_up_the_lease_of_another(own_postgres, url):
+    """The lock stands for the writing of a large result. It is kept until the other's renewal."""
+    with Daemon("--devices=cpu", "--streams=4", f"--database={url}") as daemon:
+        jobs = [submit_endless(daemon), submit_endless(daemon)]
+        wait_until(lambda: jobs_in(daemon) == 2)
+        locked, other = (job.rpartition("/")[2] for job in jobs)
+        own_postgres.query(
+            url,
+            f"""SET statement_timeout = '20s';
+            DO $$BEGIN
+                PERFORM FROM smalti.jobs WHERE id = '{locked}' FOR UPDATE;
+                WHILE (SELECT lease - 15000 FROM smalti.jobs WHERE id = '{other}')
+                    < smalti.now_ms() + 600 LOOP PERFORM pg_sleep(0.05); END LOOP;
+            END$$""",
+        )
+        assert [state(daemon, job) for job in jobs] == ["running"] * 2
+        for job in jobs:
+            daemon.request("DELETE", job)
+
+
+def test_large_jobs_that_come_together_keep_to_the_storage(url):
+    flags = ("--devices=cpu", "--max-job-storage=12M", f"--database={url}")
+    with Daemon(*flags) as daemon, ThreadPoolExecutor(8) as pool:
+        # Each lasts long enough to keep its body stored.
+        body = npy(np.zeros((2000, 4000), np.uint8))
+        replies = list(pool.map(lambda _: daemon.request("POST", slow(), body, ASYNC), range(8)))
+        for job in filter(None, (reply.headers["Location"] for reply in replies)):
+            daemon.request("DELETE", job)
+        assert sorted(reply.status for reply in replies) == [202] + [503] * 7

@@ -126,6 +126,11 @@ class Postgres:
         self.query(self.url("postgres"), f"CREATE DATABASE {name}")
         return self.url(name)
 
+    def demand_password(self, password: str) -> None:
+        self.query(self.url("postgres"), f"ALTER ROLE smalti PASSWORD '{password}'")
+        (self._folder / "data/pg_hba.conf").write_text("host all all all scram-sha-256\n")
+        self._run("pg_ctl", "restart", "-D", "data", "-l", "log")
+
     def end_leases(self, url: str) -> None:
         """As if `job_lease` had passed in silence."""
         self.query(url, "UPDATE smalti.jobs SET lease = 0")
