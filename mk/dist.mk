@@ -6,7 +6,7 @@ DIST := smalti-$(VERSION)-linux-$(shell uname -m)
 .PHONY: dist kit
 dist: $(BIN)/smaltid $(BIN)/smalti
 	tools/bundle $(BUILD)/$(DIST) $^
-	cp -r README.md LICENSE config docs samples $(BUILD)/$(DIST)
+	cp -r README.md LICENSE config docker docs samples $(BUILD)/$(DIST)
 	tar -C $(BUILD) -czf $(BUILD)/$(DIST).tar.gz $(DIST)
 	@echo 'Wrote $(BUILD)/$(DIST).tar.gz'
 
