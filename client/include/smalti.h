@@ -28,7 +28,9 @@ typedef struct smalti_reply smalti_reply;
 /* The library's version, as MAJOR.MINOR.PATCH. */
 SMALTI_API const char *smalti_version(void);
 
-/* Clients. Each connects when it is first used, and keeps its connection. */
+/* Clients. Each connects when it is first used, and keeps its connection. If a kept connection
+ * closes before any reply, the request is sent again, so the server may get it twice. A job's
+ * submission and a DELETE are not safe to repeat, and take a new connection instead. */
 
 /* `url` is http://HOST:PORT, https://HOST:PORT, HOST:PORT or unix:PATH. NULL is the daemon's
  * default, http://127.0.0.1:8770. */

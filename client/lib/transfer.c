@@ -93,12 +93,20 @@ static bool make_headers(transfer *t) {
            (!t->call->async || add_header(t, "Prefer: ", "respond-async"));
 }
 
+/* libcurl sends a request again when a kept connection closes before any reply, though the server
+ * may have acted. A job would be made twice, and a cancelled one removed. */
+static bool must_not_repeat(const transfer *t) {
+    return t->call->async || strcmp(t->request->method, "DELETE") == 0;
+}
+
 /* The setters below return false if libcurl cannot copy a string. No other option can fail. */
 static bool set_connection(const transfer *t, CURL *curl) {
     const smalti_client *client = t->call->client;
     const double left = 1000 * (t->call->deadline - smalti__now());
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, (long)must_not_repeat(t));
+    curl_easy_setopt(curl, CURLOPT_MAXCONNECTS, 1L); /* a fresh one takes the old one's place */
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)BUFFER);
     curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, (long)BUFFER);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);

@@ -28,6 +28,7 @@ class Answer:
     headers: dict = field(default_factory=lambda: {"Content-Type": "image/png"})
     missing: int = 0  # bytes that are announced and never sent
     hang_up: bool = False
+    lost: bool = False  # the connection closes in place of it
 
 
 @dataclass
@@ -67,6 +68,9 @@ class Handler(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         query, port = dict(parse_qsl(url.query)), self.client_address[1]
         answer = self.server.answer(Seen(self.command, url.path, query, self.headers, body, port))
+        if answer.lost:
+            self.close_connection = True
+            return
         self.send_response(answer.status)
         self.send_header("Content-Length", len(answer.body) + answer.missing)
         for name, value in answer.headers.items():

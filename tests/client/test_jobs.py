@@ -107,3 +107,14 @@ def test_cancel_and_remove(mock, mocked, verb, state, deleted):
     mock.on(DELETE, job("cancelled"), GONE)
     mocked("job", verb, "j1")
     assert len(mock.requests("DELETE")) == deleted
+
+
+@pytest.mark.parametrize(
+    ("route", "words"),
+    [("POST /v1/ops/sparkle", ["submit", "sparkle", CAT]), (DELETE, ["cancel", "j1"])],
+)
+def test_a_lost_reply_repeats_no_submission_and_no_delete(mock, mocked, route, words):
+    mock.on(JOB, job("running"))
+    mock.on(route, Answer(lost=True), job("queued"))
+    assert "broke" in mocked.fails("job", *words)
+    assert len(mock.requests(route.split()[0])) == 1
