@@ -30,7 +30,7 @@ static char *describe(int stage, double done, double total) {
     case SMALTI_RECEIVING:
         return text_of("receiving %.1f MB", done / 1e6);
     case SMALTI_RETRYING:
-        return text_of("the server is busy; retrying in %.0f s", total - done);
+        return text_of("the server is busy or away; retrying in %.0f s", total - done);
     case SMALTI_RUNNING:
         return text_of("running");
     default:

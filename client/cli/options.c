@@ -19,7 +19,9 @@ static const struct {
                   "holds the API key; else $SMALTI_API_KEY or $SMALTI_KEY_FILE"},
     [CA_FILE] = {0, "ca-file", "FILE", "the certificates to trust; else $SMALTI_CA_FILE"},
     [TIMEOUT] = {0, "timeout", "SECONDS", "the limit for each request; none by default"},
-    [PATIENCE] = {0, "patience", "SECONDS", "how long to keep retrying a busy server; 60"},
+    [PATIENCE] =
+        {0, "patience", "SECONDS",
+         "how long to keep retrying a busy server, or an absent one while waiting for a job; 60"},
     [QUIET] = {'q', "quiet", NULL, "no progress bar, and no notes"},
     [JSON] = {0, "json", NULL, "the result as JSON"},
     [OUTPUT] = {'o', "output", "FILE", "where the result goes; the extension sets its format"},

@@ -46,7 +46,8 @@ SMALTI_API void smalti_client_set_ca_file(smalti_client *client, const char *pat
 /* The longest that one call may take, retries and polling included. 0, the default, is for ever. */
 SMALTI_API void smalti_client_set_timeout(smalti_client *client, double seconds);
 
-/* How long the pauses after one request's 503s may last in all. 60 at first; 0 never retries. */
+/* How long the pauses after one request's 503s may last in all, and how long an outage may last in
+ * smalti_job_wait. 60 at first; 0 retries neither. */
 SMALTI_API void smalti_client_set_patience(smalti_client *client, double seconds);
 
 /* What a call is doing, and the unit of its progress. Later versions may add stages. */
@@ -54,7 +55,7 @@ enum {
     SMALTI_SENDING = 1,   /* bytes */
     SMALTI_WAITING = 2,   /* for the reply; no measure */
     SMALTI_RECEIVING = 3, /* bytes */
-    SMALTI_RETRYING = 4,  /* seconds of the pause after a 503 */
+    SMALTI_RETRYING = 4,  /* seconds of the pause before a retry */
     SMALTI_RUNNING = 5    /* a job, from 0 to 1 */
 };
 
@@ -106,7 +107,8 @@ SMALTI_API smalti_reply *smalti_job_submit(smalti_client *client, const smalti_r
 /* The job's values "state" and "progress". This succeeds for a failed job too. */
 SMALTI_API smalti_reply *smalti_job_status(smalti_client *client, const char *id);
 
-/* The job's status once it has ended. Unless it is done, the reply has an error: the job's own. */
+/* The job's status once it has ended. Unless it is done, the reply has an error: the job's own.
+ * Failed connections, 502s and 504s are retried within the patience. */
 SMALTI_API smalti_reply *smalti_job_wait(smalti_client *client, const char *id);
 
 /* The reply that smalti_send would have given. Its status is 409 until the job has ended. */

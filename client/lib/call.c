@@ -1,8 +1,8 @@
 /* A call: its checks, its deadline, its progress, and its retries.
  *
- * Only a 503 is tried again, since it promises that nothing was done. After a broken connection
- * the server may have acted, so that is for the caller to judge. (libcurl itself sends again when
- * a kept connection closes before any reply.) */
+ * A 503 is tried again, since it promises that nothing was done. After a broken connection or a
+ * gateway's error the server may have acted, so that is for the caller to judge, unless the request
+ * only polls a job. (transfer.c says when libcurl itself sends again.) */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -55,10 +55,9 @@ bool smalti__pause(smalti__call *call, int stage, double seconds, smalti_reply *
     }
 }
 
-/* Retry-After is seconds or a date. A load balancer's 503 may have none. */
-static double delay_of(const smalti_reply *reply) {
+/* Retry-After is seconds or a date. `seconds` stands in where there is none. */
+static double delay_of(const smalti_reply *reply, double seconds) {
     const char *text = smalti_reply_header(reply, "Retry-After");
-    double seconds = 1;
     if (text && *text && !text[strspn(text, "0123456789")]) {
         seconds = (double)strtoull(text, NULL, 10);
     } else if (text) {
@@ -88,16 +87,29 @@ static bool check(const smalti_client *client, const smalti_request *request, sm
     return !request->mistake || smalti__fail(reply, "bad_argument", "%s", request->mistake);
 }
 
+/* What a daemon's restart looks like, from here or through a proxy. */
+static bool is_outage(const smalti_reply *reply) {
+    const char *code = smalti_reply_code(reply);
+    return reply->status == 502 || reply->status == 504 || strcmp(code, "cannot_connect") == 0 ||
+           strcmp(code, "connection_lost") == 0;
+}
+
 smalti_reply *smalti__perform(smalti__call *call, const smalti_request *request) {
     for (double waited = 0, delay = 0;;) {
         smalti_reply *reply = smalti__reply_new();
         if (!reply || !check(call->client, request, reply) ||
             !smalti__pause(call, SMALTI_RETRYING, delay, reply))
             return reply;
+        const double start = smalti__now();
         smalti__transfer(call, request, reply);
-        if (reply->status != 503)
+        if (reply->status == 503) {
+            delay = delay_of(reply, 1);
+        } else if (call->polling && is_outage(reply)) {
+            waited += smalti__now() - start; /* failing to connect can itself take long */
+            delay = delay_of(reply, waited < 1 ? waited : 1);
+        } else {
             return reply;
-        delay = delay_of(reply);
+        }
         waited += delay;
         if (waited > call->patience || smalti__now() + delay >= call->deadline)
             return reply;

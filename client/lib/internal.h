@@ -61,7 +61,7 @@ typedef struct {
     smalti_client *client;
     double deadline, patience;
     bool async;
-    bool polling; /* the callback hears of the job's progress, and not of the transfers' */
+    bool polling; /* outages are retried, and the callback hears of the job's progress alone */
     double job_progress;
 } smalti__call;
 

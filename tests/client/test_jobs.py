@@ -1,12 +1,14 @@
 """smalti job, and --as-job. A mock holds a job in states that the daemon would race through."""
 
 import signal
+import socket
+import time
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
-from tests.client.command import CAT, names, picture
+from tests.client.command import CAT, Command, names, picture
 from tests.client.mock import Answer, busy, job
 from tests.support.daemon import PATIENCE
 
@@ -118,3 +120,18 @@ def test_a_lost_reply_repeats_no_submission_and_no_delete(mock, mocked, route, w
     mock.on(route, Answer(lost=True), job("queued"))
     assert "broke" in mocked.fails("job", *words)
     assert len(mock.requests(route.split()[0])) == 1
+
+
+def test_waiting_rides_out_an_outage(mock, mocked):
+    outage = [Answer(lost=True), Answer(502), job("running"), Answer(504), Answer(missing=3)]
+    mock.on(JOB, *outage, job("done"))
+    mocked("job", "wait", "j1")
+    assert len(mock.seen) == 6
+
+
+def test_an_outage_is_borne_only_within_the_patience():
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        smalti, start = Command(f"127.0.0.1:{deaf.getsockname()[1]}"), time.monotonic()
+        assert "cannot connect" in smalti.fails("job", "wait", "j1", "--patience", 0.3)
+        assert time.monotonic() - start >= 0.1
