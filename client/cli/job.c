@@ -14,12 +14,19 @@ static bool show_status_of(session *s, const arguments *read) {
     return show_reply(s, reply, NULL, columns);
 }
 
+static bool check_file(session *s, const char *output) {
+    const char *extension = output ? extension_of(output) : NULL;
+    if (!check_output(output) || (extension && !session_catalogue(s)))
+        return false;
+    return !extension || format_named(s->catalogue, extension) ||
+           fail("the server writes no .%s files; name another kind, or give -o - for stdout",
+                extension);
+}
+
 /* The format was settled when the job was submitted, so a name can only be wrong about it. */
-static bool check_name(session *s, const smalti_reply *reply, const char *output) {
+static bool check_name(const session *s, const smalti_reply *reply, const char *output) {
     if (smalti_reply_error(reply) || is_stdout(output))
         return true;
-    if (!session_catalogue(s))
-        return false;
     const char *named = format_named(s->catalogue, extension_of(output));
     const char *actual = format_of_reply(s->catalogue, reply);
     return !named || !actual || same(named, actual) ||
@@ -29,7 +36,7 @@ static bool check_name(session *s, const smalti_reply *reply, const char *output
 
 static bool fetch_result(session *s, const arguments *read) {
     const char *output = s->options.given[OUTPUT];
-    if (!check_output(output))
+    if (!check_file(s, output))
         return false;
     smalti_reply *reply = smalti_job_result(s->client, operand(read, 0));
     const bool ok = check_name(s, reply, output) && deliver(reply, output, NULL);
@@ -45,7 +52,7 @@ static bool finish_with(smalti_reply *reply) {
 
 static bool wait_for_job(session *s, const arguments *read) {
     const char *output = s->options.given[OUTPUT];
-    return check_output(output) && finish_with(smalti_job_wait(s->client, operand(read, 0))) &&
+    return check_file(s, output) && finish_with(smalti_job_wait(s->client, operand(read, 0))) &&
            (!output || fetch_result(s, read));
 }
 

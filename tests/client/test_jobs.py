@@ -135,3 +135,9 @@ def test_an_outage_is_borne_only_within_the_patience():
         smalti, start = Command(f"127.0.0.1:{deaf.getsockname()[1]}"), time.monotonic()
         assert "cannot connect" in smalti.fails("job", "wait", "j1", "--patience", 0.3)
         assert time.monotonic() - start >= 0.1
+
+
+@pytest.mark.parametrize("verb", ["wait", "result"])
+def test_a_name_of_no_format_is_refused_at_once(mock, mocked, verb):
+    assert "writes no .gif files" in mocked.fails("job", verb, "j1", "-o", "j.gif")
+    assert ([seen.path for seen in mock.seen], names(".")) == (["/v1/ops"], [])
