@@ -12,10 +12,16 @@
 #include "client/cli/terminal.h"
 
 typedef struct {
+    smalti_reply *reply;
+    char *job; /* the id of one that is yet to be discarded or left, or NULL */
+} answer;
+
+typedef struct {
     const session *session;
     const plan *plan;
     pthread_mutex_t lock; /* for all below */
-    smalti_reply **held;  /* by image, until their turn on stdout */
+    answer *held;         /* by image, until their turn on stdout */
+    list spent;           /* delivered jobs, to be discarded once the lock is released */
     size_t taken, finished, printed, failed;
     bool differs, hopeless;
 } batch;
@@ -63,28 +69,36 @@ static bool print_result(const batch *b, smalti_reply *reply, const char *label)
     return true;
 }
 
-/* These two are called with the lock held, and take the reply. */
-static void record(batch *b, smalti_reply *reply, bool delivered) {
-    const outcome result = delivered ? judge(b, reply) : TROUBLE;
+/* These two are called with the lock held, and take the answer. */
+static void record(batch *b, answer got, const char *output, bool delivered) {
+    const outcome result = delivered ? judge(b, got.reply) : TROUBLE;
     b->failed += result == TROUBLE;
     b->differs |= result == DIFFERENT;
-    smalti_reply_free(reply);
+    if (got.job && delivered)
+        list_add(&b->spent, got.job, "");
+    else if (got.job)
+        leave_job(b->session, got.job, output);
+    smalti_reply_free(got.reply);
+    free(got.job);
 }
 
-static void print_in_turn(batch *b, size_t image, smalti_reply *reply) {
-    b->held[image] = reply;
-    for (; b->printed < b->taken && (reply = b->held[b->printed]); b->printed++)
-        record(b, reply, print_result(b, reply, label_of(b->plan, b->printed)));
+static void print_in_turn(batch *b, size_t image, answer got) {
+    b->held[image] = got;
+    for (; b->printed < b->taken && (got = b->held[b->printed]).reply; b->printed++)
+        record(b, got, "-", print_result(b, got.reply, label_of(b->plan, b->printed)));
     b->hopeless |= ferror(stdout) != 0;
 }
 
-static smalti_reply *fetch(const worker *w, size_t image) {
+static answer fetch(const worker *w, size_t image) {
     smalti_request *request = request_for(w->batch->plan, image);
-    if (!w->batch->plan->submit)
-        return need(session_run(w->batch->session, w->client, request));
-    smalti_reply *reply = smalti_job_submit(w->client, request);
-    smalti_request_free(request);
-    return need(reply);
+    answer got = {0};
+    if (w->batch->plan->submit) {
+        got.reply = need(smalti_job_submit(w->client, request));
+        smalti_request_free(request);
+    } else {
+        got.reply = need(session_run(w->batch->session, w->client, request, &got.job));
+    }
+    return got;
 }
 
 static void process(const worker *w, size_t image) {
@@ -92,16 +106,21 @@ static void process(const worker *w, size_t image) {
     const plan *p = b->plan;
     const char *output =
         p->outputs.count > 0 ? p->outputs.items[image].value : b->session->options.given[OUTPUT];
-    smalti_reply *reply = fetch(w, image);
-    const bool saved = !is_stdout(output) && deliver(reply, output, label_of(p, image));
+    const answer got = fetch(w, image);
+    const bool saved = !is_stdout(output) && deliver(got.reply, output, label_of(p, image));
     pthread_mutex_lock(&b->lock);
-    b->hopeless |= is_hopeless(reply);
+    b->hopeless |= is_hopeless(got.reply);
     if (is_stdout(output))
-        print_in_turn(b, image, reply);
+        print_in_turn(b, image, got);
     else
-        record(b, reply, saved);
+        record(b, got, output, saved);
     meter_count(++b->finished, p->images.count, 0);
+    list spent = b->spent;
+    b->spent = (list){0};
     pthread_mutex_unlock(&b->lock);
+    for (size_t i = 0; i < spent.count; i++)
+        discard_job(b->session, w->client, spent.items[i].name);
+    list_clear(&spent);
 }
 
 static bool take(batch *b, size_t *image) {
@@ -142,7 +161,7 @@ static outcome run_plan(const session *s, const plan *p) {
     batch b = {.session = s,
                .plan = p,
                .lock = PTHREAD_MUTEX_INITIALIZER,
-               .held = need(calloc(count, sizeof(smalti_reply *)))};
+               .held = need(calloc(count, sizeof(answer)))};
     meter_count(0, count, 0);
     run_workers(&b, count < parallel ? count : parallel);
     free(b.held);

@@ -4,7 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/cli/inputs.h"
 #include "client/cli/meter.h"
+#include "client/cli/outputs.h"
+#include "client/cli/signals.h"
 #include "client/cli/terminal.h"
 
 enum { LONGEST_KEY_LINE = 4096, FAREWELL_SECONDS = 5 };
@@ -74,8 +77,8 @@ const json_t *session_catalogue(session *s) {
     return s->catalogue;
 }
 
-/* Nobody else knows the id. This must work after Ctrl-C too; if it fails, the job expires. */
-static void discard_job(const session *s, smalti_client *client, const char *id) {
+/* This must work after Ctrl-C too; if it fails, the job expires. */
+void discard_job(const session *s, smalti_client *client, const char *id) {
     smalti_client_set_progress(client, NULL, NULL);
     smalti_client_set_timeout(client, FAREWELL_SECONDS);
     smalti_reply_free(smalti_job_delete(client, id));
@@ -83,25 +86,75 @@ static void discard_job(const session *s, smalti_client *client, const char *id)
     smalti_client_set_progress(client, meter_report, NULL);
 }
 
+/* Frees `line` after appending `before` and a word, quoted for a shell. A NULL word adds nothing.
+ */
+static char *add_word(char *line, const char *before, const char *word) {
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+.,/:@";
+    if (!word)
+        return line;
+    const char *quote = word[strspn(word, plain)] ? "'" : "";
+    char *longer = NULL;
+    size_t size;
+    FILE *text = need(open_memstream(&longer, &size));
+    fprintf(text, "%s %s%s", line, before, quote);
+    for (; *word; word++)
+        fputs(*word == '\'' ? "'\\''" : (char[]){*word, '\0'}, text);
+    fputs(quote, text);
+    fclose(text);
+    free(line);
+    return need(longer);
+}
+
+void leave_job(const session *s, const char *id, const char *output) {
+    const char *extension = output ? extension_of(output) : NULL;
+    const bool refused = extension && !format_named(s->catalogue, extension); /* by `job wait` */
+    char *line = add_word(text_of("smalti job wait"), "", id);
+    line = add_word(line, "--url ", s->options.given[URL]);
+    line = add_word(line, "--key-file ", s->options.given[KEY_FILE]);
+    line = add_word(line, "--ca-file ", s->options.given[CA_FILE]);
+    line = add_word(line, refused ? "-o - > " : "-o ", output);
+    complain("the job is left on the server; to go on, run: %s", line);
+    free(line);
+}
+
+/* The stored reply has the HTTP status that callers judge by. If that cannot be had, `status` has
+ * the cause too. */
+static smalti_reply *failure_of(smalti_client *client, const char *id, smalti_reply *status) {
+    smalti_reply *stored = smalti_job_result(client, id);
+    const bool arrived = same(smalti_reply_code(stored), smalti_reply_code(status));
+    smalti_reply_free(arrived ? status : stored);
+    return arrived ? stored : status;
+}
+
 static smalti_reply *run_as_job(const session *s, smalti_client *client,
-                                const smalti_request *request) {
+                                const smalti_request *request, char **job) {
     smalti_reply *ticket = smalti_job_submit(client, request);
     if (smalti_reply_error(ticket))
         return ticket;
     const char *id = smalti_reply_value(ticket, "id");
     smalti_reply *reply = smalti_job_wait(client, id);
-    if (!smalti_reply_error(reply) || same(smalti_reply_value(reply, "state"), "failed")) {
+    const char *state = smalti_reply_value(reply, "state");
+    const bool failed = same(state, "failed"), cancelled = same(state, "cancelled");
+    if (failed) {
+        reply = failure_of(client, id, reply);
+    } else if (!smalti_reply_error(reply)) {
         smalti_reply_free(reply);
         reply = smalti_job_result(client, id);
     }
-    discard_job(s, client, id);
+    if (failed || cancelled || interrupted())
+        discard_job(s, client, id);
+    else if (!same(smalti_reply_code(reply), "not_found"))
+        *job = text_of("%s", id);
     smalti_reply_free(ticket);
     return reply;
 }
 
-smalti_reply *session_run(const session *s, smalti_client *client, smalti_request *request) {
-    smalti_reply *reply =
-        s->options.given[AS_JOB] ? run_as_job(s, client, request) : smalti_send(client, request);
+smalti_reply *session_run(const session *s, smalti_client *client, smalti_request *request,
+                          char **job) {
+    *job = NULL;
+    smalti_reply *reply = s->options.given[AS_JOB] ? run_as_job(s, client, request, job)
+                                                   : smalti_send(client, request);
     smalti_request_free(request);
     return reply;
 }

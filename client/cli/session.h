@@ -30,8 +30,17 @@ smalti_client *session_client(const session *s);
 /* GET /v1/ops, fetched once, or NULL after a complaint. It belongs to the session. */
 const json_t *session_catalogue(session *s);
 
-/* Sends a request, as a job if the options say so, and frees it. */
-smalti_reply *session_run(const session *s, smalti_client *client, smalti_request *request);
+/* Sends a request, as a job if the options say so, and frees it. `job` is set to NULL, or to the
+ * id of a job that has a result or may yet have one. The caller frees that, after passing it to one
+ * of the next two. */
+smalti_reply *session_run(const session *s, smalti_client *client, smalti_request *request,
+                          char **job);
+
+/* Deletes a job whose result has been delivered. */
+void discard_job(const session *s, smalti_client *client, const char *id);
+
+/* Says how to get a result that has not. `output` is a value for -o, or NULL for none. */
+void leave_job(const session *s, const char *id, const char *output);
 
 /* Sends a request on the main thread's client, and frees it. */
 smalti_reply *session_send(const session *s, smalti_request *request);

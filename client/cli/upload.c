@@ -43,13 +43,22 @@ static bool add_counts(upload *u, smalti_reply *reply) {
     return true;
 }
 
-static smalti_reply *send_files(const upload *u, const pair *files, size_t count) {
+static smalti_reply *send_files(const upload *u, const pair *files, size_t count, char **job) {
     smalti_request *request = smalti_request_tiles(operand(u->read, 0));
     set_params(request, u->read);
     for (size_t i = 0; i < count; i++)
         smalti_request_file(request, "tiles", files[i].value, files[i].name);
     meter_count(u->finished, u->files.count, count);
-    return session_run(u->session, u->session->client, request);
+    return session_run(u->session, u->session->client, request, job);
+}
+
+/* Frees `job`, which may be NULL. */
+static void settle_job(const session *s, char *job, bool delivered) {
+    if (job && delivered)
+        discard_job(s, s->client, job);
+    else if (job)
+        leave_job(s, job, NULL);
+    free(job);
 }
 
 static bool blames_files(const smalti_reply *reply) {
@@ -61,10 +70,13 @@ static bool blames_files(const smalti_reply *reply) {
 /* A batch is added whole or not at all. So one that is too large, or that holds a damaged archive
  * or a file that has gone, is halved until it passes or the culprit is alone. */
 static bool send_batch(upload *u, const pair *files, size_t count) {
-    smalti_reply *reply = send_files(u, files, count);
-    if (!blames_files(reply)) {
+    char *job;
+    smalti_reply *reply = send_files(u, files, count, &job);
+    if (job || !blames_files(reply)) {
+        const bool counted = add_counts(u, reply);
         u->finished += count;
-        return add_counts(u, reply);
+        settle_job(u->session, job, counted);
+        return counted;
     }
     if (count == 1) {
         list_add(&u->skipped, files->name, smalti_reply_error(reply));

@@ -1,5 +1,7 @@
 """smalti job, and --as-job. A mock holds a job in states that the daemon would race through."""
 
+import resource
+import shlex
 import signal
 import socket
 import time
@@ -9,7 +11,7 @@ import pytest
 from PIL import Image
 
 from tests.client.command import CAT, Command, names, picture
-from tests.client.mock import Answer, busy, job
+from tests.client.mock import Answer, as_json, busy, job, problem
 from tests.support.daemon import PATIENCE
 
 JOB, RESULT, DELETE = "GET /v1/jobs/j1", "GET /v1/jobs/j1/result", "DELETE /v1/jobs/j1"
@@ -141,3 +143,60 @@ def test_an_outage_is_borne_only_within_the_patience():
 def test_a_name_of_no_format_is_refused_at_once(mock, mocked, verb):
     assert "writes no .gif files" in mocked.fails("job", verb, "j1", "-o", "j.gif")
     assert ([seen.path for seen in mock.seen], names(".")) == (["/v1/ops"], [])
+
+
+@pytest.mark.parametrize(
+    ("poll", "result", "words", "rest"),
+    [
+        (Answer(502), Answer(), ["sparkle", CAT, "--patience=0"], " -o -"),
+        (job("running"), Answer(), ["sparkle", CAT, "--timeout=0.3", "-d."], " -o ./cat.png"),
+        (job("done"), Answer(missing=9), ["sparkle", CAT, "-oa.x", "--json"], " -o - > a.x"),
+        (job("done"), Answer(), ["sparkle", CAT, "-o/dev/full"], " -o /dev/full"),
+        (job("done"), Answer(502), ["library", "add", "a", CAT], ""),
+    ],
+)
+def test_as_job_leaves_and_names_a_job_that_it_could_not_deliver(
+    mock, mocked, poll, result, words, rest
+):
+    mock.on("POST /v1/ops/sparkle", job("queued", 202))
+    mock.on("POST /v1/libraries/a/tiles", job("queued", 202))
+    mock.on(JOB, poll)
+    mock.on(RESULT, result)
+    assert mocked.fails(*words, "--as-job").endswith(f"run: smalti job wait j1{rest}\n")
+    assert mock.requests("DELETE") == []
+
+
+def test_the_printed_command_fetches_what_a_full_disk_lost(smalti, server):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    words = ["gray", CAT, "--as-job", "--url", server.url, "-o", "it's here.png"]
+    line = smalti.fails(*words, preexec_fn=limit).split("run: smalti ")[1]
+    smalti(*shlex.split(line), env={"SMALTI_URL": "unix:"})
+    assert Path("it's here.png").read_bytes() == smalti("gray", CAT).stdout
+    with open("/dev/full", "wb") as full:
+        assert "job wait" in smalti.fails("info", CAT, "--as-job", stdout=full)
+
+
+@pytest.mark.parametrize(
+    ("poll", "complaint", "deleted"),
+    [
+        (job("failed", error={"code": "damaged_image", "detail": "it is cut"}), "it is cut", 1),
+        (job("cancelled"), "the job was cancelled", 1),
+        (problem(404, "not_found", "it is gone"), "it is gone", 0),
+    ],
+)
+def test_as_job_leaves_no_job_without_a_result(mock, mocked, poll, complaint, deleted):
+    mock.on("POST /v1/ops/sparkle", job("queued", 202))
+    mock.on(JOB, poll)
+    mock.on(RESULT, Answer(502))
+    assert mocked.fails("sparkle", CAT, "--as-job") == f"smalti: {complaint}\n"
+    assert len(mock.requests("DELETE")) == deleted
+
+
+def test_as_job_removes_each_of_many_jobs(mock, mocked):
+    mock.on("POST /v1/ops/sparkle", job("queued", 202))
+    mock.on(JOB, job("running"), job("done"))
+    mock.on(RESULT, as_json({"a": 1}))
+    assert len(mocked.text("sparkle", *[CAT] * 6, "--json", "--as-job").splitlines()) == 6
+    assert len(mock.requests("DELETE")) == 6
