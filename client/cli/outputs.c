@@ -91,7 +91,7 @@ static bool check_distinct(const list *outputs) {
 
 static bool identify(const char *path, identity *found) {
     struct stat status;
-    if (stat(path, &status) != 0)
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return false;
     *found = (identity){status.st_dev, status.st_ino};
     return true;
@@ -103,17 +103,19 @@ static int by_identity(const void *first, const void *second) {
                                   : (a->inode > b->inode) - (a->inode < b->inode);
 }
 
-static bool check_spared(const list *inputs, const list *outputs) {
+/* What is sent for stdin is a copy, so the original is looked up. */
+bool check_spared(const list *inputs, const list *outputs) {
     identity *known = need(calloc(inputs->count + 1, sizeof *known)), output;
     size_t count = 0;
     bool ok = true;
     for (size_t i = 0; i < inputs->count; i++)
-        count += identify(inputs->items[i].value, &known[count]);
+        count += identify(same(inputs->items[i].name, "-") ? "/dev/stdin" : inputs->items[i].value,
+                          &known[count]);
     qsort(known, count, sizeof *known, by_identity);
     for (size_t i = 0; ok && i < outputs->count; i++)
         if (identify(outputs->items[i].value, &output) &&
             bsearch(&output, known, count, sizeof *known, by_identity))
-            ok = fail("%s is an input, and would be overwritten; choose another folder",
+            ok = fail("%s is an input, and would be overwritten; write the result elsewhere",
                       outputs->items[i].value);
     free(known);
     return ok;
@@ -134,8 +136,7 @@ static bool make_folder(const char *folder) {
     return ok;
 }
 
-bool name_outputs(const list *files, const list *kept, const char *folder, const char *format,
-                  list *outputs) {
+bool name_outputs(const list *files, const char *folder, const char *format, list *outputs) {
     for (size_t i = 0; i < files->count; i++) {
         const char *name = files->items[i].name;
         if (same(name, "-"))
@@ -145,8 +146,7 @@ bool name_outputs(const list *files, const list *kept, const char *folder, const
         free(path);
     }
     /* The folder comes first, since a path such as new/.. leads nowhere until it is made. */
-    return check_distinct(outputs) && make_folder(folder) && check_spared(files, outputs) &&
-           check_spared(kept, outputs);
+    return check_distinct(outputs) && make_folder(folder) && check_spared(files, outputs);
 }
 
 /* The rest stays as the server wrote it, to the last digit. */

@@ -22,11 +22,13 @@ bool check_output(const char *output);
 /* Fails if stdout is a terminal. */
 bool check_picture_to_stdout(void);
 
+/* Fails if one of `outputs` is one of `inputs`, under whatever name. */
+bool check_spared(const list *inputs, const list *outputs);
+
 /* Gives each file a path in `folder`, as the values of `outputs`, and makes the folder. Fails if
- * two would have the same path, or if one would replace any of `files` or `kept`. A NULL `format`
+ * two would have the same path, or if one would replace any of `files`. A NULL `format`
  * is png, or npy for an .npy file. */
-bool name_outputs(const list *files, const list *kept, const char *folder, const char *format,
-                  list *outputs);
+bool name_outputs(const list *files, const char *folder, const char *format, list *outputs);
 
 /* Writes a successful reply, or complains of a failed one. JSON on stdout gains a member `file`,
  * and a complaint that name, unless `file` is NULL. */

@@ -131,6 +131,20 @@ static bool gather_inputs(plan *p, size_t first, size_t end) {
     return ok;
 }
 
+/* -o may edit the image in place. No result replaces another input, or the file of steps. */
+static bool check_overwriting(const options *o, const plan *p) {
+    list named = {0}, steps = {0};
+    if (!is_stdout(o->given[OUTPUT]))
+        list_add(&named, "", o->given[OUTPUT]);
+    if (p->steps && *p->read.operands.items[0].value == '@')
+        list_add(&steps, "", p->read.operands.items[0].value + 1);
+    const list *outputs = o->given[OUTPUT_DIR] ? &p->outputs : &named;
+    const bool ok = check_spared(&p->shared, outputs) && check_spared(&steps, outputs);
+    list_clear(&named);
+    list_clear(&steps);
+    return ok;
+}
+
 bool make_plan(session *s, const char *command, words line, plan *p) {
     const options *o = &s->options;
     const char *folder = o->given[OUTPUT_DIR];
@@ -138,7 +152,8 @@ bool make_plan(session *s, const char *command, words line, plan *p) {
     return read_line(s, command, line, p) && choose_format(s, p) && check_exit_code(o, p) &&
            assign_operands(o, p, &first, &end) && check_destination(o, p, end - first) &&
            gather_inputs(p, first, end) &&
-           (!folder || name_outputs(&p->images, &p->shared, folder, p->format, &p->outputs));
+           (!folder || name_outputs(&p->images, folder, p->format, &p->outputs)) &&
+           check_overwriting(o, p);
 }
 
 void clear_plan(plan *p) {

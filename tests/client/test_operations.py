@@ -291,3 +291,25 @@ def test_devices_and_version(smalti):
     assert smalti.text("devices").splitlines()[1].split()[:2] == ["cpu", "ready"]
     assert smalti.json("devices")["devices"][0]["id"] == "cpu"
     assert f'"{smalti.text("--version").split()[1]}"' in (ROOT / "server/version.h").read_text()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "absdiff a.png in/b.png -o in/b.png",
+        "absdiff a.png --other in/b.png -o link.png",
+        "absdiff a.png - -o in/b.png",
+        "absdiff a.png a.png --mask in/b.png -o in/b.png",
+        "mosaic a.png --tiles in -o in/b.png",
+        "pipeline @a.json a.png -o a.json",
+        "pipeline @a.json a.png --json -d .",
+    ],
+)
+def test_a_result_replaces_no_input_but_the_image(smalti, line):
+    picture(Path("a.png"))
+    before = picture(Path("in/b.png"), 9).read_bytes()
+    Path("link.png").symlink_to("in/b.png")
+    Path("a.json").write_text("gray")
+    with open("in/b.png", "rb") as stdin:
+        assert "is an input" in smalti.fails(*line.split(), stdin=stdin)
+    assert (Path("in/b.png").read_bytes(), Path("a.json").read_text()) == (before, "gray")
