@@ -21,7 +21,7 @@ static const char USAGE[] =
     "  smalti absdiff new.png old.png --json\n"
     "  smalti library add holiday ~/Pictures\n"
     "  smalti mosaic portrait.jpg --library holiday -o poster.jpg\n"
-    "  smalti pipeline 'gray | resize width=800' *.jpg -d small";
+    "  smalti pipeline 'gray | resize width=800' *.jpg -d small --format jpeg";
 
 static const char PIPELINE_USAGE[] =
     "usage: smalti pipeline STEPS [FILE]... [-o FILE | -d DIR | --json]\n"

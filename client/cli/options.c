@@ -25,7 +25,9 @@ static const struct {
     [QUIET] = {'q', "quiet", NULL, "no progress bar, and no notes"},
     [JSON] = {0, "json", NULL, "the result as JSON"},
     [OUTPUT] = {'o', "output", "FILE", "where the result goes; the extension sets its format"},
-    [OUTPUT_DIR] = {'d', "output-dir", "DIR", "a result for each FILE, named after it"},
+    [OUTPUT_DIR] = {'d', "output-dir", "DIR",
+                    "a result for each FILE, named after it, replacing what has that name; a "
+                    "picture is PNG unless --format is given"},
     [EACH] = {0, "each", NULL, "every FILE is a request of its own, and none is `other`"},
     [PARALLEL] = {'j', "parallel", "N", "requests at once; 8"},
     [EXIT_CODE] = {0, "exit-code", "MEMBER",

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import resource
+import shlex
 import stat
 import threading
 from pathlib import Path
@@ -313,3 +314,9 @@ def test_a_result_replaces_no_input_but_the_image(smalti, line):
     with open("in/b.png", "rb") as stdin:
         assert "is an input" in smalti.fails(*line.split(), stdin=stdin)
     assert (Path("in/b.png").read_bytes(), Path("a.json").read_text()) == (before, "gray")
+
+
+def test_the_example_of_a_folder_keeps_photographs_jpeg(smalti):
+    (line,) = [line for line in smalti.text("--help").splitlines() if "*.jpg" in line]
+    smalti(*[CAT if word == "*.jpg" else word for word in shlex.split(line)[1:]])
+    assert names("small") == ["cat.jpg"]
