@@ -142,8 +142,9 @@ SMALTI_API const void *smalti_reply_body(const smalti_reply *reply, size_t *size
  * of "result". Each call scans the body, so read long arrays with a JSON library. */
 SMALTI_API const char *smalti_reply_value(smalti_reply *reply, const char *path);
 
-/* Writes the body of a successful reply to a file, whole or not at all. Returns 0, or -1 if the
- * reply has an error, which from then on may be that it could not be written. */
+/* Writes the body of a successful reply to a file, whole or not at all. A pipe, a device or a
+ * descriptor such as /dev/stdout is written directly. Returns 0, or -1 if the reply has an error,
+ * which from then on may be that it could not be written. */
 SMALTI_API int smalti_reply_save(smalti_reply *reply, const char *path);
 
 #ifdef __cplusplus

@@ -3,10 +3,12 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "client/lib/internal.h"
@@ -40,12 +42,24 @@ static bool move_beside(char path[PATH_MAX], const char *name) {
     return kept + size <= PATH_MAX && memcpy(path + kept, name, size);
 }
 
-/* A link stays a link, even one whose target is yet to be made. */
+/* The number of a link such as /proc/self/fd/2, where /dev/stderr and /dev/fd/2 lead; or -1. */
+static int descriptor_at(const char path[PATH_MAX]) {
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    char folder[PATH_MAX];
+    struct statfs system;
+    if (!*name || name[strspn(name, "0123456789")] ||
+        !move_beside(memcpy(folder, path, sizeof folder), ".") || statfs(folder, &system) != 0 ||
+        system.f_type != PROC_SUPER_MAGIC)
+        return -1;
+    return (int)strtol(name, NULL, 10);
+}
+
+/* A link stays a link, even one whose target is yet to be made. This stops at a descriptor. */
 static bool follow_links(char path[PATH_MAX]) {
     for (int i = 0; i < MOST_LINKS; i++) {
         char target[PATH_MAX];
         const ssize_t length = readlink(path, target, sizeof target - 1);
-        if (length < 0)
+        if (length < 0 || descriptor_at(path) >= 0)
             return true;
         target[length] = '\0';
         if (!move_beside(path, target))
@@ -74,10 +88,9 @@ static void inherit(int fd, const struct stat *old) {
 
 /* `old` describes the file that is there, or is NULL. Only then is there something for a crash to
  * destroy, so only then do we wait for the disk. */
-static bool replace(const char *path, const struct stat *old, const smalti__text *body) {
-    char target[PATH_MAX] = "", draft[PATH_MAX];
-    if (!move_beside(target, path) || !follow_links(target) ||
-        (old && faccessat(AT_FDCWD, target, W_OK, AT_EACCESS) != 0))
+static bool replace(const char target[PATH_MAX], const struct stat *old, const smalti__text *body) {
+    char draft[PATH_MAX];
+    if (old && faccessat(AT_FDCWD, target, W_OK, AT_EACCESS) != 0)
         return false;
     const int fd = create_beside(memcpy(draft, target, sizeof draft), old ? 0600 : 0666);
     if (fd < 0)
@@ -91,6 +104,25 @@ static bool replace(const char *path, const struct stat *old, const smalti__text
     unlink(draft);
     errno = cause;
     return false;
+}
+
+/* A file that is open as a descriptor is written where that stands, as whoever opened it meant. If
+ * the descriptor is another process's, the nearest thing is to append. */
+static bool write_open_file(const char *link, int number, const struct stat *file,
+                            const smalti__text *body) {
+    struct stat ours;
+    if (fstat(number, &ours) == 0 && ours.st_dev == file->st_dev && ours.st_ino == file->st_ino)
+        return write_all(number, body);
+    const int fd = open(link, O_WRONLY | O_APPEND | O_CLOEXEC);
+    return fd >= 0 && close_after(fd, write_all(fd, body));
+}
+
+static bool write_file(const char *path, const struct stat *old, const smalti__text *body) {
+    char target[PATH_MAX] = "";
+    if (!move_beside(target, path) || !follow_links(target))
+        return false;
+    const int number = old ? descriptor_at(target) : -1;
+    return number >= 0 ? write_open_file(target, number, old, body) : replace(target, old, body);
 }
 
 /* A pipe or a device cannot be replaced, and takes the bytes as they come. */
@@ -108,8 +140,9 @@ int smalti_reply_save(smalti_reply *reply, const char *path) {
     const bool exists = path && stat(path, &old) == 0;
     if (!path || !*path)
         smalti__fail(reply, "bad_argument", "the path to save to is empty");
-    else if (!(exists && !S_ISREG(old.st_mode) ? pour(path, reply)
-                                               : replace(path, exists ? &old : NULL, &reply->body)))
+    else if (!(exists && !S_ISREG(old.st_mode)
+                   ? pour(path, reply)
+                   : write_file(path, exists ? &old : NULL, &reply->body)))
         smalti__fail_errno(reply, "cannot_write", "write", path);
     return reply->error ? -1 : 0;
 }

@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 
 from tests.client.command import CAT, names, picture
-from tests.support.daemon import ROOT
+from tests.support.daemon import PATIENCE, ROOT
 
 
 def test_gives_the_daemons_own_bytes(smalti, server):
@@ -320,3 +320,27 @@ def test_the_example_of_a_folder_keeps_photographs_jpeg(smalti):
     (line,) = [line for line in smalti.text("--help").splitlines() if "*.jpg" in line]
     smalti(*[CAT if word == "*.jpg" else word for word in shlex.split(line)[1:]])
     assert names("small") == ["cat.jpg"]
+
+
+@pytest.mark.parametrize(
+    ("name", "mode"),
+    [
+        ("/dev/stderr", "ab"),
+        ("/dev/fd/2", "wb"),
+        ("/proc/self/fd/2", "wb"),
+        ("link", "ab"),
+        ("/proc/{pid}/fd/{fd}", "ab"),
+    ],
+)
+def test_a_descriptor_is_written_and_not_replaced(smalti, name, mode):
+    Path("link").symlink_to("/dev/stderr")
+    with open("log", mode, buffering=0) as log:
+        log.write(b"before ")
+        with smalti.start(
+            "info", CAT, "-o", name.format(pid=os.getpid(), fd=log.fileno()), stderr=log
+        ) as process:
+            assert process.wait(PATIENCE) == 0
+        log.write(b" after")
+    text = Path("log").read_text()
+    assert text.startswith("before {") and text.endswith(" after")
+    assert json.loads(text[7:-6])["op"] == "info"
