@@ -93,6 +93,13 @@ bool add_input(list *files, const char *path) {
     return true;
 }
 
+bool check_input(const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0 || access(path, R_OK) != 0)
+        return fail("cannot read %s: %s", path, strerror(errno));
+    return S_ISREG(status.st_mode) || fail("%s is not a regular file", path);
+}
+
 /* What is a picture is for the server to say. Films are too large to send only to be told. */
 static bool is_film(const char *path) {
     static const char *const extensions[] = {"3gp", "avi", "m2ts", "m4v",  "mkv", "mov",

@@ -7,6 +7,9 @@
  * file, which lasts until the program ends. A missing file is left for its request to report. */
 bool add_input(list *files, const char *path);
 
+/* Fails unless a file that was added can be sent. */
+bool check_input(const char *path);
+
 /* Adds a file under its own name, or all that a folder holds at any depth, in the order of their
  * names and named from that folder down. What is passed over goes to `skipped`, with the reason. */
 bool add_tree(list *files, list *skipped, const char *path);

@@ -128,6 +128,8 @@ static bool gather_inputs(plan *p, size_t first, size_t end) {
         ok = add_input(&p->images, p->read.operands.items[i].value);
     for (size_t i = 0; ok && i < p->read.inputs.count; i++)
         ok = add_shared(p, &p->read.inputs.items[i]);
+    for (size_t i = 0; ok && i < p->shared.count; i++) /* or every request would report it */
+        ok = check_input(p->shared.items[i].value);
     return ok;
 }
 

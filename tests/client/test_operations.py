@@ -344,3 +344,11 @@ def test_a_descriptor_is_written_and_not_replaced(smalti, name, mode):
     text = Path("log").read_text()
     assert text.startswith("before {") and text.endswith(" after")
     assert json.loads(text[7:-6])["op"] == "info"
+
+
+@pytest.mark.parametrize(
+    "line", ["absdiff --other gone.png", "absdiff --value 0 --mask .", "mosaic --tiles /dev/null"]
+)
+def test_an_unusable_shared_input_is_reported_once(smalti, line):
+    (complaint,) = smalti.fails(*line.split(), *[CAT] * 3, "--json").splitlines()
+    assert line.split()[-1] in complaint and CAT.name not in complaint
