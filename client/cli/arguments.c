@@ -34,8 +34,8 @@ static bool is_input(const reader *r, const char *name) {
 
 static bool refuse(const reader *r, const char *word) {
     const char *name = string_at(r->about, "name");
-    return fail("`%s` has no option %.*s; see `smalti %s --help`", name, (int)strcspn(word, "="),
-                word, name);
+    return fail("`%s` has no option %.*s; see `smalti %s --help`", name, shown_length(word), word,
+                name);
 }
 
 /* `value` is what followed an =, or NULL. */

@@ -24,9 +24,9 @@ static outcome dispatch(session *s, words line) {
         return SUCCESS;
     }
     if (name && *name == '-')
-        return outcome_of(fail("%s is no option of smalti itself; an operation's own follow its "
+        return outcome_of(fail("%.*s is no option of smalti itself; an operation's own follow its "
                                "name. See `smalti --help`",
-                               name));
+                               shown_length(name), name));
     if (same(name, "help") || s->options.given[HELP])
         return outcome_of(print_help(s, same(name, "help") ? shift(&line) : name));
     if (!name)

@@ -46,6 +46,12 @@ const char *shift(words *line) {
     return *line->at++;
 }
 
+int shown_length(const char *word) {
+    return (int)(word[0] != '-'   ? strlen(word)
+                 : word[1] == '-' ? strcspn(word, "=")
+                                  : strnlen(word, 2));
+}
+
 /* The option that a word is, or -1. `attached` is the value within the word, or NULL. */
 static int identify(const char *word, const char **attached) {
     for (int i = 0; i < OPTION_COUNT && word[0] == '-'; i++) {

@@ -48,3 +48,6 @@ void print_options(void);
 
 /* Removes the first word and returns it, or NULL. */
 const char *shift(words *line);
+
+/* How much of an unknown word a message may repeat: not an option's value, which may be a key. */
+int shown_length(const char *word);

@@ -12,8 +12,8 @@ json_t *find_operation(session *s, const char *name) {
     const json_t *catalogue = session_catalogue(s);
     json_t *op = entry_named(json_object_get(catalogue, "ops"), name);
     if (catalogue && !op)
-        complain("there is no command or operation `%s`; see `smalti --help` and `smalti ops`",
-                 name);
+        complain("there is no command or operation `%.*s`; see `smalti --help` and `smalti ops`",
+                 shown_length(name), name);
     return op;
 }
 

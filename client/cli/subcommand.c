@@ -36,7 +36,8 @@ outcome run_family(session *s, const char *family, const subcommand *table, word
     char *name = text_of("%s %s", family, verb);
     const subcommand *command = find_subcommand(table, name);
     if (!command)
-        complain("there is no command `%s`; see `smalti %s --help`", name, family);
+        complain("there is no command `%s %.*s`; see `smalti %s --help`", family,
+                 shown_length(verb), verb, family);
     free(name);
     return command ? run_subcommand(s, command, line) : TROUBLE;
 }

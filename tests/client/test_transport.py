@@ -181,3 +181,12 @@ def test_unusable_keys(mock, mocked):
     assert "No such file" in mocked.fails("ops", "--key-file=gone")
     assert "control character" in mocked.fails("ops", env={"SMALTI_API_KEY": "a\r\nX-More: b"})
     assert mock.seen == []
+
+
+@pytest.mark.parametrize("word", ["--key=s3cret", "-ks3cret"])
+@pytest.mark.parametrize(
+    "line", ["{} ops", "ops {}", "library {} list", "job submit {}", "help {}"]
+)
+def test_an_unknown_options_value_is_not_repeated(mocked, line, word):
+    complaint = mocked.fails(*line.format(word).split())
+    assert "-k" in complaint and "s3cret" not in complaint
