@@ -12,7 +12,8 @@ outcome library_command(session *s, words line);
 bool add_to_library(session *s, const arguments *read);
 outcome job_command(session *s, words line);
 
-/* help.c. `topic` is a command, an operation, or NULL. Only an operation's needs the server. */
+/* help.c. `topic` is a command, an operation, or NULL. Only an operation's needs the server,
+ * and print_help opens the session for that. */
 bool print_help(session *s, const char *topic);
 bool list_operations(session *s, const arguments *read);
 

@@ -164,7 +164,7 @@ bool print_help(session *s, const char *topic) {
         printf("usage: smalti %s COMMAND ...\n\n", topic);
         print_commands(same(topic, "job") ? job_commands : library_commands);
     } else {
-        return describe_operation(s, topic);
+        return session_open(s) && describe_operation(s, topic);
     }
     return true;
 }

@@ -31,6 +31,8 @@ static outcome dispatch(session *s, words line) {
         return outcome_of(print_help(s, same(name, "help") ? shift(&line) : name));
     if (!name)
         return outcome_of(fail("name an operation or a command; see `smalti --help`"));
+    if (!session_open(s))
+        return TROUBLE;
     if (same(name, "library"))
         return library_command(s, line);
     if (same(name, "job"))
@@ -51,8 +53,7 @@ int main(int argc, char **argv) {
     session s = {0};
     shift(&line);
     catch_signals();
-    const bool ready =
-        occupy_standard_files() && take_options(&line, &s.options) && session_open(&s);
+    const bool ready = occupy_standard_files() && take_options(&line, &s.options);
     const outcome result = ready ? dispatch(&s, line) : TROUBLE;
     show_status(NULL);
     session_close(&s);

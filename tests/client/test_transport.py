@@ -190,3 +190,10 @@ def test_unusable_keys(mock, mocked):
 def test_an_unknown_options_value_is_not_repeated(mocked, line, word):
     complaint = mocked.fails(*line.format(word).split())
     assert "-k" in complaint and "s3cret" not in complaint
+
+
+def test_help_and_version_need_no_key(mocked):
+    env = {"SMALTI_KEY_FILE": "gone"}
+    for line in ("--help", "--version", "help job", "library --help"):
+        assert mocked(*line.split(), env=env).stderr == b""
+    assert "cannot read a key" in mocked.fails("sparkle", "--help", env=env)
