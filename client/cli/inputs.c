@@ -14,7 +14,8 @@
 
 typedef struct {
     list *files, *skipped;
-    size_t root; /* the length of a path before the name begins */
+    size_t root;        /* the length of the top folder's path, with its slash */
+    const char *prefix; /* what takes the place of that in a name */
 } walk;
 
 const char *base_name(const char *path) {
@@ -134,11 +135,13 @@ static bool add_folder(const walk *w, const char *folder);
 
 static void add_child(const walk *w, const char *path) {
     struct stat status = {0};
+    char *name = text_of("%s%s", w->prefix, path + w->root);
     const char *reason = reason_to_skip(path, &status);
     if (!reason && !S_ISDIR(status.st_mode))
-        list_add(w->files, path + w->root, path)->size = status.st_size;
+        list_add(w->files, name, path)->size = status.st_size;
     else if (reason || !add_folder(w, path))
-        list_add(w->skipped, path + w->root, reason ? reason : strerror(errno));
+        list_add(w->skipped, name, reason ? reason : strerror(errno));
+    free(name);
 }
 
 /* Fails, with errno, if the folder cannot be listed. */
@@ -158,14 +161,34 @@ static bool add_folder(const walk *w, const char *folder) {
     return true;
 }
 
+/* A folder's own name and a slash, or nothing for the root. The caller frees it. */
+static char *prefix_for(const char *folder) {
+    char *path = text_of("%s", folder);
+    for (size_t length = strlen(path); length > 0 && path[length - 1] == '/';)
+        path[--length] = '\0';
+    char *real =
+        same(base_name(path), ".") || same(base_name(path), "..") ? realpath(path, NULL) : NULL;
+    const char *name = base_name(real ? real : path);
+    char *prefix = text_of("%s%s", name, *name ? "/" : "");
+    free(real);
+    free(path);
+    return prefix;
+}
+
+static bool add_top_folder(list *files, list *skipped, const char *path) {
+    char *prefix = prefix_for(path);
+    const walk w = {files, skipped, strlen(path) + 1, prefix};
+    const bool ok = add_folder(&w, path) || fail("cannot read %s: %s", path, strerror(errno));
+    free(prefix);
+    return ok && !interrupted();
+}
+
 bool add_tree(list *files, list *skipped, const char *path) {
     struct stat status = {0};
-    const walk w = {files, skipped, strlen(path) + 1};
-    if ((!same(path, "-") && stat(path, &status) != 0) ||
-        (S_ISDIR(status.st_mode) && !add_folder(&w, path)))
+    if (!same(path, "-") && stat(path, &status) != 0)
         return fail("cannot read %s: %s", path, strerror(errno));
     if (S_ISDIR(status.st_mode))
-        return !interrupted();
+        return add_top_folder(files, skipped, path);
     if (!add_input(files, path))
         return false;
     char *name = files->items[files->count - 1].name;

@@ -11,7 +11,7 @@ bool add_input(list *files, const char *path);
 bool check_input(const char *path);
 
 /* Adds a file under its own name, or all that a folder holds at any depth, in the order of their
- * names and named from that folder down. What is passed over goes to `skipped`, with the reason. */
+ * names and named as FOLDER/below/it. What is passed over goes to `skipped`, with the reason. */
 bool add_tree(list *files, list *skipped, const char *path);
 
 /* What follows the last slash. */

@@ -23,7 +23,10 @@ def tile_names(smalti, library):
 
 def test_from_a_folder_to_a_poster(smalti):
     done = smalti("library", "add", "holiday", SAMPLES)
-    assert done.stdout.startswith(b"holiday: ") and b"skipped README.md: " in done.stderr
+    assert (
+        done.stdout.startswith(b"holiday: ")
+        and f"skipped {SAMPLES.name}/README.md: ".encode() in done.stderr
+    )
     smalti("mosaic", CAT, "--library", "holiday", "-o", "poster.jpg")
     assert (Image.open("poster.jpg").format, Image.open("poster.jpg").width) == ("JPEG", 64 * 32)
 
@@ -70,7 +73,9 @@ def test_add_recurses_and_lists_what_it_skips(smalti):
     os.mkfifo("in/pipe")
     report = smalti.json("library", "add", "tree", "in/")
     assert (report["added"], report["duplicates"], report["tiles"]) == (3, 1, 3)
-    assert {entry["name"] for entry in report["skipped"] if entry["reason"]} == {
+    assert {
+        entry["name"].removeprefix("in/") for entry in report["skipped"] if entry["reason"]
+    } == {
         *(
             ".cache",
             "a/circle",
@@ -82,7 +87,7 @@ def test_add_recurses_and_lists_what_it_skips(smalti):
             "pipe",
         )
     }
-    assert tile_names(smalti, "tree") == ['a/"q" \\.png', "a/deep/é.png", "b.png"]
+    assert tile_names(smalti, "tree") == ['in/a/"q" \\.png', "in/a/deep/é.png", "in/b.png"]
     assert "0 added, 4 already there, 8 skipped; 3 in all" in smalti.text(
         "library", "add", "tree", "in"
     )
@@ -97,7 +102,7 @@ def test_more_files_than_one_request_or_the_process_can_hold(smalti):
     for i, name in enumerate(files):
         Path("in", name).write_bytes(b"P6 1 1 255\n" + i.to_bytes(3, "big"))
     assert smalti.json("library", "add", "many", "in", preexec_fn=limit)["added"] == len(files)
-    assert tile_names(smalti, "many") == files
+    assert tile_names(smalti, "many") == [f"in/{name}" for name in files]
 
 
 def test_a_large_archive_is_streamed(mock, mocked):
@@ -129,8 +134,8 @@ def test_a_damaged_archive_costs_only_itself(smalti):
     with tarfile.open("in/c.tar", "w") as archive:
         archive.add(CAT, "cat.jpg")
     os.truncate("in/c.tar", 5000)
-    assert "skipped c.tar: " in smalti.fails("library", "add", "damaged", "in")
-    assert tile_names(smalti, "damaged") == ["a.png", "b.png", "d.png", "e.png"]
+    assert "skipped in/c.tar: " in smalti.fails("library", "add", "damaged", "in")
+    assert tile_names(smalti, "damaged") == [f"in/{name}.png" for name in "abde"]
 
 
 def test_batches_shrink_to_the_servers_limit():
@@ -157,3 +162,10 @@ def test_an_unfinished_upload_says_how_far_it_came(mock, mocked):
     done = mocked("library", "add", "a", "in", "--json", status=2)
     assert b"the disk is full" in done.stderr and b"run it again" in done.stderr
     assert (json.loads(done.stdout)["added"], len(mock.requests())) == (1, 2)
+
+
+def test_tiles_keep_their_folders_name(smalti):
+    for shade, folder in enumerate(["a", "up/b", "c", ".d"]):
+        picture(Path(folder, "x.png"), shade)
+    smalti("library", "add", "folders", "../a", Path("up/b").absolute(), ".", "../.d//", cwd="c")
+    assert tile_names(smalti, "folders") == ["a/x.png", "b/x.png", "c/x.png", ".d/x.png"]

@@ -271,7 +271,10 @@ def test_tiles_can_be_sent_along(smalti):
         picture(Path(f"tiles/{shade}.png"), shade)
     line = ["--tiles", "tiles", "--tiles", CAT, "--columns", 4, "--tile-size", 8, "--flip"]
     assert Image.open(io.BytesIO(smalti("mosaic", CAT, *line).stdout)).width == 32
-    assert smalti.json("mosaic", "tiles/200.png", *line)["result"]["cells"][0]["name"] == "200.png"
+    assert (
+        smalti.json("mosaic", "tiles/200.png", *line)["result"]["cells"][0]["name"]
+        == "tiles/200.png"
+    )
 
 
 def test_every_operation_has_help_and_no_option_of_ours_hides_a_parameter(smalti, server):
