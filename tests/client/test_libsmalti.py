@@ -103,3 +103,7 @@ def test_manuals_are_complete(smalti):
     )
     assert [word for word in [*FUNCTIONS, *codes] if word not in library] == []
     assert [word for word in offered if word not in command] == []
+
+
+def test_the_guide_links_only_to_what_is_installed_beside_it():
+    assert "](../" not in (ROOT / "docs/client.md").read_text()
