@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import resource
 import shlex
 import stat
@@ -281,7 +282,8 @@ def test_every_operation_has_help_and_no_option_of_ours_hides_a_parameter(smalti
     catalogue = server.get("/v1/ops").json()
     assert smalti.json("ops") == catalogue
     listed, general = smalti.text("ops"), smalti.text("--help")
-    ours = general.split("Options:")[1].replace("[", " ").split()
+    ours = re.findall(r"^  (?:-\w,|   ) (--[a-z-]+)", general.split("Options:")[1], re.MULTILINE)
+    assert {"--url", "--output-dir", "--exit-code"} <= set(ours)
     for op in catalogue["ops"]:
         text = smalti.text(op["name"], "--help").replace("[no-]", "")
         assert f"  {op['name']} " in listed
