@@ -3,6 +3,7 @@
  * order is that of the command line. */
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "client/cli/commands.h"
 #include "client/cli/meter.h"
@@ -37,12 +38,18 @@ static const char *label_of(const plan *p, size_t image) {
     return p->each ? p->images.items[image].name : NULL;
 }
 
+/* The server begins with an input's name when it cannot decode that. */
+static bool blames_shared_input(const smalti_reply *reply) {
+    const char *error = smalti_reply_error(reply);
+    return error && (strncmp(error, "`other`: ", 9) == 0 || strncmp(error, "`mask`: ", 8) == 0);
+}
+
 /* Whether the other images would fail alike. An image's own faults are 413, 415 or 422. */
 static bool is_hopeless(const smalti_reply *reply) {
     const char *code = smalti_reply_code(reply);
     const int status = smalti_reply_status(reply);
     return (status >= 400 && status <= 404) || same(code, "cannot_connect") ||
-           same(code, "tls_failed");
+           same(code, "tls_failed") || blames_shared_input(reply);
 }
 
 /* A reply that lacks the member must not pass for one without a difference. */

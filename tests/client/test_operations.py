@@ -352,8 +352,16 @@ def test_a_descriptor_is_written_and_not_replaced(smalti, name, mode):
 
 
 @pytest.mark.parametrize(
-    "line", ["absdiff --other gone.png", "absdiff --value 0 --mask .", "mosaic --tiles /dev/null"]
+    "line",
+    ["absdiff --other gone.png", "absdiff --each --value 0 --mask /", "mosaic --tiles /dev/null"],
 )
 def test_an_unusable_shared_input_is_reported_once(smalti, line):
     (complaint,) = smalti.fails(*line.split(), *[CAT] * 3, "--json").splitlines()
     assert line.split()[-1] in complaint and CAT.name not in complaint
+
+
+def test_a_shared_input_that_is_no_picture_stops_the_rest(smalti):
+    Path("bad.png").write_text("no picture")
+    assert "2 of the 3 files not tried" in smalti.fails(
+        "absdiff", "--other=bad.png", *[CAT] * 3, "--json", "-j1"
+    )
