@@ -1,4 +1,7 @@
 /* smalti job */
+#include <stdlib.h>
+
+#include "client/cli/advice.h"
 #include "client/cli/commands.h"
 #include "client/cli/inputs.h"
 #include "client/cli/outputs.h"
@@ -9,8 +12,11 @@ static const char *const columns[] = {"id", "state", "progress", NULL};
 static bool show_status_of(session *s, const arguments *read) {
     smalti_reply *reply = smalti_job_status(s->client, operand(read, 0));
     const char *cause = smalti_reply_value(reply, "error.detail");
-    if (cause && !s->options.given[JSON] && !s->options.given[QUIET])
-        complain("the job failed: %s", cause);
+    if (cause && !s->options.given[JSON] && !s->options.given[QUIET]) {
+        char *text = reword(smalti_reply_value(reply, "error.code"), cause);
+        complain("the job failed: %s", text);
+        free(text);
+    }
     return show_reply(s, reply, NULL, columns);
 }
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "client/cli/advice.h"
 #include "client/cli/inputs.h"
 #include "client/cli/meter.h"
 #include "client/cli/outputs.h"
@@ -165,19 +166,20 @@ smalti_reply *session_send(const session *s, smalti_request *request) {
     return reply;
 }
 
-static const char *hint_for(const smalti_reply *reply) {
-    if (smalti_reply_status(reply) == 401)
-        return " (smalti takes its key from SMALTI_API_KEY or --key-file)";
-    if (same(smalti_reply_code(reply), "cannot_connect"))
-        return " (--url or SMALTI_URL says where it is)";
-    return "";
+char *error_of(const smalti_reply *reply) {
+    const bool unauthorized = smalti_reply_status(reply) == 401; /* a proxy's has no code */
+    return reword(unauthorized ? "unauthorized" : smalti_reply_code(reply),
+                  smalti_reply_error(reply));
 }
 
 bool succeeded(const smalti_reply *reply, const char *subject) {
-    const char *error = smalti_reply_error(reply);
-    if (error && !same(smalti_reply_code(reply), "interrupted"))
-        complain("%s%s%s%s", subject ? subject : "", subject ? ": " : "", error, hint_for(reply));
-    return !error;
+    if (!smalti_reply_error(reply))
+        return true;
+    char *error = error_of(reply);
+    if (!same(smalti_reply_code(reply), "interrupted"))
+        complain("%s%s%s", subject ? subject : "", subject ? ": " : "", error);
+    free(error);
+    return false;
 }
 
 json_t *json_from(smalti_reply *reply) {

@@ -45,6 +45,9 @@ void leave_job(const session *s, const char *id, const char *output);
 /* Sends a request on the main thread's client, and frees it. */
 smalti_reply *session_send(const session *s, smalti_request *request);
 
+/* A failed reply's error with the command's own advice, which the caller frees. */
+char *error_of(const smalti_reply *reply);
+
 /* Complains if the reply has an error. `subject` is what it is about, or NULL. */
 bool succeeded(const smalti_reply *reply, const char *subject);
 

@@ -79,7 +79,9 @@ static bool send_batch(upload *u, const pair *files, size_t count) {
         return counted;
     }
     if (count == 1) {
-        list_add(&u->skipped, files->name, smalti_reply_error(reply));
+        char *reason = error_of(reply);
+        list_add(&u->skipped, files->name, reason);
+        free(reason);
         u->finished++;
         u->refused = true;
     }
