@@ -21,6 +21,7 @@ static const struct {
      "give --library NAME or --tiles PATH; `smalti library list` has the names"},
     {"missing_input", "", "`smalti OP --help` lists the inputs"},
     {"unsupported_format", "", NULL},
+    {"too_few_tiles", "", NULL},
     {"not_finished", "", "`smalti job wait` waits for it"},
     {"deadline_exceeded", "job_timeout", NULL},
     {"deadline_exceeded", "", "--as-job allows longer"},
@@ -38,14 +39,14 @@ static bool speaks_of_http(const char *text, size_t length) {
     return false;
 }
 
-/* Removes the asides in brackets, and the clauses after a semicolon, that speak of HTTP. A name in
- * backquotes may hold anything. */
+/* Removes the innermost asides in brackets, and the clauses after a semicolon, that speak of HTTP.
+ * A name in backquotes may hold anything. */
 static void drop_http(char *text) {
     bool quoted = false;
     for (char *at = text; *at;) {
         size_t length = 0;
         quoted ^= *at == '`';
-        if (!quoted && strncmp(at, " (", 2) == 0 && strchr(at, ')'))
+        if (!quoted && strncmp(at, " (", 2) == 0 && at[2 + strcspn(at + 2, "()")] == ')')
             length = strcspn(at, ")") + 1;
         else if (!quoted && *at == ';')
             length = 1 + strcspn(at + 1, ";");

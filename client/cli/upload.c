@@ -3,6 +3,7 @@
  * was cut short can simply be run again. */
 #include <stdlib.h>
 
+#include "client/cli/advice.h"
 #include "client/cli/commands.h"
 #include "client/cli/inputs.h"
 #include "client/cli/meter.h"
@@ -31,9 +32,12 @@ static bool add_counts(upload *u, smalti_reply *reply) {
     if (!counts)
         return false;
     const json_t *skipped = json_object_get(counts, "skipped");
-    for (size_t i = 0; i < json_array_size(skipped); i++)
-        list_add(&u->skipped, string_at(json_array_get(skipped, i), "name"),
-                 string_at(json_array_get(skipped, i), "reason"));
+    for (size_t i = 0; i < json_array_size(skipped); i++) {
+        const json_t *entry = json_array_get(skipped, i);
+        char *reason = reword("unsupported_format", string_at(entry, "reason"));
+        list_add(&u->skipped, string_at(entry, "name"), reason);
+        free(reason);
+    }
     u->added += integer_at(counts, "added");
     u->duplicates += integer_at(counts, "duplicates");
     u->unlisted += integer_at(counts, "more_skipped");

@@ -22,6 +22,8 @@ HTTP = re.compile(r"curl|/v1/|GET|POST|DELETE|Authorization|Prefer")
         ("absdiff a.png name.png -d out", "or a `value`", "--other FILE"),
         ("pipeline gray|absdiff a.png", "step 2", "--other FILE"),
         ("gray name.png", "a file's name", "PNG"),
+        ("mosaic a.png --tiles name.png", "(name.png: ", "PNG"),
+        ("library add advice name.png", "skipped name.png", "PNG"),
     ],
 )
 def test_common_mistakes(smalti, line, fact, advice):
