@@ -1,14 +1,17 @@
 // Files that are dropped or pasted. One or two are pictures; a folder, an archive or more are tiles.
 
-import { isArchive, offerToUpload } from "./upload.js";
+import { hiddenPart, isArchive, offerToUpload } from "./upload.js";
 import { reporting } from "./notice.js";
 import { setFile } from "./pictures.js";
 
 /** @param {FileSystemEntry} entry @returns {Promise<Tile[]>} */
 async function filesUnder(entry) {
+  const name = entry.fullPath.slice(1);
+  // Only named, to be listed as skipped: it may be huge, or unreadable.
+  if (hiddenPart(name)) return [{ name: entry.isFile ? name : `${name}/`, blob: new Blob() }];
   if (entry.isFile) {
     const file = /** @type {FileSystemFileEntry} */ (entry);
-    return [{ name: entry.fullPath.slice(1), blob: await new Promise(file.file.bind(file)) }];
+    return [{ name, blob: await new Promise(file.file.bind(file)) }];
   }
   const reader = /** @type {FileSystemDirectoryEntry} */ (entry).createReader();
   const found = [];

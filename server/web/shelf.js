@@ -10,11 +10,13 @@ import { SAMPLE_LIBRARY, makeSampleLibrary, offerToUpload } from "./upload.js";
 /** @param {Step} step */
 function sources(step) {
   /** @param {File[]} files */
-  const upload = (files) =>
+  const offer = async (files) =>
     offerToUpload(
       files.map((file) => ({ name: file.webkitRelativePath || file.name, blob: file })),
       step,
     );
+  /** @param {File[]} files */
+  const upload = (files) => reporting(offer(files));
   const samples = async () => (await makeSampleLibrary()) && useLibrary(SAMPLE_LIBRARY, step);
   /**
    * @param {string} name

@@ -20,10 +20,43 @@ const progress = byId("upload-progress", HTMLProgressElement);
 export const isArchive = ({ name }) => /\.(zip|tar|tgz|tar\.gz)$/i.test(name);
 
 /**
- * A folder of photographs often holds films, which would take long to send in vain.
- * @param {Tile} tile
+ * A path as far as its first hidden file, or folder with its slash. What the user picked, which
+ * comes first, never counts as hidden.
+ * @param {string} path
  */
-const isFilm = ({ blob }) => /^(video|audio)\//.test(blob.type);
+export const hiddenPart = (path) => path.match(/^.*?\/\.[^/]*\/?/s)?.[0];
+
+/** @param {Tile} tile */
+function reasonToSkip({ name, blob }) {
+  if (hiddenPart(name)) return "hidden";
+  // A folder of photographs often holds films, which would take long to send in vain.
+  if (/^(video|audio)\//.test(blob.type)) return "not a picture";
+  return blob.size ? "" : "empty";
+}
+
+/**
+ * Parts what is worth sending from the rest, in which a hidden folder counts once.
+ * @param {Tile[]} all
+ */
+function sift(all) {
+  const tiles = [];
+  /** @type {Map<string, string>} */
+  const reasons = new Map();
+  for (const tile of all) {
+    const reason = reasonToSkip(tile);
+    if (reason) reasons.set(hiddenPart(tile.name) ?? tile.name, reason);
+    else tiles.push(tile);
+  }
+  return { tiles, skipped: [...reasons].map(([name, reason]) => ({ name, reason })) };
+}
+
+/** @param {Tally["skipped"]} skipped */
+function countSkipped(skipped) {
+  const folders = skipped.filter(({ name }) => name.endsWith("/")).length;
+  const files = skipped.length - folders;
+  const parts = [files && count(files, "file"), folders && count(folders, "folder")];
+  return parts.filter(Boolean).join(" and ");
+}
 
 /** @param {Tile[]} tiles */
 function suggestName([first, second]) {
@@ -59,7 +92,7 @@ function open(name, status) {
 function showTally({ added, duplicates, skipped }) {
   const parts = [`Added ${count(added, "tile")}.`];
   if (duplicates) parts.push(`${number(duplicates)} had been added before.`);
-  if (skipped.length) parts.push(`Skipped ${count(skipped.length, "file")}:`);
+  if (skipped.length) parts.push(`Skipped ${countSkipped(skipped)}:`);
   show("done", parts.join(" "));
   const items = skipped
     .slice(0, LISTED)
@@ -73,8 +106,7 @@ function showTally({ added, duplicates, skipped }) {
  * @param {Tile[]} all
  */
 async function upload(name, all) {
-  const tiles = all.filter((tile) => !isFilm(tile));
-  const skipped = all.filter(isFilm).map((tile) => ({ name: tile.name, reason: "not a picture" }));
+  const { tiles, skipped } = sift(all);
   const tally = { added: 0, duplicates: 0, skipped };
   const stop = new AbortController();
   /** @param {number} sent */
@@ -108,13 +140,17 @@ function uploadOnSubmit(tiles, then) {
   };
 }
 
-/** @param {Tile[]} tiles @param {Step} [step] the one that is to use the library */
-export function offerToUpload(tiles, step) {
+/** @param {Tile[]} all @param {Step} [step] the one that is to use the library */
+export function offerToUpload(all, step) {
   if (dialog.open) return;
-  if (!tiles.length) throw new Error("That folder is empty.");
+  if (!all.length) throw new Error("That folder is empty.");
+  const { tiles, skipped } = sift(all);
+  const reasons = [...new Set(skipped.map(({ reason }) => reason))].sort().join(", ");
+  const rest = skipped.length ? `. Skipping ${countSkipped(skipped)} (${reasons}).` : "";
+  if (!tiles.length) throw new Error(`There is nothing to add${rest}`);
   const size = tiles.reduce((sum, tile) => sum + tile.blob.size, 0);
-  uploadOnSubmit(tiles, (name) => useLibrary(name, step));
-  open(suggestName(tiles), `${count(tiles.length, "file")}, ${bytes(size)}`);
+  uploadOnSubmit(all, (name) => useLibrary(name, step));
+  open(suggestName(tiles), `${count(tiles.length, "file")}, ${bytes(size)}${rest}`);
   nameBox.select();
 }
 

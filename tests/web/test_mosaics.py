@@ -1,5 +1,6 @@
 """Making libraries, and looking into a mosaic."""
 
+import re
 import zipfile
 from urllib.parse import quote
 
@@ -80,6 +81,35 @@ def test_libraries_are_made_of_a_picked_folder_or_an_archive_and_deleted(ui, cpu
     ui.press("Delete this library")
     expect(ui.notice).to_contain_text("Choose a library")
     assert cpu.get("/v1/libraries/reds").status == 404
+
+
+@pytest.mark.parametrize("way", ["dropped", "picked"])
+def test_what_is_hidden_in_a_folder_is_skipped_and_counted(ui, tmp_path, way):
+    root = tmp_path / f".{way}"  # hidden too, but the user chose it
+    hidden = [".trashed-1.png", "in/.b.png", ".thumbnails/c.png", ".thumbnails/large/d.png"]
+    for level, name in enumerate(["a.png", *hidden]):
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(flat(level))
+    (root / "empty.png").touch()
+    ui.give("image", flat(RED, 64, 1))
+    ui.choose("mosaic")
+
+    def offer(path):
+        if way == "dropped":
+            ui.drop(ui.page.locator("#view"), path)
+            return
+        with ui.page.expect_file_chooser() as picker:
+            ui.button("Folder").click()
+        picker.value.set_files(path)
+
+    offer(root / "in")
+    expect(ui.notice).to_have_text("There is nothing to add. Skipping 1 file (hidden).")
+    offer(root)
+    expect(ui.page.locator("#upload-status")).to_have_text(
+        re.compile(r"^1 file, \d+ bytes. Skipping 3 files and 1 folder \(empty, hidden\)")
+    )
+    confirm_upload(ui, "Added 1 tile. Skipped 3 files and 1 folder:")
+    expect(ui.page.locator("#upload-skipped")).to_contain_text(f".{way}/.thumbnails/ hidden")
 
 
 def test_one_click_makes_a_library_of_the_samples(ui, cpu):
