@@ -8,27 +8,41 @@ import { messageOf } from "./text.js";
 export const SAMPLES = ["coffee.png", "astronaut.jpg", "cat.jpg", "rocket.jpg"];
 
 /**
- * The daemon converts what the browser cannot show, such as TIFF and NPY.
- * @param {File} file
+ * Whether the browser might ignore an EXIF orientation that the daemon applies. Chromium does so in
+ * any WebP, and in a PNG that has it after the pixels or behind a prefix.
+ * @param {ArrayBuffer} data
  */
-async function bitmapOf(file) {
-  try {
-    return await createImageBitmap(file);
-  } catch {
-    const response = await send("v1/ops/convert?dtype=u8&format=png", {
-      method: "POST",
-      body: file,
-    });
-    return createImageBitmap(await response.blob());
-  }
+function mayBeTurned(data) {
+  /** @param {number} at */
+  const tag = (at) => String.fromCharCode(...new Uint8Array(data.slice(at, at + 4)));
+  if (tag(0) === "RIFF") return tag(8) === "WEBP";
+  if (tag(0) !== "\x89PNG") return false;
+  const view = new DataView(data);
+  // A chunk is its length, its name, its data and a checksum.
+  for (let at = 8; at + 12 <= data.byteLength; at += 12 + view.getUint32(at))
+    if (tag(at + 4) === "eXIf") return true;
+  return false;
+}
+
+/**
+ * The daemon converts what the browser cannot show, such as TIFF and NPY, or would show otherwise.
+ * @param {File} file
+ * @param {ArrayBuffer} data its bytes
+ */
+async function bitmapOf(file, data) {
+  const bitmap = !mayBeTurned(data) && (await createImageBitmap(file).catch(() => null));
+  if (bitmap) return bitmap;
+  const response = await send("v1/ops/convert?dtype=u8&format=png", { method: "POST", body: file });
+  return createImageBitmap(await response.blob());
 }
 
 /** @param {Blob} blob @param {string} name @returns {Promise<Picture>} */
 export async function pictureOf(blob, name) {
   try {
     // A copy, because a browser refuses to send a file that has changed since it was picked.
-    const file = new File([await blob.arrayBuffer()], name);
-    return { file, bitmap: await bitmapOf(file) };
+    const data = await blob.arrayBuffer();
+    const file = new File([data], name);
+    return { file, bitmap: await bitmapOf(file, data) };
   } catch (error) {
     throw new Problem(`${name}: ${messageOf(error)}`, "unreadable");
   }

@@ -16,9 +16,9 @@ def expect(subject):
     return sync_api.expect(subject)
 
 
-def encoded(pixels, kind="PNG"):
+def encoded(pixels, kind="PNG", **options):
     file = io.BytesIO()
-    Image.fromarray(np.asarray(pixels, np.uint8)).save(file, kind)
+    Image.fromarray(np.asarray(pixels, np.uint8)).save(file, kind, **options)
     return file.getvalue()
 
 

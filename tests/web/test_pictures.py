@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from tests.support.daemon import SAMPLES
 from tests.web.driver import encoded, expect, flat
@@ -65,6 +66,22 @@ def test_the_daemon_converts_what_a_browser_cannot_show(ui):
     expect(ui.page.locator("#labels")).to_contain_text("After, in 8 bits")
     name, file = ui.download()
     assert (name, np.load(io.BytesIO(file)).dtype) == ("depth-erode.npy", np.float32)
+
+
+def test_a_picture_is_turned_as_the_daemon_turns_it(ui):
+    exif = Image.Exif()
+    exif[0x112] = 6  # a quarter clockwise, which brings the left half to the top
+    pixels = np.repeat([[RED, GREY]], 32, axis=0).repeat(32, axis=1)
+    files = {kind: encoded(pixels, kind, exif=exif) for kind in ("webp", "jpeg", "png")}
+    png = files["png"]
+    start, end = png.index(b"eXIf") - 4, png.index(b"IDAT") - 4
+    files["late.png"] = png[:start] + png[end:-12] + png[start:end] + png[-12:]
+    ui.view("Before")
+    for kind, file in files.items():
+        ui.give("image", file, f"turned.{kind}")
+        ui.expect_size(32, 64)
+        assert "32 \N{MULTIPLICATION SIGN} 64" in ui.slot("image").inner_text(), kind
+        assert ui.colour(0.75, 0.25) == pytest.approx(RED, abs=8), kind
 
 
 def test_a_bad_file_is_refused_in_the_daemons_words_and_names_stay_text(ui, cpu):
