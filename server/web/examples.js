@@ -2,7 +2,7 @@
 
 import { blankCanvas, byId, el, fill } from "./dom.js";
 import { reporting } from "./notice.js";
-import { pictureOf, replacePictures, sample } from "./pictures.js";
+import { arrival, pictureOf, replacePictures, sample } from "./pictures.js";
 import { blobOf } from "./preview.js";
 import { announce, findOp, state } from "./state.js";
 import { stem } from "./text.js";
@@ -121,6 +121,18 @@ async function picturesFor({ image, alter }) {
 }
 
 /**
+ * For the `image` of each example that needs its own pair, the user's picture that it displaced.
+ * @type {WeakMap<Picture, Picture | undefined>}
+ */
+const displaced = new WeakMap();
+
+function usersImage() {
+  const { image } = state.pictures;
+  if (image && displaced.has(image)) return displaced.get(image);
+  return image?.url ? undefined : image;
+}
+
+/**
  * The one that was asked for last.
  * @type {Example | undefined}
  */
@@ -131,7 +143,10 @@ async function load(example) {
   wanted = example;
   if (example.prepare && !(await example.prepare())) return;
   const pictures = await picturesFor(example);
+  await arrival("image");
   if (wanted !== example) return;
+  if (example.alter) displaced.set(/** @type {Picture} */ (pictures.image), usersImage());
+  else pictures.image = usersImage() ?? pictures.image;
   replacePictures(pictures);
   state.steps = example.steps.map(([name, values]) => ({
     op: /** @type {Op} */ (findOp(name)),

@@ -70,6 +70,12 @@ async function receive(input, coming) {
 export const setPicture = (input, coming) => reporting(receive(input, coming));
 
 /**
+ * Resolves once the input has what it was last given, or that has failed.
+ * @param {string} input
+ */
+export const arrival = (input) => Promise.allSettled([awaited.get(input)]);
+
+/**
  * Sets all inputs at once, and leaves the announcing to the caller.
  * @param {Pictures} pictures
  */

@@ -204,3 +204,16 @@ def test_the_examples_run(ui):
         expect(ui.page.locator("#timings")).to_contain_text(re.compile(r"\d m?s on cpu"))
     ui.press("What changed?")
     expect(ui.fact("regions count")).to_have_text("3")
+
+
+def test_the_examples_keep_the_users_picture(ui):
+    ui.press("What changed?")
+    ui.press("Texture")
+    expect(ui.slot("image")).to_contain_text("cat.jpg")
+    ui.give("image", flat(90), "mine.png")
+    ui.press("Pencil sketch")
+    ui.expect_size(60, 40)
+    ui.press("What changed?")
+    expect(ui.slot("image")).to_contain_text("astronaut-retouched.png")
+    ui.press("Texture")
+    expect(ui.slot("image")).to_contain_text("mine.png")
