@@ -1,7 +1,21 @@
 // Turns steps into a request. The preview, the download and the copied code all start from here.
 
 import { send } from "./api.js";
-import { inputsOf } from "./state.js";
+import { Wanted } from "./notice.js";
+import { inputsOf, takesTiles } from "./state.js";
+
+/**
+ * Throws if the user has yet to give something. The daemon would say how to send it with curl.
+ * @param {Step[]} steps
+ * @param {Pictures} pictures
+ */
+export function checkComplete(steps, pictures) {
+  const missing = inputsOf(steps).find(({ name, required }) => required && !pictures[name]);
+  if (!steps.length) throw new Wanted("No step is at work. Add one, or end a bypass.");
+  if (missing) throw new Wanted(`Choose a picture for \`${missing.name}\`. ${missing.help}`);
+  if (steps.some(({ op, values }) => takesTiles(op) && !values.library))
+    throw new Wanted("Choose a `library`, drop a folder of photographs here, or press Samples.");
+}
 
 /**
  * The daemon takes "5" for 5, but copied code reads better without the quotes.

@@ -1,6 +1,6 @@
 // Takes the result away: as a download, or as the code that asks for it.
 
-import { callOf, post } from "./call.js";
+import { callOf, checkComplete, post } from "./call.js";
 import { byId, el, fill, saveFile } from "./dom.js";
 import { field } from "./fields.js";
 import { currentKey } from "./key.js";
@@ -86,6 +86,7 @@ function render() {
 async function save() {
   const request = currentRequest();
   if (!request || download.classList.contains("working")) return;
+  checkComplete(activeSteps(), state.pictures);
   download.classList.add("working");
   try {
     saveFile(await (await post(request.call)).blob(), request.name);

@@ -2,6 +2,7 @@
 
 import { getJson } from "./api.js";
 import { countWork, whileBusy } from "./busy.js";
+import { checkComplete } from "./call.js";
 import { byId } from "./dom.js";
 import { acceptFiles } from "./drop.js";
 import { offerExamples } from "./examples.js";
@@ -11,21 +12,17 @@ import { offerInputs } from "./inputs.js";
 import { askForKey } from "./key.js";
 import { keepUp } from "./latest.js";
 import { refreshLibraries } from "./libraries.js";
-import { Wanted, clearNotice, reporting, showNotice } from "./notice.js";
+import { clearNotice, reporting, showNotice } from "./notice.js";
 import { preview } from "./preview.js";
 import { showReports } from "./report.js";
-import { activeSteps, announce, inputsOf, state, takesTiles, watch } from "./state.js";
+import { activeSteps, announce, state, watch } from "./state.js";
 import { offerSteps } from "./steps.js";
 import { startViewer } from "./viewer.js";
 
 /** @param {AbortSignal} signal */
 async function run(signal) {
   const steps = activeSteps();
-  const missing = inputsOf(steps).find(({ name, required }) => required && !state.pictures[name]);
-  if (!steps.length) throw new Wanted("No step is at work. Add one, or end a bypass.");
-  if (missing) throw new Wanted(`Choose a picture for \`${missing.name}\`. ${missing.help}`);
-  if (steps.some(({ op, values }) => takesTiles(op) && !values.library))
-    throw new Wanted("Choose a `library`, drop a folder of photographs here, or press Samples.");
+  checkComplete(steps, state.pictures);
   return preview(steps, state.pictures, signal);
 }
 

@@ -41,6 +41,7 @@ export async function pictureOf(blob, name) {
   try {
     // A copy, because a browser refuses to send a file that has changed since it was picked.
     const data = await blob.arrayBuffer();
+    if (!data.byteLength) throw new Error("the file is empty");
     const file = new File([data], name);
     return { file, bitmap: await bitmapOf(file, data) };
   } catch (error) {

@@ -59,13 +59,23 @@ export const findLibrary = (name) => state.libraries.find((library) => library.n
 export const takesTiles = (op) => op.inputs.some((input) => input.name === "tiles");
 
 /**
+ * `absdiff` needs either `other` or `value`, which /v1/ops cannot say.
+ * @param {Step} step
+ */
+function inputsOfStep({ op, values }) {
+  if (op.name !== "absdiff") return op.inputs;
+  if (values.value) return op.inputs.filter(({ name }) => name !== "other");
+  return op.inputs.map((input) => (input.name === "other" ? { ...input, required: true } : input));
+}
+
+/**
  * The pictures that these steps take, each once. Tiles come from a library.
  * @param {Step[]} steps
  */
 export function inputsOf(steps) {
   /** @type {Map<string, OpInput>} */
   const inputs = new Map();
-  for (const input of steps.flatMap((step) => step.op.inputs))
+  for (const input of steps.flatMap(inputsOfStep))
     if (input.name !== "tiles" && !inputs.get(input.name)?.required) inputs.set(input.name, input);
   return [...inputs.values()];
 }

@@ -217,3 +217,15 @@ def test_the_examples_keep_the_users_picture(ui):
     expect(ui.slot("image")).to_contain_text("astronaut-retouched.png")
     ui.press("Texture")
     expect(ui.slot("image")).to_contain_text("mine.png")
+
+
+def test_what_is_missing_is_asked_for_in_the_pages_words(ui):
+    ui.give("image", b"", "nothing.png")
+    expect(ui.notice).to_have_text("nothing.png: the file is empty")
+    ui.give("image", flat(200))
+    ui.choose("absdiff")
+    expect(ui.notice).to_contain_text("Choose a picture for other")
+    expect(ui.slot("other")).to_contain_text("Needed")
+    ui.press("Dismiss")
+    ui.page.locator("#download").click()
+    expect(ui.notice).to_contain_text("Choose a picture for other")
