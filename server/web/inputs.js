@@ -1,4 +1,4 @@
-// The panel of pictures: a slot for each input that the steps take.
+// The panel of pictures: a slot for each input that the steps take, or that holds a picture.
 
 import { byId, contextOf, el, fill, icon, iconButton, pickFiles } from "./dom.js";
 import { SAMPLES, pictureOf, sample, setFile, setPicture } from "./pictures.js";
@@ -18,8 +18,10 @@ function thumbnail(bitmap) {
   return canvas;
 }
 
-/** @param {OpInput} input @param {Picture} [picture] */
-function fileButton({ name, required, help }, picture) {
+/** @typedef {OpInput & {unused?: boolean}} Slot */
+
+/** @param {Slot} input @param {Picture} [picture] */
+function fileButton({ name, required, help, unused }, picture) {
   const onclick = () => pickFiles({}, ([file]) => setFile(name, file));
   const facts = picture
     ? `${dimensions(picture.bitmap)} · ${bytes(picture.file.size)}`
@@ -29,7 +31,7 @@ function fileButton({ name, required, help }, picture) {
     { type: "button", class: "file", title: help, "data-key": `${name} file`, onclick },
     el("span", { class: "thumbnail" }, picture ? thumbnail(picture.bitmap) : icon("plus")),
     el("span", { class: "name" }, el("code", {}, name), " ", picture?.file.name),
-    el("small", {}, facts),
+    el("small", {}, unused ? "Not used by these steps" : facts),
   );
 }
 
@@ -58,7 +60,7 @@ function reuseButton(input) {
   return button;
 }
 
-/** @param {OpInput} input */
+/** @param {Slot} input */
 function slot(input) {
   const { name } = input;
   const picture = state.pictures[name];
@@ -81,15 +83,35 @@ function slot(input) {
   );
 }
 
+/**
+ * A picture that no step takes keeps its slot, so that it never vanishes without a word.
+ * @returns {Slot[]}
+ */
+function slots() {
+  const steps = activeSteps();
+  const taken = inputsOf(steps);
+  // Regardless of the values, so that the form stays put while one is typed.
+  const possible = inputsOf(steps.map(({ op }) => ({ op, values: {} }))).map(({ name }) => name);
+  const held = Object.keys(state.pictures).filter((name) => state.pictures[name]);
+  const others = [...new Set([...possible, ...held])].filter((name) => name !== "image");
+  const unused = { required: false, help: "Choose another picture.", unused: true };
+  return [
+    { name: "image", required: true, help: "Choose a picture of your own." },
+    ...others.map((name) => taken.find((input) => input.name === name) ?? { name, ...unused }),
+  ];
+}
+
+/** The slots that are on the page, as JSON. */
+let shown = "";
+
 function render() {
   const panel = byId("inputs");
   const focused = document.activeElement;
   const [key, input] = ["key", "input"].map((name) =>
     focused?.closest(`[data-${name}]`)?.getAttribute(`data-${name}`),
   );
-  const others = inputsOf(activeSteps()).filter(({ name }) => name !== "image");
-  const image = { name: "image", required: true, help: "Choose a picture of your own." };
-  fill(panel, ...[image, ...others].map(slot));
+  shown = JSON.stringify(slots());
+  fill(panel, ...slots().map(slot));
   // The buttons are new, and a keyboard's place among them must not be lost.
   /** @param {unknown} wanted */
   const find = (wanted) =>
@@ -97,4 +119,7 @@ function render() {
   if (input) (find(key ?? "") ?? find(`${input} file`))?.focus();
 }
 
-export const offerInputs = () => watch(["pictures", "steps"], render);
+export function offerInputs() {
+  watch(["pictures", "steps"], render);
+  watch(["values"], () => JSON.stringify(slots()) !== shown && render());
+}

@@ -36,7 +36,12 @@ def test_other_and_mask_go_to_the_operations_that_take_them(ui, tmp_path):
     for name, colour in (("a.png", RED), ("b.png", GREY)):
         (tmp_path / name).write_bytes(flat(colour))
     ui.drop(ui.page.locator("#view"), tmp_path / "a.png", tmp_path / "b.png")
-    ui.choose("absdiff")
+    expect(ui.slot("other")).to_contain_text("b.pngNot used by these steps")
+    ui.choose("absdiff", value=10)
+    expect(ui.slot("other")).to_contain_text("Not used")
+    assert ui.colour() == (190, 10, 10)
+    ui.set(0, value="")
+    expect(ui.slot("other")).not_to_contain_text("Not used")
     expect(ui.fact("changed")).to_have_text("2,400")
     assert ui.colour() == (150, 50, 50)
 
