@@ -4,7 +4,7 @@ import { blankCanvas, byId, el, fill } from "./dom.js";
 import { reporting } from "./notice.js";
 import { arrival, pictureOf, replacePictures, sample } from "./pictures.js";
 import { blobOf } from "./preview.js";
-import { announce, findOp, state } from "./state.js";
+import { announce, findOp, state, watch } from "./state.js";
 import { stem } from "./text.js";
 import { SAMPLE_LIBRARY, makeSampleLibrary } from "./upload.js";
 import { setMode } from "./viewer.js";
@@ -163,5 +163,8 @@ export async function offerExamples() {
     el("button", { type: "button", onclick: () => reporting(load(example)) }, example.title),
   );
   fill(byId("examples"), ...buttons);
-  if (possible.length) await load(possible[0]);
+  if (!possible.length) return;
+  await load(possible[0]);
+  state.untouched = wanted === possible[0];
+  watch(["steps", "values"], () => (state.untouched = false));
 }

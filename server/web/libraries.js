@@ -52,7 +52,7 @@ export async function addTiles(library, tiles, tally, progress, signal) {
 }
 
 /**
- * Gives the library to a step that takes tiles. If there is none, one replaces the steps.
+ * Gives the library to a step that takes tiles. If there is none, one ends the chain.
  * @param {string} library
  * @param {Step} [step]
  */
@@ -61,7 +61,7 @@ export function useLibrary(library, step = state.steps.find(({ op }) => takesTil
   if (!op) return;
   const first = firstValues(op, findLibrary(library));
   if (step) step.values = { ...(step.values.library ? {} : first), ...step.values, library };
-  else state.steps = [{ op, values: first }];
+  else state.steps = [...(state.untouched ? [] : state.steps), { op, values: first }];
   announce("steps");
 }
 

@@ -12,6 +12,8 @@ export const state = {
   pictures: {},
   /** @type {Step[]} */
   steps: [],
+  /** The steps are still those that the page opened with, and none of the user's work. */
+  untouched: false,
   /**
    * The parameters of a download.
    * @type {Values}

@@ -112,6 +112,17 @@ def test_what_is_hidden_in_a_folder_is_skipped_and_counted(ui, tmp_path, way):
     expect(ui.page.locator("#upload-skipped")).to_contain_text(f".{way}/.thumbnails/ hidden")
 
 
+def test_a_dropped_folder_adds_to_the_users_steps(ui, tmp_path):
+    (tmp_path / "blue.png").write_bytes(flat(BLUE))
+    ui.give("image", flat(RED, 64, 2))
+    ui.choose("invert")
+    ui.add("flip")
+    ui.drop(ui.page.locator("#view"), tmp_path)
+    confirm_upload(ui, "Added 1 tile.")
+    expect(ui.page.locator(".step .op")).to_have_text(["invert", "flip", "mosaic"])
+    expect(ui.fact("mosaic tiles_used")).to_have_text("1")
+
+
 def test_one_click_makes_a_library_of_the_samples(ui, cpu):
     ui.press("Photomosaic")
     expect(ui.fact("columns")).to_have_text("60")
