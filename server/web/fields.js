@@ -96,7 +96,7 @@ const CONTROLS = {
  * @param {string} owner
  * @param {Param} param
  * @param {Values} values
- * @param {() => void} changed
+ * @param {(text: string) => void} changed
  * @param {(binding: Binding) => HTMLElement} [control] in place of the usual one for the type
  */
 export function field(owner, param, values, changed, control = CONTROLS[param.type] ?? textBox) {
@@ -106,7 +106,7 @@ export function field(owner, param, values, changed, control = CONTROLS[param.ty
     if (text === "" || text === defaultOf(param)) delete values[param.name];
     else values[param.name] = text;
     row.classList.toggle("given", param.name in values);
-    changed();
+    changed(text);
   };
   const row = el(
     "div",

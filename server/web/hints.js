@@ -41,6 +41,70 @@ export function firstValues(op, library) {
   };
 }
 
+/**
+ * Changes the other values to suit the one that the user has just set.
+ * @typedef {(step: Step, name: string, text: string) => void} Rule
+ */
+
+/** @type {Rule} */
+function oneElement({ values }, name, text) {
+  if (!text) return;
+  if (name === "element" || name === "size") delete values.pattern;
+  if (name !== "pattern") return;
+  delete values.element;
+  delete values.size;
+}
+
+/** @type {Rule} */
+function oneMethod({ values }, name, text) {
+  if (name === "value" && text) values.method = "fixed";
+  else if (name === "value" && values.method === "fixed") delete values.method;
+  else if (name !== "method" && text) values.method = "adaptive";
+  if (values.method === "fixed") values.value ??= "127";
+  else if (values.method) delete values.value;
+  if (values.method === "adaptive") return;
+  delete values.size;
+  delete values.offset;
+}
+
+/** @type {Rule} */
+function optimalOrApart({ values }, name) {
+  if (values.assign !== "optimal" || !Number(values.min_distance)) return;
+  delete values[name === "min_distance" ? "assign" : "min_distance"];
+}
+
+/** @type {Rule} */
+function withinPicture(step, name) {
+  const { values } = step;
+  const bitmap = state.pictures.image?.bitmap;
+  const earlier = state.steps.slice(0, state.steps.indexOf(step));
+  // After other steps, only the daemon knows the size.
+  const resized = earlier.some(
+    ({ op, values, bypassed }) => !bypassed && (!IN_PLACE.includes(op.name) || values.sizes),
+  );
+  if (!bitmap || resized) return;
+  const [edge, side] = name === "x" || name === "width" ? ["x", "width"] : ["y", "height"];
+  const room = (side === "width" ? bitmap.width : bitmap.height) - Number(values[name]);
+  const rest = name === edge ? side : edge;
+  if (!(Number(values[rest]) > room)) return;
+  if (room > 0) values[rest] = String(room);
+  else if (room === 0 && rest === edge) delete values[edge];
+}
+
+/** @type {Record<string, Rule | undefined>} */
+const RULES = {
+  ...Object.fromEntries(FAMILIES.Morphology.map((name) => [name, oneElement])),
+  threshold: oneMethod,
+  mosaic: optimalOrApart,
+  crop: withinPicture,
+};
+
+/**
+ * Where the daemon would refuse two values together, the one that was set last wins.
+ * @type {Rule}
+ */
+export const reconcile = (step, name, text) => RULES[step.op.name]?.(step, name, text);
+
 /** @typedef {{min: number, max: number, step: number}} Span */
 
 /**

@@ -1,7 +1,7 @@
 // Tile libraries on the daemon: listing, filling and choosing them.
 
 import { getJson, libraryPath, send } from "./api.js";
-import { firstValues } from "./hints.js";
+import { firstValues, reconcile } from "./hints.js";
 import { announce, findLibrary, state, takesTiles } from "./state.js";
 
 // Small enough for steady progress, and for a proxy's limit on bodies.
@@ -62,6 +62,7 @@ export function useLibrary(library, step = state.steps.find(({ op }) => takesTil
   const first = firstValues(op, findLibrary(library));
   if (step) step.values = { ...(step.values.library ? {} : first), ...step.values, library };
   else state.steps = [...(state.untouched ? [] : state.steps), { op, values: first }];
+  if (step) reconcile(step, "library", library);
   announce("steps");
 }
 

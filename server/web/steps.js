@@ -3,7 +3,7 @@
 import { chooseOp } from "./chooser.js";
 import { byId, el, fill, icon, iconButton } from "./dom.js";
 import { field } from "./fields.js";
-import { firstValues } from "./hints.js";
+import { firstValues, reconcile } from "./hints.js";
 import { libraryControl } from "./shelf.js";
 import { announce, findLibrary, state, takesTiles, watch } from "./state.js";
 
@@ -94,13 +94,31 @@ function helpButton(step) {
   return button;
 }
 
+/** @param {Step} step */
+function fieldsOf(step) {
+  const { op, values } = step;
+  /** @param {Param} param @returns {HTMLElement} */
+  const rowOf = (param) => {
+    const control = param.name === "library" && takesTiles(op) ? libraryControl(step) : undefined;
+    return field(op.name, param, values, (text) => follow(param.name, text), control);
+  };
+  /** @param {string} name @param {string} text */
+  const follow = (name, text) => {
+    const before = { ...values };
+    reconcile(step, name, text);
+    // Only the rows that gave way are made anew, since the user may be dragging in this one.
+    for (const [i, param] of op.parameters.entries())
+      if (values[param.name] !== before[param.name]) rows[i].replaceWith((rows[i] = rowOf(param)));
+    announce("values");
+  };
+  const rows = op.parameters.map(rowOf);
+  return rows;
+}
+
 /** @param {Step} step @param {number} index */
 function card(step, index) {
-  const { op, values } = step;
-  const fields = op.parameters.map((param) => {
-    const control = param.name === "library" && takesTiles(op) ? libraryControl(step) : undefined;
-    return field(op.name, param, values, () => announce("values"), control);
-  });
+  const { op } = step;
+  const fields = fieldsOf(step);
   const name = {
     type: "button",
     class: "op",

@@ -124,6 +124,13 @@ class Driver:
                 control.get_by_role("textbox").fill(str(value))
         self.settle()
 
+    def given(self, index):
+        """The values that a step's form shows as other than the default."""
+        return self.step(index).evaluate(
+            """(step) => Object.fromEntries([...step.querySelectorAll(".given > label")]
+                .map((label) => [label.textContent, label.control.value]))"""
+        )
+
     def view(self, mode):
         self.page.get_by_role("radio", name=mode, exact=True).check()
 

@@ -122,6 +122,11 @@ def test_a_dropped_folder_adds_to_the_users_steps(ui, tmp_path):
     expect(ui.page.locator(".step .op")).to_have_text(["invert", "flip", "mosaic"])
     expect(ui.fact("mosaic tiles_used")).to_have_text("1")
 
+    ui.set(2, min_distance=1, assign="optimal")
+    assert ("min_distance" in ui.given(2), ui.notice.text_content()) == (False, "")
+    ui.set(2, min_distance=1)
+    assert "assign" not in ui.given(2)
+
 
 def test_one_click_makes_a_library_of_the_samples(ui, cpu):
     ui.press("Photomosaic")

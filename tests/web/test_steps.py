@@ -130,6 +130,46 @@ def test_errors_are_shown_until_they_are_mended(ui, cpu):
     ui.expect_size(600, 400)
 
 
+RIVALS = {
+    "threshold": [
+        ("size", "5", {"method": "adaptive", "size": "5"}),
+        ("value", "9", {"method": "fixed", "value": "9"}),
+        ("offset", "10", {"method": "adaptive"}),  # its default
+        ("offset", "2", {"method": "adaptive", "offset": "2"}),
+        ("method", "fixed", {"method": "fixed", "value": "127"}),
+        ("value", "", {}),
+        ("value", "9", {"method": "fixed", "value": "9"}),
+        ("method", "otsu", {"method": "otsu"}),
+    ],
+    "erode": [
+        ("pattern", "10,01", {"pattern": "10,01"}),
+        ("size", "5", {"size": "5"}),
+    ],
+    "crop": [
+        ("width", "50", {"width": "50"}),
+        ("x", "20", {"x": "20", "width": "40"}),
+        ("width", "60", {"width": "60"}),
+        ("y", "30", {"y": "30", "width": "60"}),
+        ("height", "25", {"y": "15", "width": "60", "height": "25"}),
+    ],
+}
+
+
+def test_of_two_values_that_exclude_each_other_the_later_wins(ui):
+    ui.give("image", flat(90))
+    for op, changes in RIVALS.items():
+        ui.choose(op)
+        for name, value, shown in changes:
+            ui.set(0, **{name: value})
+            assert (ui.given(0), ui.notice.text_content()) == (shown, "")
+
+    ui.choose("threshold")
+    slider = ui.page.get_by_role("slider", name="size")
+    slider.press("ArrowRight")
+    expect(slider).to_be_focused()
+    assert ui.given(0) == {"method": "adaptive", "size": "33"}
+
+
 def test_steps_are_chained_moved_bypassed_and_removed(ui):
     ui.give("image", flat(200))
     ui.choose("absdiff", value=20)
