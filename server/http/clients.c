@@ -11,7 +11,7 @@
 
 enum {
     LEAST_RATE = 256,  /* bytes a millisecond that a transfer must keep to, beyond the timeout */
-    WORTH_ASKING = 50, /* milliseconds of work, after which it matters if the client has left */
+    WORTH_ASKING = 50, /* milliseconds, after which it matters if the client has left */
     NEW = 1000,        /* milliseconds for which a connection is safe from being evicted */
 };
 
@@ -84,6 +84,13 @@ static bool has_left(const sm_client *c) {
     return poll(&(struct pollfd){.fd = c->socket, .events = POLLRDHUP}, 1, 0) > 0;
 }
 
+/* libmicrohttpd misses a hang-up that comes along with data. It would keep the body, and hold up a
+ * drain, until its timeout. */
+static bool has_given_up(const sm_client *c) {
+    char byte;
+    return recv(c->socket, &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 0;
+}
+
 void sm_clients_patrol(sm_clients *all) {
     const double now = sm_now();
     pthread_mutex_lock(&all->lock);
@@ -91,6 +98,8 @@ void sm_clients_patrol(sm_clients *all) {
         const sm_phase phase = c->phase;
         if (phase == SM_WORKING && lag_of(c, now) > WORTH_ASKING && has_left(c))
             sm_watch_stop(&c->watch, SM_CLIENT_LEFT);
+        if (phase == SM_RECEIVING && now > c->since + WORTH_ASKING && has_given_up(c))
+            shutdown(c->socket, SHUT_RDWR);
         if (phase != SM_WORKING && phase != SM_CUT_OFF && lag_of(c, now) > all->timeout)
             cut_off(all, c, phase);
     }

@@ -133,14 +133,6 @@ static bool store_chunk(sm_request *r, const char *data, size_t size, sm_error *
     return check_uploads(r, 0, error);
 }
 
-/* libmicrohttpd misses a hang-up that comes along with data, and would keep the body until its
- * timeout. Under TLS the rest may be in a buffer. */
-static bool has_given_up(const sm_request *r) {
-    char byte;
-    return r->received < r->announced && !r->exchange.service->clients.encrypted &&
-           recv(r->client->socket, &byte, 1, MSG_PEEK | MSG_DONTWAIT) == 0;
-}
-
 bool sm_request_receive(sm_request *r, const char *data, size_t size) {
     sm_reply *reply = &r->exchange.reply;
     sm_error error;
@@ -150,7 +142,7 @@ bool sm_request_receive(sm_request *r, const char *data, size_t size) {
         sm_reply_problem(reply, &error);
     if (reply->status)
         drop_body(r);
-    return r->received <= r->limit + MOST_DISCARDED && !has_given_up(r);
+    return r->received <= r->limit + MOST_DISCARDED;
 }
 
 bool sm_request_respond(sm_request *r) {

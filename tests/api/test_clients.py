@@ -114,6 +114,18 @@ def test_a_drain_waits_for_a_body_that_has_begun(target):
         assert upload.getresponse().status == 200
 
 
+@pytest.mark.parametrize("part", [0, 1000])
+def test_an_upload_whose_client_has_left_ends_at_once(part):
+    """The daemon is stopped, so that the bytes and the hang-up reach it together."""
+    with Daemon("--devices=cpu", "--timeout=2m") as daemon:
+        daemon.process.send_signal(signal.SIGSTOP)
+        with closing(daemon.connect()) as client:
+            client.request("POST", "/v1/ops/erode", bytes(part), {"Content-Length": "9000"})
+        daemon.process.send_signal(signal.SIGCONT)
+        left = 'requests_total{method="POST",route="/v1/ops/*",status="499"}'
+        wait_until(lambda: daemon.metrics().get(left) == 1)
+
+
 def test_silent_and_refused_clients_cannot_prolong_a_drain():
     with Daemon("--devices=cpu", "--timeout=1s") as daemon, announced(daemon, "/v1/ops/erode", 9):
         daemon.process.send_signal(signal.SIGTERM)
