@@ -114,9 +114,7 @@ static bool read_indices(sm_bytes file, const sm_image *to) {
 static bool decode(sm_bytes file, const sm_image *to, sm_error *error) {
     if (!has_runs(file) && depth_of(file) >= 16)
         return sm_stb_decode(file, to, error);
-    return (has_runs(file) ? read_runs : read_indices)(file, to) ||
-           sm_fail(error, SM_DAMAGED_IMAGE,
-                   "the BMP is damaged or ends early; send the whole file");
+    return (has_runs(file) ? read_runs : read_indices)(file, to) || sm_fail_damaged(error, "BMP");
 }
 
 const sm_codec sm_bmp = {

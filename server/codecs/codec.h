@@ -63,6 +63,12 @@ const sm_codec *sm_codec_named(const char *name);
 /* The codec that reads a file, by its first bytes, or NULL. */
 const sm_codec *sm_codec_of(sm_bytes file);
 
+/* For a decoder that can say no more about the cause. */
+static inline bool sm_fail_damaged(sm_error *error, const char *title) {
+    return sm_fail(error, SM_DAMAGED_IMAGE, "the %s is damaged or ends early; send the whole file",
+                   title);
+}
+
 /* Refuses an image beyond `max_pixels` or SM_MAX_SIDE. */
 bool sm_check_size(sm_shape shape, size_t max_pixels, sm_error *error);
 

@@ -44,17 +44,12 @@ static outline survey(sm_bytes file) {
     return o;
 }
 
-static bool refuse(sm_error *error) {
-    return sm_fail(error, SM_DAMAGED_IMAGE,
-                   "the GIF is damaged or ends early; send the whole file");
-}
-
 static bool probe(sm_bytes file, sm_header *header, sm_error *error) {
     const outline o = survey(file);
     header->shape =
         (sm_shape){o.width, o.height, 3 + (o.clear != OPAQUE), SM_U8, o.clear != OPAQUE};
     header->frames = o.frames;
-    return o.frames > 0 || refuse(error);
+    return o.frames > 0 || sm_fail_damaged(error, "GIF");
 }
 
 /* A file may end without the empty block that should follow its last pixel. */
@@ -128,7 +123,7 @@ static bool decode(sm_bytes file, const sm_image *to, sm_error *error) {
         ok = read_frame(gif, to, clear);
     }
     DGifCloseFile(gif, NULL);
-    return ok || refuse(error);
+    return ok || sm_fail_damaged(error, "GIF");
 }
 
 const sm_codec sm_gif = {

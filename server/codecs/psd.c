@@ -28,11 +28,6 @@ static uint32_t field(sm_bytes bytes, size_t at, int size) {
     return sm_number_at(bytes, at, size, true);
 }
 
-static bool refuse(sm_error *error) {
-    return sm_fail(error, SM_DAMAGED_IMAGE,
-                   "the PSD is damaged or ends early; send the whole file");
-}
-
 /* Cuts off up to `size` bytes. */
 static sm_bytes take(sm_bytes *rest, size_t size) {
     const sm_bytes taken = {rest->data, SM_MIN(size, rest->size)};
@@ -107,7 +102,7 @@ static bool open_document(document *d, sm_bytes file, sm_error *error) {
                    alpha};
     d->shape.channels = (colours > 1 || d->mode == INDEXED ? 3 : 1) + alpha;
     if (field(file, VERSION, 2) != 2 && (rest.size == 0 || d->channels < colours))
-        return refuse(error);
+        return sm_fail_damaged(error, "PSD");
     return (field(file, VERSION, 2) == 1 && is_known(d) && d->method <= PACKED) ||
            sm_fail(error, SM_UNSUPPORTED_FORMAT,
                    "this kind of Photoshop document cannot be read; save it as TIFF");
@@ -174,7 +169,7 @@ static bool read_planes(const document *d, const sm_image *to, sm_error *error) 
         }
     }
     free(row);
-    return ok || refuse(error);
+    return ok || sm_fail_damaged(error, "PSD");
 }
 
 /* Photoshop stores what is not opaque as it looks on white. ImageMagick doesn't, which shows in

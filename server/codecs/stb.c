@@ -119,8 +119,7 @@ bool sm_stb_decode(sm_bytes file, const sm_image *to, sm_error *error) {
     fence.buffer = NULL;
     if (setjmp(fence.escape)) {
         give_all();
-        return sm_fail(error, SM_DAMAGED_IMAGE,
-                       "the file is damaged or ends early; send the whole file");
+        return sm_fail_damaged(error, "file");
     }
     const bool ok = load(to);
     give_all();

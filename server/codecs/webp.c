@@ -14,11 +14,6 @@ static bool recognises(sm_bytes file) {
     return sm_has_at(file, 0, "RIFF") && sm_has_at(file, 8, "WEBP");
 }
 
-static bool refuse(sm_error *error) {
-    return sm_fail(error, SM_DAMAGED_IMAGE,
-                   "the WebP is damaged or ends early; send the whole file");
-}
-
 static sm_bytes chunk_of(const WebPDemuxer *demuxer, const char *name) {
     WebPChunkIterator chunk;
     return WebPDemuxGetChunk(demuxer, name, 1, &chunk)
@@ -32,7 +27,7 @@ static bool probe(sm_bytes file, sm_header *header, sm_error *error) {
                                ? WebPDemux(&(WebPData){file.data, file.size})
                                : NULL;
     if (!demuxer)
-        return refuse(error);
+        return sm_fail_damaged(error, "WebP");
     const sm_bytes profile = chunk_of(demuxer, "ICCP"), exif = chunk_of(demuxer, "EXIF");
     header->shape = (sm_shape){f.width, f.height, 3 + !!f.has_alpha, SM_U8, f.has_alpha};
     header->orientation = exif.size ? sm_exif_orientation(exif) : SM_UPRIGHT;
@@ -59,7 +54,7 @@ static bool decode(sm_bytes file, const sm_image *to, sm_error *error) {
                                                    to->data + start, size - start, (int)to->stride);
     }
     WebPDemuxDelete(demuxer);
-    return ok || refuse(error);
+    return ok || sm_fail_damaged(error, "WebP");
 }
 
 static int append(const uint8_t *data, size_t size, const WebPPicture *picture) {
