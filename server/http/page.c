@@ -62,9 +62,8 @@ static const char policy[] =
 static void serve(sm_exchange *exchange, const web_file *file) {
     sm_reply *reply = &exchange->reply;
     const size_t size = (uintptr_t)file->end - (uintptr_t)file->start;
-    sm_error error;
-    if (!sm_buffer_append(&reply->body, file->start, size) && !sm_fail_memory(&error)) {
-        sm_reply_problem(reply, &error);
+    if (!sm_buffer_append(&reply->body, file->start, size)) {
+        sm_reply_json(reply, 0, NULL);
         return;
     }
     char tag[32];
