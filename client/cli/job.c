@@ -50,12 +50,6 @@ static bool fetch_result(session *s, const arguments *read) {
     return ok;
 }
 
-static bool finish_with(smalti_reply *reply) {
-    const bool ok = succeeded(reply, NULL);
-    smalti_reply_free(reply);
-    return ok;
-}
-
 static bool wait_for_job(session *s, const arguments *read) {
     const char *output = s->options.given[OUTPUT];
     return check_file(s, output) && finish_with(smalti_job_wait(s->client, operand(read, 0))) &&

@@ -28,10 +28,7 @@ static bool create_library(session *s, const arguments *read) {
 }
 
 static bool remove_at(session *s, const char *route, const char *name, const char *id) {
-    smalti_reply *reply = session_send(s, smalti_request_route("DELETE", route, name, id));
-    const bool ok = succeeded(reply, NULL);
-    smalti_reply_free(reply);
-    return ok;
+    return finish_with(session_send(s, smalti_request_route("DELETE", route, name, id)));
 }
 
 static bool remove_library(session *s, const arguments *read) {

@@ -182,6 +182,12 @@ bool succeeded(const smalti_reply *reply, const char *subject) {
     return false;
 }
 
+bool finish_with(smalti_reply *reply) {
+    const bool ok = succeeded(reply, NULL);
+    smalti_reply_free(reply);
+    return ok;
+}
+
 json_t *json_from(smalti_reply *reply) {
     json_t *json = NULL;
     if (succeeded(reply, NULL)) {

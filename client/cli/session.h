@@ -51,5 +51,8 @@ char *error_of(const smalti_reply *reply);
 /* Complains if the reply has an error. `subject` is what it is about, or NULL. */
 bool succeeded(const smalti_reply *reply, const char *subject);
 
+/* The same for a reply that has nothing to show, which it frees. */
+bool finish_with(smalti_reply *reply);
+
 /* Frees a reply and returns its JSON object, or NULL after a complaint. */
 json_t *json_from(smalti_reply *reply);
