@@ -95,7 +95,7 @@ static bool append_quoted(smalti__text *text, const char *string) {
     return ok && smalti__append_string(text, "\"");
 }
 
-/* libcurl's own header would turn a quote into %22, which would stay in the tile's name. */
+/* libcurl's own header would leave backslashes bare, and the daemon reads some as escapes. */
 static bool name_part(curl_mimepart *part, const smalti__input *input) {
     smalti__text line = {0};
     const bool written = smalti__append_string(&line, "Content-Disposition: form-data; name=") &&
