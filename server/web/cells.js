@@ -11,6 +11,11 @@ const card = byId("tile");
 export class Cells {
   /** The index of the cell that the card describes, or -1. */
   chosen = -1;
+  /**
+   * The cells that have the chosen one's tile. Every frame draws them.
+   * @type {number[]}
+   */
+  twins = [];
 
   /**
    * Null unless the picture is a mosaic.
@@ -65,16 +70,11 @@ export class Cells {
     this.choose(row * this.columns + column);
   }
 
-  /** The cells that have the chosen one's tile. */
-  get twins() {
-    const tile = this.list[this.chosen]?.tile;
-    return this.chosen < 0 ? [] : this.list.flatMap((cell, i) => (cell.tile === tile ? [i] : []));
-  }
-
   /** @param {number} index */
   choose(index) {
     this.chosen = index;
     const cell = this.list[index];
+    this.twins = cell ? this.list.flatMap(({ tile }, i) => (tile === cell.tile ? [i] : [])) : [];
     if (!cell) return fill(card);
     const photograph = el("canvas", {
       width: 1,
