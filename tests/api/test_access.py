@@ -3,11 +3,11 @@
 import http.client
 import signal
 import ssl
-import subprocess
 
 import pytest
 
 from tests.support.daemon import Daemon, StartError
+from tests.support.servers import make_certificate
 
 from .images import ROCKET, assert_problem
 from .jobs import SMALL, submit, wait_until
@@ -184,14 +184,7 @@ def test_without_keys_foreign_pages_are_kept_out(flag, allowed, refused):
 
 def test_tls(tmp_path, cpu):
     for name in "ab":
-        command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
-        command += f" -keyout {name}.key -out {name}.pem"
-        subprocess.run(
-            [*command.split(), "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"],
-            cwd=tmp_path,
-            check=True,
-            capture_output=True,
-        )
+        make_certificate(tmp_path / name, "127.0.0.1")
     certificate = f"--tls-cert={tmp_path}/a.pem"
     with Daemon("--devices=cpu", certificate, f"--tls-key={tmp_path}/a.key") as daemon:
         trust = ssl.create_default_context(cafile=tmp_path / "a.pem")

@@ -1,19 +1,10 @@
 """Keys and TLS, against the daemon."""
 
-import subprocess
 from pathlib import Path
 
 from tests.client.command import CAT, Command
 from tests.support.daemon import Daemon
-
-
-def make_certificate(name, address):
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2"
-    files = (
-        f"-keyout {name}.key -out {name}.pem -subj /CN={name} -addext subjectAltName=IP:{address}"
-    )
-    subprocess.run([*request.split(), *files.split()], check=True, capture_output=True)
-    return [f"--tls-cert={name}.pem", f"--tls-key={name}.key"]
+from tests.support.servers import make_certificate
 
 
 def test_keys():

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from tests.api.jobs import SMALL, submit
 from tests.bench.mosaic import FLOWERS, PHOTOGRAPH, lacks_flowers, stock
+from tests.bench.requests import eroding
 from tests.support.daemon import Daemon
 from tests.support.postgres import Postgres
 from tests.support.servers import children
 
-ERODE = "/v1/ops/erode?element=hline&size=43&format=jpeg"
+ERODE = eroding("jpeg")
 MOSAIC = "/v1/ops/mosaic?library=flowers0&columns=100&rows=100&tile_size=8&format=jpeg"
 ENDED_JOBS = """
     INSERT INTO smalti.jobs (id, owner, state, created, expires, size, head)

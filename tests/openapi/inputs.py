@@ -1,9 +1,8 @@
 """Small real files, and the least with which each operation succeeds."""
 
-import io
-
 from PIL import Image
 
+from tests.api.images import saved
 from tests.support.daemon import SAMPLES
 
 KEY = "a-key-that-may-do-everything"
@@ -16,22 +15,16 @@ NEEDS = {
 }
 
 
-def saved(image, kind="PNG"):
-    file = io.BytesIO()
-    image.save(file, kind)
-    return file.getvalue()
-
-
 with Image.open(SAMPLES / "astronaut.jpg") as _photograph:
     _small = _photograph.resize((128, 128))
 
-PICTURE = saved(_small)  # has enough keypoints to be aligned with itself
-FLAT = saved(Image.new("L", (128, 128), 255))
+PICTURE = saved(_small, "PNG")  # has enough keypoints to be aligned with itself
+FLAT = saved(Image.new("L", (128, 128), 255), "PNG")
 OTHERS = [
     saved(_small, "JPEG"),
     saved(_small.convert("RGBA").resize((33, 17)), "WEBP"),
-    saved(_small.convert("LA").resize((5, 64))),
-    saved(_small.convert("L").convert("I;16")),
+    saved(_small.convert("LA").resize((5, 64)), "PNG"),
+    saved(_small.convert("L").convert("I;16"), "PNG"),
     saved(_small.convert("F").resize((16, 16)), "TIFF"),
     saved(Image.new("F", (4, 4), float("inf")), "TIFF"),
     saved(_small.resize((1, 1)), "BMP"),

@@ -1,8 +1,9 @@
-"""What the tests need to start other people's servers: their programs, and ports for them."""
+"""What the tests need to start servers: their programs, ports and certificates."""
 
 import os
 import shutil
 import socket
+import subprocess
 from pathlib import Path
 
 from tests.support.daemon import ROOT
@@ -13,6 +14,15 @@ UNPACKED = ROOT / "build/servers"  # by tools/unpack-servers
 def find_program(name: str) -> str | None:
     folders = [str(UNPACKED / "bin"), *os.get_exec_path(), "/usr/sbin"]
     return shutil.which(name, path=os.pathsep.join(folders))
+
+
+def make_certificate(stem: Path | str, address: str) -> list[str]:
+    """Writes STEM.pem, signed by itself, and STEM.key. Returns the daemon's flags for them."""
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+    files = ["-keyout", f"{stem}.key", "-out", f"{stem}.pem"]
+    names = ["-subj", f"/CN={Path(stem).name}", "-addext", f"subjectAltName=IP:{address}"]
+    subprocess.run([*command.split(), *files, *names], check=True, capture_output=True)
+    return [f"--tls-cert={stem}.pem", f"--tls-key={stem}.key"]
 
 
 class Port:

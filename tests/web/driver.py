@@ -5,6 +5,8 @@ import io
 import numpy as np
 from PIL import Image
 
+from tests.api.images import saved
+
 TIMEOUT = 60_000  # milliseconds; a sanitized daemon is slow
 AMBER = (255, 194, 71)
 
@@ -17,9 +19,7 @@ def expect(subject):
 
 
 def encoded(pixels, kind="PNG", **options):
-    file = io.BytesIO()
-    Image.fromarray(np.asarray(pixels, np.uint8)).save(file, kind, **options)
-    return file.getvalue()
+    return saved(np.asarray(pixels, np.uint8), kind, **options)
 
 
 def flat(colour, width=60, height=40, kind="PNG"):

@@ -7,6 +7,7 @@ import pytest
 from PIL import Image
 
 from tests.support.daemon import SAMPLES
+from tests.support.pictures import npy
 from tests.web.driver import encoded, expect, flat
 
 RED, GREY, CYAN = (200, 0, 0), (50, 50, 50), (55, 255, 255)
@@ -63,10 +64,8 @@ def test_the_daemon_converts_what_a_browser_cannot_show(ui):
     ui.give("image", flat(RED, kind="TIFF"), "scan.tif")
     assert (ui.colour(0.25), ui.colour(0.75)) == (RED, CYAN)
 
-    floats = io.BytesIO()
-    np.save(floats, np.full((40, 60), 0.2, np.float32))
     ui.choose("erode")
-    ui.give("image", floats.getvalue(), "depth.npy")
+    ui.give("image", npy(np.full((40, 60), 0.2, np.float32)), "depth.npy")
     assert ui.colour(0.25) == ui.colour(0.75) == (51, 51, 51)
     expect(ui.page.locator("#labels")).to_contain_text("After, in 8 bits")
     name, file = ui.download()
