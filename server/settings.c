@@ -63,6 +63,8 @@ static const setting table[] = {
      "Memory on each device for tiles' features; auto is up to 1G."},
     {FIELD(timeout), DURATION, "60s", 864e6,
      "How long a request's job may take, and a client dawdle."},
+    {FIELD(device_timeout), DURATION, "30s", 864e6,
+     "A GPU that finishes nothing for this long has failed."},
     {FIELD(job_timeout), DURATION, "1h", 864e6,
      "How long an asynchronous job, or the adding of tiles, may run."},
     {FIELD(job_ttl), DURATION, "24h", 31536e6, "How long a job is kept once it has ended."},

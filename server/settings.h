@@ -19,7 +19,7 @@ typedef struct {
     size_t max_body, max_archive, max_pixels, max_steps, max_queue;
     size_t max_memory, max_device_memory, host_pool, library_cache;
     size_t max_jobs, max_job_storage;
-    size_t timeout, job_timeout, job_ttl, job_lease, drain_delay; /* milliseconds */
+    size_t timeout, device_timeout, job_timeout, job_ttl, job_lease, drain_delay; /* milliseconds */
 
     const char *spool_dir; /* no setting: `data_dir` if that can be used, else the system's */
 } sm_settings;
