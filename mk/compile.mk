@@ -49,9 +49,8 @@ LIBRARIES += -L$(CUDA_HOME)/lib64 -L$(CUDA_HOME)/lib -lcudart_static -lrt -lstdc
 nvidia = $(if $(wildcard $(CUDA_HOME)/include/$2),$(CUDA_HOME),build/nvidia/$1)
 NPP := $(call nvidia,npp,nppi.h)
 NVJPEG := $(call nvidia,nvjpeg,nvjpeg.h)
-# The last architecture's PTX serves GPUs newer than all of them.
-TARGETS := $(foreach a,$(CUDA_ARCH),-gencode arch=compute_$a,code=sm_$a) \
-           -gencode arch=compute_$(lastword $(CUDA_ARCH)),code=compute_$(lastword $(CUDA_ARCH))
+# Machine code serves only its own major version. For any other GPU the driver compiles the nearest older PTX.
+TARGETS := $(foreach a,$(CUDA_ARCH),-gencode arch=compute_$a,code=sm_$a -gencode arch=compute_$a,code=compute_$a)
 COMPILE_CU = $(NVCC) -std=c++17 -O3 --fmad=false --compress-mode=size --threads 2 $(TARGETS) \
              $(DEFINES) -Xcompiler -Wall $(if $(WERROR),-Werror all-warnings) $(NVCCFLAGS)
 endif

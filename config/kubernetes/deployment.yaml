@@ -14,6 +14,8 @@ spec:
     metadata:
       labels: *labels
     spec:
+      # Where NVIDIA's runtime is not the nodes' default, as on k3s, a pod gets no driver without:
+      # runtimeClassName: nvidia
       automountServiceAccountToken: false
       # More than drain_delay and twice timeout. An upload of tiles that takes longer fails whole.
       terminationGracePeriodSeconds: 140
@@ -22,6 +24,8 @@ spec:
         runAsUser: 8770
         runAsGroup: 8770
         fsGroup: 8770
+        # Where only a group may open the nodes' /dev/nvidia*, give its number:
+        # supplementalGroups: [44]
         seccompProfile: { type: RuntimeDefault }
       tolerations:
         - { key: nvidia.com/gpu, operator: Exists, effect: NoSchedule }

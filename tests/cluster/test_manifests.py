@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -62,6 +63,15 @@ def test_kubernetes_accepts_the_manifests_and_they_fit_together(kubectl, cpu, tm
     supplied = {"SMALTI_THREADS": "8", "SMALTI_DATABASE": "postgresql://127.0.0.1/smalti"}
     variables = {each["name"]: each.get("value") for each in container["env"]}
     check_settings({name: value or supplied[name] for name, value in variables.items()}, tmp_path)
+
+
+def test_kubernetes_accepts_the_lines_for_other_nodes(kubectl):
+    chosen = re.sub(r"(?m)^( +)# (\w+: )", r"\1\2", (MANIFESTS / "deployment.yaml").read_text())
+    applied = kubectl(*APPLY, "--dry-run=server", "--filename=-", "--output=json", text=chosen)
+    assert (applied.returncode, applied.stderr) == (0, "")
+    pod = json.loads(applied.stdout)["spec"]["template"]["spec"]
+    assert pod["runtimeClassName"] == "nvidia"
+    assert pod["securityContext"]["supplementalGroups"] == [44]
 
 
 @pytest.mark.parametrize(

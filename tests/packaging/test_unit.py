@@ -15,3 +15,9 @@ def test_systemd_accepts_it(prefix):
 def test_it_stays_hardened(prefix):
     report = run("systemd-analyze", "security", "--offline=true", prefix / UNIT)
     assert float(re.search(r"exposure level for smaltid.service: ([\d.]+)", report)[1]) <= 2
+
+
+def test_it_may_open_devices_that_belong_to_the_group_video(prefix):
+    service = (prefix / UNIT).read_text().partition("[Service]")[2]
+    assert "video" in " ".join(re.findall(r"(?m)^SupplementaryGroups=(.*)", service)).split()
+    assert not re.search(r"(?m)^(PrivateDevices|PrivateUsers|DeviceAllow|DevicePolicy)=", service)
