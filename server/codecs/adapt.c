@@ -5,17 +5,19 @@
 #include "kernels/cpu/parallel.h"
 #include "kernels/reduce.h"
 #include "kernels/remap/remap.h"
+#include "server/codecs/stoppable.h"
 
 enum { TILE = 64 }; /* a transposed square of this side stays in the cache */
 
 typedef struct {
     const sm_image *to, *from;
     int orientation;
+    const sm_watch *watch;
 } change;
 
 SM_INLINE void turn_strip(const change *c, int top, int pixel) {
     const sm_shape to = c->to->shape, from = c->from->shape;
-    for (int left = 0; left < to.width; left += TILE) {
+    for (int left = 0; left < to.width && !sm_watch_is_over(c->watch); left += TILE) {
         for (int y = top; y < SM_MIN(top + TILE, to.height); y++) {
             uint8_t *row = sm_row(c->to, y);
             for (int x = left; x < SM_MIN(left + TILE, to.width); x++) {
@@ -38,9 +40,15 @@ static void turn(void *context, int strip, int slot) {
         turn_strip(&c, strip * TILE, pixel);
 }
 
-void sm_turn_upright(const sm_image *to, const sm_image *stored, int orientation) {
-    change c = {to, stored, orientation};
+void sm_turn_upright(const sm_image *to, const sm_image *stored, int orientation,
+                     const sm_watch *watch) {
+    change c = {to, stored, orientation, watch};
     sm_parallel(SM_CEIL_DIV(to->shape.height, TILE), turn, &c);
+}
+
+void sm_blank(const sm_image *image, const sm_watch *watch) {
+    for (int y = 0; y < image->shape.height && !sm_watch_is_over(watch); y++)
+        memset(sm_row(image, y), 0, sm_row_size(image->shape));
 }
 
 static void reduce_rows(void *context, int first, int end) {
@@ -61,19 +69,26 @@ static void reduce_rows(void *context, int first, int end) {
     }
 }
 
-void sm_reduce(const sm_image *to, const sm_image *from) {
+void sm_reduce(const sm_image *to, const sm_image *from, const sm_watch *watch) {
     change c = {.to = to, .from = from};
-    sm_parallel_rows(to->shape.height, from->stride, reduce_rows, &c);
+    sm_watched_rows(watch, to->shape.height, from->stride, reduce_rows, &c);
 }
 
-bool sm_narrow(sm_image *image, sm_error *error) {
+static void narrow_rows(void *context, int first, int end) {
+    const sm_remap *r = context;
+    for (int y = first; y < end; y++)
+        for (int x = 0; x < r->to.shape.width; x++)
+            sm_remap_pixel(r, x, y);
+}
+
+bool sm_narrow(sm_image *image, const sm_watch *watch, sm_error *error) {
     sm_remap r = {SM_CONVERT, .from = *image,
                   .number = UINT8_MAX / sm_dtype_peak(image->shape.dtype)};
     sm_shape shape = image->shape;
     shape.dtype = SM_U8;
     const bool ok = sm_image_alloc(&r.to, shape, error);
     if (ok)
-        sm_run_remap_cpu(NULL, &r);
+        sm_watched_rows(watch, shape.height, image->stride, narrow_rows, &r);
     sm_image_free(image);
     *image = r.to;
     return ok;

@@ -1,12 +1,18 @@
-/* The changes between the pixels of a file and those that operations see. */
+/* The changes between the pixels of a file and those that operations see. Each is left
+ * unfinished once its watch is over. */
 #pragma once
 
+#include "kernels/base/watch.h"
 #include "kernels/orientation.h"
 
-void sm_turn_upright(const sm_image *to, const sm_image *stored, int orientation);
+void sm_turn_upright(const sm_image *to, const sm_image *stored, int orientation,
+                     const sm_watch *watch);
+
+/* Sets every sample to 0. */
+void sm_blank(const sm_image *image, const sm_watch *watch);
 
 /* Flattens alpha on white and narrows 16 bits to 8, as far as the shape of `to` asks. */
-void sm_reduce(const sm_image *to, const sm_image *from);
+void sm_reduce(const sm_image *to, const sm_image *from, const sm_watch *watch);
 
 /* Replaces an image with one in u8, as `convert` makes it; or frees it, and fails. */
-bool sm_narrow(sm_image *image, sm_error *error);
+bool sm_narrow(sm_image *image, const sm_watch *watch, sm_error *error);

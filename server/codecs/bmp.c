@@ -1,5 +1,6 @@
 /* BMP. stb_image reads those without a palette. It knows no runs, and for an index beyond the
  * palette it would put what its stack holds into the picture. */
+#include "server/codecs/adapt.h"
 #include "server/codecs/bytes.h"
 #include "server/codecs/stb.h"
 
@@ -62,12 +63,13 @@ static void paint(painting *p, size_t index) {
 }
 
 /* What the runs jump over is black. */
-static bool read_runs(sm_bytes file, const sm_image *to) {
+static bool read_runs(sm_bytes file, const sm_image *to, const sm_watch *watch) {
     const bool halves = method_of(file) == RUNS_4;
     const size_t width = to->shape.width, height = to->shape.height;
     painting p = {file, to, .palette = INFO + (size_t)field(file, INFO)};
-    memset(to->data, 0, to->stride * height);
-    for (size_t at = field(file, PIXELS); at + 2 <= file.size && p.y < height;) {
+    sm_blank(to, watch);
+    for (size_t at = field(file, PIXELS);
+         at + 2 <= file.size && p.y < height && (at % 64 || !sm_watch_is_over(watch));) {
         const int run = file.data[at], code = file.data[at + 1],
                   count = run           ? run
                           : code > JUMP ? code
@@ -89,7 +91,7 @@ static bool read_runs(sm_bytes file, const sm_image *to) {
 }
 
 /* An index beyond the palette is black. The last row may lack its padding. */
-static bool read_indices(sm_bytes file, const sm_image *to) {
+static bool read_indices(sm_bytes file, const sm_image *to, const sm_watch *watch) {
     const size_t depth = depth_of(file), width = to->shape.width, height = to->shape.height;
     const size_t palette = INFO + field(file, INFO), pixels = field(file, PIXELS);
     const size_t used = SM_CEIL_DIV(width * depth, 8), stride = SM_ROUND_UP(used, 4);
@@ -102,7 +104,7 @@ static bool read_indices(sm_bytes file, const sm_image *to) {
     for (size_t i = 0, at = palette; i < 256 && at + 3 <= pixels; i++, at += oldest ? 3 : 4)
         for (int c = 0; c < 3; c++)
             colours[i][c] = file.data[at + 2 - c];
-    for (size_t y = 0; y < height; y++) {
+    for (size_t y = 0; y < height && !sm_watch_is_over(watch); y++) {
         const uint8_t *from = file.data + pixels + y * stride;
         uint8_t *row = sm_row(to, (int)(from_top ? y : height - 1 - y));
         for (size_t bit = 0; bit < width * depth; bit += depth, row += 3)
@@ -111,10 +113,11 @@ static bool read_indices(sm_bytes file, const sm_image *to) {
     return true;
 }
 
-static bool decode(sm_bytes file, const sm_image *to, sm_error *error) {
+static bool decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
     if (!has_runs(file) && depth_of(file) >= 16)
-        return sm_stb_decode(file, to, error);
-    return (has_runs(file) ? read_runs : read_indices)(file, to) || sm_fail_damaged(error, "BMP");
+        return sm_stb_decode(file, to, watch, error);
+    return (has_runs(file) ? read_runs : read_indices)(file, to, watch) ||
+           sm_fail_damaged(error, "BMP");
 }
 
 const sm_codec sm_bmp = {

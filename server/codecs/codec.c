@@ -77,19 +77,25 @@ void sm_shrink_on_load(sm_header *header, int side) {
     header->scratch += turning * sm_image_size(*shape);
 }
 
-bool sm_decode(sm_bytes file, const sm_header *header, sm_image *image, sm_error *error) {
-    sm_image stored;
-    bool ok = sm_image_alloc(&stored, header->shape, error) &&
-              header->codec->decode(file, &stored, error);
-    if (ok && header->orientation == SM_UPRIGHT) {
-        *image = stored;
-        return true;
-    }
-    ok = ok && sm_image_alloc(image, sm_upright_shape(stored.shape, header->orientation), error);
+static bool turn(sm_image *image, int orientation, const sm_watch *watch, sm_error *error) {
+    sm_image stored = *image;
+    const bool ok = sm_image_alloc(image, sm_upright_shape(stored.shape, orientation), error);
     if (ok)
-        sm_turn_upright(image, &stored, header->orientation);
+        sm_turn_upright(image, &stored, orientation, watch);
     sm_image_free(&stored);
     return ok;
+}
+
+bool sm_decode(sm_bytes file, const sm_header *header, sm_image *image, const sm_watch *watch,
+               sm_error *error) {
+    const bool ok =
+        sm_image_alloc(image, header->shape, error) &&
+        header->codec->decode(file, image, watch, error) &&
+        (header->orientation == SM_UPRIGHT || turn(image, header->orientation, watch, error));
+    if (sm_watch_check(watch, error) && ok)
+        return true;
+    sm_image_free(image);
+    return false;
 }
 
 sm_shape sm_encoded_shape(const sm_codec *codec, sm_shape shape) {
@@ -120,6 +126,12 @@ bool sm_can_encode(const sm_codec *codec, sm_shape shape, sm_error *why_not) {
     return true;
 }
 
+size_t sm_encoding_memory(const sm_codec *codec, sm_shape shape, const sm_encoding *how) {
+    const sm_shape reduced = sm_encoded_shape(codec, shape);
+    return (sm_pixel_size(reduced) != sm_pixel_size(shape) ? sm_image_size(reduced) : 0) +
+           codec->encoding_memory(reduced, how) + 3 * how->profile.size;
+}
+
 bool sm_encode(const sm_codec *codec, const sm_image *image, const sm_encoding *how, sm_buffer *to,
                sm_error *error) {
     const sm_shape shape = sm_encoded_shape(codec, image->shape);
@@ -127,11 +139,11 @@ bool sm_encode(const sm_codec *codec, const sm_image *image, const sm_encoding *
     if (sm_pixel_size(shape) != sm_pixel_size(image->shape)) {
         if (!sm_image_alloc(&reduced, shape, error))
             return false;
-        sm_reduce(&reduced, image);
+        sm_reduce(&reduced, image, how->watch);
         image = &reduced;
     }
-    const bool ok = codec->encode(image, how, to, error);
+    const bool ok = !sm_watch_is_over(how->watch) && codec->encode(image, how, to, error);
     sm_image_free(&reduced);
     sm_buffer_trim(to);
-    return ok;
+    return sm_watch_check(how->watch, error) && ok;
 }

@@ -24,7 +24,7 @@ typedef struct {
     int quality;           /* 1 to 100 */
     bool small;            /* spend time to save bytes */
     sm_bytes profile;      /* ICC; may be empty */
-    const sm_watch *watch; /* which a slow encoder looks at; may be NULL */
+    const sm_watch *watch; /* may be NULL */
 } sm_encoding;
 
 enum { SM_GREY_PROFILES = 1, SM_RGB_PROFILES = 2 };
@@ -45,11 +45,15 @@ struct sm_codec {
     /* Reads no pixels. The sides that it reports may be anything. */
     bool (*probe)(sm_bytes file, sm_header *header, sm_error *error);
 
-    /* Fills every pixel of `to`, which has the header's shape, or fails. */
-    bool (*decode)(sm_bytes file, const sm_image *to, sm_error *error);
+    /* Fills every pixel of `to`, which has the header's shape, or fails. Once the watch is over it
+     * returns promptly, with either verdict, and so does `encode`. */
+    bool (*decode)(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error);
 
     /* Takes only shapes that it can write as they are. The caller frees `to` either way. */
     bool (*encode)(const sm_image *image, const sm_encoding *how, sm_buffer *to, sm_error *error);
+
+    /* The most memory that `encode` takes for any picture of that shape, with the file. */
+    size_t (*encoding_memory)(sm_shape shape, const sm_encoding *how);
 };
 
 extern const sm_codec sm_png, sm_jpeg, sm_webp, sm_tiff, sm_pnm, sm_npy;
@@ -80,13 +84,17 @@ bool sm_probe(sm_bytes file, size_t max_pixels, sm_header *header, sm_error *err
 void sm_shrink_on_load(sm_header *header, int side);
 
 /* Allocates `image` and fills it with the upright picture. */
-bool sm_decode(sm_bytes file, const sm_header *header, sm_image *image, sm_error *error);
+bool sm_decode(sm_bytes file, const sm_header *header, sm_image *image, const sm_watch *watch,
+               sm_error *error);
 
 /* Whether a codec can write a shape, if need be by narrowing or flattening it. */
 bool sm_can_encode(const sm_codec *codec, sm_shape shape, sm_error *why_not);
 
 /* The shape in which it does so. */
 sm_shape sm_encoded_shape(const sm_codec *codec, sm_shape shape);
+
+/* The most that sm_encode takes besides the image, with the file. */
+size_t sm_encoding_memory(const sm_codec *codec, sm_shape shape, const sm_encoding *how);
 
 bool sm_encode(const sm_codec *codec, const sm_image *image, const sm_encoding *how, sm_buffer *to,
                sm_error *error);

@@ -1,6 +1,8 @@
-/* Conversion to sRGB by an ICC profile, with Little CMS. */
+/* Conversion to sRGB by an ICC profile, with Little CMS. Each is left unfinished once its watch is
+ * over. */
 #pragma once
 
+#include "kernels/base/watch.h"
 #include "kernels/image.h"
 
 /* False for no profile, for one that is sRGB to within a level, and for one that is damaged or
@@ -8,12 +10,13 @@
 bool sm_differs_from_srgb(sm_shape shape, sm_bytes profile);
 
 /* Converts in place. Where the above is false, it changes nothing. */
-void sm_convert_to_srgb(const sm_image *image, sm_bytes profile);
+void sm_convert_to_srgb(const sm_image *image, sm_bytes profile, const sm_watch *watch);
 
 /* Fills an RGB image from a CMYK one of the same type, u8 or u16, in which no ink is 0 or, if it is
  * `inverted`, the peak. Without a profile that works, each ink takes its share of the light. Both
  * or neither have alpha, which is never inverted. */
-void sm_inks_to_srgb(const sm_image *to, const sm_image *inks, bool inverted, sm_bytes profile);
+void sm_inks_to_srgb(const sm_image *to, const sm_image *inks, bool inverted, sm_bytes profile,
+                     const sm_watch *watch);
 
 /* The same from CIELAB, whose a and b are `is_signed` or have their zero halfway. */
-bool sm_lab_to_srgb(const sm_image *to, const sm_image *lab, bool is_signed);
+bool sm_lab_to_srgb(const sm_image *to, const sm_image *lab, bool is_signed, const sm_watch *watch);

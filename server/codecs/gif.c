@@ -52,9 +52,18 @@ static bool probe(sm_bytes file, sm_header *header, sm_error *error) {
     return o.frames > 0 || sm_fail_damaged(error, "GIF");
 }
 
+typedef struct {
+    sm_bytes rest;
+    const sm_watch *watch;
+    unsigned reads;
+} source;
+
 /* A file may end without the empty block that should follow its last pixel. */
 static int read_bytes(GifFileType *gif, GifByteType *to, int wanted) {
-    sm_bytes *rest = gif->UserData;
+    source *from = gif->UserData;
+    sm_bytes *rest = &from->rest;
+    if (++from->reads % 256 == 0 && sm_watch_is_over(from->watch))
+        rest->size = 0;
     const size_t size = SM_MIN(rest->size, (size_t)wanted);
     memset(to, 0, wanted);
     memcpy(to, rest->data, size);
@@ -87,15 +96,16 @@ static void paint(uint8_t *pixel, const ColorMapObject *palette, int index, int 
         pixel[3] = index == clear ? 0 : UINT8_MAX;
 }
 
-static void paint_background(const GifFileType *gif, const sm_image *to, int clear) {
+static void paint_background(const GifFileType *gif, const sm_image *to, int clear,
+                             const sm_watch *watch) {
     for (int x = 0; x < to->shape.width; x++)
         paint(to->data + x * to->shape.channels, gif->SColorMap,
               clear == OPAQUE ? gif->SBackGroundColor : clear, clear);
-    for (int y = 1; y < to->shape.height; y++)
+    for (int y = 1; y < to->shape.height && !sm_watch_is_over(watch); y++)
         memcpy(sm_row(to, y), to->data, sm_row_size(to->shape));
 }
 
-static bool read_frame(GifFileType *gif, const sm_image *to, int clear) {
+static bool read_frame(GifFileType *gif, const sm_image *to, int clear, const sm_watch *watch) {
     static const struct { int first, step; } passes[] = {{0, 1}, {0, 8}, {4, 8}, {2, 4}, {1, 2}};
     const GifImageDesc f = gif->Image;
     const ColorMapObject *palette = f.ColorMap ? f.ColorMap : gif->SColorMap;
@@ -104,7 +114,7 @@ static bool read_frame(GifFileType *gif, const sm_image *to, int clear) {
               f.Top + f.Height <= to->shape.height;
     for (int pass = f.Interlace; pass < (f.Interlace ? SM_COUNT(passes) : 1); pass++) {
         for (int y = passes[pass].first; ok && y < f.Height; y += passes[pass].step) {
-            ok = DGifGetLine(gif, indices, f.Width);
+            ok = DGifGetLine(gif, indices, f.Width) && !sm_watch_is_over(watch);
             for (int x = 0; x < f.Width; x++)
                 paint(sm_row(to, f.Top + y) + (f.Left + x) * to->shape.channels, palette,
                       indices[x], clear);
@@ -114,13 +124,14 @@ static bool read_frame(GifFileType *gif, const sm_image *to, int clear) {
     return ok;
 }
 
-static bool decode(sm_bytes file, const sm_image *to, sm_error *error) {
+static bool decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
     const int clear = survey(file).clear;
-    GifFileType *gif = DGifOpen(&file, read_bytes, NULL);
+    source from = {.rest = file, .watch = watch};
+    GifFileType *gif = DGifOpen(&from, read_bytes, NULL);
     bool ok = gif && find_frame(gif);
     if (ok) {
-        paint_background(gif, to, clear);
-        ok = read_frame(gif, to, clear);
+        paint_background(gif, to, clear, watch);
+        ok = read_frame(gif, to, clear, watch);
     }
     DGifCloseFile(gif, NULL);
     return ok || sm_fail_damaged(error, "GIF");

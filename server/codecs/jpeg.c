@@ -48,9 +48,11 @@ static void write_head(j_compress_ptr jpeg, sm_shape shape, const sm_encoding *h
     jpeg_write_scanlines(jpeg, NULL, 0); /* the first call writes the tables */
 }
 
-static void write_pixels(j_compress_ptr jpeg, const sm_image *image) {
+static void write_pixels(j_compress_ptr jpeg, const sm_image *image, const sm_watch *watch) {
     for (int y = 0; y < image->shape.height; y++) {
         JSAMPROW row = sm_row(image, y);
+        if (sm_watch_is_over(watch))
+            return;
         jpeg_write_scanlines(jpeg, &row, 1);
     }
     jpeg_finish_compress(jpeg);
@@ -72,7 +74,7 @@ static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to,
     jpeg.dest = &sink.manager;
     write_head(&jpeg, image->shape, how);
     if (image->data)
-        write_pixels(&jpeg, image);
+        write_pixels(&jpeg, image, how->watch);
     else
         end(&jpeg);
     jpeg_destroy_compress(&jpeg);
@@ -89,6 +91,15 @@ static bool recognises(sm_bytes file) {
     return sm_has_at(file, 0, "\xff\xd8\xff");
 }
 
+/* Noise takes up to a byte for a sample, and two at the highest qualities. The buffer is there
+ * twice while it grows. */
+static size_t encoding_memory(sm_shape shape, const sm_encoding *how) {
+    const size_t blocks = (size_t)SM_CEIL_DIV(shape.width, 16) * SM_CEIL_DIV(shape.height, 16) *
+                          (shape.channels == 1 ? 4 : 6);
+    return 2 * blocks * DCTSIZE2 * (how->quality > 85 ? 2 : 1) + 64 * (size_t)shape.width +
+           64 * SM_KIB;
+}
+
 const sm_codec sm_jpeg = {
     .name = "jpeg",
     .title = "JPEG",
@@ -100,4 +111,5 @@ const sm_codec sm_jpeg = {
     .probe = sm_jpeg_probe,
     .decode = sm_jpeg_decode,
     .encode = encode,
+    .encoding_memory = encoding_memory,
 };

@@ -93,24 +93,26 @@ bool sm_jpeg_probe(sm_bytes file, sm_header *header, sm_error *error) {
     return sm_jpeg_with_header(file, describe, header, error);
 }
 
-/* Counts the scans, and notes which components they have covered. */
+/* Counts the scans, and notes which components they have covered. libjpeg calls it for each row
+ * of blocks. */
 typedef struct {
     struct jpeg_progress_mgr manager;
     unsigned components;
-} scan_watch;
+} scan_count;
 
 static void watch_scans(j_common_ptr object) {
     j_decompress_ptr jpeg = (j_decompress_ptr)object;
+    sm_jpeg_heed_watch(object);
     if (jpeg->input_scan_number > MOST_SCANS)
         refuse(jpeg, SM_IMAGE_TOO_LARGE, "the JPEG has over 100 scans; save it with fewer");
     for (int i = 0; i < jpeg->comps_in_scan; i++)
-        ((scan_watch *)jpeg->progress)->components |= 1U << jpeg->cur_comp_info[i]->component_index;
+        ((scan_count *)jpeg->progress)->components |= 1U << jpeg->cur_comp_info[i]->component_index;
 }
 
 /* A file of several scans may stop cleanly between two. Encoders may leave out fine detail on
  * purpose, so missing bits are held against a file only if it lacks its end marker. */
-static bool has_all_scans(j_decompress_ptr jpeg, const scan_watch *watch, bool ran_out) {
-    if (watch->components != (1U << jpeg->num_components) - 1)
+static bool has_all_scans(j_decompress_ptr jpeg, const scan_count *scans, bool ran_out) {
+    if (scans->components != (1U << jpeg->num_components) - 1)
         return false;
     for (int c = 0; ran_out && jpeg->progressive_mode && c < jpeg->num_components; c++)
         for (int k = 0; k < DCTSIZE2; k++)
@@ -132,7 +134,8 @@ static void read_rows(j_decompress_ptr jpeg, const sm_image *to) {
 typedef struct {
     sm_bytes file;
     const sm_image *to;
-    scan_watch watch;
+    const sm_watch *watch;
+    scan_count scans;
     sm_image inks;
     JOCTET *profile;
 } decoding;
@@ -146,7 +149,7 @@ static void read_inks(j_decompress_ptr jpeg, decoding *d) {
         sm_jpeg_escape((j_common_ptr)jpeg);
     jpeg_read_icc_profile(jpeg, &d->profile, &size);
     read_rows(jpeg, &d->inks);
-    sm_inks_to_srgb(d->to, &d->inks, true, (sm_bytes){d->profile, size});
+    sm_inks_to_srgb(d->to, &d->inks, true, (sm_bytes){d->profile, size}, d->watch);
 }
 
 /* An interrupted download can leave a file at its full size, with zeros for the rest. Those decode
@@ -161,17 +164,29 @@ static bool has_read_zero_tail(j_decompress_ptr jpeg, sm_bytes file) {
     return at > end + READ_AHEAD;
 }
 
+/* libjpeg-turbo 3 also reads files that it does not shrink, and samples of other sizes. */
+static void check_output(j_decompress_ptr jpeg, sm_shape shape) {
+    const int channels = jpeg->out_color_space == JCS_CMYK ? 4 : shape.channels;
+    if (jpeg->output_width != (unsigned)shape.width ||
+        jpeg->output_height != (unsigned)shape.height || jpeg->output_components != channels ||
+        jpeg->data_precision != 8)
+        refuse(jpeg, SM_UNSUPPORTED_FORMAT,
+               "this kind of JPEG cannot be read; send an ordinary 8-bit one");
+}
+
 static void read_pixels(j_decompress_ptr jpeg, void *context) {
     decoding *d = context;
-    jpeg->progress = &d->watch.manager;
+    ((sm_jpeg_trap *)jpeg->err)->watch = d->watch;
+    jpeg->progress = &d->scans.manager;
     watch_scans((j_common_ptr)jpeg);
     while (SM_CEIL_DIV(jpeg->image_width, jpeg->scale_denom) > (unsigned)d->to->shape.width)
         jpeg->scale_denom *= 2; /* see sm_shrink_on_load */
     jpeg_start_decompress(jpeg);
+    check_output(jpeg, d->to->shape);
     /* At the end of its input the source moves on to an end marker of its own. */
     const bool ran_out =
         (uintptr_t)jpeg->src->next_input_byte - (uintptr_t)d->file.data > d->file.size;
-    if (!has_all_scans(jpeg, &d->watch, ran_out))
+    if (!has_all_scans(jpeg, &d->scans, ran_out))
         refuse(jpeg, SM_DAMAGED_IMAGE, "the JPEG ends before its last scan; send the whole file");
     if (jpeg->out_color_space == JCS_CMYK)
         read_inks(jpeg, d);
@@ -182,8 +197,8 @@ static void read_pixels(j_decompress_ptr jpeg, void *context) {
                "the JPEG ends early, and zeros fill the rest; send the whole file");
 }
 
-bool sm_jpeg_decode(sm_bytes file, const sm_image *to, sm_error *error) {
-    decoding d = {file, to, .watch.manager.progress_monitor = watch_scans};
+bool sm_jpeg_decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
+    decoding d = {file, to, watch, .scans.manager.progress_monitor = watch_scans};
     const bool ok = sm_jpeg_with_header(file, read_pixels, &d, error);
     sm_image_free(&d.inks);
     free(d.profile);

@@ -7,6 +7,12 @@ _Noreturn void sm_jpeg_escape(j_common_ptr object) {
     longjmp(((sm_jpeg_trap *)object->err)->escape, 1);
 }
 
+void sm_jpeg_heed_watch(j_common_ptr object) {
+    const sm_jpeg_trap *trap = (sm_jpeg_trap *)object->err;
+    if (!sm_watch_check(trap->watch, trap->error))
+        sm_jpeg_escape(object);
+}
+
 static void on_error(j_common_ptr object) {
     sm_error *error = ((sm_jpeg_trap *)object->err)->error;
     char message[JMSG_LENGTH_MAX];
@@ -52,6 +58,7 @@ static bool loses_pixels(j_common_ptr object) {
 static void on_message(j_common_ptr object, int level) {
     if (level < 0 && loses_pixels(object))
         on_error(object);
+    sm_jpeg_heed_watch(object); /* any number of segments may lie between two scans */
 }
 
 struct jpeg_error_mgr *sm_jpeg_set_trap(sm_jpeg_trap *trap, sm_error *error) {
@@ -59,5 +66,6 @@ struct jpeg_error_mgr *sm_jpeg_set_trap(sm_jpeg_trap *trap, sm_error *error) {
     trap->manager.error_exit = on_error;
     trap->manager.emit_message = on_message;
     trap->error = error;
+    trap->watch = NULL;
     return &trap->manager;
 }

@@ -103,7 +103,7 @@ static void gather_row(const array *a, uint8_t *row, size_t y) {
     }
 }
 
-static bool decode(sm_bytes file, const sm_image *to, sm_error *error) {
+static bool decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
     array a;
     if (!read_header(&a, file, error))
         return false;
@@ -112,7 +112,7 @@ static bool decode(sm_bytes file, const sm_image *to, sm_error *error) {
         return sm_fail(error, SM_DAMAGED_IMAGE,
                        "the NPY has %zu bytes of samples and needs %zu; send the whole file",
                        a.samples.size, row_size * a.shape.height);
-    for (int y = 0; y < a.shape.height; y++) {
+    for (int y = 0; y < a.shape.height && !sm_watch_is_over(watch); y++) {
         if (a.fortran || a.big_endian || a.boolean)
             gather_row(&a, sm_row(to, y), y);
         else
@@ -122,7 +122,7 @@ static bool decode(sm_bytes file, const sm_image *to, sm_error *error) {
 }
 
 static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to, sm_error *error) {
-    (void)how;
+
     const sm_shape shape = image->shape;
     char depth[16] = "", dictionary[2 * HEADER_ALIGN], header[2 * HEADER_ALIGN + 1];
     if (shape.channels > 1)
@@ -139,9 +139,14 @@ static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to,
     if (!sm_buffer_reserve(to, size + row_size * shape.height))
         return sm_fail_memory(error);
     sm_buffer_append(to, header, size);
-    for (int y = 0; y < shape.height; y++)
+    for (int y = 0; y < shape.height && !sm_watch_is_over(how->watch); y++)
         sm_buffer_append(to, sm_row(image, y), row_size);
     return true;
+}
+
+static size_t encoding_memory(sm_shape shape, const sm_encoding *how) {
+    (void)how;
+    return sm_image_size(shape) + SM_KIB;
 }
 
 const sm_codec sm_npy = {
@@ -155,4 +160,5 @@ const sm_codec sm_npy = {
     .probe = probe,
     .decode = decode,
     .encode = encode,
+    .encoding_memory = encoding_memory,
 };

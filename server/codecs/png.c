@@ -6,6 +6,7 @@
 #include "kernels/cpu/parallel.h"
 #include "kernels/png/filter.h"
 #include "server/codecs/bytes.h"
+#include "server/codecs/stoppable.h"
 
 enum {
     FAST_LEVEL = 1,
@@ -23,16 +24,28 @@ static bool write_chunk(sm_buffer *to, const char *name, const uint8_t *data, si
            sm_buffer_append(to, data, size) && sm_buffer_append(to, checksum, 4);
 }
 
+typedef struct {
+    struct libdeflate_compressor *deflater;
+    sm_bytes from;
+    sm_buffer *to;
+} packing;
+
+static void deflate_all(void *context) {
+    const packing *p = context;
+    sm_buffer *to = p->to;
+    to->size += libdeflate_zlib_compress(p->deflater, p->from.data, p->from.size,
+                                         to->data + to->size, to->capacity - to->size);
+}
+
 /* Appends a zlib stream. */
-static bool compress(sm_buffer *to, sm_bytes from, int level) {
-    struct libdeflate_compressor *deflater = libdeflate_alloc_compressor(level);
+static bool compress(sm_buffer *to, sm_bytes from, int level, const sm_watch *watch) {
+    packing p = {libdeflate_alloc_compressor(level), from, to};
     const bool ok =
-        deflater &&
-        sm_buffer_reserve(to, to->size + libdeflate_zlib_compress_bound(deflater, from.size));
+        p.deflater &&
+        sm_buffer_reserve(to, to->size + libdeflate_zlib_compress_bound(p.deflater, from.size));
     if (ok)
-        to->size += libdeflate_zlib_compress(deflater, from.data, from.size, to->data + to->size,
-                                             to->capacity - to->size);
-    libdeflate_free_compressor(deflater);
+        sm_run_stoppable(watch, deflate_all, &p);
+    libdeflate_free_compressor(p.deflater);
     return ok;
 }
 
@@ -40,7 +53,7 @@ static bool write_profile(sm_buffer *to, sm_bytes profile) {
     static const char name_and_method[] = "ICC profile\0";
     sm_buffer chunk = {0};
     const bool ok = sm_buffer_append(&chunk, name_and_method, sizeof name_and_method) &&
-                    compress(&chunk, profile, FAST_LEVEL) &&
+                    compress(&chunk, profile, FAST_LEVEL, NULL) &&
                     write_chunk(to, "iCCP", chunk.data, chunk.size);
     sm_buffer_free(&chunk);
     return ok;
@@ -87,10 +100,17 @@ typedef struct {
     uint8_t *filtered, *scratch;
     size_t scratch_size; /* for each slot */
     int band;
+    const sm_watch *watch;
 } filtering;
+
+static size_t scratch_for(size_t row_size) {
+    return (2 + SM_FILTERS) * (MARGIN + row_size);
+}
 
 static void filter_band(void *context, int band, int slot) {
     const filtering *f = context;
+    if (sm_watch_is_over(f->watch))
+        return;
     const sm_shape shape = f->image->shape;
     const int size = sm_row_size(shape), sample = sm_dtype_size(shape.dtype);
     const int first = band * f->band, end = SM_MIN(first + f->band, shape.height);
@@ -105,31 +125,51 @@ static void filter_band(void *context, int band, int slot) {
     }
 }
 
-static bool make_stream(const sm_image *image, int level, sm_buffer *stream) {
+static bool make_stream(const sm_image *image, const sm_encoding *how, sm_buffer *stream) {
     const size_t row_size = sm_row_size(image->shape), size = (row_size + 1) * image->shape.height;
     filtering f = {.image = image,
-                   .scratch_size = (2 + SM_FILTERS) * (MARGIN + row_size),
-                   .band = sm_band_rows(row_size)};
+                   .scratch_size = scratch_for(row_size),
+                   .band = sm_band_rows(row_size),
+                   .watch = how->watch};
     const int bands = SM_CEIL_DIV(image->shape.height, f.band);
     f.filtered = sm_host_alloc(size + sm_parallel_slots(bands) * f.scratch_size);
     if (!f.filtered)
         return false;
     f.scratch = f.filtered + size;
     sm_parallel(bands, filter_band, &f);
-    const bool ok = compress(stream, (sm_bytes){f.filtered, size}, level);
+    const bool ok = !sm_watch_is_over(how->watch) &&
+                    compress(stream, (sm_bytes){f.filtered, size},
+                             how->small ? SMALL_LEVEL : FAST_LEVEL, how->watch);
     sm_host_free(f.filtered);
     return ok;
 }
 
+/* The buffer has room for them, so nothing is allocated. */
+static void write_last_chunks(void *context) {
+    const packing *p = context;
+    for (size_t at = 0; at < p->from.size; at += LARGEST_CHUNK)
+        write_chunk(p->to, "IDAT", p->from.data + at, SM_MIN(p->from.size - at, LARGEST_CHUNK));
+    write_chunk(p->to, "IEND", NULL, 0);
+}
+
 static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to, sm_error *error) {
     sm_buffer stream = {0};
-    bool ok = make_stream(image, how->small ? SMALL_LEVEL : FAST_LEVEL, &stream) &&
-              sm_png_write_head(image->shape, how->profile, to) &&
-              sm_buffer_reserve(to, to->size + stream.size + SM_KIB);
-    for (size_t at = 0; ok && at < stream.size; at += LARGEST_CHUNK)
-        ok = write_chunk(to, "IDAT", stream.data + at, SM_MIN(stream.size - at, LARGEST_CHUNK));
+    const bool ok = make_stream(image, how, &stream) &&
+                    sm_png_write_head(image->shape, how->profile, to) &&
+                    sm_buffer_reserve(to, to->size + stream.size + SM_KIB);
+    if (ok)
+        sm_run_stoppable(how->watch, write_last_chunks,
+                         &(packing){.from = sm_buffer_bytes(&stream), .to = to});
     sm_buffer_free(&stream);
-    return (ok && write_chunk(to, "IEND", NULL, 0)) || sm_fail_memory(error);
+    return ok || sm_fail_memory(error);
+}
+
+/* The stream, beside first the filtered rows and then the file; and libdeflate's tables. */
+static size_t encoding_memory(sm_shape shape, const sm_encoding *how) {
+    const size_t row_size = sm_row_size(shape), size = (row_size + 1) * shape.height;
+    const int slots = sm_parallel_slots(SM_CEIL_DIV(shape.height, sm_band_rows(row_size)));
+    return 2 * (size + size / 512) + slots * scratch_for(row_size) +
+           (how->small ? 9 * SM_MIB : 256 * SM_KIB);
 }
 
 static bool recognises(sm_bytes file) {
@@ -148,4 +188,5 @@ const sm_codec sm_png = {
     .probe = sm_png_probe,
     .decode = sm_png_decode,
     .encode = encode,
+    .encoding_memory = encoding_memory,
 };

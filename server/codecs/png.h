@@ -20,10 +20,11 @@ typedef struct {
 bool sm_png_read_chunks(sm_bytes file, sm_png_chunks *png, sm_error *error);
 
 /* Joins the contents of the IDAT chunks. */
-bool sm_png_join_data(const sm_png_chunks *png, sm_buffer *to, sm_error *error);
+bool sm_png_join_data(const sm_png_chunks *png, sm_buffer *to, const sm_watch *watch,
+                      sm_error *error);
 
 bool sm_png_probe(sm_bytes file, sm_header *header, sm_error *error);
-bool sm_png_decode(sm_bytes file, const sm_image *to, sm_error *error);
+bool sm_png_decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error);
 
 /* Writes the signature and every chunk that comes before IDAT. */
 bool sm_png_write_head(sm_shape shape, sm_bytes profile, sm_buffer *to);

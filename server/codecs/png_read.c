@@ -4,6 +4,7 @@
 #include "server/codecs/bytes.h"
 #include "server/codecs/exif.h"
 #include "server/codecs/png.h"
+#include "server/codecs/stoppable.h"
 
 enum {
     LARGEST_PROFILE = 4 << 20,
@@ -198,7 +199,8 @@ static void widen_row(const sm_png_chunks *png, const lookup *table, const pass 
 
 /* `zeros` stands in for the row above a pass's first. */
 static bool unpack(const sm_png_chunks *png, const pass *passes, int count, uint8_t *rows,
-                   const uint8_t *zeros, const sm_image *to, sm_error *error) {
+                   const uint8_t *zeros, const sm_image *to, const sm_watch *watch,
+                   sm_error *error) {
     const int bits = stored_channels(png) * png->depth, pixel = sm_pixel_size(to->shape);
     lookup table;
     if (bits <= 8)
@@ -207,6 +209,8 @@ static bool unpack(const sm_png_chunks *png, const pass *passes, int count, uint
         const uint8_t *above = zeros;
         for (int y = 0; y < p->height; y++, above = rows, rows += p->row_size) {
             const int filter = *rows++;
+            if (!sm_watch_check(watch, error))
+                return false;
             if (filter > 4)
                 return sm_fail(error, SM_DAMAGED_IMAGE, "the PNG has an unknown filter, %d",
                                filter);
@@ -218,25 +222,40 @@ static bool unpack(const sm_png_chunks *png, const pass *passes, int count, uint
     return true;
 }
 
+typedef struct {
+    struct libdeflate_decompressor *inflater;
+    sm_buffer stream;
+    uint8_t *rows;
+    size_t size;
+    bool whole;
+} inflation;
+
 /* The chunks' checksums have vouched for the stream, so its own Adler-32 goes unread. */
-static bool inflate_rows(const sm_png_chunks *png, uint8_t *rows, size_t size, sm_error *error) {
-    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-    sm_buffer stream = {0};
+static void inflate_all(void *context) {
+    inflation *i = context;
     size_t made = 0;
-    bool ok = inflater ? sm_png_join_data(png, &stream, error) : sm_fail_memory(error);
-    if (ok && (stream.size < ZLIB_HEADER ||
-               libdeflate_deflate_decompress(inflater, stream.data + ZLIB_HEADER,
-                                             stream.size - ZLIB_HEADER, rows, size + SURPLUS,
-                                             &made) != LIBDEFLATE_SUCCESS ||
-               made < size))
-        ok = sm_fail(error, SM_DAMAGED_IMAGE,
-                     "the PNG's pixel data is damaged or ends early; send the whole file");
-    sm_buffer_free(&stream);
-    libdeflate_free_decompressor(inflater);
-    return ok;
+    i->whole = i->stream.size >= ZLIB_HEADER &&
+               libdeflate_deflate_decompress(i->inflater, i->stream.data + ZLIB_HEADER,
+                                             i->stream.size - ZLIB_HEADER, i->rows,
+                                             i->size + SURPLUS, &made) == LIBDEFLATE_SUCCESS &&
+               made >= i->size;
 }
 
-bool sm_png_decode(sm_bytes file, const sm_image *to, sm_error *error) {
+static bool inflate_rows(const sm_png_chunks *png, uint8_t *rows, size_t size,
+                         const sm_watch *watch, sm_error *error) {
+    inflation i = {libdeflate_alloc_decompressor(), .rows = rows, .size = size};
+    const bool ok =
+        i.inflater ? sm_png_join_data(png, &i.stream, watch, error) : sm_fail_memory(error);
+    if (ok)
+        sm_run_stoppable(watch, inflate_all, &i);
+    sm_buffer_free(&i.stream);
+    libdeflate_free_decompressor(i.inflater);
+    return ok && (i.whole ||
+                  sm_fail(error, SM_DAMAGED_IMAGE,
+                          "the PNG's pixel data is damaged or ends early; send the whole file"));
+}
+
+bool sm_png_decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
     sm_png_chunks png;
     if (!sm_png_read_chunks(file, &png, error))
         return false;
@@ -250,8 +269,8 @@ bool sm_png_decode(sm_bytes file, const sm_image *to, sm_error *error) {
         return sm_fail_memory(error);
     uint8_t *rows = zeros + to->stride;
     memset(zeros, 0, to->stride);
-    const bool ok = inflate_rows(&png, rows, size, error) &&
-                    unpack(&png, passes, count, rows, zeros, to, error);
+    const bool ok = inflate_rows(&png, rows, size, watch, error) &&
+                    unpack(&png, passes, count, rows, zeros, to, watch, error);
     sm_host_free(zeros);
     return ok;
 }

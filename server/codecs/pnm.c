@@ -92,13 +92,13 @@ static bool read_row(reader *r, uint8_t *row) {
     return true;
 }
 
-static bool decode(sm_bytes file, const sm_image *to, sm_error *error) {
+static bool decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
     reader r;
     if (!read_header(&r, file, error))
         return false;
     bool whole = r.ascii || find_samples(&r);
     for (int y = 0; whole && y < r.shape.height; y++) {
-        whole = read_row(&r, sm_row(to, y));
+        whole = read_row(&r, sm_row(to, y)) && !sm_watch_is_over(watch);
         r.at += r.ascii ? 0 : binary_row_size(&r);
     }
     return whole || sm_fail(error, SM_DAMAGED_IMAGE,
@@ -107,7 +107,7 @@ static bool decode(sm_bytes file, const sm_image *to, sm_error *error) {
 }
 
 static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to, sm_error *error) {
-    (void)how;
+
     const sm_shape shape = image->shape;
     const size_t row_size = sm_row_size(shape);
     char header[64];
@@ -117,10 +117,15 @@ static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to,
     if (!sm_buffer_reserve(to, size + row_size * shape.height))
         return sm_fail_memory(error);
     sm_buffer_append(to, header, size);
-    for (int y = 0; y < shape.height; y++, to->size += row_size)
+    for (int y = 0; y < shape.height && !sm_watch_is_over(how->watch); y++, to->size += row_size)
         sm_copy_big_endian(to->data + to->size, sm_row(image, y), row_size,
                            sm_dtype_size(shape.dtype));
     return true;
+}
+
+static size_t encoding_memory(sm_shape shape, const sm_encoding *how) {
+    (void)how;
+    return sm_image_size(shape) + SM_KIB;
 }
 
 const sm_codec sm_pnm = {
@@ -133,4 +138,5 @@ const sm_codec sm_pnm = {
     .probe = probe,
     .decode = decode,
     .encode = encode,
+    .encoding_memory = encoding_memory,
 };

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "server/codecs/stoppable.h"
+
 enum { MOST_BLOCKS = 16 };
 
 static _Thread_local struct {
@@ -15,17 +17,24 @@ static _Thread_local struct {
 } fence;
 
 static void *take(size_t size) {
-    for (int i = 0; i < MOST_BLOCKS; i++)
-        if (!fence.blocks[i])
-            return fence.blocks[i] = calloc(size, 1);
+    for (int i = 0; i < MOST_BLOCKS; i++) {
+        if (!fence.blocks[i]) {
+            sm_shield(true);
+            fence.blocks[i] = calloc(size, 1);
+            sm_shield(false);
+            return fence.blocks[i];
+        }
+    }
     return NULL;
 }
 
 static void give(void *block) {
     for (int i = 0; i < MOST_BLOCKS; i++) {
         if (fence.blocks[i] == block) {
+            sm_shield(true);
             free(block);
             fence.blocks[i] = NULL;
+            sm_shield(false);
             return;
         }
     }
@@ -113,17 +122,27 @@ static bool load(const sm_image *to) {
     return ok;
 }
 
-bool sm_stb_decode(sm_bytes file, const sm_image *to, sm_error *error) {
+typedef struct {
+    const sm_image *to;
+    enum { CUT_SHORT, REFUSED, LOADED } outcome;
+} loading;
+
+static void load_within_fence(void *context) {
+    loading *l = context;
+    if (!setjmp(fence.escape))
+        l->outcome = load(l->to) ? LOADED : REFUSED;
+}
+
+bool sm_stb_decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
+    loading l = {to, CUT_SHORT};
     fence.file = file;
     fence.at = 0;
     fence.buffer = NULL;
-    if (setjmp(fence.escape)) {
-        give_all();
-        return sm_fail_damaged(error, "file");
-    }
-    const bool ok = load(to);
+    sm_run_stoppable(watch, load_within_fence, &l);
     give_all();
-    return ok ||
+    if (l.outcome == CUT_SHORT)
+        return sm_fail_damaged(error, "file");
+    return l.outcome == LOADED ||
            sm_fail(error, SM_DAMAGED_IMAGE,
                    "the file is damaged, or of a kind that cannot be read (%s); save it as PNG",
                    stbi_failure_reason());

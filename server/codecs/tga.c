@@ -23,22 +23,22 @@ static bool probe(sm_bytes file, sm_header *header, sm_error *error) {
 }
 
 /* Many files with alpha don't declare it, so it counts as padding only if it is also all zeros. */
-static void reveal(const sm_image *image) {
+static void reveal(const sm_image *image, const sm_watch *watch) {
     const int step = image->shape.channels, size = sm_row_size(image->shape);
-    for (int y = 0; y < image->shape.height; y++)
+    for (int y = 0; y < image->shape.height && !sm_watch_is_over(watch); y++)
         for (int i = step - 1; i < size; i += step)
             if (sm_row(image, y)[i])
                 return;
-    for (int y = 0; y < image->shape.height; y++)
+    for (int y = 0; y < image->shape.height && !sm_watch_is_over(watch); y++)
         for (int i = step - 1; i < size; i += step)
             sm_row(image, y)[i] = UINT8_MAX;
 }
 
-static bool decode(sm_bytes file, const sm_image *to, sm_error *error) {
-    if (!sm_stb_decode(file, to, error))
+static bool decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
+    if (!sm_stb_decode(file, to, watch, error))
         return false;
     if (to->shape.alpha && !(file.data[FLAGS] & ALPHA_BITS))
-        reveal(to);
+        reveal(to, watch);
     return true;
 }
 

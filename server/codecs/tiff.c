@@ -120,15 +120,20 @@ static void set_fields(TIFF *tiff, sm_shape shape, const sm_encoding *how) {
         TIFFSetField(tiff, TIFFTAG_ICCPROFILE, (uint32_t)how->profile.size, how->profile.data);
 }
 
+static size_t largest_file(sm_shape shape) {
+    return sm_image_size(shape) + sm_image_size(shape) / 512 + 4 * SM_KIB;
+}
+
 static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to, sm_error *error) {
     sm_tiff_file file = {.written = to};
     uint8_t *row = malloc(sm_row_size(image->shape)); /* the predictor works in place */
-    TIFF *tiff =
-        row ? sm_tiff_open(&file, sm_image_size(image->shape) > INT32_MAX ? "w8" : "w") : NULL;
+    TIFF *tiff = row && sm_buffer_reserve(to, largest_file(image->shape) + how->profile.size)
+                     ? sm_tiff_open(&file, sm_image_size(image->shape) > INT32_MAX ? "w8" : "w")
+                     : NULL;
     bool ok = tiff;
     if (ok)
         set_fields(tiff, image->shape, how);
-    for (int y = 0; ok && y < image->shape.height; y++)
+    for (int y = 0; ok && y < image->shape.height && !sm_watch_is_over(how->watch); y++)
         ok = TIFFWriteScanline(tiff, memcpy(row, sm_row(image, y), sm_row_size(image->shape)), y,
                                0) == 1;
     ok = ok && TIFFFlush(tiff);
@@ -143,6 +148,11 @@ static bool recognises(sm_bytes file) {
            sm_has_at(file, 0, "II+\0") || sm_has_at(file, 0, "MM\0+");
 }
 
+static size_t encoding_memory(sm_shape shape, const sm_encoding *how) {
+    (void)how;
+    return largest_file(shape) + 3 * (size_t)sm_row_size(shape) + 2 * SM_MIB;
+}
+
 const sm_codec sm_tiff = {
     .name = "tiff",
     .title = "TIFF",
@@ -155,4 +165,5 @@ const sm_codec sm_tiff = {
     .probe = sm_tiff_probe,
     .decode = sm_tiff_decode,
     .encode = encode,
+    .encoding_memory = encoding_memory,
 };

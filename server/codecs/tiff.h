@@ -19,4 +19,4 @@ const char *sm_tiff_complaint(void);
 void sm_tiff_forgive(void);
 
 bool sm_tiff_probe(sm_bytes file, sm_header *header, sm_error *error);
-bool sm_tiff_decode(sm_bytes file, const sm_image *to, sm_error *error);
+bool sm_tiff_decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error);

@@ -8,7 +8,7 @@
 #include "server/codecs/tiff.h"
 #include "server/codecs/tiff_samples.h"
 
-enum { MOST_PAGES = 65535, MOST_SAMPLES = 16 };
+enum { MOST_PAGES = 65535, MOST_SAMPLES = 16, LARGE_STRIP = 8 << 20 };
 
 typedef struct {
     sm_tiff_file file;
@@ -20,6 +20,8 @@ typedef struct {
     sm_shape shape;
     uint32_t block_width, block_height; /* of a strip or a tile */
     size_t block_size;
+    bool by_rows; /* its strips would each take too long */
+    const sm_watch *watch;
     sm_bytes profile;
 } page;
 
@@ -89,6 +91,31 @@ static void find_shape(page *p) {
                    bands ? p->samples : colours + alpha, p->direct ? dtype : SM_U8, alpha};
 }
 
+/* libjpeg turns YCbCr into RGB, as it would for libtiff's RGBA. */
+static void ask_for_rgb(page *p) {
+    if (p->photometric == PHOTOMETRIC_YCBCR && !p->planar && p->samples == 3 &&
+        short_field(p, TIFFTAG_COMPRESSION) == COMPRESSION_JPEG &&
+        short_field(p, TIFFTAG_BITSPERSAMPLE) == 8 &&
+        TIFFSetField(p->tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB))
+        p->photometric = PHOTOMETRIC_RGB;
+}
+
+static void find_blocks(page *p) {
+    const bool tiled = TIFFIsTiled(p->tiff);
+    const int compression = short_field(p, TIFFTAG_COMPRESSION);
+    p->block_width = long_field(p, tiled ? TIFFTAG_TILEWIDTH : TIFFTAG_IMAGEWIDTH);
+    p->block_height = tiled
+                          ? long_field(p, TIFFTAG_TILELENGTH)
+                          : SM_MIN(long_field(p, TIFFTAG_ROWSPERSTRIP), (uint32_t)p->shape.height);
+    p->block_size = tiled ? TIFFTileSize(p->tiff) : TIFFStripSize(p->tiff);
+    p->by_rows = p->direct && !tiled && p->block_size > LARGE_STRIP &&
+                 compression != COMPRESSION_JBIG && compression != COMPRESSION_WEBP;
+}
+
+static size_t buffer_size(const page *p) {
+    return p->by_rows ? (size_t)TIFFScanlineSize(p->tiff) : p->block_size;
+}
+
 /* Close `tiff`, if there is one, even after a failure. */
 static bool open_page(page *p, sm_bytes file, sm_error *error) {
     char why[1024];
@@ -102,13 +129,9 @@ static bool open_page(page *p, sm_bytes file, sm_error *error) {
     p->samples = short_field(p, TIFFTAG_SAMPLESPERPIXEL);
     p->orientation = short_field(p, TIFFTAG_ORIENTATION);
     p->planar = short_field(p, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
+    ask_for_rgb(p);
     find_shape(p);
-    const bool tiled = TIFFIsTiled(p->tiff);
-    p->block_width = long_field(p, tiled ? TIFFTAG_TILEWIDTH : TIFFTAG_IMAGEWIDTH);
-    p->block_height = tiled
-                          ? long_field(p, TIFFTAG_TILELENGTH)
-                          : SM_MIN(long_field(p, TIFFTAG_ROWSPERSTRIP), (uint32_t)p->shape.height);
-    p->block_size = tiled ? TIFFTileSize(p->tiff) : TIFFStripSize(p->tiff);
+    find_blocks(p);
     if (p->block_width == 0 || p->block_height == 0 || p->block_size == 0)
         return refuse(error);
     if (!TIFFIsCODECConfigured(short_field(p, TIFFTAG_COMPRESSION)))
@@ -162,24 +185,29 @@ static void place_block(const page *p, const sm_image *to, const uint8_t *block,
                         int plane) {
     sm_tiff_row row = {block, (int)SM_MIN(p->block_width, (uint32_t)(to->shape.width - left)),
                        p->planar ? 1 : p->samples, plane, p->planar ? 1 : p->used};
-    for (int64_t y = top; y < SM_MIN((int64_t)top + p->block_height, to->shape.height); y++) {
-        sm_tiff_place(&p->kind, row, sm_row(to, (int)y) + left * sm_pixel_size(to->shape),
-                      to->shape);
+    const int64_t end = SM_MIN((int64_t)top + (p->by_rows ? 1 : p->block_height), to->shape.height);
+    for (int y = top; y < end && !sm_watch_is_over(p->watch); y++) {
+        sm_tiff_place(&p->kind, row, sm_row(to, y) + left * sm_pixel_size(to->shape), to->shape);
         row.data += block_stride(p);
     }
 }
 
+static bool read_block(const page *p, uint8_t *block, uint32_t x, uint32_t y, int plane) {
+    if (p->by_rows)
+        return TIFFReadScanline(p->tiff, block, y, plane) > 0;
+    if (TIFFIsTiled(p->tiff))
+        return TIFFReadTile(p->tiff, block, x, y, 0, plane) > 0;
+    return TIFFReadEncodedStrip(p->tiff, TIFFComputeStrip(p->tiff, y, plane), block, -1) > 0;
+}
+
 static bool read_blocks(const page *p, const sm_image *to, sm_error *error) {
     uint8_t *block =
-        p->block_size / p->block_height >= block_stride(p) ? calloc(p->block_size, 1) : NULL;
+        p->block_size / p->block_height >= block_stride(p) ? calloc(buffer_size(p), 1) : NULL;
     bool ok = block;
     for (int plane = 0; ok && plane < (p->planar ? p->used : 1); plane++) {
-        for (int64_t y = 0; ok && y < to->shape.height; y += p->block_height) {
+        for (int64_t y = 0; ok && y < to->shape.height; y += p->by_rows ? 1 : p->block_height) {
             for (int64_t x = 0; ok && x < to->shape.width; x += p->block_width) {
-                ok = (TIFFIsTiled(p->tiff)
-                          ? TIFFReadTile(p->tiff, block, x, y, 0, plane)
-                          : TIFFReadEncodedStrip(p->tiff, TIFFComputeStrip(p->tiff, y, plane),
-                                                 block, -1)) > 0;
+                ok = read_block(p, block, x, y, plane) && !sm_watch_is_over(p->watch);
                 place_block(p, to, block, (int)x, (int)y, plane);
             }
         }
@@ -188,29 +216,45 @@ static bool read_blocks(const page *p, const sm_image *to, sm_error *error) {
     return ok || refuse(error);
 }
 
-static bool read_as_rgba(const page *p, const sm_image *to, sm_error *error) {
+static void place_rgba(const page *p, const sm_image *to, const uint32_t *pixel, int top, int end) {
     const sm_shape shape = to->shape;
-    uint32_t *raster = calloc((size_t)shape.width * shape.height, sizeof *raster), *pixel = raster;
-    if (!raster)
-        return sm_fail_memory(error);
-    /* Asking for the file's own orientation leaves the rows as they are stored. */
-    const bool ok =
-        TIFFReadRGBAImageOriented(p->tiff, shape.width, shape.height, raster, p->orientation, true);
-    for (int y = 0; ok && y < shape.height; y++)
+    for (int y = top; y < end && !sm_watch_is_over(p->watch); y++)
         for (int x = 0; x < shape.width; x++, pixel++)
             for (int c = 0; c < shape.channels; c++)
                 sm_row(to, y)[x * shape.channels + c] =
                     (uint8_t)(*pixel >> (c < sm_colours(shape) ? 8 * c : 24));
+}
+
+/* A row of blocks at a time. */
+static bool read_as_rgba(const page *p, const sm_image *to, sm_error *error) {
+    const int width = to->shape.width, height = to->shape.height,
+              band = (int)SM_MIN(p->block_height, (uint32_t)height);
+    char why[1024];
+    TIFFRGBAImage reader;
+    if (!TIFFRGBAImageBegin(&reader, p->tiff, true, why))
+        return sm_fail(error, SM_DAMAGED_IMAGE, "the TIFF is damaged (%.200s); save it anew", why);
+    reader.req_orientation = p->orientation; /* which leaves the rows as they are stored */
+    uint32_t *raster = calloc((size_t)width * band, sizeof *raster);
+    bool ok = raster || sm_fail_memory(error);
+    for (int top = 0; ok && top < height && !sm_watch_is_over(p->watch); top += band) {
+        const int rows = SM_MIN(band, height - top);
+        reader.row_offset = top;
+        ok = TIFFRGBAImageGet(&reader, raster, width, rows) || refuse(error);
+        place_rgba(p, to, raster, top, top + rows);
+    }
+    TIFFRGBAImageEnd(&reader);
     free(raster);
-    return ok || refuse(error);
+    return ok;
 }
 
 /* Undoes premultiplied alpha, and white being zero. */
-static void straighten(const sm_image *image, bool premultiplied, bool inverted) {
+static void straighten(const page *p, const sm_image *image, bool inverted) {
+    const bool premultiplied = p->premultiplied;
     const sm_shape s = image->shape;
     const double peak = sm_dtype_peak(s.dtype),
                  white = sm_dtype_is_float(s.dtype) ? 1 : peak + sm_dtype_floor(s.dtype);
-    for (int y = 0; (premultiplied || inverted) && y < s.height; y++) {
+    for (int y = 0; (premultiplied || inverted) && y < s.height && !sm_watch_is_over(p->watch);
+         y++) {
         uint8_t *row = sm_row(image, y);
         for (int i = 0; i < s.width * s.channels; i += s.channels) {
             const double alpha = premultiplied ? sm_sample(row, s.dtype, i + s.channels - 1) : peak;
@@ -230,10 +274,10 @@ static bool read_and_convert(const page *p, const sm_image *to, sm_error *error)
     shape.channels = p->used;
     bool ok = sm_image_alloc(&stored, shape, error) && read_blocks(p, &stored, error);
     if (ok && inks) {
-        straighten(&stored, p->premultiplied, false);
-        sm_inks_to_srgb(to, &stored, false, p->profile);
+        straighten(p, &stored, false);
+        sm_inks_to_srgb(to, &stored, false, p->profile, p->watch);
     } else if (ok) {
-        ok = sm_lab_to_srgb(to, &stored, p->photometric == PHOTOMETRIC_CIELAB) ||
+        ok = sm_lab_to_srgb(to, &stored, p->photometric == PHOTOMETRIC_CIELAB, p->watch) ||
              sm_fail_memory(error);
     }
     sm_image_free(&stored);
@@ -256,9 +300,10 @@ static bool check_effort(const page *p, sm_error *error) {
                    "the TIFF's strips or tiles hold far more than its picture; save it anew");
 }
 
-bool sm_tiff_decode(sm_bytes file, const sm_image *to, sm_error *error) {
+bool sm_tiff_decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
     page p;
     bool ok = open_page(&p, file, error) && check_effort(&p, error);
+    p.watch = watch;
     const bool converts = p.direct && needs_conversion(&p);
     if (ok)
         sm_tiff_forgive(); /* what it said about a tag does no harm */
@@ -268,7 +313,7 @@ bool sm_tiff_decode(sm_bytes file, const sm_image *to, sm_error *error) {
                      : read_blocks)(&p, to, error) &&
          (!*sm_tiff_complaint() || refuse(error));
     if (ok && !converts)
-        straighten(to, p.premultiplied, p.direct && p.photometric == PHOTOMETRIC_MINISWHITE);
+        straighten(&p, to, p.direct && p.photometric == PHOTOMETRIC_MINISWHITE);
     close_page(&p);
     return ok;
 }

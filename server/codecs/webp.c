@@ -4,11 +4,12 @@
 #include <webp/encode.h>
 #include <webp/mux.h>
 
+#include "server/codecs/adapt.h"
 #include "server/codecs/bytes.h"
 #include "server/codecs/codec.h"
 #include "server/codecs/exif.h"
 
-enum { LOSSLESS_QUALITY = 100 };
+enum { LOSSLESS_QUALITY = 100, PIECE_PIXELS = 1 << 20 };
 
 static bool recognises(sm_bytes file) {
     return sm_has_at(file, 0, "RIFF") && sm_has_at(file, 8, "WEBP");
@@ -37,8 +38,23 @@ static bool probe(sm_bytes file, sm_header *header, sm_error *error) {
     return sm_buffer_append(&header->profile, profile.data, profile.size) || sm_fail_memory(error);
 }
 
+/* libwebp's decoder stops only when it has used up its input, so it gets that in pieces. */
+static bool read_frame(sm_bytes frame, WebPDecBuffer *to, const sm_watch *watch) {
+    WebPIDecoder *decoder = WebPINewDecoder(to);
+    VP8StatusCode status = decoder ? VP8_STATUS_SUSPENDED : VP8_STATUS_OUT_OF_MEMORY;
+    const size_t pixels = (size_t)to->width * to->height,
+                 piece = 1 + frame.size / SM_CEIL_DIV(pixels, PIECE_PIXELS);
+    for (size_t given = 0;
+         status == VP8_STATUS_SUSPENDED && given < frame.size && !sm_watch_is_over(watch);) {
+        given = SM_MIN(given + piece, frame.size);
+        status = WebPIUpdate(decoder, frame.data, given);
+    }
+    WebPIDelete(decoder);
+    return status == VP8_STATUS_OK;
+}
+
 /* An animation's first frame may cover only a part of the picture. */
-static bool decode(sm_bytes file, const sm_image *to, sm_error *error) {
+static bool decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
     WebPDemuxer *demuxer = WebPDemux(&(WebPData){file.data, file.size});
     WebPIterator frame;
     bool ok = demuxer && WebPDemuxGetFrame(demuxer, 1, &frame) &&
@@ -48,10 +64,11 @@ static bool decode(sm_bytes file, const sm_image *to, sm_error *error) {
         const size_t size = to->stride * to->shape.height,
                      start =
                          frame.y_offset * to->stride + (size_t)frame.x_offset * to->shape.channels;
-        memset(to->data, 0, size);
-        ok = (to->shape.alpha ? WebPDecodeRGBAInto
-                              : WebPDecodeRGBInto)(frame.fragment.bytes, frame.fragment.size,
-                                                   to->data + start, size - start, (int)to->stride);
+        WebPDecBuffer part = {to->shape.alpha ? MODE_RGBA : MODE_RGB, frame.width, frame.height,
+                              .is_external_memory = true,
+                              .u.RGBA = {to->data + start, (int)to->stride, size - start}};
+        sm_blank(to, watch);
+        ok = read_frame((sm_bytes){frame.fragment.bytes, frame.fragment.size}, &part, watch);
     }
     WebPDemuxDelete(demuxer);
     return ok || sm_fail_damaged(error, "WebP");
@@ -63,7 +80,7 @@ static int append(const uint8_t *data, size_t size, const WebPPicture *picture) 
 
 static void copy_pixels(WebPPicture *picture, const sm_image *image) {
     const int channels = image->shape.channels, step = channels >= 3;
-    for (int y = 0; y < picture->height; y++) {
+    for (int y = 0; y < picture->height && !sm_watch_is_over(picture->user_data); y++) {
         const uint8_t *p = sm_row(image, y);
         for (int x = 0; x < picture->width; x++, p += channels)
             picture->argb[(size_t)y * picture->argb_stride + x] =
@@ -109,15 +126,21 @@ static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to,
     if (!WebPPictureAlloc(&picture))
         return sm_fail_memory(error);
     copy_pixels(&picture, image);
-    const bool ok =
-        WebPEncode(&config, &picture) && (!how->profile.size || add_profile(to, how->profile));
+    const bool ok = !sm_watch_is_over(how->watch) && WebPEncode(&config, &picture) &&
+                    (!how->profile.size || add_profile(to, how->profile));
     WebPPictureFree(&picture);
     if (picture.error_code == VP8_ENC_ERROR_PARTITION0_OVERFLOW ||
         picture.error_code == VP8_ENC_ERROR_PARTITION_OVERFLOW)
         return sm_fail(
             error, SM_UNENCODABLE,
             "WebP cannot hold so much detail; lower the quality, or ask for format=jpeg");
-    return ok || (sm_watch_check(how->watch, error) && sm_fail_memory(error));
+    return ok || sm_fail_memory(error);
+}
+
+static size_t encoding_memory(sm_shape shape, const sm_encoding *how) {
+    return (size_t)shape.width * shape.height *
+               (how->quality == LOSSLESS_QUALITY || shape.alpha ? 44 : 28) +
+           4 * SM_MIB;
 }
 
 const sm_codec sm_webp = {
@@ -132,4 +155,5 @@ const sm_codec sm_webp = {
     .probe = probe,
     .decode = decode,
     .encode = encode,
+    .encoding_memory = encoding_memory,
 };

@@ -67,21 +67,22 @@ static void make_tile(void *context, int item, int slot) {
     entry *e = &((sm_intake *)context)->entries[item];
     const sm_bytes file = sm_buffer_bytes(&e->file);
     sm_image picture = {0};
-    sm_watch_check(((sm_intake *)context)->watch, &e->problem);
-    if (e->problem.code != SM_OK || !sm_decode(file, &e->header, &picture, &e->problem) ||
-        (!is_picture(picture.shape) && !sm_narrow(&picture, &e->problem)))
+    const sm_watch *watch = ((sm_intake *)context)->watch;
+    sm_watch_check(watch, &e->problem);
+    if (e->problem.code != SM_OK || !sm_decode(file, &e->header, &picture, watch, &e->problem) ||
+        (!is_picture(picture.shape) && !sm_narrow(&picture, watch, &e->problem)))
         return;
     /* It is converted before it shrinks only where flattening would otherwise come first. */
     const bool early = picture.shape.channels != 3;
     if (early)
-        sm_convert_to_srgb(&picture, sm_buffer_bytes(&e->header.profile));
+        sm_convert_to_srgb(&picture, sm_buffer_bytes(&e->header.profile), watch);
     e->pixels = malloc(pixels_size(e->record.side));
     if (e->pixels || sm_fail_memory(&e->problem)) {
         const sm_image tile = sm_tile_image(e->pixels, e->record.side);
         struct sha256_ctx hash;
         sm_tile_pixels(e->pixels, e->record.side, &picture);
         if (!early)
-            sm_convert_to_srgb(&tile, sm_buffer_bytes(&e->header.profile));
+            sm_convert_to_srgb(&tile, sm_buffer_bytes(&e->header.profile), watch);
         sm_tile_patches(e->record.patches, e->pixels, e->record.side);
         sha256_init(&hash);
         sha256_update(&hash, file.size, file.data);

@@ -98,21 +98,29 @@ sm_stage sm_job_next(const sm_job *job) {
     return any_awaits_host(job) ? SM_DECODE : SM_RUN;
 }
 
+typedef struct {
+    sm_job_input *inputs[SM_INPUT_COUNT];
+    const sm_watch *watch;
+} decoding;
+
 static void decode_input(void *context, int item, int slot) {
     (void)slot;
-    sm_job_input *input = ((sm_job_input **)context)[item];
-    if (sm_decode(input->file, &input->header, &input->pixels, &input->error) && input->converts)
-        sm_convert_to_srgb(&input->pixels, sm_buffer_bytes(&input->header.profile));
+    const decoding *d = context;
+    sm_job_input *input = d->inputs[item];
+    if (sm_decode(input->file, &input->header, &input->pixels, d->watch, &input->error) &&
+        input->converts)
+        sm_convert_to_srgb(&input->pixels, sm_buffer_bytes(&input->header.profile), d->watch);
 }
 
-void sm_job_decode(sm_job *job) {
+void sm_job_decode(sm_job *job, const sm_watch *watch) {
     const double start = sm_now();
-    sm_job_input *due[SM_INPUT_COUNT];
+    decoding due = {.watch = watch};
     int count = 0;
     for (int i = 0; i < SM_INPUT_COUNT; i++)
         if (awaits_host(&job->inputs[i]))
-            due[count++] = &job->inputs[i];
-    sm_parallel(count, decode_input, due);
+            due.inputs[count++] = &job->inputs[i];
+    sm_parallel(count, decode_input, &due);
+    sm_watch_check(watch, &job->error);
     job->milliseconds[SM_DECODE] += sm_now() - start;
     for (int i = 0; i < SM_INPUT_COUNT && job->error.code == SM_OK; i++)
         if (job->inputs[i].error.code != SM_OK)
@@ -224,7 +232,7 @@ void sm_job_run(sm_job *job, sm_lane *lane, sm_watch *watch) {
 void sm_job_encode(sm_job *job, const sm_watch *watch) {
     const double start = sm_now();
     job->delivery.encoding.watch = watch;
-    sm_convert_to_srgb(&job->output, job->output_profile);
+    sm_convert_to_srgb(&job->output, job->output_profile, watch);
     sm_encode(job->delivery.codec, &job->output, &job->delivery.encoding, &job->picture,
               &job->error);
     sm_image_free(&job->output);

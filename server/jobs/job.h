@@ -81,7 +81,7 @@ bool sm_job_blame_input(sm_job *job, sm_input_id input);
  * if the device has declined an input. */
 sm_stage sm_job_next(const sm_job *job);
 
-void sm_job_decode(sm_job *job);
+void sm_job_decode(sm_job *job, const sm_watch *watch);
 
 /* Leaves the lane idle and empty. */
 void sm_job_run(sm_job *job, sm_lane *lane, sm_watch *watch);

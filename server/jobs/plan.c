@@ -5,10 +5,7 @@
 #include "server/codecs/colour.h"
 #include "server/codecs/device.h"
 
-enum {
-    ENCODING_COPIES = 4,  /* of the output, at once: itself, filtered, compressed, framed */
-    SMALL_PROFILE = 4096, /* a larger one may take too long to look into while planning */
-};
+enum { SMALL_PROFILE = 4096 }; /* a larger one may take too long to look into while planning */
 
 /* The passes over a picture that take as long as coding it on the host. */
 enum { CODING_PASSES = 16, SLOW_CODING_PASSES = 256 };
@@ -133,7 +130,10 @@ static bool device_writes(const sm_job *job, const sm_backend *backend) {
 
 /* The host's share allows for the device declining everything. */
 sm_memory sm_job_memory(const sm_job *job, const sm_backend *backend) {
-    const size_t picture = job->delivery.codec ? sm_image_size(sm_job_shape(job)) : 0;
+    const sm_delivery *d = &job->delivery;
+    const size_t picture = d->codec ? sm_image_size(sm_job_shape(job)) : 0;
+    const size_t encoding =
+        d->codec ? sm_encoding_memory(d->codec, sm_job_shape(job), &d->encoding) : 0;
     size_t inputs = 0, decoding = 0, results = 0;
     size_t most =
         device_writes(job, backend) ? picture + sm_device_encoding_scratch(sm_job_shape(job)) : 0;
@@ -152,7 +152,7 @@ sm_memory sm_job_memory(const sm_job *job, const sm_backend *backend) {
                                 call->scratch);
         results += call->host_scratch;
     }
-    const size_t host = SM_MAX(inputs + decoding + picture, ENCODING_COPIES * picture);
+    const size_t host = SM_MAX(inputs + decoding + picture, picture + encoding);
     return backend->uses_host_memory ? (sm_memory){SM_MAX(host, inputs + most) + results, 0}
                                      : (sm_memory){host + results, inputs + most};
 }

@@ -134,7 +134,7 @@ static void run_stage(void *context, int worker) {
     t->job->milliseconds[SM_QUEUE] += sm_now() - t->posted;
     const sm_stage stage = may_go_on(t) ? sm_job_next(t->job) : SM_STAGE_COUNT;
     if (stage == SM_DECODE)
-        sm_job_decode(t->job);
+        sm_job_decode(t->job, t->watch);
     else if (stage == SM_RUN)
         run_on_lane(t, &t->line->station->lanes[worker]);
     else if (stage == SM_ENCODE)

@@ -85,7 +85,7 @@ static void prepare(stream *s, const sm_device *device) {
     s->codec = &sm_png;
     write_once(s);
     if (!sm_probe(sm_buffer_bytes(&s->file), SIZE_MAX, &header, &s->lane.error) ||
-        !sm_decode(sm_buffer_bytes(&s->file), &header, &back, &s->lane.error))
+        !sm_decode(sm_buffer_bytes(&s->file), &header, &back, NULL, &s->lane.error))
         rig_die("%s", s->lane.error.detail);
     check(&back);
     sm_buffer_free(&s->file);
@@ -120,7 +120,7 @@ int main(int argc, char **argv) {
     input.file = rig_read_file(argv[1]);
     input.duration = argc > 2 ? strtod(argv[2], NULL) : 400;
     if (!sm_probe(input.file, SIZE_MAX, &input.header, &error) ||
-        !sm_decode(input.file, &input.header, &input.expected, &error) ||
+        !sm_decode(input.file, &input.header, &input.expected, NULL, &error) ||
         !sm_encode(&sm_jpeg, &input.expected, &(sm_encoding){.quality = 85}, &input.jpeg, &error))
         rig_die("%s", error.detail);
     for (int i = 0; i < MOST_STREAMS; i++)

@@ -133,7 +133,8 @@ int main(int argc, char **argv) {
     rig_open(&cpu, &sm_cpu_backend, 0);
     sm_parallel_open(sm_machine_cores());
     const sm_bytes file = rig_read_file(argv[1]);
-    if (!sm_probe(file, SIZE_MAX, &header, &error) || !sm_decode(file, &header, &picture, &error))
+    if (!sm_probe(file, SIZE_MAX, &header, &error) ||
+        !sm_decode(file, &header, &picture, NULL, &error))
         rig_die("%s", error.detail);
     bench both[] = {{.lane = &cpu.lane}, {.lane = &gpu.lane}};
     printf("%s; %s.\n\n| on the device | ms |\n|---|--:|\n", gpu.device.name, basename(argv[1]));

@@ -45,7 +45,8 @@ static void check(sm_bytes file, const sm_image *expected) {
     sm_header header;
     sm_image actual;
     sm_error error;
-    if (!sm_probe(file, SIZE_MAX, &header, &error) || !sm_decode(file, &header, &actual, &error))
+    if (!sm_probe(file, SIZE_MAX, &header, &error) ||
+        !sm_decode(file, &header, &actual, NULL, &error))
         rig_die("%s", error.detail);
     for (int y = 0; y < expected->shape.height; y++)
         if (memcmp(sm_row(&actual, y), sm_row(expected, y), sm_row_size(expected->shape)) != 0)

@@ -170,7 +170,7 @@ static bool try_file(sm_lane *lane, sm_bytes file) {
         sm_image_alloc(&actual, sm_upright_shape(header.shape, header.orientation), &error) &&
         (lane ? decode_on_lane(lane, file, &header, &actual)
               : decode_in_loops(file, &actual, header.orientation));
-    if (accepted && !sm_decode(file, &header, &expected, &error))
+    if (accepted && !sm_decode(file, &header, &expected, NULL, &error))
         rig_die("the decoder accepts what libjpeg-turbo refuses: %s", error.detail);
     for (int y = 0; accepted && y < actual.shape.height; y++)
         if (memcmp(sm_row(&actual, y), sm_row(&expected, y), sm_row_size(actual.shape)) != 0)
