@@ -9,6 +9,7 @@
 # make dist     pack a bundle that needs only the NVIDIA driver
 # make install  install under PREFIX (/usr/local) and DESTDIR; make uninstall undoes it
 # make deb      pack a Debian package
+# make record-release   record what this version offers and stores, for tests/releases
 # make docs     write the tables of docs/reference.md from the registry
 # make lint     run the linters and the type checker
 # make clean

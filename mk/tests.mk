@@ -19,7 +19,7 @@ $(OBJ)/tests/bench/nvjpeg_cuda.c.o lint: $(NVJPEG)/include/nvjpeg.h
 $(OBJ)/tests/bench/nvjpeg_cuda.c.o lint: INCLUDES += -isystem $(NVJPEG)/include
 endif
 
-.PHONY: test test-programs bench soak kills lint
+.PHONY: test test-programs bench soak kills lint record-release
 test-programs: $(BIN)/smaltid $(TEST_PROGRAMS)
 
 test: test-programs $(PYTHON_READY)
@@ -31,6 +31,10 @@ bench: $(BIN)/smaltid $(BENCH_PROGRAMS) $(PYTHON_READY)
 
 soak kills: $(BIN)/smaltid $(PYTHON_READY)
 	SMALTI_BIN=$(BIN) $(PYTHON) -m tests.endurance $@ $(ARGS)
+
+PACKAGES += $(if $(filter record-release,$(MAKECMDGOALS)),python)
+record-release: all servers $(PYTHON_READY)
+	SMALTI_BIN=$(BIN) $(PYTHON) -m tests.releases.record client/include/smalti.h
 
 lint: $(PYTHON_READY) | packages
 	tools/lint $(PYTHON) $(C_RULES) $(DEFINES) $(INCLUDES)

@@ -55,7 +55,7 @@ def _spare_the_emulator(request):
 @pytest.fixture(scope="session")
 def with_surf(cpu):
     if cpu.get("/v1/ops/surf").status == 404:
-        pytest.skip("built with SURF=0")
+        lacking("built with SURF=0", "SMALTI_REQUIRE_SURF")
 
 
 @pytest.fixture(scope="session")
