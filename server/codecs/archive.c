@@ -2,12 +2,24 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <iconv.h>
 #include <locale.h>
+#include <stdlib.h>
 
+#include "kernels/base/text.h"
 #include "server/codecs/bytes.h"
 #include "server/codecs/windows.h"
 
-enum { TAR_BLOCK = 512 };
+enum { TAR_BLOCK = 512, PIECE = 256 << 10 };
+
+typedef struct {
+    struct archive *archive;
+    sm_windows windows;
+    sm_unpacking *how;
+    sm_error *error;
+    sm_error obstacle; /* why the latest file that could not be read could not */
+    bool any_read;
+} reader;
 
 const char sm_too_large_a_file[] = "it is larger than max_body or max_memory allows";
 
@@ -63,77 +75,152 @@ static bool refuse_size(sm_error *error) {
                    "the archive unpacks to more than max_archive allows; send it in parts");
 }
 
-static bool take_entry(struct archive *a, struct archive_entry *entry, sm_unpacking *how,
-                       sm_error *error) {
-    const char *name = archive_entry_pathname(entry), *problem = NULL;
-    const bool sized = archive_entry_size_is_set(entry);
-    const size_t size = sized ? (size_t)archive_entry_size(entry) : 0;
-    sm_buffer file = {0};
-    if (size > how->room || how->room - size < TAR_BLOCK)
-        return refuse_size(error);
-    how->room -= size + TAR_BLOCK;
-    if (archive_entry_filetype(entry) == AE_IFDIR)
-        return true;
-    if (!sized)
-        return refuse_damage("it has no directory", error);
-    if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry))
-        problem = "it is a link or a special file";
-    else if (archive_entry_is_encrypted(entry))
-        problem = "it is encrypted";
-    else if (size > how->max_file)
-        problem = sm_too_large_a_file;
-    else if (how->expect && !how->expect(how->context, size))
-        return false;
-    else if (!sm_buffer_reserve(&file, size + 1))
-        return sm_fail_memory(error);
+static bool is_format(const reader *r, int format) {
+    return (archive_format(r->archive) & ARCHIVE_FORMAT_BASE_MASK) == format;
+}
 
-    /* Asking for a byte more makes it reach the end, where it checks the checksum. */
-    const la_ssize_t got = problem ? 0 : archive_read_data(a, file.data, size + 1);
-    file.size = SM_MAX(got, 0);
-    if (got < 0)
-        problem = "it is damaged, or packed by a method that cannot be read";
-    const bool ok = got == ARCHIVE_FATAL
-                        ? refuse_damage(archive_error_string(a), error)
-                        : how->visit(how->context, name ? name : "", &file, problem, error);
+/* The caller frees the result, which is NULL after a failure. */
+static char *from_cp437(const char *name) {
+    size_t left = strlen(name), room = 3 * left;
+    char *utf8 = calloc(room + 1, 1), *from = (char *)name, *to = utf8;
+    iconv_t converter = iconv_open("UTF-8", "CP437");
+    if ((intptr_t)converter == -1) {
+        free(utf8);
+        return NULL;
+    }
+    if (utf8)
+        iconv(converter, &from, &left, &to, &room);
+    iconv_close(converter);
+    return utf8;
+}
+
+/* A zip's names are CP437 unless they are marked as UTF-8, but macOS and Linux write UTF-8 without
+ * the mark. libarchive's option `hdrcharset` would garble those. */
+static bool visit(const reader *r, struct archive_entry *entry, sm_buffer *file,
+                  const char *problem) {
+    const char *name = archive_entry_pathname(entry) ? archive_entry_pathname(entry) : "";
+    char *recoded = is_format(r, ARCHIVE_FORMAT_ZIP) && !sm_is_utf8(name) ? from_cp437(name) : NULL;
+    const bool ok =
+        r->how->visit(r->how->context, recoded ? recoded : name, file, problem, r->error);
+    free(recoded);
+    return ok;
+}
+
+/* Returns libarchive's status. A few packed bytes can take long to unpack, so it goes in pieces.
+ * Asking for a byte more than the size makes it reach the end, where it checks the checksum. */
+static int read_file(const reader *r, sm_buffer *file, size_t size) {
+    la_ssize_t got = 1;
+    while (got > 0 && file->size <= size) {
+        got = sm_watch_is_over(r->how->watch)
+                  ? ARCHIVE_FATAL
+                  : archive_read_data(r->archive, file->data + file->size,
+                                      SM_MIN(size + 1 - file->size, PIECE));
+        file->size = got < 0 ? 0 : file->size + got;
+    }
+    return got < 0 ? (int)got : file->size > size ? ARCHIVE_FAILED : ARCHIVE_OK;
+}
+
+/* Returns the problem. libarchive tells of a method that it lacks only in its message. */
+static const char *note_obstacle(reader *r, struct archive_entry *entry) {
+    const char *why = archive_error_string(r->archive);
+    const char *method = why ? strstr(why, "compression method (") : NULL;
+    if (archive_entry_is_encrypted(entry))
+        sm_error_set(&r->obstacle, SM_UNSUPPORTED_FORMAT, "it is encrypted");
+    else if (method)
+        sm_error_set(&r->obstacle, SM_UNSUPPORTED_FORMAT,
+                     "it is packed with %.60s, which cannot be read",
+                     strstr(method, "deflation-64") ? "Deflate64" : method);
+    else
+        sm_error_set(&r->obstacle, SM_DAMAGED_ARCHIVE, "it is damaged");
+    archive_clear_error(r->archive);
+    return r->obstacle.detail;
+}
+
+static bool take_file(reader *r, struct archive_entry *entry, size_t size) {
+    sm_buffer file = {0};
+    if (r->how->expect && !r->how->expect(r->how->context, size))
+        return false;
+    if (!sm_buffer_reserve(&file, size + 1))
+        return sm_fail_memory(r->error);
+    const int status = read_file(r, &file, size);
+    r->any_read |= file.size > 0 && status == ARCHIVE_OK;
+    file.size = status == ARCHIVE_OK ? file.size : 0;
+    const bool ok =
+        status == ARCHIVE_FATAL
+            ? refuse_damage(archive_error_string(r->archive), r->error)
+            : visit(r, entry, &file, status == ARCHIVE_OK ? NULL : note_obstacle(r, entry));
     sm_buffer_free(&file);
     return ok;
 }
 
-static bool take_entries(struct archive *a, sm_windows *w, sm_unpacking *how, sm_error *error) {
+static bool take_entry(reader *r, struct archive_entry *entry) {
+    const bool sized = archive_entry_size_is_set(entry);
+    const size_t size = sized ? (size_t)archive_entry_size(entry) : 0;
+    sm_buffer none = {0};
+    if (size > r->how->room || r->how->room - size < TAR_BLOCK)
+        return refuse_size(r->error);
+    r->how->room -= size + TAR_BLOCK;
+    if (archive_entry_filetype(entry) == AE_IFDIR)
+        return true;
+    if (!sized)
+        return refuse_damage("it has no directory", r->error);
+    if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry))
+        return visit(r, entry, &none, "it is a link or a special file");
+    if (archive_entry_is_encrypted(entry))
+        return visit(r, entry, &none, note_obstacle(r, entry));
+    return size > r->how->max_file ? visit(r, entry, &none, sm_too_large_a_file)
+                                   : take_file(r, entry, size);
+}
+
+static bool check_end(reader *r) {
+    struct archive *a = r->archive;
+    if (is_format(r, ARCHIVE_FORMAT_TAR) &&
+        archive_filter_bytes(a, 0) - archive_read_header_position(a) < TAR_BLOCK)
+        return refuse_damage("it has no end", r->error);
+    const void *rest;
+    la_ssize_t size = r->windows.inflating;
+    while (size > 0) /* to reach gzip's checksum */
+        size = read_window(a, &r->windows, &rest);
+    if (size != 0)
+        return refuse_damage(archive_error_string(a), r->error);
+    return r->any_read || r->obstacle.code == SM_OK ||
+           sm_fail(r->error, r->obstacle.code,
+                   "no file in the archive can be read (%.200s); pack them again as a tar, or as a "
+                   "zip with Deflate and no password",
+                   r->obstacle.detail);
+}
+
+static bool take_entries(reader *r) {
+    struct archive *a = r->archive;
     archive_read_support_format_tar(a);
     archive_read_support_format_zip(a);
-    if (!w->inflating)
+    if (!r->windows.inflating)
         archive_read_set_seek_callback(a, seek);
-    int status = archive_read_open(a, w, NULL, read_window, NULL);
+    int status = archive_read_open(a, &r->windows, NULL, read_window, NULL);
     for (struct archive_entry *entry; status == ARCHIVE_OK || status == ARCHIVE_WARN;) {
         status = archive_read_next_header(a, &entry);
-        how->fraction = (double)w->at / (double)w->bytes.size;
-        if ((status == ARCHIVE_OK || status == ARCHIVE_WARN) && !take_entry(a, entry, how, error))
+        r->how->fraction = (double)r->windows.at / (double)r->windows.bytes.size;
+        if ((status == ARCHIVE_OK || status == ARCHIVE_WARN) &&
+            !(sm_watch_check(r->how->watch, r->error) && take_entry(r, entry)))
             return false;
     }
-    if (status != ARCHIVE_EOF)
-        return refuse_damage(archive_error_string(a), error);
-    if ((archive_format(a) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR &&
-        archive_filter_bytes(a, 0) - archive_read_header_position(a) < TAR_BLOCK)
-        return refuse_damage("it has no end", error);
-    const void *rest;
-    la_ssize_t size = w->inflating;
-    while (size > 0) /* to reach gzip's checksum */
-        size = read_window(a, w, &rest);
-    return size == 0 || refuse_damage(archive_error_string(a), error);
+    return status == ARCHIVE_EOF ? check_end(r) : refuse_damage(archive_error_string(a), r->error);
 }
 
 bool sm_unpack(sm_bytes archive, sm_unpacking *how, sm_error *error) {
     /* libarchive turns names into the thread's character set, and loses those that it can't. */
     locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0), before = uselocale(utf8);
-    sm_windows w;
-    struct archive *a =
-        sm_windows_open(&w, archive, how->source, how->room) ? archive_read_new() : NULL;
-    const bool ok = a ? take_entries(a, &w, how, error) : sm_fail_memory(error);
-    if (w.too_large)
+    reader r = {.how = how, .error = error};
+    if (sm_windows_open(&r.windows, archive, how->source, how->watch, how->room))
+        r.archive = archive_read_new();
+    const bool ok = r.archive ? take_entries(&r) : sm_fail_memory(error);
+    /* To libarchive, these two look like damage. */
+    if (r.windows.too_large)
         refuse_size(error);
-    archive_read_free(a);
-    sm_windows_close(&w);
+    if (!ok)
+        sm_watch_check(how->watch, error);
+    archive_read_free(r.archive);
+    sm_windows_close(&r.windows);
     uselocale(before);
     if (utf8)
         freelocale(utf8);

@@ -2,12 +2,14 @@
  * Their names are only ever text. */
 #pragma once
 
+#include "kernels/base/watch.h"
 #include "server/spool.h"
 
 typedef struct {
     size_t max_file;        /* a larger one is passed on with a problem */
     size_t room;            /* bytes that may still be unpacked; it counts down */
     const sm_spool *source; /* that holds the archive, or NULL */
+    const sm_watch *watch;  /* or NULL */
 
     double fraction; /* of the current archive that has been read */
 
@@ -24,5 +26,6 @@ extern const char sm_too_large_a_file[]; /* that problem */
 
 bool sm_is_archive(sm_bytes file);
 
-/* Fails if the archive is damaged or too large, or if `visit` does. */
+/* Fails if the archive is damaged or too large, if none of its files can be read, if the watch is
+ * over, or if `visit` fails. */
 bool sm_unpack(sm_bytes archive, sm_unpacking *how, sm_error *error);

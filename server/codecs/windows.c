@@ -21,8 +21,10 @@ size_t sm_peek_gzip(sm_bytes file, uint8_t *to, size_t size) {
     return size - stream.avail_out;
 }
 
-bool sm_windows_open(sm_windows *w, sm_bytes bytes, const sm_spool *source, size_t room) {
-    *w = (sm_windows){bytes, .inflating = sm_is_gzip(bytes), .source = source, .room = room};
+bool sm_windows_open(sm_windows *w, sm_bytes bytes, const sm_spool *source, const sm_watch *watch,
+                     size_t room) {
+    *w = (sm_windows){bytes, .inflating = sm_is_gzip(bytes), .source = source, .watch = watch,
+                      .room = room};
     w->window = w->inflating ? malloc(WINDOW) : NULL;
     return !w->inflating || (w->window && inflateInit2(&w->stream, GZIP_BITS) == Z_OK);
 }
@@ -62,12 +64,12 @@ bool sm_next_window(sm_windows *w, sm_bytes *window) {
     if (!w->inflating) {
         *window = ahead(w);
         advance(w, window->size);
-        return true;
+        return !sm_watch_is_over(w->watch);
     }
     w->stream.next_out = w->window;
     w->stream.avail_out = WINDOW;
     while (!w->ended && w->stream.avail_out > 0)
-        if (!inflate_some(w))
+        if (sm_watch_is_over(w->watch) || !inflate_some(w))
             return false;
     *window = (sm_bytes){w->window, WINDOW - w->stream.avail_out};
     w->too_large = window->size > w->room;

@@ -5,6 +5,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "kernels/base/watch.h"
 #include "server/spool.h"
 
 typedef struct {
@@ -13,6 +14,7 @@ typedef struct {
     bool inflating, too_large;
 
     const sm_spool *source;
+    const sm_watch *watch;
     size_t unforgotten, room;
     z_stream stream;
     uint8_t *window;
@@ -26,8 +28,10 @@ size_t sm_peek_gzip(sm_bytes file, uint8_t *to, size_t size);
 
 /* `source` holds the bytes, or is NULL. At most `room` are inflated. Close it even if this fails.
  */
-bool sm_windows_open(sm_windows *w, sm_bytes bytes, const sm_spool *source, size_t room);
+bool sm_windows_open(sm_windows *w, sm_bytes bytes, const sm_spool *source, const sm_watch *watch,
+                     size_t room);
 void sm_windows_close(sm_windows *w);
 
-/* The window lasts until the next, and is empty at the end. False if it can't be inflated. */
+/* The window lasts until the next, and is empty at the end. False if it can't be inflated, or if
+ * the watch is over. */
 bool sm_next_window(sm_windows *w, sm_bytes *window);

@@ -25,7 +25,7 @@ static void mend_tar_checksums(uint8_t *file, size_t size) {
 static bool visit(void *total, const char *name, sm_buffer *file, const char *problem,
                   sm_error *error) {
     (void)error;
-    REQUIRE(strlen(name) < ROOM);
+    REQUIRE(strlen(name) < 3 * (size_t)ROOM);
     REQUIRE(problem ? file->size == 0 : file->size <= MAX_FILE);
     *(size_t *)total += file->size;
     return true;
@@ -56,7 +56,7 @@ static void pass_through_gzip(sm_bytes plain) {
     sm_bytes window;
     append_gzip(&packed, (sm_bytes){plain.data, plain.size / 3});
     append_gzip(&packed, sm_skip(plain, plain.size / 3));
-    REQUIRE(sm_windows_open(&w, sm_buffer_bytes(&packed), NULL, plain.size));
+    REQUIRE(sm_windows_open(&w, sm_buffer_bytes(&packed), NULL, NULL, plain.size));
     REQUIRE(sm_next_window(&w, &window));
     REQUIRE(window.size == plain.size && memcmp(window.data, plain.data, plain.size) == 0);
     REQUIRE(sm_next_window(&w, &window) && window.size == 0);
