@@ -57,9 +57,7 @@ static outcome judge(const batch *b, smalti_reply *reply) {
     const char *member = b->session->options.given[EXIT_CODE];
     if (!member)
         return SUCCESS;
-    char *path = text_of("result.%s", member);
-    const char *value = smalti_reply_value(reply, path);
-    free(path);
+    const char *value = smalti_reply_value(reply, b->plan->tested);
     if (!value)
         return outcome_of(fail("the result has no value for `%s`", member));
     return strtod(value, NULL) != 0 ? DIFFERENT : SUCCESS;

@@ -25,6 +25,7 @@ typedef enum {
 } option;
 
 #define WITH(option) (1u << (option))
+_Static_assert(OPTION_COUNT <= 32, "WITH needs a bit for each option");
 
 /* Words of the command line. They belong to argv. */
 typedef struct {

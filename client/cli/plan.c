@@ -73,11 +73,25 @@ static bool choose_format(const session *s, plan *p) {
     return true;
 }
 
-static bool check_exit_code(const options *o, const plan *p) {
+static bool has_number(const json_t *op, const char *member) {
+    const char *type = string_at(entry_named(json_object_get(op, "result"), member), "type");
+    return same(type, "integer") || same(type, "number");
+}
+
+/* In a pipeline, the last step that has the member is tested. */
+static bool find_tested(const options *o, plan *p) {
     const char *member = o->given[EXIT_CODE];
-    const char *type = string_at(entry_named(json_object_get(p->about, "result"), member), "type");
-    return !member || same(type, "integer") || same(type, "number") ||
-           fail("the result has no number `%s` for --exit-code to test", member);
+    const json_t *steps = json_object_get(p->about, "steps");
+    const size_t count = json_array_size(steps);
+    if (!member)
+        return true;
+    if (has_number(count ? json_array_get(steps, count - 1) : p->about, member))
+        p->tested = text_of("result.%s", member);
+    for (size_t i = count; !p->tested && i-- > 0;)
+        if (has_number(json_array_get(steps, i), member))
+            p->tested = text_of("steps.%zu.result.%s", i, member);
+    return p->tested || fail("%s no number `%s` for --exit-code to test",
+                             steps ? "the steps' results have" : "the result has", member);
 }
 
 /* The operands are images, but for the second of two where the operation compares. */
@@ -151,7 +165,7 @@ bool make_plan(session *s, const char *command, words line, plan *p) {
     const options *o = &s->options;
     const char *folder = o->given[OUTPUT_DIR];
     size_t first, end;
-    return read_line(s, command, line, p) && choose_format(s, p) && check_exit_code(o, p) &&
+    return read_line(s, command, line, p) && choose_format(s, p) && find_tested(o, p) &&
            assign_operands(o, p, &first, &end) && check_destination(o, p, end - first) &&
            gather_inputs(p, first, end) &&
            (!folder || name_outputs(&p->images, folder, p->format, &p->outputs)) &&
@@ -161,6 +175,7 @@ bool make_plan(session *s, const char *command, words line, plan *p) {
 void clear_plan(plan *p) {
     json_decref(p->about);
     free(p->steps);
+    free(p->tested);
     clear_arguments(&p->read);
     list_clear(&p->images);
     list_clear(&p->outputs);

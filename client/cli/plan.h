@@ -7,6 +7,7 @@
 typedef struct {
     json_t *about; /* the operation, as /v1/ops describes it */
     char *steps;   /* JSON, or NULL for one operation */
+    char *tested;  /* where a reply has the number for --exit-code, or NULL */
     bool submit;   /* the requests become jobs, and only their ids are wanted */
     arguments read;
     const char *format; /* or NULL, to leave it to the server */

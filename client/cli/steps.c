@@ -77,13 +77,13 @@ json_t *read_steps(const char *text) {
 
 json_t *describe_steps(const json_t *catalogue, const json_t *steps) {
     const json_t *ops = json_object_get(catalogue, "ops"), *op = NULL;
-    json_t *inputs = need(json_array());
+    json_t *inputs = need(json_array()), *results = need(json_array());
     for (size_t i = 0; i < json_array_size(steps ? steps : ops); i++) {
         op = steps ? entry_named(ops, string_at(json_array_get(steps, i), "op"))
                    : json_array_get(ops, i);
         json_array_extend(inputs, json_object_get(op, "inputs"));
+        json_array_append_new(results, json_pack("{sO?}", "result", json_object_get(op, "result")));
     }
-    return need(json_pack("{sssosO?sO?}", "name", "pipeline", "inputs", inputs, "measures",
-                          json_object_get(op, "measures"), "result",
-                          json_object_get(op, "result")));
+    return need(json_pack("{sssosO?so}", "name", "pipeline", "inputs", inputs, "measures",
+                          json_object_get(op, "measures"), "steps", results));
 }

@@ -7,5 +7,5 @@
 json_t *read_steps(const char *text);
 
 /* A new description of the steps as one operation, in the form of /v1/ops: the inputs of any, and
- * the result of the last. With NULL steps, it has the inputs of every operation. */
+ * under `steps` the result of each. With NULL steps, it has the inputs of every operation. */
 json_t *describe_steps(const json_t *catalogue, const json_t *steps);

@@ -6,7 +6,7 @@
 
 #include "client/cli/terminal.h"
 
-enum { MOST_COLUMNS = 8, GAP = 2 };
+enum { GAP = 2 };
 
 const char *string_at(const json_t *object, const char *key) {
     const char *text = json_string_value(json_object_get(object, key));
@@ -64,7 +64,10 @@ static void print_row(const json_t *rows, size_t row, const char *const *members
 }
 
 void print_table(const json_t *rows, const char *const *members) {
-    size_t widths[MOST_COLUMNS] = {0};
+    size_t columns = 0;
+    while (members[columns])
+        columns++;
+    size_t *widths = need(calloc(columns + 1, sizeof *widths));
     for (size_t row = 0; row <= json_array_size(rows); row++) {
         for (int i = 0; members[i]; i++) {
             char *cell = cell_at(rows, row, members[i]);
@@ -74,6 +77,7 @@ void print_table(const json_t *rows, const char *const *members) {
     }
     for (size_t row = 0; row <= json_array_size(rows); row++)
         print_row(rows, row, members, widths);
+    free(widths);
 }
 
 void print_json(const json_t *value) {

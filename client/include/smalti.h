@@ -139,7 +139,8 @@ SMALTI_API const void *smalti_reply_body(const smalti_reply *reply, size_t *size
 
 /* A value in a JSON reply, by a path such as "result.box.x" or "libraries.0.name": a string's text,
  * or anything else as JSON. NULL if it is null or absent. A picture's reply has the scalar members
- * of "result". Each call scans the body, so read long arrays with a JSON library. */
+ * of "result", and a pipeline's of "steps". Each call scans the body, so read long arrays with a
+ * JSON library. */
 SMALTI_API const char *smalti_reply_value(smalti_reply *reply, const char *path);
 
 /* Writes the body of a successful reply to a file, whole or not at all. A pipe, a device or a

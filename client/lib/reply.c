@@ -102,15 +102,21 @@ const void *smalti_reply_body(const smalti_reply *reply, size_t *size) {
     return reply && reply->body.data ? reply->body.data : "";
 }
 
+/* With a picture, a header stands for a member of the JSON reply. */
+static bool find_in_header(const smalti_reply *reply, const char *header, const char *member,
+                           const char *path, smalti__span *value) {
+    const char *json = smalti_reply_header(reply, header);
+    const size_t length = strcspn(path, ".");
+    return json && length == strlen(member) && strncmp(path, member, length) == 0 &&
+           smalti__json_find(json, path + length + (path[length] == '.'), value);
+}
+
 static bool find_value(const smalti_reply *reply, const char *path, smalti__span *value) {
     const char *type = smalti_reply_header(reply, "Content-Type");
-    const char *scalars = smalti_reply_header(reply, "Smalti-Result");
     if (type && strcasestr(type, "json"))
         return smalti__json_find(smalti_reply_body(reply, NULL), path, value);
-    if (scalars && strcmp(path, "result") == 0)
-        return smalti__json_find(scalars, "", value);
-    return scalars && strncmp(path, "result.", 7) == 0 &&
-           smalti__json_find(scalars, path + 7, value);
+    return find_in_header(reply, "Smalti-Result", "result", path, value) ||
+           find_in_header(reply, "Smalti-Steps", "steps", path, value);
 }
 
 const char *smalti_reply_value(smalti_reply *reply, const char *path) {

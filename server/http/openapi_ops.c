@@ -136,6 +136,7 @@ static void add_path(sm_draft *d, const sm_op *op, const json_t *pipeline) {
     sm_draft_set(d, post, "operationId", json_string(op->name));
     sm_draft_set(d, post, "summary", json_string(op->summary));
     json_object_del(post, "description");
+    json_object_del(json_object_get(success, "headers"), "Smalti-Steps");
     sm_draft_set(d, post, "parameters", query_of(d, op));
     sm_draft_set(d, post, "requestBody", request_body(d, op));
     sm_draft_set(d, json_object_get(success, "content"), "application/json",

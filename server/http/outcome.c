@@ -5,6 +5,8 @@
 #include "kernels/base/base64.h"
 #include "kernels/base/text.h"
 
+enum { LONGEST_STEPS = 2048 }; /* in a header; some proxies have only 4 KiB for them all */
+
 /* The picture goes straight into the text; through jansson it would be copied and scanned twice. */
 static bool append_url(sm_buffer *to, const sm_job *job) {
     return sm_write_text(to, ",\"url\":\"data:") &&
@@ -42,19 +44,37 @@ static bool write_report(sm_buffer *to, const sm_job *job, const char *device) {
            sm_write_text(to, "}") && write_result(to, sm_job_last(job)) && sm_write_text(to, "\n");
 }
 
-static bool add_scalars(sm_reply *reply, const sm_job *job) {
+static json_t *scalars_of(const sm_job_step *step) {
     json_t *scalars = json_object();
-    const sm_job_step *last = sm_job_last(job);
-    for (const sm_field *f = last->call.op->result; f && f->name; f++)
+    for (const sm_field *f = step->call.op->result; f && f->name; f++)
         if (strcmp(f->type, "array") != 0 && strcmp(f->type, "object") != 0)
-            json_object_set(scalars, f->name, json_object_get(last->result, f->name));
+            json_object_set(scalars, f->name, json_object_get(step->result, f->name));
+    return scalars;
+}
+
+static json_t *scalars_by_step(const sm_job *job) {
+    json_t *steps = json_array();
+    for (const sm_job_step *step = job->steps; step < job->steps + job->step_count; step++)
+        json_array_append_new(
+            steps, json_pack("{ssso}", "op", step->call.op->name, "result", scalars_of(step)));
+    return steps;
+}
+
+/* Takes over `value`, and leaves it out if it is longer than `most`. */
+static bool add_json_header(sm_reply *reply, const char *name, json_t *value, size_t most) {
     sm_buffer text = {0};
-    const bool ok = sm_buffer_reserve(&text, SM_KIB) && sm_write_json(&text, scalars);
-    if (ok)
-        sm_reply_header(reply, "Smalti-Result", "%.*s", (int)text.size, text.data);
+    const bool ok = sm_buffer_reserve(&text, SM_KIB) && sm_write_json(&text, value);
+    if (ok && text.size <= most)
+        sm_reply_header(reply, name, "%.*s", (int)text.size, text.data);
     sm_buffer_free(&text);
-    json_decref(scalars);
+    json_decref(value);
     return ok;
+}
+
+static bool add_scalars(sm_reply *reply, const sm_job *job) {
+    return add_json_header(reply, "Smalti-Result", scalars_of(sm_job_last(job)), SIZE_MAX) &&
+           (!job->is_pipeline ||
+            add_json_header(reply, "Smalti-Steps", scalars_by_step(job), LONGEST_STEPS));
 }
 
 /* The descriptions say where the codecs ran: "gpu" for decoding if it was so for every input. */

@@ -97,6 +97,7 @@ def test_format_can_be_given(smalti):
         ("devices -o out.png", "--output does not apply to `devices`"),
         ("devices cpu", "usage: smalti devices"),
         ("pipeline", "needs its steps"),
+        ("pipeline gray|erode a.png --exit-code", "no number `changed`"),
         ("pipeline gray| a.png", "each step begins with an operation"),
         ("pipeline [{ a.png", "not JSON"),
         ("pipeline @gone a.png", "cannot read steps from gone"),
@@ -124,6 +125,17 @@ def test_exit_code_is_that_of_cmp(smalti, output):
     smalti(*check, "gone.png", status=2)
     shown = smalti(*check, "old.png", status=1).stdout
     assert shown == b"" if output else json.loads(shown)["result"]["changed"] == 24 * 16 - 1
+
+
+@pytest.mark.parametrize(
+    "steps", ["absdiff", "invert | invert | absdiff | dilate", "absdiff | threshold | regions"]
+)
+@pytest.mark.parametrize("output", [[], ["-o", "diff.png"], ["-o", "diff.png", "--as-job"]])
+def test_exit_code_finds_its_step_in_a_pipeline(smalti, steps, output):
+    picture(Path("new.png"), 10), picture(Path("old.png"), 13)
+    check = ["pipeline", steps, "--exit-code", *output, "new.png"]
+    smalti(*check, "new.png", status=0)
+    smalti(*check, "old.png", status=1)
 
 
 def test_exit_code_tests_any_number_and_any_file(smalti):
