@@ -9,10 +9,12 @@
 
 #include "kernels/param.h"
 
-typedef enum { TEXT, SWITCH, COUNT, BYTES, DURATION } kind;
+typedef enum { TEXT, LIST, SWITCH, COUNT, BYTES, DURATION } kind;
+
+enum { NAME = 32, SPELLING = NAME + sizeof "SMALTI_" };
 
 typedef struct {
-    const char *name;
+    char name[NAME]; /* an array, so that the compiler objects to a longer one */
     size_t offset;
     kind kind;
     const char *fallback;
@@ -25,7 +27,7 @@ typedef struct {
 static const setting table[] = {
     {FIELD(listen), TEXT, "127.0.0.1:8770", 0,
      "HOST:PORT, [IPV6]:PORT or unix:PATH. Port 0 picks a free one."},
-    {FIELD(devices), TEXT, "auto", 0,
+    {FIELD(devices), LIST, "auto", 0,
      "auto (every GPU, else the CPU), cpu, cuda (every GPU), or a list such as cuda:0,cuda:1."},
     {FIELD(streams), COUNT, "auto", 256, "Jobs that each device runs at once."},
     {FIELD(threads), COUNT, "auto", 256, "Cores to use; auto is all that the process may."},
@@ -37,9 +39,9 @@ static const setting table[] = {
      "A file with `KEY` or `KEY read-only` on each line. SIGHUP reads it again."},
     {FIELD(allow_anonymous), SWITCH, "false", 0,
      "Listen beyond loopback without keys, where anyone may use the daemon."},
-    {FIELD(allowed_hosts), TEXT, "none", 0,
+    {FIELD(allowed_hosts), LIST, "none", 0,
      "Host names that a daemon without keys answers to, besides localhost."},
-    {FIELD(cors_origins), TEXT, "none", 0,
+    {FIELD(cors_origins), LIST, "none", 0,
      "Origins whose pages may use the daemon, with commas between; or *."},
     {FIELD(tls_cert), TEXT, "none", 0, "A certificate chain in PEM, to serve HTTPS."},
     {FIELD(tls_key), TEXT, "none", 0, "Its private key in PEM."},
@@ -78,6 +80,7 @@ static const struct {
     const char *placeholder, *accepted;
 } kinds[] = {
     [TEXT] = {"TEXT", "text of 1 to 1023 bytes"},
+    [LIST] = {"TEXT", "a list of 1 to 1023 bytes, with commas between its items"},
     [SWITCH] = {"", "true or false"},
     [COUNT] = {"N", "a whole number above 0"},
     [BYTES] = {"SIZE", "a size above 0, such as 65536, 512K, 256M or 2G"},
@@ -113,18 +116,39 @@ static double unit_of(kind its_kind, const char *suffix) {
     return 0;
 }
 
+static bool is_text(const setting *s) {
+    return s->kind == TEXT || s->kind == LIST;
+}
+
 static bool takes_auto(const setting *s) {
-    return s->kind != TEXT && strcmp(s->fallback, "auto") == 0;
+    return !is_text(s) && strcmp(s->fallback, "auto") == 0;
+}
+
+/* Leaves one comma between items, and nothing else around them. They may each be quoted, and then
+ * be in brackets, as in JSON or TOML. */
+static bool parse_list(const char *text, char list[SM_SETTING_TEXT]) {
+    static const char around[] = ", \t\r\n\"'";
+    char copy[SM_SETTING_TEXT], *rest, *end = list;
+    const int length = snprintf(copy, sizeof copy, "%s", text);
+    if (length >= SM_SETTING_TEXT)
+        return false;
+    if (*copy == '[' && strchr(around, copy[1]) && copy[length - 1] == ']')
+        copy[0] = copy[length - 1] = ' ';
+    for (char *item = strtok_r(copy, around, &rest); item; item = strtok_r(NULL, around, &rest))
+        end = stpcpy(stpcpy(end, end > list ? "," : ""), item);
+    return end > list;
 }
 
 static bool parse(const setting *s, const char *text, void *field) {
     if (strcmp(s->fallback, "none") == 0 &&
-        (!*text || strcasecmp(text, "none") == 0 || (s->kind != TEXT && strcmp(text, "0") == 0))) {
+        (!*text || strcasecmp(text, "none") == 0 || (!is_text(s) && strcmp(text, "0") == 0))) {
         memset(field, 0, sizeof(size_t));
         return true;
     }
     if (s->kind == TEXT)
         return *text && snprintf(field, SM_SETTING_TEXT, "%s", text) < SM_SETTING_TEXT;
+    if (s->kind == LIST)
+        return parse_list(text, field);
     if (s->kind == SWITCH)
         return sm_parse_boolean(text, field);
     if (takes_auto(s) && strcasecmp(text, "auto") == 0) {
@@ -154,6 +178,8 @@ static bool apply(sm_settings *settings, const setting *s, const char *text, con
         sm_error_append(error, ", up to %.0fT", s->max / 0x1p40);
     else if (s->kind == DURATION)
         sm_error_append(error, ", up to %.0fh", s->max / 36e5);
+    if (strstr(text, "\xc2\xa0"))
+        sm_error_append(error, ". It has a no-break space; type it again");
     return false;
 }
 
@@ -169,7 +195,7 @@ static const setting *find(const char *name, size_t length) {
     return NULL;
 }
 
-static void spell(char *to, const char *name, bool as_flag) {
+static void spell(char to[SPELLING], const char *name, bool as_flag) {
     to = stpcpy(to, as_flag ? "--" : "SMALTI_");
     for (; *name; name++)
         *to++ = (char)(!as_flag ? toupper(*name) : *name == '_' ? '-' : *name);
@@ -291,7 +317,7 @@ bool sm_settings_load(sm_settings *settings, sm_intent *intent, int argc, char *
     if (f.config && *f.config && !apply_file(settings, f.config, error))
         return false;
     for (int i = 0; i < SM_COUNT(table); i++) {
-        char source[64];
+        char source[SPELLING];
         spell(source, table[i].name, f.values[i] != NULL);
         const char *text = f.values[i] ? f.values[i] : getenv(source);
         if (text && (*text || f.values[i]) && !apply(settings, &table[i], text, source, error))
@@ -311,7 +337,7 @@ void sm_settings_help(FILE *to) {
           "Settings. A flag overrides its variable, and a variable overrides the file.\n",
           to);
     for (const setting *s = table; s < table + SM_COUNT(table); s++) {
-        char flag[64], variable[64];
+        char flag[SPELLING], variable[SPELLING];
         spell(flag, s->name, true);
         spell(variable, s->name, false);
         fprintf(to, "\n  %s %s  (%s; default %s)\n      %s\n", flag, kinds[s->kind].placeholder,

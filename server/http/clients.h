@@ -16,6 +16,7 @@ typedef struct sm_client {
     char peer[INET6_ADDRSTRLEN];
     sm_watch watch;     /* of its current request */
     char bad_escape[4]; /* in that request's path, as it was sent; empty if there is none */
+    bool long_query;    /* that request's was too long, and has been dropped */
     _Atomic sm_phase phase;
     _Atomic double since;
     _Atomic size_t bytes; /* of this phase, which earn it more time */

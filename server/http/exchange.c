@@ -5,9 +5,9 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <strings.h>
 #include <sys/random.h>
 
+#include "server/http/fields.h"
 #include "server/http/message.h"
 
 const sm_error sm_draining = {SM_NOT_READY, "the daemon is shutting down; try again shortly"};
@@ -17,11 +17,6 @@ bool sm_check_spooled(const sm_service *service, sm_error *error) {
     return service->spooled <= ARCHIVES * service->settings->max_archive ||
            sm_fail(error, SM_OUT_OF_MEMORY,
                    "too many archives are on their way (max_archive); try again shortly");
-}
-
-const char *sm_exchange_header(const sm_exchange *exchange, const char *name) {
-    const char *value = MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
-    return value ? value : "";
 }
 
 typedef struct {
@@ -46,6 +41,7 @@ static enum MHD_Result add_argument(void *context, enum MHD_ValueKind kind, cons
 }
 
 bool sm_exchange_query(const sm_exchange *exchange, sm_form *form, sm_error *error) {
+    form->watch = exchange->watch;
     if (!exchange->connection)
         return sm_unpack_query(exchange->stored_query, form, error);
     query q = {form, error, true};
@@ -96,7 +92,7 @@ static void name(sm_exchange *exchange) {
                                 "ABCDEFGHIJKLMNOPQRSTUVWXYZ-_.:";
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, seed_ids);
-    const char *given = sm_exchange_header(exchange, "X-Request-Id");
+    const char *given = sm_head_value(&exchange->head, SM_REQUEST_ID);
     const size_t length = strspn(given, plain);
     if (length > 0 && length < sizeof exchange->id && !given[length])
         memcpy(exchange->id, given, length + 1);
@@ -104,25 +100,12 @@ static void name(sm_exchange *exchange) {
         snprintf(exchange->id, sizeof exchange->id, "%016" PRIx64, atomic_fetch_add(&next_id, 1));
 }
 
-/* RFC 7240: there may be several such headers, each with a list. */
-static enum MHD_Result find_preference(void *found, enum MHD_ValueKind kind, const char *header,
-                                       const char *list) {
-    static const char wish[] = "respond-async";
-    (void)kind;
-    for (; list && strcasecmp(header, "Prefer") == 0 && *(list += strspn(list, ", \t"));
-         list += strcspn(list, ","))
-        *(bool *)found |=
-            strcspn(list, ",; \t") == strlen(wish) && strncasecmp(list, wish, strlen(wish)) == 0;
-    return MHD_YES;
-}
-
 void sm_exchange_begin(sm_exchange *exchange) {
-    if (strcmp(exchange->method, "POST") == 0)
-        MHD_get_connection_values(exchange->connection, MHD_HEADER_KIND, find_preference,
-                                  &exchange->postpones);
+    exchange->postpones = strcmp(exchange->method, "POST") == 0 &&
+                          sm_list_has(sm_head_value(&exchange->head, SM_PREFER), "respond-async");
     name(exchange);
-    exchange->content_type = sm_exchange_header(exchange, "Content-Type");
-    exchange->accept = sm_exchange_header(exchange, "Accept");
+    exchange->content_type = sm_head_value(&exchange->head, SM_CONTENT_TYPE);
+    exchange->accept = sm_head_value(&exchange->head, SM_ACCEPT);
 }
 
 /* curl -d drops newlines and stops at a zero byte, and marks the rest as a web form. */
@@ -131,7 +114,7 @@ void sm_explain_mangling(const sm_exchange *exchange, sm_error *error) {
     const size_t size = SM_MIN(body.size, SM_MIB);
     const sm_code code = error->code;
     if ((code == SM_DAMAGED_IMAGE || code == SM_DAMAGED_ARCHIVE || code == SM_UNSUPPORTED_FORMAT) &&
-        strcasestr(exchange->content_type, "x-www-form-urlencoded") &&
+        sm_phrase_is(sm_media_type(exchange->content_type), "application/x-www-form-urlencoded") &&
         !memchr(body.data, '\n', size) && !memchr(body.data, '\r', size))
         sm_error_append(
             error, ". If it was sent with curl -d, which alters files, use --data-binary @FILE");
@@ -161,5 +144,6 @@ bool sm_exchange_send(sm_exchange *exchange) {
 void sm_exchange_clear(sm_exchange *exchange) {
     sm_spool_clear(&exchange->body);
     sm_reply_clear(&exchange->reply);
+    sm_head_clear(&exchange->head);
     hold(exchange, 0);
 }

@@ -3,6 +3,7 @@
 
 #include "server/http/clients.h"
 #include "server/http/form.h"
+#include "server/http/head.h"
 #include "server/http/reply.h"
 #include "server/jobs/scheduler.h"
 #include "server/keys.h"
@@ -29,6 +30,7 @@ typedef struct {
     _Atomic int busy;          /* handlers that are running, and exchanges that are suspended */
     _Atomic int open, sending; /* requests that have begun, and those whose reply has */
     _Atomic size_t uploads, spooled; /* bytes of their bodies in memory, and on the disk */
+    _Atomic size_t on_trust;         /* set aside for bytes of theirs that have yet to come */
 } sm_service;
 
 /* What new work is told then. */
@@ -36,6 +38,8 @@ extern const sm_error sm_draining;
 
 /* Fails while too much is waiting on the disk. */
 bool sm_check_spooled(const sm_service *service, sm_error *error);
+
+enum { SM_MOST_SUBJECTS = 2 };
 
 typedef struct sm_exchange sm_exchange;
 
@@ -46,8 +50,9 @@ struct sm_exchange {
     sm_service *service;
     const char *method, *path;
     const char *content_type, *accept; /* empty if there is none */
-    char subjects[2]
-                 [SM_LIBRARY_NAME + 2]; /* what a route's stars stood for; cut short if too long */
+    sm_head head;                      /* empty in a stored job */
+    /* What a route's stars stood for; cut short if too long. */
+    char subjects[SM_MOST_SUBJECTS][SM_LIBRARY_NAME + 2];
     sm_spool body;
     sm_reply reply;
     char id[65];
@@ -67,11 +72,7 @@ struct sm_exchange {
     void *context;
 };
 
-/* For an exchange with a connection. Empty if there is none. The text lasts as long as the
- * exchange, and any thread may read it. */
-const char *sm_exchange_header(const sm_exchange *exchange, const char *name);
-
-/* Adds the query's parameters to a form. */
+/* Adds the query's parameters to a form, and gives it the exchange's watch. */
 bool sm_exchange_query(const sm_exchange *exchange, sm_form *form, sm_error *error);
 
 /* Adds advice to an error that came of a body that curl -d has altered. */

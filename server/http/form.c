@@ -8,6 +8,7 @@
 #include "server/codecs/archive.h"
 #include "server/codecs/bytes.h"
 #include "server/codecs/codec.h"
+#include "server/http/fields.h"
 
 sm_item *sm_form_add(sm_form *form, const char *name, sm_bytes value, sm_error *error) {
     if (form->count == SM_FORM_ITEMS) {
@@ -84,9 +85,16 @@ void sm_form_clear(sm_form *form) {
 
 static bool begins_as_json(sm_bytes body) {
     size_t at = sm_has_at(body, 0, "\xef\xbb\xbf") ? 3 : 0;
-    while (at < SM_MIN(body.size, SM_KIB) && isspace(body.data[at]))
+    while (at < SM_MIN(body.size, SM_TELLING_BYTES) && isspace(body.data[at]))
         at++;
     return sm_has_at(body, at, "{");
+}
+
+/* As application/json, application/problem+json and text/x-json do. */
+static bool names_json(const char *content_type) {
+    const sm_phrase type = sm_media_type(content_type);
+    const char *found = strcasestr(type.text, "json");
+    return found && found < type.text + type.length;
 }
 
 sm_body_kind sm_body_kind_of(const char *content_type, sm_bytes body) {
@@ -94,13 +102,13 @@ sm_body_kind sm_body_kind_of(const char *content_type, sm_bytes body) {
         return SM_RAW_BODY;
     if (strncasecmp(content_type, "multipart/", strlen("multipart/")) == 0)
         return SM_MULTIPART_BODY;
-    return strcasestr(content_type, "json") || begins_as_json(body) ? SM_JSON_BODY : SM_RAW_BODY;
+    return names_json(content_type) || begins_as_json(body) ? SM_JSON_BODY : SM_RAW_BODY;
 }
 
 bool sm_form_read(sm_form *form, const char *content_type, sm_bytes body, sm_error *error) {
     const sm_body_kind kind = sm_body_kind_of(content_type, body);
     if (kind == SM_MULTIPART_BODY)
-        return sm_each_part(content_type, body, NULL, sm_form_add_part, form, error);
+        return sm_each_part(content_type, body, NULL, form->watch, sm_form_add_part, form, error);
     if (kind == SM_JSON_BODY)
         return sm_form_read_json(form, body, error);
     if (body.size == 0)

@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     sm_item *items;
     int count, capacity;
+    const sm_watch *watch; /* that ends the reading of a body, or NULL */
 } sm_form;
 
 /* Adds an item with a copy of `name` and a borrowed value. The pointer holds until the next. */
@@ -43,6 +44,8 @@ bool sm_item_own(sm_item *item, sm_error *error);
 bool sm_item_from_json(sm_item *item, const struct json_t *value, sm_error *error);
 
 void sm_form_clear(sm_form *form);
+
+enum { SM_TELLING_BYTES = 1024 }; /* at its start, which show if a body is JSON */
 
 typedef enum { SM_RAW_BODY, SM_MULTIPART_BODY, SM_JSON_BODY } sm_body_kind;
 

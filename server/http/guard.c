@@ -1,36 +1,92 @@
 #include "server/http/guard.h"
 
-#include <string.h>
-#include <strings.h>
+#include "server/http/fields.h"
 
-#define SEPARATORS ", "
+#define DIGITS "0123456789"
+#define NAME_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-._"
 
-/* Ignores case. A star in the list stands for anything. */
-static bool is_listed(const char *list, const char *word, size_t length) {
-    for (size_t size; (size = strcspn(list += strspn(list, SEPARATORS), SEPARATORS)) > 0;
-         list += size)
-        if ((size == 1 && *list == '*') || (size == length && strncasecmp(list, word, size) == 0))
+/* The lists among the settings */
+
+static sm_phrase without_port(sm_phrase host) {
+    const char *colon = memchr(host.text, ':', host.length);
+    return colon ? (sm_phrase){host.text, colon - host.text} : host;
+}
+
+static bool ends_with(const char *text, size_t length, const char *end) {
+    return length > strlen(end) && strncasecmp(text + length - strlen(end), end, strlen(end)) == 0;
+}
+
+/* As a browser writes it. */
+static sm_phrase without_usual_port(sm_phrase origin) {
+    const char *port = strncasecmp(origin.text, "https:", 6) == 0 ? ":443" : ":80";
+    if (ends_with(origin.text, origin.length, port))
+        origin.length -= strlen(port);
+    return origin;
+}
+
+/* Ignores case, and what `cut` takes off. A star in the list stands for anything. */
+static bool is_listed(const char *list, sm_phrase wanted, sm_phrase (*cut)(sm_phrase)) {
+    wanted = cut(wanted);
+    for (sm_phrase rest = sm_phrase_of(list); rest.length > 0;) {
+        const sm_phrase item = cut(sm_take_until(&rest, ','));
+        if (sm_phrase_is(item, "*") || (item.length > 0 && item.length == wanted.length &&
+                                        strncasecmp(item.text, wanted.text, item.length) == 0))
             return true;
+    }
     return false;
 }
 
-bool sm_check_origins(const sm_settings *settings, sm_error *error) {
-    const char *list = settings->cors_origins;
-    for (size_t size; (size = strcspn(list += strspn(list, SEPARATORS), SEPARATORS)) > 0;
-         list += size) {
-        const char *host = memmem(list, size, "://", 3);
-        if (!(size == 1 && *list == '*') &&
-            (!host || host + 3 + strcspn(host + 3, "/*" SEPARATORS) != list + size))
+/* A name or an address, with or without a port. */
+static bool is_host(sm_phrase item) {
+    const char *end = item.text + strspn(item.text, NAME_CHARACTERS);
+    if (*item.text == '[') {
+        end += 1 + strspn(end + 1, DIGITS "abcdefABCDEF:.");
+        if (*end++ != ']')
+            return false;
+    }
+    if (end == item.text || *item.text == '.')
+        return false;
+    if (*end == ':' && strspn(end + 1, DIGITS) > 0)
+        end += 1 + strspn(end + 1, DIGITS);
+    return end == item.text + item.length;
+}
+
+static bool is_origin(sm_phrase item) {
+    const size_t scheme = strspn(item.text, NAME_CHARACTERS "+"), start = scheme + strlen("://");
+    return scheme > 0 && strncmp(item.text + scheme, "://", 3) == 0 &&
+           is_host((sm_phrase){item.text + start, item.length - start});
+}
+
+/* An address is let in whether it is listed or not, so it may be written in any way. */
+static bool is_host_or_address(sm_phrase item) {
+    return is_host(item) || strspn(item.text, DIGITS "abcdefABCDEF:") == item.length;
+}
+
+static bool check_list(const char *name, const char *list, bool (*is_sound)(sm_phrase),
+                       const char *accepted, sm_error *error) {
+    for (sm_phrase rest = sm_phrase_of(list); rest.length > 0;) {
+        const sm_phrase item = sm_take_until(&rest, ',');
+        if (!sm_phrase_is(item, "*") && !is_sound(item))
             return sm_fail(error, SM_BAD_PARAMETER,
-                           "cors_origins cannot have \"%.*s\"; it takes *, or origins such as "
-                           "https://example.com:8443, with no path or last slash",
-                           (int)SM_MIN(size, 80), list);
+                           "%s cannot have \"%.*s\"; it takes * alone, or %s, in ASCII and with "
+                           "commas between",
+                           name, (int)SM_MIN(item.length, 80), item.text, accepted);
     }
     return true;
 }
 
-static bool is_friendly(const sm_exchange *exchange, const char *origin) {
-    return is_listed(exchange->service->settings->cors_origins, origin, strlen(origin));
+bool sm_check_origins(const sm_settings *settings, sm_error *error) {
+    return check_list("cors_origins", settings->cors_origins, is_origin,
+                      "origins such as https://example.com:8443, with no path or last slash",
+                      error) &&
+           check_list("allowed_hosts", settings->allowed_hosts, is_host_or_address,
+                      "whole names such as gpu.example.com, with no scheme or path", error);
+}
+
+/* Other origins */
+
+static bool is_friendly(const sm_exchange *exchange, sm_phrase origin) {
+    return is_listed(exchange->service->settings->cors_origins, origin, without_usual_port);
 }
 
 static bool refuse_origin(sm_exchange *exchange, const char *origin) {
@@ -44,20 +100,21 @@ static bool refuse_origin(sm_exchange *exchange, const char *origin) {
 
 bool sm_meet_origin(sm_exchange *exchange) {
     sm_reply *reply = &exchange->reply;
-    const char *origin = sm_exchange_header(exchange, "Origin");
-    const bool friendly = *origin && is_friendly(exchange, origin);
+    const char *origin = sm_head_value(&exchange->head, SM_ORIGIN);
+    const bool friendly = *origin && is_friendly(exchange, sm_phrase_of(origin));
     const bool preflight = *origin && strcmp(exchange->method, "OPTIONS") == 0 &&
-                           *sm_exchange_header(exchange, "Access-Control-Request-Method");
+                           *sm_head_value(&exchange->head, SM_ASKED_METHOD);
     if (*exchange->service->settings->cors_origins)
         sm_reply_header(reply, "Vary", "Origin");
     if (friendly)
         sm_reply_header(reply, "Access-Control-Allow-Origin", "%s", origin);
     if (friendly && !preflight)
-        sm_reply_header(reply, "Access-Control-Expose-Headers",
-                        "Smalti-Device, Smalti-Result, Server-Timing, X-Request-Id, Location, "
-                        "Retry-After, Preference-Applied");
+        sm_reply_header(
+            reply, "Access-Control-Expose-Headers",
+            "Smalti-Device, Smalti-Result, Smalti-Steps, Server-Timing, X-Request-Id, Location, "
+            "Retry-After, Preference-Applied");
     if (friendly && preflight) {
-        const char *asked = sm_exchange_header(exchange, "Access-Control-Request-Headers");
+        const char *asked = sm_head_value(&exchange->head, SM_ASKED_HEADERS);
         reply->status = 204;
         sm_reply_header(reply, "Access-Control-Allow-Methods", "GET, HEAD, POST, PUT, DELETE");
         sm_reply_header(reply, "Access-Control-Allow-Headers", "%.2000s",
@@ -72,18 +129,15 @@ bool sm_meet_origin(sm_exchange *exchange) {
 
 /* Without keys */
 
-static bool ends_with(const char *text, size_t length, const char *end) {
-    return length > strlen(end) && strncasecmp(text + length - strlen(end), end, strlen(end)) == 0;
-}
-
 /* A stranger can point a name of theirs at this machine, and so make their page's requests look
  * like our own. They cannot do that with an address, or with localhost. */
 static bool is_own_host(const sm_exchange *exchange, const char *host, bool from_page) {
     const sm_settings *s = exchange->service->settings;
     const size_t length = strcspn(host, ":");
     if (*host == '[' || strspn(host, "0123456789.") >= length ||
-        is_listed("localhost", host, length) || ends_with(host, length, ".localhost") ||
-        is_listed(s->allowed_hosts, host, length))
+        sm_phrase_is((sm_phrase){host, length}, "localhost") ||
+        ends_with(host, length, ".localhost") ||
+        is_listed(s->allowed_hosts, sm_phrase_of(host), without_port))
         return true;
     /* Over a network or behind a proxy, programs come by all kinds of names. */
     const bool reached_by_name = s->allow_anonymous || strncmp(s->listen, "unix:", 5) == 0;
@@ -91,12 +145,12 @@ static bool is_own_host(const sm_exchange *exchange, const char *host, bool from
 }
 
 static bool check_page(sm_exchange *exchange) {
-    const char *host = sm_exchange_header(exchange, "Host"),
-               *origin = sm_exchange_header(exchange, "Origin");
-    const char *site = sm_exchange_header(exchange, "Sec-Fetch-Site"),
+    const char *host = sm_head_value(&exchange->head, SM_HOST),
+               *origin = sm_head_value(&exchange->head, SM_ORIGIN);
+    const char *site = sm_head_value(&exchange->head, SM_FETCH_SITE),
                *place = strstr(origin, "://");
-    const char *page = sm_exchange_header(exchange, "Referer"), *page_host = strstr(page, "://");
-    const bool friendly = *origin && is_friendly(exchange, origin);
+    const char *page = sm_head_value(&exchange->head, SM_REFERER), *page_host = strstr(page, "://");
+    const bool friendly = *origin && is_friendly(exchange, sm_phrase_of(origin));
     if (!is_own_host(exchange, host, !friendly && (*origin || *site || *page))) {
         sm_error error;
         sm_error_set(
@@ -112,20 +166,20 @@ static bool check_page(sm_exchange *exchange) {
                (place && strcasecmp(place + 3, host) == 0) || refuse_origin(exchange, origin);
     /* An <img> sends no Origin. */
     const bool embedded = ends_with(site, strlen(site), "-site") &&
-                          strcmp(sm_exchange_header(exchange, "Sec-Fetch-Dest"), "document") != 0;
+                          strcmp(sm_head_value(&exchange->head, SM_FETCH_DEST), "document") != 0;
     return !embedded ||
-           is_listed(exchange->service->settings->cors_origins, page,
-                     page_host ? page_host + 3 - page + strcspn(page_host + 3, "/") : 0) ||
+           is_friendly(exchange, (sm_phrase){page, page_host ? page_host + 3 - page +
+                                                                   strcspn(page_host + 3, "/")
+                                                             : 0}) ||
            refuse_origin(exchange, "");
 }
 
 /* With them */
 
 static bool check_key(sm_exchange *exchange, sm_access access) {
-    static const char scheme[] = "Bearer ";
-    const char *given = sm_exchange_header(exchange, "Authorization");
-    const bool bearer = strncasecmp(given, scheme, strlen(scheme)) == 0;
-    const char *key = bearer ? given + strlen(scheme) + strspn(given + strlen(scheme), " ") : "";
+    sm_phrase given = sm_phrase_of(sm_head_value(&exchange->head, SM_AUTHORIZATION));
+    const bool bearer = sm_phrase_is(sm_take_until(&given, ' '), "Bearer");
+    const char *key = bearer ? sm_trimmed(given).text : "";
     sm_error error = {SM_FORBIDDEN, "this key is read-only, and cannot change libraries"};
     if (!sm_keys_check(exchange->service->keys,
                        (sm_bytes){(const uint8_t *)key, strcspn(key, " \t")}, &exchange->caller)) {

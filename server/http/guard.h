@@ -4,7 +4,7 @@
 
 #include "server/http/routes.h"
 
-/* Checks the spelling of `cors_origins`. */
+/* Checks the spelling of `cors_origins`, and of `allowed_hosts`. */
 bool sm_check_origins(const sm_settings *settings, sm_error *error);
 
 /* Adds the reply's CORS headers. Returns whether this was a preflight, which is then answered. */

@@ -11,21 +11,40 @@
  * takes up to 80 times the size of such text. */
 enum { MOST_STRUCTURE = 2 << 20 };
 
-static size_t structure_size(sm_bytes body) {
-    size_t size = 0;
-    const uint8_t *at = body.data, *const end = at + body.size;
-    for (; at < end && size <= MOST_STRUCTURE; at++, size++) {
-        for (bool open = *at == '"'; open;) {
-            const uint8_t *quote = memchr(at + 1, '"', end - at - 1), *escapes = quote;
-            if (!quote)
-                return size;
-            while (escapes[-1] == '\\')
-                escapes--;
-            open = (quote - escapes) % 2;
-            at = quote;
-        }
+/* Gives jansson the body a piece at a time, so that it can be stopped. */
+typedef struct {
+    sm_bytes rest;
+    const sm_watch *watch;
+    size_t structure;
+    bool quoted, escaped;
+} feeder;
+
+static void count_structure(feeder *f, const uint8_t *piece, size_t size) {
+    if (f->quoted && !f->escaped && !memchr(piece, '"', size) && !memchr(piece, '\\', size))
+        return;
+    for (size_t i = 0; i < size; i++) {
+        f->structure += !f->quoted;
+        f->quoted ^= piece[i] == '"' && !f->escaped;
+        f->escaped = f->quoted && piece[i] == '\\' && !f->escaped;
     }
+}
+
+static size_t feed(void *piece, size_t room, void *context) {
+    feeder *f = context;
+    const size_t size = SM_MIN(room, f->rest.size);
+    if (f->structure > MOST_STRUCTURE || sm_watch_is_over(f->watch))
+        return 0;
+    count_structure(f, memcpy(piece, f->rest.data, size), size);
+    f->rest = sm_skip(f->rest, size);
     return size;
+}
+
+static bool check_fed(const feeder *f, sm_error *error) {
+    return sm_watch_check(f->watch, error) &&
+           (f->structure <= MOST_STRUCTURE ||
+            sm_fail(error, SM_BODY_TOO_LARGE,
+                    "the JSON has over %d MiB outside its strings; send files as base64 strings",
+                    MOST_STRUCTURE >> 20));
 }
 
 /* Writes a value as a query would have it. Elements are joined by commas, and those of an inner
@@ -115,25 +134,22 @@ static bool read_members(sm_form *form, json_t *object, sm_error *error) {
     return true;
 }
 
-bool sm_form_read_json(sm_form *form, sm_bytes body, sm_error *error) {
-    if (sm_has_at(body, 0, "\xef\xbb\xbf"))
-        body = sm_skip(body, 3);
-    if (structure_size(body) > MOST_STRUCTURE)
-        return sm_fail(error, SM_BODY_TOO_LARGE,
-                       "the JSON has over %d MiB outside its strings; send files as base64 strings",
-                       MOST_STRUCTURE >> 20);
-    json_error_t why;
-    json_t *root =
-        json_loadb((const char *)body.data, body.size,
-                   JSON_REJECT_DUPLICATES | JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &why);
+static bool check_root(const json_t *root, const json_error_t *why, sm_error *error) {
     if (!root)
         return sm_fail(error, SM_BAD_REQUEST, "the body is not valid JSON: %s (line %d, column %d)",
-                       why.text, why.line, why.column);
+                       why->text, why->line, why->column);
+    return json_is_object(root) ||
+           sm_fail(error, SM_BAD_REQUEST,
+                   "the JSON body must be an object, such as {\"image\":\"BASE64\"}");
+}
+
+bool sm_form_read_json(sm_form *form, sm_bytes body, sm_error *error) {
+    feeder f = {sm_has_at(body, 0, "\xef\xbb\xbf") ? sm_skip(body, 3) : body, .watch = form->watch};
+    json_error_t why;
+    json_t *root = json_load_callback(
+        feed, &f, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &why);
     const bool ok =
-        json_is_object(root)
-            ? read_members(form, root, error)
-            : sm_fail(error, SM_BAD_REQUEST,
-                      "the JSON body must be an object, such as {\"image\":\"BASE64\"}");
+        check_fed(&f, error) && check_root(root, &why, error) && read_members(form, root, error);
     json_decref(root);
     return ok;
 }

@@ -7,7 +7,14 @@
 
 #include "server/codecs/bytes.h"
 
-enum { LONGEST_BOUNDARY = 200, LONGEST_HEADER = 8192, LONGEST_VALUE = 1024, WINDOW = 4 << 20 };
+enum { LONGEST_BOUNDARY = 200, LONGEST_HEADER = 8192, LONGEST_VALUE = 1024, MOST_LINES = 1024 };
+enum { WINDOW = 4 << 20 };
+
+typedef struct {
+    sm_bytes rest;
+    const sm_spool *source;
+    const sm_watch *watch;
+} splitter;
 
 /* Copies a parameter's value, quoted or not, as far as it fits, and returns what follows. */
 static const char *take_value(const char *at, char value[LONGEST_VALUE]) {
@@ -64,7 +71,7 @@ static bool take_headers(sm_bytes *part, char disposition[LONGEST_HEADER]) {
     static const char wanted[] = "content-disposition";
     bool inside = false;
     size_t length = 0;
-    while (part->size > 0) {
+    for (int lines = 0; part->size > 0; lines++) {
         const char *line = (const char *)part->data;
         const char *newline = memchr(line, '\n', SM_MIN(part->size, LONGEST_HEADER));
         const size_t taken = newline ? (size_t)(newline + 1 - line) : part->size;
@@ -76,7 +83,8 @@ static bool take_headers(sm_bytes *part, char disposition[LONGEST_HEADER]) {
             break;
         if (*line != ' ' && *line != '\t') /* those continue the header before */
             inside = size >= sizeof wanted && strncasecmp(line, wanted, sizeof wanted - 1) == 0;
-        if (taken > LONGEST_HEADER || (inside && length + size >= LONGEST_HEADER))
+        if (lines == MOST_LINES || taken > LONGEST_HEADER ||
+            (inside && length + size >= LONGEST_HEADER))
             return false;
         if (inside) {
             memcpy(disposition + length, line, size);
@@ -91,9 +99,9 @@ static bool visit_part(sm_bytes part, sm_part_visitor *visit, void *context, sm_
     char disposition[LONGEST_HEADER], name[LONGEST_VALUE], filename[LONGEST_VALUE];
     if (!take_headers(&part, disposition))
         return sm_fail(error, SM_BAD_REQUEST,
-                       "a multipart part has a header of over %d bytes, or no empty line after its "
-                       "headers",
-                       LONGEST_HEADER);
+                       "a multipart part has a header of over %d bytes, over %d headers, or no "
+                       "empty line after them",
+                       LONGEST_HEADER, MOST_LINES);
     const bool extended = find_parameter(disposition, "filename*", filename);
     if (extended)
         decode_extended(filename);
@@ -103,17 +111,19 @@ static bool visit_part(sm_bytes part, sm_part_visitor *visit, void *context, sm_
     return visit(context, &found, error);
 }
 
-/* Searches a window at a time, so that a spooled body is never all in memory. */
-static const uint8_t *search(sm_bytes bytes, const char *text, const sm_spool *source) {
+/* Searches a window at a time, so that a spooled body is never all in memory. It finds nothing once
+ * the watch is over. */
+static const uint8_t *search(const splitter *s, const char *text) {
     const size_t length = strlen(text);
-    for (;; bytes = sm_skip(bytes, WINDOW)) {
+    for (sm_bytes bytes = s->rest; !sm_watch_is_over(s->watch); bytes = sm_skip(bytes, WINDOW)) {
         const uint8_t *found =
             memmem(bytes.data, SM_MIN(bytes.size, WINDOW + length), text, length);
-        if (source && (!found || (uintptr_t)found / WINDOW != (uintptr_t)bytes.data / WINDOW))
-            sm_spool_forget(source);
+        if (!found || (uintptr_t)found / WINDOW != (uintptr_t)bytes.data / WINDOW)
+            sm_spool_forget(s->source);
         if (found || bytes.size <= WINDOW)
             return found;
     }
+    return NULL;
 }
 
 /* `delimiter` is a newline, two dashes and the boundary. Returns how many bytes after one finish
@@ -122,23 +132,23 @@ static ptrdiff_t rest_of_line(sm_bytes after) {
     if (sm_has_at(after, 0, "--"))
         return 0;
     size_t at = 0;
-    while (at < after.size && (after.data[at] == ' ' || after.data[at] == '\t'))
+    while (at < SM_MIN(after.size, LONGEST_HEADER) &&
+           (after.data[at] == ' ' || after.data[at] == '\t'))
         at++;
     at += sm_has_at(after, at, "\r");
     return sm_has_at(after, at, "\n") ? (ptrdiff_t)at + 1 : -1;
 }
 
-/* Cuts `rest` at its next delimiter. Returns as rest_of_line does, with -1 for none. */
-static ptrdiff_t take_part(sm_bytes *rest, const char *delimiter, const sm_spool *source,
-                           sm_bytes *part) {
+/* Cuts the rest at its next delimiter. Returns as rest_of_line does, with -1 for none. */
+static ptrdiff_t take_part(splitter *s, const char *delimiter, sm_bytes *part) {
     const size_t length = strlen(delimiter);
-    *part = *rest;
-    for (const uint8_t *found; (found = search(*rest, delimiter, source));) {
-        *rest = sm_skip(*rest, found + length - rest->data);
-        const ptrdiff_t tail = rest_of_line(*rest);
+    *part = s->rest;
+    for (const uint8_t *found; (found = search(s, delimiter));) {
+        s->rest = sm_skip(s->rest, found + length - s->rest.data);
+        const ptrdiff_t tail = rest_of_line(s->rest);
         if (tail >= 0) {
             part->size = found - part->data;
-            *rest = sm_skip(*rest, tail);
+            s->rest = sm_skip(s->rest, tail);
             return tail;
         }
     }
@@ -146,7 +156,7 @@ static ptrdiff_t take_part(sm_bytes *rest, const char *delimiter, const sm_spool
 }
 
 bool sm_each_part(const char *content_type, sm_bytes body, const sm_spool *source,
-                  sm_part_visitor *visit, void *context, sm_error *error) {
+                  const sm_watch *watch, sm_part_visitor *visit, void *context, sm_error *error) {
     char boundary[LONGEST_VALUE], delimiter[LONGEST_VALUE + 4];
     if (!find_parameter(content_type, "boundary", boundary) || !*boundary ||
         strlen(boundary) > LONGEST_BOUNDARY)
@@ -156,14 +166,17 @@ bool sm_each_part(const char *content_type, sm_bytes body, const sm_spool *sourc
     snprintf(delimiter, sizeof delimiter, "\r\n--%s", boundary);
 
     /* The first delimiter needs no newline before it, and shows which newline the body uses. */
+    splitter s = {body, source, watch};
     sm_bytes part;
-    ptrdiff_t tail = take_part(&body, delimiter + 2, source, &part);
-    const bool bare_newlines = tail > 0 && body.data[-2] != '\r';
+    ptrdiff_t tail = take_part(&s, delimiter + 2, &part);
+    const bool bare_newlines = tail > 0 && s.rest.data[-2] != '\r';
     while (tail > 0) {
-        tail = take_part(&body, delimiter + bare_newlines, source, &part);
+        tail = take_part(&s, delimiter + bare_newlines, &part);
         if (tail >= 0 && !visit_part(part, visit, context, error))
             return false;
     }
+    if (!sm_watch_check(watch, error))
+        return false;
     return tail == 0 ||
            sm_fail(error, SM_BAD_REQUEST,
                    "the multipart body has no closing boundary `--%.80s--`; send the whole body",

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "server/http/fields.h"
+
 enum { FORMAT, QUALITY, COMPRESSION, COLOUR, EMBED };
 enum { FAST, SMALL };
 
@@ -32,6 +34,7 @@ const sm_param sm_output_params[] = {
                .choices = embeddings},
     {0},
 };
+_Static_assert(SM_COUNT(sm_output_params) - 1 <= SM_MAX_PARAMS, "raise SM_MAX_PARAMS");
 
 bool sm_output_set(sm_args *output, int index, const char *text, sm_error *error) {
     static const char *const aliases[][2] = {
@@ -42,27 +45,39 @@ bool sm_output_set(sm_args *output, int index, const char *text, sm_error *error
     return sm_args_set(output, index, text, error);
 }
 
+/* 3 for a range that names the type, 2 for its family, 1 for anything, and 0 for another. */
+static int closeness_of(sm_phrase range, const char *type) {
+    const size_t family = strcspn(type, "/") + 1;
+    if (range.length == 0 || range.text[range.length - 1] != '*')
+        return sm_phrase_is(range, type) ? 3 : 0;
+    return range.length == family + 1 && strncasecmp(range.text, type, family) == 0
+               ? 2
+               : *range.text == '*';
+}
+
+static double weight_of(sm_phrase parameters) {
+    while (parameters.length > 0) {
+        sm_phrase parameter = sm_take_until(&parameters, ';');
+        if (sm_phrase_is(sm_take_until(&parameter, '='), "q"))
+            return strtod(parameter.text, NULL);
+    }
+    return 1;
+}
+
 /* How much an Accept header wants a media type, by its most specific range (RFC 9110, 12.5.1).
  * Among equal weights, a type that is named beats one that a wildcard covers, and an earlier one a
  * later. 0 is not at all. */
 static double appeal(const char *accept, const char *type) {
-    const size_t family = strcspn(type, "/") + 1;
     double best = 0;
     int closest = 0, position = 0;
-    for (const char *at = accept; *(at += strspn(at, ", \t")); position++) {
-        const size_t length = strcspn(at, ";, \t"), whole = strcspn(at, ",");
-        const bool any = length > 0 && at[length - 1] == '*';
-        const int closeness = length == strlen(type) && strncasecmp(at, type, length) == 0 ? 3
-                              : any && length == family + 1 && strncasecmp(at, type, family) == 0
-                                  ? 2
-                                  : any && *at == '*';
-        const char *weight = memmem(at, whole, "q=", 2);
-        const double q = weight ? strtod(weight + 2, NULL) : 1;
+    for (sm_phrase rest = sm_phrase_of(accept); rest.length > 0; position++) {
+        sm_phrase member = sm_take_until(&rest, ',');
+        const int closeness = closeness_of(sm_take_until(&member, ';'), type);
         if (closeness > closest) {
+            const double q = weight_of(member);
             closest = closeness;
             best = q > 0 ? q + 1e-4 * closeness - 1e-7 * SM_MIN(position, 100) : 0;
         }
-        at += whole;
     }
     return best;
 }

@@ -68,7 +68,7 @@ static void serve(sm_exchange *exchange, const web_file *file) {
     }
     char tag[32];
     snprintf(tag, sizeof tag, "\"%zx-%08x\"", size, libdeflate_crc32(0, file->start, size));
-    const char *held = sm_exchange_header(exchange, "If-None-Match");
+    const char *held = sm_head_value(&exchange->head, SM_IF_NONE_MATCH);
     reply->status = strstr(held, tag) || strcmp(held, "*") == 0 ? 304 : 200;
     reply->content_type = file->type;
     sm_reply_header(reply, "ETag", "%s", tag);

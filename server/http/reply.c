@@ -53,19 +53,36 @@ int sm_problem_status(sm_code code) {
     return problems[code].status;
 }
 
-void sm_reply_header(sm_reply *reply, const char *name, const char *format, ...) {
-    char value[4096];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(value, sizeof value, format, arguments);
-    va_end(arguments);
-    char *copy =
-        reply->header_count < SM_REPLY_HEADERS ? malloc(strlen(name) + strlen(value) + 2) : NULL;
+bool sm_check_problems(sm_error *error) {
+    for (int code = 0; code < SM_CODE_COUNT; code++)
+        if (!problems[code].name)
+            return sm_fail(error, SM_INTERNAL, "the table of problems lacks the code %d", code);
+    return true;
+}
+
+static void add_header(sm_reply *reply, const char *name, const char *value) {
+    sm_reply_field *headers = realloc(reply->headers, (reply->header_count + 1) * sizeof *headers);
+    if (!headers)
+        return;
+    reply->headers = headers;
+    char *copy = malloc(strlen(name) + strlen(value) + 2);
     if (!copy)
         return;
-    reply->headers[reply->header_count].name = copy;
-    reply->headers[reply->header_count++].value = copy = stpcpy(copy, name) + 1;
+    headers[reply->header_count].name = copy;
+    headers[reply->header_count++].value = copy = stpcpy(copy, name) + 1;
     stpcpy(copy, value);
+}
+
+void sm_reply_header(sm_reply *reply, const char *name, const char *format, ...) {
+    char *value;
+    va_list arguments;
+    va_start(arguments, format);
+    const bool written = vasprintf(&value, format, arguments) >= 0;
+    va_end(arguments);
+    if (!written)
+        return;
+    add_header(reply, name, value);
+    free(value);
 }
 
 static bool set_json(sm_reply *reply, int status, const char *content_type, json_t *value) {
@@ -98,6 +115,7 @@ void sm_reply_clear(sm_reply *reply) {
     sm_buffer_free(&reply->body);
     for (int i = 0; i < reply->header_count; i++)
         free(reply->headers[i].name);
+    free(reply->headers);
     *reply = (sm_reply){0};
 }
 

@@ -5,7 +5,9 @@
 
 #include "kernels/base/host.h"
 
-enum { SM_REPLY_HEADERS = 16 };
+typedef struct {
+    char *name, *value; /* in one block */
+} sm_reply_field;
 
 /* All zero is no reply yet. */
 typedef struct {
@@ -13,9 +15,7 @@ typedef struct {
     sm_code problem; /* SM_OK unless it is one */
     const char *content_type;
     sm_buffer body;
-    struct {
-        char *name, *value; /* in one block */
-    } headers[SM_REPLY_HEADERS];
+    sm_reply_field *headers;
     int header_count;
 } sm_reply;
 
@@ -30,6 +30,9 @@ void sm_reply_problem(sm_reply *reply, const sm_error *error);
 /* Its `code`; NULL for SM_OK. */
 const char *sm_problem_name(sm_code code);
 int sm_problem_status(sm_code code);
+
+/* Fails if a code has no name and status. */
+bool sm_check_problems(sm_error *error);
 
 void sm_reply_clear(sm_reply *reply);
 

@@ -2,20 +2,28 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "kernels/base/clock.h"
+#include "server/http/fields.h"
 #include "server/http/guard.h"
 #include "server/http/metrics.h"
 #include "server/http/record.h"
 
 enum {
-    ON_TRUST = 16 << 20,      /* set aside for a body before any of it has come */
+    TRUSTED_SHARE = 8,        /* one part in so many of the host pool may wait for bodies */
+    GROWTH = 16,              /* of a body's memory, where that share is taken */
     MOST_DISCARDED = 1 << 30, /* read past max_body, so that the sender sees its 413 */
     JSON_COPIES = 3,          /* of a body, while it is parsed */
 };
 
+static void repay_trust(sm_request *r, size_t size) {
+    size = SM_MIN(size, r->on_trust);
+    r->exchange.service->on_trust -= size;
+    r->on_trust -= size;
+}
+
 static void drop_body(sm_request *r) {
+    repay_trust(r, r->on_trust);
     sm_spool_clear(&r->exchange.body);
     r->exchange.service->uploads -= r->in_memory;
     r->exchange.service->spooled -= r->on_disk;
@@ -81,50 +89,96 @@ static bool screen(sm_request *r, sm_error *error) {
            check_uploads(r, spooled ? 0 : r->announced, error);
 }
 
-/* With none, the reply is filled in. */
-static const sm_route *find_route(sm_request *r) {
-    if (!*r->client->bad_escape)
-        return sm_find_route(&r->exchange);
+static bool check_target(const sm_client *client, sm_error *error) {
+    if (client->long_query)
+        return sm_fail(error, SM_BAD_REQUEST,
+                       "the query has over %d arguments or %d KiB; give each parameter once, and "
+                       "send long ones in the body",
+                       SM_MOST_ARGUMENTS, SM_LONGEST_TARGET >> 10);
+    return !*client->bad_escape ||
+           sm_fail(error, SM_BAD_REQUEST,
+                   "the path cannot have `%s`; no name holds a slash or a zero byte, and a percent "
+                   "sign is sent as %%25",
+                   client->bad_escape);
+}
+
+/* Finds its route and lets it in, or fills in the reply. */
+static void greet(sm_request *r) {
+    sm_exchange *exchange = &r->exchange;
     sm_error error;
-    sm_error_set(&error, SM_BAD_REQUEST,
-                 "the path cannot have `%s`; no name holds a slash or a zero byte, and a percent "
-                 "sign is sent as %%25",
-                 r->client->bad_escape);
-    sm_reply_problem(&r->exchange.reply, &error);
-    return NULL;
+    if (sm_meet_origin(exchange))
+        return;
+    if (!check_target(r->client, &error) ||
+        ((r->route = sm_find_route(exchange)) && sm_let_in(exchange, r->route->access) &&
+         !screen(r, &error)))
+        sm_reply_problem(&exchange->reply, &error);
 }
 
 /* A reply that is known before the body has come still waits for it, since most clients read
- * nothing until they have sent everything. One that asked first is told at once. */
-bool sm_request_begin(sm_request *r) {
+ * nothing until they have sent everything. One that asked first is told at once, and so is one
+ * whose head is unsound; libmicrohttpd then closes the connection. */
+bool sm_request_begin(sm_request *r, const char *version) {
     sm_exchange *exchange = &r->exchange;
     sm_error error;
+    const bool sound =
+        sm_head_read(&exchange->head, exchange->connection, version, &exchange->path, &error);
     r->began = sm_now();
     snprintf(r->method, sizeof r->method, "%s", exchange->method);
     r->limit = exchange->service->settings->max_body;
-    r->announced = strtoull(sm_exchange_header(exchange, "Content-Length"), NULL, 10);
+    r->announced = strtoull(sm_head_value(&exchange->head, SM_CONTENT_LENGTH), NULL, 10);
     exchange->service->open++;
     sm_client_enter(r->client, SM_RECEIVING, 0);
     sm_exchange_begin(exchange);
-    r->route = sm_meet_origin(exchange) ? NULL : find_route(r);
-    if (r->route && sm_let_in(exchange, r->route->access) && !screen(r, &error))
+    if (sound)
+        greet(r);
+    else
         sm_reply_problem(&exchange->reply, &error);
-    const bool asked = strcasecmp(sm_exchange_header(exchange, "Expect"), "100-continue") == 0;
-    return !exchange->reply.status || (!asked && r->announced <= r->limit + MOST_DISCARDED) ||
-           send_reply(r);
+    const bool asked = sm_list_has(sm_head_value(&exchange->head, SM_EXPECT), "100-continue");
+    return !exchange->reply.status ||
+           (sound && !asked && r->announced <= r->limit + MOST_DISCARDED) || send_reply(r);
+}
+
+static bool take_on_trust(sm_request *r) {
+    sm_service *service = r->exchange.service;
+    r->on_trust = r->announced - r->exchange.body.size;
+    if ((service->on_trust += r->on_trust) > service->settings->host_pool / TRUSTED_SHARE)
+        repay_trust(r, r->on_trust);
+    return r->on_trust > 0;
+}
+
+/* A body gets all the room that it announced, and so is never moved, while few bytes are awaited.
+ * Otherwise its room follows what has come, in steps that end at the announced size. */
+static bool make_room(sm_request *r) {
+    sm_spool *body = &r->exchange.body;
+    if (body->folder || r->announced == 0 || r->received <= body->memory.capacity)
+        return true;
+    size_t room = r->announced;
+    if (!take_on_trust(r))
+        while (room / GROWTH >= r->received)
+            room /= GROWTH;
+    return sm_buffer_reserve(&body->memory, room);
+}
+
+/* JSON is parsed in memory, even from the disk, unless it is too large to be parsed at all. */
+static size_t memory_for_body(const sm_request *r) {
+    const sm_spool *body = &r->exchange.body;
+    const size_t parsed = SM_MIN(body->size, r->exchange.service->settings->max_body);
+    return body->memory.size + (r->is_json ? (JSON_COPIES - 1) * parsed : 0);
 }
 
 static bool store_chunk(sm_request *r, const char *data, size_t size, sm_error *error) {
     sm_service *service = r->exchange.service;
     sm_spool *body = &r->exchange.body;
-    const size_t room = r->received <= ON_TRUST ? SM_MIN(r->announced, ON_TRUST) : r->announced;
-    if (!body->folder && !sm_buffer_reserve(&body->memory, room))
+    if (!make_room(r))
         return sm_fail_memory(error);
     if (!sm_spool_append(body, data, size, error))
         return false;
-    const size_t held =
-        body->memory.size * (strcasestr(r->exchange.content_type, "json") ? JSON_COPIES : 1);
-    const size_t more = SM_MAX(held, r->in_memory) - r->in_memory, filed = body->folder ? size : 0;
+    if (body->size - size <= SM_TELLING_BYTES)
+        r->is_json =
+            sm_body_kind_of(r->exchange.content_type, sm_spool_bytes(body)) == SM_JSON_BODY;
+    const size_t more = SM_MAX(memory_for_body(r), r->in_memory) - r->in_memory;
+    const size_t filed = body->folder ? size : 0;
+    repay_trust(r, size);
     r->in_memory += more;
     r->on_disk += filed;
     service->uploads += more;

@@ -4,6 +4,9 @@
 
 #include "server/http/routes.h"
 
+/* A query must leave room for the headers and the reply in its connection's memory. */
+enum { SM_MOST_ARGUMENTS = 256, SM_LONGEST_TARGET = 160 << 10 };
+
 typedef struct {
     sm_exchange exchange;
     sm_client *client;
@@ -11,12 +14,12 @@ typedef struct {
     char method[8];        /* a copy, for the log */
     double began;
     size_t limit, announced, received;
-    size_t in_memory, on_disk; /* what its body counts for in the service */
+    size_t in_memory, on_disk, on_trust; /* what its body counts for in the service */
     size_t reply_size;
-    bool handled, sent;
+    bool is_json, handled, sent;
 } sm_request;
 
-bool sm_request_begin(sm_request *r);
+bool sm_request_begin(sm_request *r, const char *version);
 bool sm_request_receive(sm_request *r, const char *data, size_t size);
 
 /* When the body is whole, and again after a suspended connection is resumed. */

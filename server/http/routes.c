@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-const sm_route sm_routes[SM_MOST_ROUTES] = {
+const sm_route sm_routes[] = {
     {"POST", "/v1/ops/*", sm_handle_op, SM_READS, false},
     {"POST", "/v1/pipeline", sm_handle_pipeline, SM_READS, false},
     {"GET", "/v1/ops/*", sm_describe_op, SM_READS, false},
@@ -25,7 +25,20 @@ const sm_route sm_routes[SM_MOST_ROUTES] = {
     {"GET", "/openapi.json", sm_describe_api, SM_PUBLIC, false},
     {"GET", "/", sm_serve_page, SM_PUBLIC, false},
     {"GET", "/web/*", sm_serve_asset, SM_PUBLIC, false},
+    {0},
 };
+_Static_assert(SM_COUNT(sm_routes) - 1 <= SM_MOST_ROUTES, "raise SM_MOST_ROUTES");
+
+bool sm_check_routes(sm_error *error) {
+    for (const sm_route *route = sm_routes; route->path; route++) {
+        int stars = 0;
+        for (const char *at = route->path; *at; at++)
+            stars += *at == '*';
+        if (stars > SM_MOST_SUBJECTS)
+            return sm_fail(error, SM_INTERNAL, "raise SM_MOST_SUBJECTS for %s", route->path);
+    }
+    return true;
+}
 
 /* A slash at the end is ignored. */
 static bool matches(const char *pattern, sm_exchange *exchange) {

@@ -16,7 +16,10 @@ typedef struct {
 enum { SM_MOST_ROUTES = 32 };
 
 /* Ends with a NULL path. */
-extern const sm_route sm_routes[SM_MOST_ROUTES];
+extern const sm_route sm_routes[];
+
+/* Fails if a route has more stars than an exchange has subjects. */
+bool sm_check_routes(sm_error *error);
 
 /* The route for an exchange's method and path, whose `subjects` it sets. With none, the reply is
  * filled in. */

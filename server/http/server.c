@@ -49,26 +49,44 @@ static sm_client *client_of(struct MHD_Connection *connection) {
     return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 }
 
-/* The only sight of a path before libmicrohttpd decodes it. After that, %2F would part segments,
- * and %00 or half an escape would end the path early, so that it named something else. */
-static void *on_target(void *context, const char *target, struct MHD_Connection *connection) {
-    (void)context;
-    sm_client *client = client_of(connection);
-    if (!client || !target)
-        return NULL;
+/* Once decoded, %2F would part segments, and %00 or half an escape would end the path early, so
+ * that it named something else. */
+static void note_bad_escape(sm_client *client, const char *target) {
     const char *at = target + strcspn(target, "%?");
     while (*at == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]) &&
            strncasecmp(at, "%2F", 3) != 0 && strncmp(at, "%00", 3) != 0)
         at += 1 + strcspn(at + 1, "%?");
     snprintf(client->bad_escape, sizeof client->bad_escape, "%.*s",
              (int)SM_MIN(strcspn(at, "?"), 3), at);
+}
+
+/* When a query's arguments outgrow the connection's memory, version 0.9.75 never answers. The
+ * target lies in its read buffer, and it splits what we leave there. */
+static void drop_long_query(sm_client *client, const char *target) {
+    char *query = strchr(target, '?');
+    int arguments = 0;
+    for (const char *at = query; at; at = strchr(at + 1, '&'))
+        arguments++;
+    client->long_query =
+        query && query[1] && (arguments > SM_MOST_ARGUMENTS || strlen(target) > SM_LONGEST_TARGET);
+    if (client->long_query)
+        query[1] = '\0';
+}
+
+/* The only sight of a target before libmicrohttpd splits and decodes it. */
+static void *on_target(void *context, const char *target, struct MHD_Connection *connection) {
+    (void)context;
+    sm_client *client = client_of(connection);
+    if (client && target) {
+        note_bad_escape(client, target);
+        drop_long_query(client, target);
+    }
     return NULL;
 }
 
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
                                   const char *method, const char *version, const char *data,
                                   size_t *size, void **slot) {
-    (void)version;
     sm_request *r = *slot;
     bool ok;
     if (!r) {
@@ -81,7 +99,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
                            .connection = connection,
                            .watch = &client->watch},
                           .client = client};
-        ok = sm_request_begin(r);
+        ok = sm_request_begin(r, version);
     } else {
         ok = r->sent || (*size ? sm_request_receive(r, data, *size) : sm_request_respond(r));
     }
@@ -141,7 +159,8 @@ sm_server *sm_server_open(sm_service *service, const sm_tls *tls, sm_error *erro
     *server = (sm_server){service, .connection_limit = connection_limit(service->settings)};
     service->clients = (sm_clients){(double)service->settings->timeout, tls->key,
                                     .lock = PTHREAD_MUTEX_INITIALIZER};
-    if ((service->metrics = sm_metrics_open()) &&
+    if (sm_check_routes(error) && sm_check_problems(error) &&
+        (service->metrics = sm_metrics_open()) &&
         (service->storage =
              sm_pool_open("storage", SM_MOST_INTAKES + 1, (sm_pool_hooks){0}, error)) &&
         (server->daemon = start_daemon(server, tls)) &&

@@ -56,7 +56,8 @@ static bool read_settings(upload *u, sm_body_kind kind, sm_error *error) {
     const sm_exchange *exchange = u->exchange;
     const sm_bytes body = sm_spool_bytes(&exchange->body);
     if (kind == SM_MULTIPART_BODY)
-        return sm_each_part(exchange->content_type, body, &exchange->body, take_setting, u, error);
+        return sm_each_part(exchange->content_type, body, &exchange->body, exchange->watch,
+                            take_setting, u, error);
     if (kind == SM_JSON_BODY && body.size > exchange->service->settings->max_body)
         return sm_fail(error, SM_BODY_TOO_LARGE,
                        "the JSON is larger than max_body allows; send an archive as the body");
@@ -67,7 +68,8 @@ static bool read_files(upload *u, sm_body_kind kind, const char *name, sm_error 
     const sm_exchange *exchange = u->exchange;
     const sm_bytes body = sm_spool_bytes(&exchange->body);
     if (kind == SM_MULTIPART_BODY) {
-        sm_each_part(exchange->content_type, body, &exchange->body, take_part, u, error);
+        sm_each_part(exchange->content_type, body, &exchange->body, exchange->watch, take_part, u,
+                     error);
     } else if (kind == SM_RAW_BODY && body.size > 0) {
         u->files++;
         sm_intake_add(u->intake, name, body, &exchange->body, true);

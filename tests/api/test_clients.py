@@ -14,7 +14,7 @@ import pytest
 
 from tests.support.daemon import Daemon
 
-from .images import assert_problem, png
+from .images import assert_problem, assert_same, noise, npy, pixels, png
 from .jobs import SMALL, WIDE, jobs_in, slow, state, submit, under_way, wait_until
 
 LARGE_REPLY = "/v1/ops/resize?width=4000&filter=nearest&format=npy"
@@ -40,7 +40,10 @@ def test_work_whose_client_has_left_is_dropped():
     ("start", "answer"),
     [
         (b"GET /healthz HTTP/1.1\r\nX: ", b""),
-        (b"POST /v1/ops/erode HTTP/1.1\r\nContent-Length: 99999\r\n\r\n", b"HTTP/1.1 408"),
+        (
+            b"POST /v1/ops/erode HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99999\r\n\r\n",
+            b"HTTP/1.1 408",
+        ),
     ],
 )
 def test_a_trickle_is_cut_off(start, answer):
@@ -105,6 +108,44 @@ def announced(daemon, target, size):
     return closing(upload)
 
 
+def begun(daemon, start, size, headers=None, target="/v1/ops/erode"):
+    upload = daemon.connect()
+    upload.request("POST", target, start, {"Content-Length": str(size), **(headers or {})})
+    return closing(upload)
+
+
+def test_memory_follows_the_bytes_that_have_come():
+    """Without a pool to speak of, whatever is set aside shows in the address space."""
+    image = noise((1500, 1500))
+    flags = ("--devices=cpu", "--threads=2", "--host-pool=16M", "--max-memory=1G")
+    with Daemon(*flags) as daemon, ExitStack() as uploads:
+        before = daemon.memory("VmData")
+        for size in [1 << 20, 200 << 20] * 50:
+            uploads.enter_context(begun(daemon, bytes(32), size))
+        wait_until(lambda: daemon.metrics()["memory_uploads_bytes"] == 100 * 32)
+        assert daemon.memory("VmData") - before < 300
+        assert_same(pixels(daemon.op("erode", npy(image), size=1)), image)
+
+
+@pytest.mark.parametrize(
+    ("start", "content_type", "copies"),
+    [
+        (b'{"image": "', "application/json", 3),
+        (b'{"image": "', None, 3),
+        (b"\xef\xbb\xbf\n {", "application/x-www-form-urlencoded", 3),
+        (SMALL, "application/json", 1),
+        (b"--json", "multipart/form-data; boundary=json", 1),
+    ],
+    ids=["labelled", "unlabelled", "as curl sends it", "a picture", "a form"],
+)
+@pytest.mark.parametrize("target", ["/v1/ops/erode", "/v1/libraries/a/tiles"])
+def test_a_body_is_counted_as_what_it_is(cpu, target, start, content_type, copies):
+    headers = {"Content-Type": content_type} if content_type else {}
+    with begun(cpu, start.ljust(5000, b"A"), 9000, headers, target):
+        wait_until(lambda: cpu.metrics()["memory_uploads_bytes"] == copies * 5000)
+    wait_until(lambda: cpu.metrics()["memory_uploads_bytes"] == 0)
+
+
 @pytest.mark.parametrize("target", ["/v1/ops/erode", "/v1/libraries/late/tiles"])
 def test_a_drain_waits_for_a_body_that_has_begun(target):
     with Daemon("--devices=cpu") as daemon, announced(daemon, target, len(SMALL)) as upload:
@@ -141,6 +182,24 @@ def test_silent_and_refused_clients_cannot_prolong_a_drain():
 def test_a_slow_encoder_stops_at_the_deadline():
     with Daemon("--devices=cpu", "--timeout=500ms") as daemon:
         reply = daemon.op("resize", SMALL, width=3000, format="webp", quality=100)
+        assert_problem(reply, 504, "deadline_exceeded")
+
+
+@pytest.mark.parametrize(
+    ("content_type", "start", "filler"),
+    [
+        ("application/json", b'{"image": "', b"AAAA"),
+        ("application/json", b'{"image": "', b'\\"\\"'),
+        ("multipart/form-data; boundary=X", b"--X\r\n\r\n", b"\r\n--Xtra"),
+    ],
+)
+def test_reading_a_body_stops_at_the_deadline(content_type, start, filler):
+    """Each lacks its end, so reading it all would give a 400."""
+    with Daemon("--devices=cpu", "--job-timeout=5ms") as daemon:
+        body = start + filler * 8_000_000
+        reply = daemon.request(
+            "POST", "/v1/libraries/a/tiles", body, {"Content-Type": content_type}
+        )
         assert_problem(reply, 504, "deadline_exceeded")
 
 

@@ -88,6 +88,8 @@ def test_wrong_multipart_bodies(cpu):
     assert_problem(post(cpu, body, "multipart/form-data"), 400, "bad_request", "boundary")
     assert_problem(post(cpu, body[:-20], FORM), 400, "bad_request", "closing")
     assert_problem(post(cpu, multipart({}, {"size": 3}), FORM), 400, "missing_input", "image")
+    wordy = body.replace(b"Content-Disp", b"A: b\r\n" * 2000 + b"Content-Disp")
+    assert_problem(post(cpu, wordy, FORM), 400, "bad_request", "headers")
     two = multipart({"image": FILE, "second": FILE})
     assert_problem(post(cpu, two, FORM), 400, "unknown_parameter", "second")
     assert_problem(post(cpu, two.replace(b"second", b"image"), FORM), 400, "bad_parameter", "twice")
@@ -111,6 +113,11 @@ def test_json_bodies(cpu, members):
 def test_json_needs_no_content_type(cpu):
     body = b"\xef\xbb\xbf \n" + json.dumps({"image": TEXT, "size": 5}).encode()
     assert_same(pixels(post(cpu, body, "text/plain")), ERODED)
+
+
+def test_a_parameter_of_the_type_does_not_make_it_json(cpu):
+    assert_problem(post(cpu, b"hello", 'text/plain; name="a.json"'), 415, "unsupported_format")
+    assert_problem(post(cpu, b"hello", "Application/Problem+JSON; a=b"), 400, "bad_request", "JSON")
 
 
 def test_a_large_json_body(cpu):
@@ -190,6 +197,11 @@ def test_wrong_routes(cpu):
         ("text/html,image/avif,image/apng,*/*;q=0.8", "image/png"),
         ("application/x-npy", "application/x-npy"),
         (";;;,,q=", "image/png"),
+        ("IMAGE/PNG ; Q=0 , Image/*", "image/jpeg"),
+        ("image/webp;seq=0", "image/webp"),
+        ('image/webp;a="q=0"', "image/webp"),
+        ('text/html;a="\\", image/jpeg, b", image/webp;q=0.5', "image/webp"),
+        ('image/png;a="b,c";q=0, image/*', "image/jpeg"),
     ],
 )
 def test_accept_picks_the_format(cpu, accept, expected):
@@ -206,6 +218,16 @@ def test_reply_headers(daemon, device):
         assert reply.headers["Smalti-Device"] == device
         assert list(reply.timing()) == ["queue", "decode", "run", "encode"]
         assert reply.timing()["decode"] > 0
+
+
+def test_a_pipeline_s_picture_comes_with_each_step_s_scalars(cpu):
+    steps = [{"op": "absdiff"}, {"op": "erode"}]
+    reply = cpu.pipeline(steps, FILE, other=png(IMAGE ^ 1))
+    first, second = json.loads(reply.headers["Smalti-Steps"])
+    assert (first["op"], first["result"]["changed"]) == ("absdiff", IMAGE.size)
+    assert second == {"op": "erode", "result": {}}
+    long = cpu.pipeline(steps[:1] * 32, FILE, other=FILE)
+    assert long.status == 200 and "Smalti-Steps" not in long.headers
 
 
 @pytest.mark.parametrize(

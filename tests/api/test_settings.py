@@ -35,9 +35,36 @@ def test_spellings_of_a_file(tmp_path, text):
 
 
 @pytest.mark.parametrize(
+    "form", ["{}, {}", "{}\t{},", '"{},{}"', '"{}", "{}" # why', "'{}' '{}'", '[ "{}", "{}" ]']
+)
+@pytest.mark.parametrize("in_file", [True, False])
+def test_spellings_of_a_list(tmp_path, form, in_file):
+    lists = {
+        "devices": ("cpu", "cpu"),
+        "allowed_hosts": ("a.example", "b.example:8770"),
+        "cors_origins": ("http://c.example:81", "https://d.example:443"),
+    }
+    texts = {name: form.format(*items) for name, items in lists.items()}
+    (tmp_path / "conf").write_text("\n".join(map(" = ".join, texts.items())))
+    env = {f"SMALTI_{name.upper()}": text.removesuffix("# why") for name, text in texts.items()}
+    with Daemon(env={"SMALTI_CONFIG": str(tmp_path / "conf")} if in_file else env) as daemon:
+        assert len(daemon.devices()) == 2
+        for headers, status in (
+            ({"Host": "a.example:8770", "Origin": "http://c.example:81"}, 200),
+            ({"Host": "b.example:8770", "Origin": "https://d.example"}, 200),
+            ({"Host": "b.example"}, 200),
+            ({"Host": "c.example:8770"}, 403),
+            ({"Origin": "http://c.example"}, 403),
+            ({"Origin": "http://d.example"}, 403),
+        ):
+            assert daemon.request("GET", "/v1/devices", None, headers).status == status, headers
+
+
+@pytest.mark.parametrize(
     ("text", "words"),
     [
         (b"\nstream = 3", ["conf:2", "stream"]),
+        ("streams =\u00a03".encode(), ["conf:1", "no-break space"]),
         (b"streams 3", ["conf:1", "name = value"]),
         (b"max_body = lots", ["conf:1", "max_body", "256M"]),
         ("streams = 3".encode("utf-16"), ["UTF-8"]),
@@ -63,12 +90,30 @@ def test_a_wrong_file_is_explained(tmp_path, text, words):
         ("--listen=127.0.0.1:70000", "HOST:PORT"),
         ("--listen=0.0.0.0:0", "--allow-anonymous"),
         ("--listen=[::]:0", "--allow-anonymous"),
+        ("--allowed-hosts=http://a.example", "no scheme"),
+        ("--allowed-hosts=*.example", "whole names"),
+        ("--allowed-hosts=.example", "whole names"),
+        ("--allowed-hosts=a.example;b.example", "commas"),
+        ("--allowed-hosts=[a.example, b.example]", "[a.example"),
+        ("--allowed-hosts=\u201ca.example\u201d", "ASCII"),
+        ("--allowed-hosts=,", "a list"),
+        ("--cors-origins=https://a.example;", "commas"),
+        ("--cors-origins=https://b\u00fccher.example", "ASCII"),
+        ("--cors-origins=https://", "origins such as"),
         ("--config=/nonexistent", "No such file"),
     ],
 )
 def test_a_wrong_flag_is_explained(flags, word):
     result = smaltid("--check", flags)
     assert result.returncode == 2 and word in result.stderr
+
+
+def test_addresses_may_be_among_the_hosts():
+    hosts = "--allowed-hosts=[::1],::1,10.0.0.1:80,my_host.,[fe80::1]:80"
+    assert (
+        smaltid("--check", hosts, "--cors-origins=moz-extension://a-1,http://[::1]:1").returncode
+        == 0
+    )
 
 
 def test_leave_to_listen_anywhere():
