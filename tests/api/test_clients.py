@@ -56,7 +56,7 @@ def test_a_trickle_is_cut_off(start, answer):
 
 
 def test_unread_replies_count_as_memory():
-    with Daemon("--devices=cpu", "--max-memory=100M") as daemon:
+    with Daemon("--devices=cpu", "--max-memory=72M") as daemon:
         with ExitStack() as clients:
             for count in (1, 2, 3):
                 clients.enter_context(sent(daemon, LARGE_REPLY, SMALL))
