@@ -85,8 +85,12 @@ static bool plan(sm_call *call, sm_error *error) {
     call->scratch = 2 * bin_count(&p) * sizeof(uint64_t) +
                     sm_image_size(sm_grey_shape(call->inputs[SM_OTHER].shape, SM_GREY_8));
     call->host_scratch = 4 * bin_count(&p) * sizeof(uint64_t);
+    call->work = 0;
     for (int i = SM_IMAGE; i <= SM_OTHER && sm_call_has(call, i); i++) {
         const sm_shape shape = call->inputs[i].shape;
+        /* However few its bins and pixels, a cell clears and sums a count for every code. */
+        call->work +=
+            (double)sm_image_size(shape) + (double)p.columns * p.rows * 256 * sizeof(uint64_t);
         if (!sm_check_greyable(shape, sm_input_names[i], error))
             return false;
         if (shape.channels > 1 || shape.dtype != SM_U8)

@@ -1,5 +1,6 @@
 #include "tests/support/rig.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,16 +64,34 @@ void rig_seed(uint64_t seed) {
     state = seed;
 }
 
-/* SplitMix64. */
-uint64_t rig_random(void) {
-    uint64_t bits = state += 0x9e3779b97f4a7c15;
+void rig_seed_by_name(const char *name, int number) {
+    state = rig_scrambled(rig_setting("SMALTI_TEST_SEED", 1)) + number;
+    for (; *name; name++)
+        state = rig_scrambled(state) + *name;
+}
+
+uint64_t rig_scrambled(uint64_t bits) {
     bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
     bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
     return bits ^ bits >> 31;
 }
 
+/* SplitMix64. */
+uint64_t rig_random(void) {
+    return rig_scrambled(state += 0x9e3779b97f4a7c15);
+}
+
+double rig_fraction(void) {
+    return (double)(rig_random() >> 11) * 0x1p-53;
+}
+
 int rig_between(int low, int high) {
     return low + (int)(rig_random() % (uint64_t)(high - low + 1));
+}
+
+int rig_any_scale(int low, int high) {
+    const int limit = 1 << rig_between(1, (int)log2(high - low + 1) + 1);
+    return rig_between(low, SM_MIN(high, low + limit));
 }
 
 void rig_noise(void *to, size_t size) {

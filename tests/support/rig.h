@@ -27,8 +27,20 @@ int rig_setting(const char *name, int fallback);
 void rig_seed(uint64_t seed);
 uint64_t rig_random(void);
 
+/* A seed of its own for each name and number, which SMALTI_TEST_SEED varies. */
+void rig_seed_by_name(const char *name, int number);
+
+/* Bits that look random, and depend only on these. */
+uint64_t rig_scrambled(uint64_t bits);
+
+/* From 0 up to 1. */
+double rig_fraction(void);
+
 /* From `low` to `high`, both included. */
 int rig_between(int low, int high);
+
+/* Likewise, but small numbers are as likely as large ones. */
+int rig_any_scale(int low, int high);
 
 void rig_noise(void *to, size_t size);
 
