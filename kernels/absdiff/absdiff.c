@@ -20,7 +20,7 @@ static const sm_param params[] = {
                    .max = FLT_MAX},
     [SIZES] = {"sizes", SM_PARAM_CHOICE, "equal",
                "Whether the two sizes must be equal, or the smaller is padded on the right and "
-               "below. Padding counts as changed.",
+               "below. Padding counts as changed, and a smaller mask's padding allows.",
                .choices = sizes},
     {0},
 };
@@ -90,6 +90,16 @@ static bool plan_with_value(sm_call *call, sm_error *error) {
     return true;
 }
 
+static bool check_mask(const sm_call *call, sm_error *error) {
+    const sm_shape out = call->output.shape, mask = call->inputs[SM_MASK].shape;
+    const bool within = mask.width <= out.width && mask.height <= out.height;
+    const bool equal = mask.width == out.width && mask.height == out.height;
+    return equal || (within && call->args.values[SIZES].integer == PAD) ||
+           sm_fail(error, SM_MISMATCHED_INPUTS,
+                   "`mask` is %dx%d and the difference is %dx%d; send a mask of that size%s",
+                   mask.width, mask.height, out.width, out.height, within ? ", or sizes=pad" : "");
+}
+
 static bool plan(sm_call *call, sm_error *error) {
     const bool other = sm_call_has(call, SM_OTHER), value = call->args.values[VALUE].given;
     if (other && value)
@@ -100,13 +110,8 @@ static bool plan(sm_call *call, sm_error *error) {
                        "other=@b.png) or a `value`");
     if (!(other ? plan_with_other(call, error) : plan_with_value(call, error)))
         return false;
-    const sm_shape out = call->output.shape, mask = call->inputs[SM_MASK].shape;
-    if (sm_call_has(call, SM_MASK) && (mask.width != out.width || mask.height != out.height))
-        return sm_fail(error, SM_MISMATCHED_INPUTS,
-                       "`mask` is %dx%d and the difference is %dx%d; send a mask of that size",
-                       mask.width, mask.height, out.width, out.height);
-    call->scratch = SM_MIB + out.height * sizeof(sm_changes);
-    return true;
+    call->scratch = SM_MIB + call->output.shape.height * sizeof(sm_changes);
+    return !sm_call_has(call, SM_MASK) || check_mask(call, error);
 }
 
 static bool same_layout(sm_shape a, sm_shape b) {
@@ -144,6 +149,8 @@ sm_difference sm_difference_of(const sm_call *call) {
     const bool second_plain =
         d.b.data ? same_layout(d.b.shape, d.to.shape) : spread_value(&d, &call->args.values[VALUE]);
     d.plain = second_plain && same_layout(d.a.shape, d.to.shape) && !d.mask.data;
+    const sm_shape rgba = {d.to.shape.width, d.to.shape.height, 4, SM_U8, true};
+    d.rgba = same_layout(d.a.shape, rgba) && same_layout(d.b.shape, rgba) && !d.mask.data;
     return d;
 }
 

@@ -14,7 +14,7 @@ typedef struct {
     union {
         double aligned;
         uint8_t bytes[SPAN * SM_MAX_CHANNELS * sizeof(double)];
-    } flat; /* a span of the value */
+    } flat; /* a span of the value, or of zeros */
 } work;
 
 /* A span function writes `count` distances, flags those that pass the threshold in `above`, and
@@ -84,17 +84,31 @@ SM_VECTORISED static int count_changed(const uint8_t *above, int pixels, int cha
                            : count_with(above, pixels, 4);
 }
 
-static void plain_row(const work *w, int y, sm_changes *changes) {
+SM_VECTORISED static void rgba_distances(uint8_t *restrict to, const uint8_t *a, const uint8_t *b,
+                                         int pixels) {
+    for (size_t x = 0; x < (size_t)pixels; x++)
+        for (int c = 0; c < 3; c++)
+            to[3 * x + c] = sm_rgba_distance(a + 4 * x, b + 4 * x, c);
+}
+
+/* RGBA becomes distances first, which are then compared with zeros. */
+static void fast_row(const work *w, int y, sm_changes *changes) {
     static span_function *const spans[SM_DTYPE_COUNT] = {span_u8,  span_s8,  span_u16, span_s16,
                                                          span_s32, span_f32, span_f64};
     const sm_difference *d = &w->d;
     const sm_shape shape = d->to.shape;
-    uint8_t above[SPAN * SM_MAX_CHANNELS];
+    uint8_t above[SPAN * SM_MAX_CHANNELS], distances[SPAN * 3];
     for (int x = 0; x < shape.width; x += SPAN) {
         const int pixels = SM_MIN(SPAN, shape.width - x), count = pixels * shape.channels;
-        const int at = x * sm_pixel_size(shape);
-        spans[shape.dtype](d, sm_row(&d->to, y) + at, sm_row(&d->a, y) + at,
-                           d->b.data ? sm_row(&d->b, y) + at : w->flat.bytes, count, above,
+        const int at = x * sm_pixel_size(d->a.shape);
+        const uint8_t *a = sm_row(&d->a, y) + at;
+        const uint8_t *b = d->b.data ? sm_row(&d->b, y) + at : w->flat.bytes;
+        if (d->rgba) {
+            rgba_distances(distances, a, b, pixels);
+            a = distances;
+            b = w->flat.bytes;
+        }
+        spans[shape.dtype](d, sm_row(&d->to, y) + x * sm_pixel_size(shape), a, b, count, above,
                            changes);
         const uint8_t *first = memchr(above, 1, count), *last = memrchr(above, 1, count);
         if (first) {
@@ -111,10 +125,11 @@ static void run_band(void *context, int first, int end) {
     const sm_difference d = w->d;
     sm_changes changes = sm_no_changes();
     for (int y = first; y < end; y++) {
-        if (d.plain)
-            plain_row(w, y, &changes);
-        for (int x = 0; !d.plain && x < d.to.shape.width; x++)
-            sm_difference_pixel(&d, x, y, &changes);
+        if (d.plain || d.rgba)
+            fast_row(w, y, &changes);
+        else
+            for (int x = 0; x < d.to.shape.width; x++)
+                sm_difference_pixel(&d, x, y, &changes);
     }
     w->changes[first / w->band] = changes;
 }

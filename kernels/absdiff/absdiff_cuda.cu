@@ -164,6 +164,26 @@ template <int Channels, class Bits> __device__ Bits by_pixel(Bits bits) {
     return any & firsts;
 }
 
+// What `a` is compared with. RGBA becomes distances first, which are then compared with zeros.
+enum class Against { OTHER, VALUE, RGBA };
+
+// The distances of 16 pixels from `x` on, in three vectors.
+__device__ void load_rgba(Vector<uint8_t> *to, const sm_difference &d, int x, int y) {
+    Vector<uint8_t> a[4], b[4];
+#pragma unroll
+    for (int v = 0; v < 4; v++) {
+        const int at = 4 * (x + 4 * v < d.a.shape.width ? x + 4 * v : x);
+        a[v] = Vector<uint8_t>::load(sm_row(&d.a, y) + at);
+        b[v] = Vector<uint8_t>::load(sm_row(&d.b, y) + at);
+    }
+#pragma unroll
+    for (int i = 0; i < 3 * VECTOR; i++) {
+        const int v = i / 12, at = i / 3 % 4 * 4;
+        to[i / VECTOR].samples[i % VECTOR] =
+            sm_rgba_distance(a[v].samples + at, b[v].samples + at, i % 3);
+    }
+}
+
 // A thread keeps to one column of groups, so that the box's sides need no work until its last row.
 template <class T, int Channels> struct Column {
     static constexpr int VECTORS = GROUP<T, Channels>, COUNT = Vector<T>::COUNT;
@@ -176,18 +196,20 @@ template <class T, int Channels> struct Column {
     int changed = 0, top = INT32_MAX, bottom = -1;
 
     // Loads several rows before it uses any, to have enough bytes in flight. Only the last column
-    // is Ragged, and only a comparison with a value is Flat.
-    template <int Rows, bool Ragged, bool Flat> __device__ void add_rows(int y, int step) {
-        Vector<T> a[Rows][VECTORS], b[Rows][VECTORS];
+    // is Ragged.
+    template <int Rows, bool Ragged, Against What> __device__ void add_rows(int y, int step) {
+        Vector<T> a[Rows][VECTORS], b[Rows][VECTORS] = {};
+        if constexpr (What == Against::RGBA)
+            load_rgba(a[0], d, first / Channels, y);
 #pragma unroll
-        for (int i = 0; i < Rows * VECTORS; i++) {
+        for (int i = 0; What != Against::RGBA && i < Rows * VECTORS; i++) {
             const int row = i / VECTORS, v = i % VECTORS;
             const int at = (first + (Ragged && v * COUNT >= samples ? 0 : v * COUNT)) * sizeof(T);
             a[row][v] = Vector<T>::load(sm_row(&d.a, y + row * step) + at);
-            if constexpr (!Flat)
+            if constexpr (What == Against::OTHER)
                 b[row][v] = Vector<T>::load(sm_row(&d.b, y + row * step) + at);
 #pragma unroll
-            for (int s = 0; Flat && s < COUNT; s++)
+            for (int s = 0; What == Against::VALUE && s < COUNT; s++)
                 b[row][v].samples[s] = T(d.value[(v * COUNT + s) % Channels]);
         }
 #pragma unroll
@@ -210,13 +232,13 @@ template <class T, int Channels> struct Column {
         }
     }
 
-    template <bool Flat> __device__ void add_all(int y, int step) {
+    template <Against What> __device__ void add_all(int y, int step) {
         constexpr int ROWS = VECTORS == 1 ? 4 : 1;
         for (; samples >= VECTORS * COUNT && y + (ROWS - 1) * step < d.to.shape.height;
              y += ROWS * step)
-            add_rows<ROWS, false, Flat>(y, step);
+            add_rows<ROWS, false, What>(y, step);
         for (; y < d.to.shape.height; y += step)
-            add_rows<1, true, Flat>(y, step);
+            add_rows<1, true, What>(y, step);
     }
 
     __device__ sm_changes changes() const {
@@ -234,14 +256,14 @@ template <class T, int Channels> struct Column {
 };
 
 // The grid has at least a thread for each column.
-template <class T, int Channels, bool Flat>
+template <class T, int Channels, Against What>
 __global__ void __launch_bounds__(THREADS, 3)
     differ_plain(const __grid_constant__ sm_difference d, sm_changes *parts, int columns) {
     const int thread = int(thread_index()), step = gridDim.x * THREADS / columns;
     const int first = thread % columns * GROUP<T, Channels> * Vector<T>::COUNT;
     Column<T, Channels> column = {d, first, d.to.shape.width * Channels - first};
     if (thread / columns < step)
-        column.template add_all<Flat>(thread / columns, step);
+        column.template add_all<What>(thread / columns, step);
     sm_changes own = column.changes();
     own.pixels = thread == 0 ? double(d.to.shape.width) * d.to.shape.height : 0;
     merge_block(own, parts + blockIdx.x);
@@ -259,7 +281,10 @@ void sm_absdiff_cuda(sm_call *call, sm_lane *lane) {
     auto *parts = allocate<sm_changes>(lane, grid.blocks + 1);
     if (!parts)
         return;
-    if (!d.plain)
+    if (d.rgba)
+        launch(lane, differ_plain<uint8_t, 3, Against::RGBA>, grid, d, parts,
+               SM_CEIL_DIV(shape.width, VECTOR));
+    else if (!d.plain)
         launch(lane, differ_any, grid, d, parts);
     else
         with_dtype(shape.dtype, [&](auto sample) {
@@ -268,8 +293,8 @@ void sm_absdiff_cuda(sm_call *call, sm_lane *lane) {
                 constexpr int Channels = decltype(channels)::value;
                 constexpr int group_size = GROUP<T, Channels> * VECTOR;
                 launch(lane,
-                       d.b.data ? differ_plain<T, Channels, false>
-                                : differ_plain<T, Channels, true>,
+                       d.b.data ? differ_plain<T, Channels, Against::OTHER>
+                                : differ_plain<T, Channels, Against::VALUE>,
                        grid, d, parts, SM_CEIL_DIV(sm_row_size(shape), group_size));
             });
         });

@@ -7,14 +7,16 @@
 
 #include "kernels/mask.h"
 #include "kernels/op.h"
+#include "kernels/reduce.h"
 
 SM_BEGIN_C
 
 typedef struct {
-    sm_image to, a, b, mask;       /* `b` and `mask` have no data when absent */
+    sm_image to, a, b, mask;       /* `b` and `mask` have no pixels when absent */
     double value[SM_MAX_CHANNELS]; /* in place of `b`: the colours, then alpha */
     double threshold;
     bool plain; /* one shape without alpha, no mask, and a value that the type holds */
+    bool rgba;  /* two pictures of one size in 8-bit RGBA, and no mask */
 } sm_difference;
 
 /* Statistics of some pixels. Sums of 8 and 16-bit samples are whole numbers, which doubles add
@@ -83,46 +85,92 @@ SM_SHARED double sm_promoted(const sm_image *image, sm_shape like, int x, int y,
     if (c == like.channels && !own.alpha)
         return sm_dtype_peak(like.dtype);
     const int channel = c == like.channels ? own.channels - 1 : SM_MIN(c, sm_colours(own) - 1);
-    const double sample = sm_sample(sm_row(image, y), own.dtype, x * own.channels + channel);
-    return own.dtype == like.dtype ? sample : sample * 257;
+    const int at = x * own.channels + channel;
+    return own.dtype == SM_U8 ? sm_row(image, y)[at] * (like.dtype == SM_U8 ? 1 : 257)
+                              : sm_sample(sm_row(image, y), own.dtype, at);
 }
 
 SM_SHARED bool sm_covers(const sm_image *image, int x, int y) {
-    return !image->data || (x < image->shape.width && y < image->shape.height);
+    return x < image->shape.width && y < image->shape.height;
 }
 
-/* The distance in one channel, and what it counts for. */
-SM_SHARED double sm_channel_distance(const sm_difference *d, int x, int y, int c, double *counted) {
-    const double a = sm_promoted(&d->a, d->to.shape, x, y, c);
-    const double b = d->b.data ? sm_promoted(&d->b, d->to.shape, x, y, c) : d->value[c];
-    const double distance = sm_distance(d->to.shape.dtype, a, b);
-    *counted = sm_counted(distance, a, b);
+/* One channel of a pixel, in each of the two inputs. */
+typedef struct {
+    double a, b;
+} sm_pair;
+
+SM_SHARED sm_pair sm_pair_at(const sm_difference *d, int x, int y, int c) {
+    const sm_pair pair = {sm_promoted(&d->a, d->to.shape, x, y, c),
+                          d->b.data ? sm_promoted(&d->b, d->to.shape, x, y, c) : d->value[c]};
+    return pair;
+}
+
+/* The distance within a pair, and what it counts for. */
+SM_SHARED double sm_pair_distance(sm_dtype dtype, sm_pair pair, double *counted) {
+    const double distance = sm_distance(dtype, pair.a, pair.b);
+    *counted = sm_counted(distance, pair.a, pair.b);
     return distance;
 }
 
-SM_SHARED void sm_difference_pixel(const sm_difference *d, int x, int y, sm_changes *changes) {
+/* For a pixel that both inputs have. Colours are compared as they lie on white, and none differs by
+ * less than alpha does. Returns whether it changed. */
+SM_SHARED bool sm_compare_pixel(const sm_difference *d, int x, int y, sm_changes *changes) {
     const sm_shape shape = d->to.shape;
-    const bool allowed = !d->mask.data || sm_mask_allows(&d->mask, x, y);
-    const bool padding = !sm_covers(&d->a, x, y) || !sm_covers(&d->b, x, y);
-    double floor = padding ? sm_dtype_peak(shape.dtype) : 0, floor_counted = floor;
-    if (!padding && (d->a.shape.alpha || d->b.shape.alpha))
-        floor = sm_channel_distance(d, x, y, shape.channels, &floor_counted);
-
-    bool changed = padding;
+    sm_pair alpha = {0, 0};
+    double floor = 0, floor_counted = 0;
+    bool changed = false, opaque = true;
+    if (d->a.shape.alpha || d->b.shape.alpha) {
+        alpha = sm_pair_at(d, x, y, shape.channels);
+        floor = sm_pair_distance(shape.dtype, alpha, &floor_counted);
+        opaque = floor == 0 && alpha.a == sm_dtype_peak(shape.dtype);
+    }
     for (int c = 0; c < shape.channels; c++) {
-        double distance = 0, counted = 0;
-        if (allowed) {
-            distance = padding ? 0 : sm_channel_distance(d, x, y, c, &counted);
-            distance = floor > distance ? floor : distance;
-            changed |= sm_changes_add(changes, SM_MAX(counted, floor_counted), d->threshold);
+        sm_pair colour = sm_pair_at(d, x, y, c);
+        if (!opaque) {
+            colour.a = sm_on_white(colour.a, alpha.a, shape.dtype);
+            colour.b = sm_on_white(colour.b, alpha.b, shape.dtype);
         }
+        double counted;
+        const double distance = sm_pair_distance(shape.dtype, colour, &counted);
+        changed |= sm_changes_add(changes, SM_MAX(counted, floor_counted), d->threshold);
+        sm_set_sample(sm_row(&d->to, y), shape.dtype, x * shape.channels + c,
+                      floor > distance ? floor : distance);
+    }
+    return changed;
+}
+
+/* For a pixel that is masked, or is padding. */
+SM_SHARED void sm_fill_pixel(const sm_difference *d, int x, int y, double distance,
+                             sm_changes *changes) {
+    const sm_shape shape = d->to.shape;
+    for (int c = 0; c < shape.channels; c++) {
+        sm_changes_add(changes, distance, d->threshold);
         sm_set_sample(sm_row(&d->to, y), shape.dtype, x * shape.channels + c, distance);
     }
-    changes->pixels += allowed;
-    if (allowed && changed) {
+}
+
+SM_SHARED void sm_difference_pixel(const sm_difference *d, int x, int y, sm_changes *changes) {
+    if (sm_covers(&d->mask, x, y) && !sm_mask_allows(&d->mask, x, y)) {
+        sm_fill_pixel(d, x, y, 0, changes);
+        return;
+    }
+    const bool padding = !sm_covers(&d->a, x, y) || (d->b.data && !sm_covers(&d->b, x, y));
+    if (padding)
+        sm_fill_pixel(d, x, y, sm_dtype_peak(d->to.shape.dtype), changes);
+    changes->pixels++;
+    if (padding || sm_compare_pixel(d, x, y, changes)) {
         changes->changed++;
         sm_changes_span(changes, x, x, y);
     }
+}
+
+/* The same distance in colour `c` of two pixels of 8-bit RGBA. */
+SM_SHARED uint8_t sm_rgba_distance(const uint8_t *a, const uint8_t *b, int c) {
+    const uint8_t x = (uint8_t)sm_byte_on_white(a[c], a[3]),
+                  y = (uint8_t)sm_byte_on_white(b[c], b[3]);
+    const uint8_t colour = SM_MAX(x, y) - SM_MIN(x, y),
+                  alpha = SM_MAX(a[3], b[3]) - SM_MIN(a[3], b[3]);
+    return SM_MAX(colour, alpha);
 }
 
 sm_difference sm_difference_of(const sm_call *call);

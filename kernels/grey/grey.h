@@ -5,6 +5,7 @@
 
 #include "kernels/lane.h"
 #include "kernels/mask.h"
+#include "kernels/reduce.h"
 
 SM_BEGIN_C
 
@@ -14,13 +15,31 @@ typedef enum {
     SM_GREY_MASK,  /* 1 where a mask allows, and else 0 */
 } sm_grey_kind;
 
-/* BT.601, rounded as OpenCV's cvtColor rounds it. Alpha plays no part. This takes u8 and u16. */
+/* BT.601, rounded as OpenCV's cvtColor rounds it. */
+SM_SHARED uint32_t sm_luma(uint32_t red, uint32_t green, uint32_t blue) {
+    return (9798 * red + 19235 * green + 3735 * blue + 16384) >> 15;
+}
+
+#define SM_LEVEL(name, T, white, on_white)                                                         \
+    SM_SHARED uint32_t name(const T *p, int channels, bool has_alpha) {                            \
+        const uint32_t alpha = has_alpha ? p[channels - 1] : (white);                              \
+        if (alpha == (white))                                                                      \
+            return channels < 3 ? p[0] : sm_luma(p[0], p[1], p[2]);                                \
+        return channels < 3                                                                        \
+                   ? on_white(p[0], alpha)                                                         \
+                   : sm_luma(on_white(p[0], alpha), on_white(p[1], alpha), on_white(p[2], alpha)); \
+    }
+
+SM_LEVEL(sm_level_of_bytes, uint8_t, UINT8_MAX, sm_byte_on_white)
+SM_LEVEL(sm_level_of_words, uint16_t, UINT16_MAX, sm_word_on_white)
+#undef SM_LEVEL
+
+/* A pixel laid on white and made grey. This takes u8 and u16. */
 SM_SHARED uint32_t sm_level_of(const uint8_t *row, sm_shape shape, int x) {
-    const int at = x * shape.channels, step = sm_colours(shape) > 1;
-    uint32_t rgb[3];
-    for (int c = 0; c < 3; c++)
-        rgb[c] = shape.dtype == SM_U8 ? row[at + c * step] : ((const uint16_t *)row)[at + c * step];
-    return step ? (9798 * rgb[0] + 19235 * rgb[1] + 3735 * rgb[2] + 16384) >> 15 : rgb[0];
+    const int at = x * shape.channels;
+    return shape.dtype == SM_U8
+               ? sm_level_of_bytes(row + at, shape.channels, shape.alpha)
+               : sm_level_of_words((const uint16_t *)row + at, shape.channels, shape.alpha);
 }
 
 /* And this, any type. */
@@ -28,11 +47,12 @@ SM_SHARED double sm_grey_of(const uint8_t *row, sm_shape shape, int x) {
     const int at = x * shape.channels;
     if (shape.dtype == SM_U8 || shape.dtype == SM_U16)
         return sm_level_of(row, shape, x);
-    if (sm_colours(shape) == 1)
-        return sm_sample(row, shape.dtype, at);
-    const double grey = 0.299 * sm_sample(row, shape.dtype, at) +
-                        0.587 * sm_sample(row, shape.dtype, at + 1) +
-                        0.114 * sm_sample(row, shape.dtype, at + 2);
+    double grey = sm_sample(row, shape.dtype, at);
+    if (sm_colours(shape) > 1)
+        grey = 0.299 * grey + 0.587 * sm_sample(row, shape.dtype, at + 1) +
+               0.114 * sm_sample(row, shape.dtype, at + 2);
+    if (shape.alpha)
+        grey = sm_on_white(grey, sm_sample(row, shape.dtype, at + shape.channels - 1), shape.dtype);
     return shape.dtype == SM_F64 ? grey : shape.dtype == SM_F32 ? (float)grey : rint(grey);
 }
 

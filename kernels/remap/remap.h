@@ -38,6 +38,14 @@ SM_SHARED void sm_move_pixel(const sm_remap *r, int x, int y, int size) {
         to[i] = from[i];
 }
 
+/* Alpha stays, so the colours are made grey without it. */
+SM_SHARED void sm_gray_pixel(uint8_t *to, const uint8_t *from, sm_shape shape) {
+    const sm_shape colours = {1, 1, sm_colours(shape), shape.dtype, false};
+    sm_set_sample(to, shape.dtype, 0, sm_grey_of(from, colours, 0));
+    if (shape.alpha)
+        sm_set_sample(to, shape.dtype, 1, sm_sample(from, shape.dtype, colours.channels));
+}
+
 /* `shape` is the input's; it comes apart so that a caller can make it a constant. */
 SM_SHARED void sm_change_pixel(const sm_remap *r, sm_remap_kind kind, sm_shape shape, int x,
                                int y) {
@@ -50,10 +58,8 @@ SM_SHARED void sm_change_pixel(const sm_remap *r, sm_remap_kind kind, sm_shape s
     if (kind == SM_ABOVE)
         to[x] = sm_grey_of(from, shape, x) > r->number ? UINT8_MAX : 0;
     if (kind == SM_GRAY)
-        sm_set_sample(to, shape.dtype, x * (1 + shape.alpha), sm_grey_of(from, shape, x));
-    if (kind == SM_GRAY && shape.alpha)
-        sm_set_sample(to, shape.dtype, 2 * x + 1,
-                      sm_sample(from, shape.dtype, first + shape.channels - 1));
+        sm_gray_pixel(to + x * (1 + shape.alpha) * sm_dtype_size(shape.dtype),
+                      from + x * sm_pixel_size(shape), shape);
     for (int c = 0; (kind == SM_CONVERT || kind == SM_INVERT) && c < shape.channels; c++) {
         const double value = sm_sample(from, shape.dtype, first + c);
         if (kind == SM_CONVERT)
@@ -68,7 +74,7 @@ SM_SHARED void sm_change_pixel(const sm_remap *r, sm_remap_kind kind, sm_shape s
 /* Names the commonest kinds of image, so that the compiler makes quick code for them. */
 SM_SHARED void sm_remap_pixel(const sm_remap *r, int x, int y) {
     const sm_shape shape = r->from.shape, grey = {0, 0, 1, SM_U8, false},
-                   rgb = {0, 0, 3, SM_U8, false};
+                   rgb = {0, 0, 3, SM_U8, false}, rgba = {0, 0, 4, SM_U8, true};
     const int size = sm_pixel_size(shape);
     if (r->kind == SM_MOVE)
         size == 1   ? sm_move_pixel(r, x, y, 1)
@@ -78,6 +84,8 @@ SM_SHARED void sm_remap_pixel(const sm_remap *r, int x, int y) {
         sm_change_pixel(r, r->kind, grey, x, y);
     else if (shape.dtype == SM_U8 && size == 3)
         sm_change_pixel(r, r->kind, rgb, x, y);
+    else if (shape.dtype == SM_U8 && size == 4 && shape.alpha)
+        sm_change_pixel(r, r->kind, rgba, x, y);
     else
         sm_change_pixel(r, r->kind, shape, x, y);
 }

@@ -72,7 +72,10 @@ static void run(sm_call *call, sm_lane *lane) {
         bell[k] /= total;
     if (shape.dtype == SM_U8 || shape.dtype == SM_U16)
         round_bell(bell, radius, sm_dtype_peak(shape.dtype) + 1);
-    sm_run_separable(lane, (sm_separable){call->output, .from = call->inputs[SM_IMAGE]},
+    /* An opaque pixel counts exactly once, so it gets the colours that it would without alpha. */
+    const sm_separable s = {call->output, call->inputs[SM_IMAGE],
+                            .alpha_unit = (float)sm_dtype_peak(shape.dtype)};
+    sm_run_separable(lane, s,
                      (sm_weighting){taps_of(radius, shape.width), fill_weights,
                                     &(axis){shape.width, radius, bell}},
                      (sm_weighting){taps_of(radius, shape.height), fill_weights,
@@ -82,7 +85,7 @@ static void run(sm_call *call, sm_lane *lane) {
 const sm_op sm_op_blur = {
     .name = "blur",
     .summary = "A Gaussian blur.",
-    .inputs = {[SM_IMAGE] = {"Any image; each channel is treated on its own.", true}},
+    .inputs = {[SM_IMAGE] = {"Any image.", true}},
     .params = params,
     .examples = examples,
     .plan = plan,

@@ -153,8 +153,7 @@ static void pick_nearest(sm_call *call, sm_lane *lane) {
 
 static void filter(sm_lane *lane, const sm_image *to, const sm_image *from, axis across,
                    axis down) {
-    const sm_separable s = {*to, *from, .premultiplies = from->shape.alpha,
-                            .as_pillow = from->shape.dtype == SM_U8};
+    const sm_separable s = {*to, *from, .alpha_unit = 1, .as_pillow = from->shape.dtype == SM_U8};
     sm_run_separable(lane, s, (sm_weighting){taps_of(across), fill_weights, &across},
                      (sm_weighting){taps_of(down), fill_weights, &down});
 }

@@ -25,8 +25,8 @@ typedef struct {
     sm_image to, from;
     sm_image middle; /* f32, with the width of `to` and the height of `from` */
     sm_weights across, down;
-    bool premultiplies; /* colours count by their alpha */
-    bool as_pillow;     /* for u8: the weights across are fixed, and an opaque middle is rounded */
+    float alpha_unit; /* colours count by their alpha, in multiples of this */
+    bool as_pillow;   /* for u8: the weights across are fixed, and an opaque middle is rounded */
 } sm_separable;
 
 SM_SHARED float sm_load_float(const uint8_t *row, sm_dtype dtype, int index) {
@@ -66,7 +66,8 @@ SM_SHARED void sm_filter_across(const sm_separable *s, sm_dtype dtype, int chann
     const sm_weight *weights = s->across.weights + (size_t)x * taps;
     const uint8_t *from =
         sm_row(&s->from, y) + s->across.starts[x] * channels * sm_dtype_size(dtype);
-    const bool premultiplies = channels % 2 == 0 && s->premultiplies;
+    const bool premultiplies = channels % 2 == 0 && s->from.shape.alpha;
+    const float per_unit = 1 / s->alpha_unit;
     const bool whole = s->as_pillow && (!premultiplies || sm_all_opaque(from, channels, taps));
     float sums[SM_MAX_CHANNELS] = {0};
     if (whole)
@@ -74,7 +75,11 @@ SM_SHARED void sm_filter_across(const sm_separable *s, sm_dtype dtype, int chann
     for (int k = 0; !whole && k < taps; k++) {
         float weight =
             s->as_pillow ? (float)weights[k].fixed / (1 << SM_WEIGHT_BITS) : weights[k].real;
-        weight *= premultiplies ? sm_load_float(from, dtype, (k + 1) * channels - 1) : 1;
+        const float alpha =
+            premultiplies ? sm_load_float(from, dtype, (k + 1) * channels - 1) * per_unit : 1;
+        if (sm_dtype_is_float(dtype) && alpha == 0)
+            continue; /* a hidden NaN would survive a weight of 0 */
+        weight *= alpha;
         for (int c = 0; c < SM_MAX_CHANNELS; c++)
             if (c < channels)
                 sums[c] += premultiplies && c == channels - 1
@@ -102,7 +107,9 @@ SM_SHARED void sm_filter_any_across(const sm_separable *s, int x, int y) {
 SM_SHARED void sm_store_filtered(const sm_separable *s, int x, int y, int c, float sum,
                                  float last) {
     const sm_shape shape = s->to.shape;
-    if (s->premultiplies && c < shape.channels - 1)
+    if (shape.alpha && c == shape.channels - 1)
+        sum *= s->alpha_unit;
+    else if (shape.alpha && last != 1)
         sum = last > 0 ? sum / last : 0;
     if (shape.dtype == SM_U8)
         sm_row(&s->to, y)[x * shape.channels + c] = (uint8_t)sm_round_byte(sum);

@@ -12,22 +12,21 @@ __global__ void filter_across(const __grid_constant__ sm_separable s) {
         sm_filter_any_across(&s, x, y);
 }
 
-// A thread to a sample.
+// A thread to a sample. A pixel with alpha has 2 or 4, so they are all in one warp.
 __global__ void filter_down(const __grid_constant__ sm_separable s, sm_shape samples) {
     const Pixel p = own_pixel(samples);
-    if (!p)
-        return;
-    const int channels = s.to.shape.channels, x = p.x / channels;
-    float sum = 0, last = 0;
+    const int channels = s.to.shape.channels, taps = p ? s.down.taps : 0;
+    float sum = 0;
 #pragma unroll 4
-    for (int k = 0; k < s.down.taps; k++) {
-        const float weight = s.down.weights[size_t(p.y) * s.down.taps + k].real;
+    for (int k = 0; k < taps; k++) {
         const auto *row =
             reinterpret_cast<const float *>(sm_row(&s.middle, s.down.starts[p.y] + k));
-        sum += weight * row[p.x];
-        last += s.premultiplies ? weight * row[(x + 1) * channels - 1] : 0;
+        sum += s.down.weights[size_t(p.y) * taps + k].real * row[p.x];
     }
-    sm_store_filtered(&s, x, p.y, p.x % channels, sum, last);
+    const float last =
+        s.to.shape.alpha ? __shfl_sync(ALL_LANES, sum, p.x % WARP | (channels - 1)) : 0;
+    if (p)
+        sm_store_filtered(&s, p.x / channels, p.y, p.x % channels, sum, last);
 }
 
 } // namespace

@@ -41,6 +41,10 @@ static size_t counts_size(sm_shape shape) {
     return sizeof(uint64_t) * (shape.dtype == SM_U8 ? UINT8_MAX + 1 : UINT16_MAX + 1);
 }
 
+static size_t sums_size(sm_shape shape) {
+    return sizeof(uint32_t) * shape.width * shape.height;
+}
+
 static bool plan(sm_call *call, sm_error *error) {
     const sm_value *args = call->args.values;
     const sm_shape shape = call->inputs[SM_IMAGE].shape;
@@ -61,9 +65,9 @@ static bool plan(sm_call *call, sm_error *error) {
         return false;
     call->output.shape = sm_grey_shape(shape, SM_GREY_8);
     call->scratch = method == OTSU       ? counts_size(shape)
-                    : method == ADAPTIVE ? sizeof(uint32_t) * shape.width * shape.height
+                    : method == ADAPTIVE ? sums_size(shape) + sm_image_size(call->output.shape)
                                          : 0;
-    call->work = method == ADAPTIVE ? (double)call->scratch * (1 + (double)size / SM_SLIDE) : 0;
+    call->work = method == ADAPTIVE ? (double)sums_size(shape) * (1 + (double)size / SM_SLIDE) : 0;
     return true;
 }
 
@@ -98,6 +102,17 @@ static double otsu(sm_lane *lane, const sm_level_steps *steps, const sm_image *p
     return sm_lane_wait(lane) && copy ? best_split(copy, (int)(size / sizeof *copy)) : 0;
 }
 
+/* The window reads each pixel several times, so bytes are made grey beforehand. */
+static void adapt(sm_call *call, sm_lane *lane, const sm_level_steps *steps) {
+    const sm_value *args = call->args.values;
+    const sm_image *from = &call->inputs[SM_IMAGE];
+    sm_adapting a = {call->output, *from, args[SIZE].integer / 2,
+                     (int)ceil(args[OFFSET].numbers[0]),
+                     sm_lane_alloc(lane, sums_size(from->shape))};
+    if (a.sums && (from->shape.dtype != SM_U8 || sm_make_grey(lane, &a.from, from, SM_GREY_8)))
+        steps->adapt(lane, &a);
+}
+
 static void run(sm_call *call, sm_lane *lane) {
     static const sm_level_steps *(*const steps_of[])(void) = {sm_levels_cpu,
                                                               SM_IF_CUDA(sm_levels_cuda)};
@@ -105,11 +120,7 @@ static void run(sm_call *call, sm_lane *lane) {
     const sm_value *args = call->args.values;
     const sm_image *from = &call->inputs[SM_IMAGE];
     if (method_of(args) == ADAPTIVE) {
-        const sm_adapting a = {call->output, *from, args[SIZE].integer / 2,
-                               (int)ceil(args[OFFSET].numbers[0]),
-                               sm_lane_alloc(lane, call->scratch)};
-        if (a.sums)
-            steps->adapt(lane, &a);
+        adapt(call, lane, steps);
         return;
     }
     const double value = method_of(args) == OTSU ? otsu(lane, steps, from) : args[VALUE].numbers[0];

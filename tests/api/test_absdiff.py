@@ -94,7 +94,8 @@ def test_one_changed_pixel_shows_despite_alpha(daemon, channel, visible):
 def test_grey_depth_and_alpha_are_promoted(daemon):
     grey, colour = noise((14, 21)), noise((14, 21, 4), "uint16")
     wide = grey.astype(np.uint16)[..., None] * 257
-    expected = np.maximum(saturated(colour[..., :3], wide), 65535 - colour[..., 3:])
+    on_white = 65535 - np.rint((65535 - colour[..., :3]) / 65535 * colour[..., 3:])
+    expected = np.maximum(saturated(on_white.astype(np.uint16), wide), 65535 - colour[..., 3:])
     for a, b in ((grey, colour), (colour, grey)):
         assert_same(differ(daemon, png(a), other=png(b))[0], expected)
 
@@ -123,6 +124,18 @@ def test_padding_counts_as_changed(daemon):
     assert result["changed"] == np.count_nonzero(difference) == 30 - 12
 
 
+@pytest.mark.parametrize("shape", [(5, 3), (4, 6), (3, 2), (5, 6)])
+def test_a_smaller_mask_is_padded_and_its_padding_allows(daemon, shape):
+    tall, wide = np.zeros((5, 3), np.uint8), np.full((4, 6), 9, np.uint8)
+    mask = np.ones(shape, np.uint8)
+    mask[1:] = 0
+    difference, result = differ(daemon, png(tall), other=png(wide), mask=png(mask), sizes="pad")
+    expected = np.pad(np.full((4, 3), 9, np.uint8), ((0, 1), (0, 3)), constant_values=255)
+    expected[1 : shape[0], : shape[1]] = 0
+    assert_same(difference, expected)
+    assert (result["changed"], result["fraction"]) == (np.count_nonzero(expected), 1)
+
+
 def test_nan_differs_from_a_number_but_not_from_nan(daemon):
     a, b = np.array([[np.nan, np.nan, 1]], np.float32), np.array([[np.nan, 1, 1]], np.float32)
     _, result = differ(daemon, npy(a), other=npy(b))
@@ -144,6 +157,8 @@ def test_inputs_that_do_not_fit(cpu):
         ({"other": npy(noise((4, 6, 2)))}, ["channels"]),
         ({"value": "1,2,3"}, ["value"]),
         ({"value": 1, "mask": large}, ["mask", "7x5"]),
+        ({"value": 1, "mask": large, "sizes": "pad"}, ["mask", "7x5"]),
+        ({"value": 1, "mask": png(noise((4, 5)))}, ["mask", "5x4", "sizes=pad"]),
     ):
         assert_problem(cpu.op("absdiff", small, **arguments), 422, "mismatched_inputs", *words)
     assert_problem(cpu.op("absdiff", small), 400, "missing_input", "other", "value")

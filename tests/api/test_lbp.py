@@ -109,6 +109,7 @@ def test_every_type(daemon, dtype):
 @pytest.mark.parametrize("channels", [3, 4])
 def test_colour_is_made_grey_as_by_opencv(daemon, dtype, channels):
     image = noise((60, 70, channels), dtype) // 32 + np.iinfo(dtype).max // 2
+    image[..., 3:] = np.iinfo(dtype).max
     assert_equals_reference(daemon, png(image), cv2.cvtColor(image[..., :3], cv2.COLOR_RGB2GRAY))
 
 

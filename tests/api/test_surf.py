@@ -154,7 +154,7 @@ def test_the_forms_of_descriptors(cpu):
 
 def test_every_kind_of_picture_is_made_grey(daemon):
     expected = surf(daemon, png(GREY), descriptors="none")
-    for image in (COLOUR, GREY.astype(np.uint16) * 257, np.dstack([COLOUR, noise(GREY.shape)])):
+    for image in (COLOUR, GREY.astype(np.uint16) * 257, np.dstack([COLOUR, GREY | 255])):
         assert surf(daemon, png(image), descriptors="none") == expected
     assert_problem(daemon.op("surf", npy(GREY.astype(np.float32))), 422, "mismatched_inputs", "f32")
     assert_problem(
