@@ -17,12 +17,12 @@ LIBRARIES := -lmicrohttpd -lgnutls -ljansson -ljpeg -ldeflate -lwebp -lwebpdemux
              -llcms2 -larchive -lz -lsqlite3 -lpq -lnettle -lm -ldl
 
 ifdef SANITIZE
-CFLAGS := -O1 -g
+CFLAGS := -O1 -g1
 INSTRUMENT += -fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer
 endif
 ifeq ($(SANITIZE),thread)
 # Watched, the loops over pixels are a hundred times slower. The code that shares out their rows is watched.
-$(OBJ)/kernels/%_cpu.c.o: private CFLAGS := -O2 -g -ftree-vectorize -fno-sanitize=thread
+$(OBJ)/kernels/%_cpu.c.o: private CFLAGS := -O2 -g1 -ftree-vectorize -fno-sanitize=thread
 endif
 
 SOURCES := $(sort $(shell find kernels server -name '*.c' -o -name '*.cu'))
@@ -38,7 +38,9 @@ NOTICE := $(if $(filter file,$(origin CUDA)),No nvcc of CUDA 13 or later was fou
 else ifeq ($(CUDA),emulated)
 SOURCES += $(wildcard tests/emulator/*.cpp)
 DEFINES += -DSM_WITH_CUDA -Itests/emulator
-LIBRARIES += -lstdc++
+LIBRARIES += -lstdc++ -Wl,--wrap=sm_warm
+# Switching between a block's threads is half of the emulator's work, and is no part of the product.
+$(OBJ)/tests/emulator/grid.cpp.o: private CXXFLAGS += -O2 -fno-sanitize=all -fno-stack-protector
 COMPILE_CU = $(CXX) -x c++ -std=c++17 -ffp-contract=off -fno-strict-aliasing $(DEFINES) $(WARNINGS) \
              -Wno-unknown-pragmas -Wno-missing-field-initializers $(INSTRUMENT) $(CXXFLAGS)
 else

@@ -1,6 +1,7 @@
 # The fuzz targets of tests/fuzz, which are built apart from the daemon, with clang.
 #
 # make fuzz                              a short run of each, the same every time
+# make fuzz-programs                     only builds them
 # make fuzz-image                        of one
 # make fuzz ARGS='-max_total_time=600'   any ARGS replace the seed and the count of runs
 
@@ -9,12 +10,12 @@ FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_GOALS := $(addprefix fuzz-,$(FUZZ_NAMES))
 FUZZ_CC ?= clang
 
-PACKAGES += $(if $(filter fuzz $(FUZZ_GOALS),$(MAKECMDGOALS)),fuzz python)
+PACKAGES += $(if $(filter fuzz fuzz-programs $(FUZZ_GOALS),$(MAKECMDGOALS)),fuzz python)
 
-.PHONY: fuzz $(FUZZ_GOALS)
+.PHONY: fuzz fuzz-programs $(FUZZ_GOALS)
 ifneq ($(BUILD),$(FUZZ))
 
-fuzz $(FUZZ_GOALS): $(PYTHON_READY)
+fuzz fuzz-programs $(FUZZ_GOALS): $(PYTHON_READY)
 	@$(MAKE) BUILD=$(FUZZ) CC=$(FUZZ_CC) CUDA=0 SANITIZE=fuzzer-no-link,address,undefined $@
 
 else
@@ -36,6 +37,7 @@ FUZZ_LIMITS := -max_len=8192 -timeout=10 -malloc_limit_mb=128
 FUZZ_SHORT := -seed=1 -runs=5000 -reload=0
 
 fuzz: $(FUZZ_GOALS)
+fuzz-programs: $(FUZZ_NAMES:%=$(BIN)/fuzz_%) $(FUZZ)/seeds
 
 # A longer run keeps what it learns in corpus/ for the next.
 $(FUZZ_GOALS): CORPUS = $(if $(ARGS),$(FUZZ)/corpus/$*)

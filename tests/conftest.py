@@ -25,7 +25,7 @@ def cpu():
 @pytest.fixture(scope="session")
 def gpu():
     try:
-        daemon = Daemon("--devices=cuda:0")
+        daemon = Daemon("--devices=cuda:0", env={"EMULATOR_COLD": "0"})
     except StartError as error:
         if "no GPU can be used" not in str(error):
             raise
@@ -83,15 +83,16 @@ def store(request, tmp_path):
 
 def pytest_addoption(parser):
     parser.addoption("--cases", type=int, help="of each test on each back end, run only so many")
+    parser.addoption("--turn", type=int, default=0, help="a number that chooses those cases")
 
 
-def thinned(items, most):
-    """Keeps cases that are evenly spread, so the first and the last among them."""
+def thinned(items, most, turn):
+    """Keeps cases that are evenly spread. Each turn keeps the neighbours of the last one's."""
     groups = defaultdict(list)
     for item in items:
         groups[item.nodeid.partition("[")[0], bool(item.get_closest_marker("gpu"))].append(item)
     kept = {
-        group[i * (len(group) - 1) // max(most - 1, 1)]
+        group[(turn + i * len(group) // most) % len(group)]
         for group in groups.values()
         for i in range(most)
     }
@@ -103,4 +104,4 @@ def pytest_collection_modifyitems(config, items):
         if "gpu" in item.fixturenames:
             item.add_marker(pytest.mark.gpu)
     if most := config.getoption("cases"):
-        items[:] = thinned(items, most)
+        items[:] = thinned(items, most, config.getoption("turn"))

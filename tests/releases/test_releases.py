@@ -29,6 +29,11 @@ def is_built(cpu):
     return lambda text: whole or not OF_SURF.search(text)
 
 
+def assert_none(changes):
+    report = "\n".join(changes)
+    assert not report, report
+
+
 def rows(path):
     found = [json.loads(line) for line in path.read_text().splitlines()]
     assert found
@@ -55,11 +60,11 @@ def test_every_record_is_listed():
 
 
 def test_the_daemon_offers_what_it_did(record, is_built, tmp_path):
-    assert offer.breaks(promised(record / "daemon.jsonl", is_built), offered(tmp_path)) == []
+    assert_none(offer.breaks(promised(record / "daemon.jsonl", is_built), offered(tmp_path)))
 
 
 def test_the_command_and_the_library_offer_what_they_did(record):
-    assert offer.breaks(dict(rows(record / "client.jsonl")), offer.of_client(HEADER)) == []
+    assert_none(offer.breaks(dict(rows(record / "client.jsonl")), offer.of_client(HEADER)))
 
 
 def test_settings_are_accepted_in_all_three_ways(record, tmp_path):
@@ -80,19 +85,19 @@ def test_settings_are_accepted_in_all_three_ways(record, tmp_path):
 def test_requests_get_the_same_answers(record, is_built, device, tmp_path):
     asked = [row for row in rows(record / "answers.jsonl") if is_built(row[0][1])]
     with start(tmp_path, f"--devices={device}") as daemon:
-        assert replay(daemon, asked, inputs_of(record)) == []
+        assert_none(replay(daemon, asked, inputs_of(record)))
 
 
 def test_command_lines_do_the_same(record, tmp_path):
     with start(tmp_path, "--devices=cpu") as daemon:
         for number, (words, old) in enumerate(rows(record / "commands.jsonl")):
             new = command(daemon, words, inputs_of(record), tmp_path / str(number))
-            assert list(differences(old, new, str(words))) == []
+            assert_none(differences(old, new, str(words)))
 
 
 def check_store(record, kind, folder, flag):
     with start(folder, "--devices=cpu", flag) as daemon:
-        assert replay(daemon, rows(record / f"{kind}.jsonl"), inputs_of(record)) == []
+        assert_none(replay(daemon, rows(record / f"{kind}.jsonl"), inputs_of(record)))
 
 
 def test_its_folder_opens_whole(record, tmp_path):

@@ -83,7 +83,7 @@ class Daemon:
         program: str = "smaltid",
     ) -> None:
         self._home = tempfile.TemporaryDirectory()
-        env = {"XDG_DATA_HOME": self._home.name, **(env or {})}
+        env = {"XDG_DATA_HOME": self._home.name, "EMULATOR_COLD": "1", **(env or {})}
         command = [*wrapper, str(BIN / program), "--listen=127.0.0.1:0", *map(str, flags)]
         self.process = subprocess.Popen(
             command, stderr=subprocess.PIPE, text=True, errors="replace", env=environment(env)

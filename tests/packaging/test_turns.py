@@ -1,0 +1,57 @@
+"""What CI checks by turns: each case, and each file, gets its turn."""
+
+import os
+import subprocess
+from types import SimpleNamespace
+
+import pytest
+
+from tests.conftest import thinned
+from tests.packaging.shell import run
+from tests.support.daemon import ROOT
+
+TURN = 0x4A073AF
+
+
+class Case(SimpleNamespace):
+    __hash__ = object.__hash__
+
+    def get_closest_marker(self, name):
+        return name in self.nodeid
+
+
+@pytest.mark.parametrize("most", [1, 2, 3])
+@pytest.mark.parametrize("count", [1, 2, 7, 40])
+def test_every_case_runs_within_the_fewest_turns(count, most):
+    kinds = ["a[cpu", "a[gpu", "b[gpu"]
+    cases = [Case(nodeid=f"{kind}-{number}]") for number in range(count) for kind in kinds]
+    turns = [thinned(cases, most, TURN + later) for later in range(-(-count // most))]
+    assert {case for kept in turns for case in kept} == set(cases)
+    for kept in turns:
+        assert sorted(case.nodeid[:5] for case in kept) == sorted(kinds * min(most, count))
+    assert thinned(cases, most, TURN) == turns[0]
+
+
+def test_the_analyser_reads_every_file_and_each_in_full_in_its_turn(tmp_path):
+    """In a project of empty files, whose other linters do nothing."""
+    sources = {f"kernels/{number}.c" for number in range(11)}
+    for name in [*sources, *(f"server/{each}/x" for each in ("http", "jobs", "codecs", "store"))]:
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "tools").mkdir()
+    for name in ("clang-format", "clang-tidy", "shellcheck"):
+        (tmp_path / "tools" / name).write_text(f'#!/bin/sh\necho {name} "$@"\n')
+        (tmp_path / "tools" / name).chmod(0o755)
+    run("git", "init", cwd=tmp_path)
+
+    def in_full(turn):
+        env = {"PATH": f"{tmp_path}/tools:{os.environ['PATH']}", "TURN": str(turn)}
+        lint = subprocess.check_output(
+            [ROOT / "tools/lint", "true"], cwd=tmp_path, env=env, text=True
+        )
+        calls = [line for line in lint.splitlines() if line.startswith("clang-tidy")]
+        assert sorted(call.split()[2] for call in calls) == sorted(sources)
+        return [call.split()[2] for call in calls if "max-nodes" not in call]
+
+    assert sorted(in_full("")) == sorted(sources)
+    assert sorted(name for later in range(8) for name in in_full(TURN + later)) == sorted(sources)
