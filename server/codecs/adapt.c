@@ -51,6 +51,17 @@ void sm_blank(const sm_image *image, const sm_watch *watch) {
         memset(sm_row(image, y), 0, sm_row_size(image->shape));
 }
 
+void sm_reveal(const sm_image *image, const sm_watch *watch) {
+    const int step = image->shape.channels, size = sm_row_size(image->shape);
+    for (int y = 0; y < image->shape.height && !sm_watch_is_over(watch); y++)
+        for (int i = step - 1; i < size; i += step)
+            if (sm_row(image, y)[i])
+                return;
+    for (int y = 0; y < image->shape.height && !sm_watch_is_over(watch); y++)
+        for (int i = step - 1; i < size; i += step)
+            sm_row(image, y)[i] = UINT8_MAX;
+}
+
 static void reduce_rows(void *context, int first, int end) {
     const change *c = context;
     const sm_shape to = c->to->shape, from = c->from->shape;
@@ -72,6 +83,20 @@ static void reduce_rows(void *context, int first, int end) {
 void sm_reduce(const sm_image *to, const sm_image *from, const sm_watch *watch) {
     change c = {.to = to, .from = from};
     sm_watched_rows(watch, to->shape.height, from->stride, reduce_rows, &c);
+}
+
+static void drop_from_rows(void *context, int first, int end) {
+    const sm_image *image = context;
+    const size_t kept = sm_pixel_size(image->shape),
+                 step = kept + sm_dtype_size(image->shape.dtype);
+    for (int y = first; y < end; y++)
+        for (int x = 1; x < image->shape.width; x++)
+            memmove(sm_row(image, y) + x * kept, sm_row(image, y) + x * step, kept);
+}
+
+void sm_drop_band(sm_image *image, const sm_watch *watch) {
+    image->shape.channels--;
+    sm_watched_rows(watch, image->shape.height, image->stride, drop_from_rows, image);
 }
 
 static void narrow_rows(void *context, int first, int end) {

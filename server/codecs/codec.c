@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "server/codecs/adapt.h"
+#include "server/codecs/apart.h"
 #include "server/codecs/foreign.h"
 
 /* TGA has no signature, so it comes last. */
@@ -59,7 +60,11 @@ bool sm_probe(sm_bytes file, size_t max_pixels, sm_header *header, sm_error *err
         return sm_fail(error, SM_DAMAGED_IMAGE,
                        "the %s ends early: %zu bytes cannot hold %dx%d pixels; send the whole file",
                        header->codec->title, file.size, header->shape.width, header->shape.height);
-    if (header->orientation != SM_UPRIGHT)
+    if (sm_orientation_transposes(header->orientation))
+        header->resolution = (sm_resolution){header->resolution.y, header->resolution.x};
+    if (header->apart)
+        header->scratch += file.size;
+    if (header->apart || header->orientation != SM_UPRIGHT)
         header->scratch += sm_image_size(header->shape);
     return true;
 }
@@ -68,8 +73,8 @@ void sm_shrink_on_load(sm_header *header, int side) {
     sm_shape *shape = &header->shape;
     const size_t turning = header->orientation != SM_UPRIGHT;
     header->scratch -= turning * sm_image_size(*shape);
-    for (int factor = 2; header->codec == &sm_jpeg && factor <= 8 &&
-                         SM_MIN(shape->width, shape->height) >= 2 * side;
+    for (int factor = 2;
+         header->shrinks && factor <= 8 && SM_MIN(shape->width, shape->height) >= 2 * side;
          factor *= 2) {
         shape->width = SM_CEIL_DIV(shape->width, 2);
         shape->height = SM_CEIL_DIV(shape->height, 2);
@@ -90,7 +95,8 @@ bool sm_decode(sm_bytes file, const sm_header *header, sm_image *image, const sm
                sm_error *error) {
     const bool ok =
         sm_image_alloc(image, header->shape, error) &&
-        header->codec->decode(file, image, watch, error) &&
+        (header->apart ? sm_decode_apart(header->codec, file, image, watch, error)
+                       : header->codec->decode(file, image, watch, error)) &&
         (header->orientation == SM_UPRIGHT || turn(image, header->orientation, watch, error));
     if (sm_watch_check(watch, error) && ok)
         return true;
@@ -126,10 +132,17 @@ bool sm_can_encode(const sm_codec *codec, sm_shape shape, sm_error *why_not) {
     return true;
 }
 
+static bool encodes_apart(const sm_codec *codec, sm_shape shape, const sm_encoding *how) {
+    return codec->encodes_apart && codec->encodes_apart(shape, how);
+}
+
 size_t sm_encoding_memory(const sm_codec *codec, sm_shape shape, const sm_encoding *how) {
     const sm_shape reduced = sm_encoded_shape(codec, shape);
-    return (sm_pixel_size(reduced) != sm_pixel_size(shape) ? sm_image_size(reduced) : 0) +
-           codec->encoding_memory(reduced, how) + 3 * how->profile.size;
+    const size_t copies =
+        (sm_pixel_size(reduced) != sm_pixel_size(shape)) +
+        2 * encodes_apart(codec, reduced, how); /* the child's pixels, and its file */
+    return copies * sm_image_size(reduced) + codec->encoding_memory(reduced, how) +
+           3 * how->profile.size;
 }
 
 bool sm_encode(const sm_codec *codec, const sm_image *image, const sm_encoding *how, sm_buffer *to,
@@ -142,7 +155,10 @@ bool sm_encode(const sm_codec *codec, const sm_image *image, const sm_encoding *
         sm_reduce(&reduced, image, how->watch);
         image = &reduced;
     }
-    const bool ok = !sm_watch_is_over(how->watch) && codec->encode(image, how, to, error);
+    const bool ok =
+        !sm_watch_is_over(how->watch) &&
+        (encodes_apart(codec, shape, how) ? sm_encode_apart(codec, image, how, to, error)
+                                          : codec->encode(image, how, to, error));
     sm_image_free(&reduced);
     sm_buffer_trim(to);
     return sm_watch_check(how->watch, error) && ok;

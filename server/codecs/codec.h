@@ -8,16 +8,26 @@
 
 typedef struct sm_codec sm_codec;
 
+/* In pixels per inch; both are 0 where it is not known. */
+typedef struct {
+    double x, y;
+} sm_resolution;
+
 /* What a file says about itself. */
 typedef struct {
     const sm_codec *codec;
     sm_shape shape;  /* of its decoded pixels, before they are turned upright */
     int orientation; /* EXIF's */
     int frames;
-    bool plain_jpeg;   /* of the kind that a device can decode */
-    int density;       /* the most pixels that a byte of the file can hold; 0 for any number */
-    size_t scratch;    /* the memory that decoding needs besides the image */
-    sm_buffer profile; /* ICC; may be empty */
+    bool extra_band; /* its last channel is neither colour nor alpha */
+    bool shrinks;    /* its decoder can halve it, up to three times */
+    bool plain_jpeg; /* of the kind that a device can decode */
+    bool apart;      /* decoding cannot be stopped soon enough, so it needs a process of its own */
+    int density;     /* the most pixels that a byte of the file can hold; 0 for any number */
+    size_t scratch;  /* the memory that decoding needs besides the image */
+    sm_buffer profile;        /* ICC, from the file or made from what it states; empty for sRGB */
+    bool is_srgb;             /* whatever else the file states, but for a profile */
+    sm_resolution resolution; /* of the upright picture */
 } sm_header;
 
 typedef struct {
@@ -25,6 +35,7 @@ typedef struct {
     bool small;            /* spend time to save bytes */
     sm_bytes profile;      /* ICC; may be empty */
     const sm_watch *watch; /* may be NULL */
+    sm_resolution resolution;
 } sm_encoding;
 
 enum { SM_GREY_PROFILES = 1, SM_RGB_PROFILES = 2 };
@@ -38,6 +49,7 @@ struct sm_codec {
     unsigned profiles;
     unsigned dtypes; /* a bit for each sm_dtype; 16 bits are narrowed if it has only 8 */
     bool alpha;      /* otherwise alpha is flattened on white */
+    bool bands;      /* it can say that a second or fourth channel is not alpha */
     int max_side;
 
     bool (*recognises)(sm_bytes file);
@@ -54,6 +66,10 @@ struct sm_codec {
 
     /* The most memory that `encode` takes for any picture of that shape, with the file. */
     size_t (*encoding_memory)(sm_shape shape, const sm_encoding *how);
+
+    /* Whether `encode` cannot be stopped soon enough, and so needs a process of its own. May be
+     * NULL. */
+    bool (*encodes_apart)(sm_shape shape, const sm_encoding *how);
 };
 
 extern const sm_codec sm_png, sm_jpeg, sm_webp, sm_tiff, sm_pnm, sm_npy;

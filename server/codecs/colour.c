@@ -2,18 +2,64 @@
 
 #include <lcms2.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "server/codecs/stoppable.h"
 
 enum { LEVELS = 6, WORTH_OPTIMISING = 1 << 12 };
 
+const sm_colour_space sm_srgb = {{SM_D65, {0.64, 0.33}, {0.30, 0.60}, {0.15, 0.06}},
+                                 {SM_SRGB_CURVE, SM_SRGB_CURVE, SM_SRGB_CURVE}};
+
+static cmsToneCurve *make_curve(const sm_curve *c) {
+    if (c->count)
+        return cmsBuildTabulatedToneCurve16(NULL, c->count, c->table);
+    if (c->slope == 0)
+        return cmsBuildGamma(NULL, c->gamma);
+    const double numbers[] = {c->gamma, 1 / (1 + c->offset), c->offset / (1 + c->offset),
+                              1 / c->slope, c->knee};
+    return cmsBuildParametricToneCurve(NULL, 4, numbers);
+}
+
+static cmsCIExyY with_light(sm_chromaticity point) {
+    return (cmsCIExyY){point.x, point.y, 1};
+}
+
+static cmsHPROFILE make_source(const sm_colour_space *space, bool grey) {
+    const sm_primaries *p = &space->primaries;
+    const cmsCIExyY white = with_light(p->white);
+    const cmsCIExyYTRIPLE corners = {with_light(p->red), with_light(p->green), with_light(p->blue)};
+    cmsToneCurve *curves[3];
+    for (int i = 0; i < 3; i++)
+        curves[i] = make_curve(&space->curves[i]);
+    cmsHPROFILE profile = !curves[0] || !curves[1] || !curves[2] ? NULL
+                          : grey ? cmsCreateGrayProfile(cmsD50_xyY(), curves[1])
+                                 : cmsCreateRGBProfile(&white, &corners, curves);
+    cmsFreeToneCurveTriple(curves);
+    return profile;
+}
+
+void sm_make_profile(const sm_colour_space *space, bool grey, sm_buffer *to) {
+    enum { DATE = 24 };
+    static const uint8_t date[12] = {2000 >> 8, 2000 & 255, 0, 1, 0, 1};
+    cmsHPROFILE profile = make_source(space, grey);
+    cmsUInt32Number size = 0;
+    if (!profile)
+        return;
+    if (cmsSaveProfileToMem(profile, NULL, &size) && sm_buffer_reserve(to, size) &&
+        cmsSaveProfileToMem(profile, to->data, &size)) {
+        to->size = size;
+        memcpy(to->data + DATE, date, sizeof date);
+    }
+    cmsCloseProfile(profile);
+}
+
 /* Grey stays grey, with sRGB's curve. */
-static cmsHPROFILE make_target(cmsContext context, bool grey) {
+static cmsHPROFILE make_target(bool grey) {
     if (!grey)
-        return cmsCreate_sRGBProfileTHR(context);
-    const double numbers[] = {2.4, 1 / 1.055, 0.055 / 1.055, 1 / 12.92, 0.04045};
-    cmsToneCurve *curve = cmsBuildParametricToneCurve(context, 4, numbers);
-    cmsHPROFILE profile = curve ? cmsCreateGrayProfileTHR(context, cmsD50_xyY(), curve) : NULL;
+        return cmsCreate_sRGBProfile();
+    cmsToneCurve *curve = make_curve(sm_srgb.curves);
+    cmsHPROFILE profile = curve ? cmsCreateGrayProfile(cmsD50_xyY(), curve) : NULL;
     cmsFreeToneCurve(curve);
     return profile;
 }
@@ -29,7 +75,7 @@ static cmsUInt32Number layout_of(sm_shape shape) {
 /* Closes `from`, which may be NULL. */
 static cmsHTRANSFORM transform_from(cmsHPROFILE from, cmsUInt32Number layout, sm_shape shape,
                                     bool plain) {
-    cmsHPROFILE to = from ? make_target(NULL, sm_colours(shape) == 1) : NULL;
+    cmsHPROFILE to = from ? make_target(sm_colours(shape) == 1) : NULL;
     cmsHTRANSFORM transform =
         to ? cmsCreateTransform(from, layout, to, layout_of(shape), INTENT_PERCEPTUAL,
                                 cmsFLAGS_NOCACHE | (plain ? cmsFLAGS_NOOPTIMIZE : 0))

@@ -2,8 +2,40 @@
  * over. */
 #pragma once
 
+#include "kernels/base/host.h"
 #include "kernels/base/watch.h"
 #include "kernels/image.h"
+
+typedef struct {
+    double x, y;
+} sm_chromaticity;
+
+typedef struct {
+    sm_chromaticity white, red, green, blue;
+} sm_primaries;
+
+/* From a sample to light, both between 0 and 1: sample / slope below the knee, and above it
+ * ((sample + offset) / (1 + offset)) ^ gamma. Or, with a count, evenly spaced entries. */
+typedef struct {
+    double gamma, offset, slope, knee;
+    const uint16_t *table;
+    int count;
+} sm_curve;
+
+typedef struct {
+    sm_primaries primaries;
+    sm_curve curves[3];
+} sm_colour_space;
+
+/* clang-format off */
+#define SM_D65 {0.3127, 0.3290}
+#define SM_SRGB_CURVE {2.4, 0.055, 12.92, 0.04045, NULL, 0}
+/* clang-format on */
+
+extern const sm_colour_space sm_srgb;
+
+/* The same space always gives the same bytes, and one that makes no sense gives none. */
+void sm_make_profile(const sm_colour_space *space, bool grey, sm_buffer *to);
 
 /* False for no profile, for one that is sRGB to within a level, and for one that is damaged or
  * describes another kind of picture. */

@@ -53,7 +53,7 @@ bool sm_device_encode(sm_lane *lane, const sm_codec *codec, const sm_image *imag
     sm_jpeg_scan scan;
     const bool ok =
         codec == &sm_png
-            ? sm_png_write_head(image->shape, how->profile, to) &&
+            ? sm_png_write_head(image->shape, how, to) &&
                   finish(lane, codecs->encode_png(lane, image), png_end, sizeof png_end - 1, to)
             : sm_jpeg_write_head(sm_encoded_shape(codec, image->shape), how, &scan, to) &&
                   finish(lane, codecs->encode_jpeg(lane, image, &scan), jpeg_end,

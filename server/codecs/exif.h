@@ -1,6 +1,11 @@
+/* The orientation, resolution and colour in EXIF data, and in the same tags of a TIFF. What the
+ * header has from elsewhere in the file comes first: see stated.h. */
 #pragma once
 
-#include "kernels/base/common.h"
+#include "server/codecs/codec.h"
+#include "server/codecs/directory.h"
 
-/* The orientation in EXIF data, with or without the "Exif" prefix. Upright if there is none. */
-int sm_exif_orientation(sm_bytes exif);
+/* With or without the "Exif" prefix. It may be empty. */
+void sm_read_exif(sm_bytes exif, sm_header *header);
+
+void sm_read_exif_directory(const sm_directory *directory, sm_header *header);

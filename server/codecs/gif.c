@@ -9,7 +9,8 @@ enum { EXTENSION = 0x21, FRAME = 0x2c, OPAQUE = -1 };
 
 typedef struct {
     int frames, width, height;
-    int clear; /* the transparent index, or OPAQUE */
+    int clear;      /* the transparent index, or OPAQUE */
+    size_t profile; /* where the blocks of an ICC profile begin, or 0 */
 } outline;
 
 static bool recognises(sm_bytes file) {
@@ -26,13 +27,15 @@ static size_t palette_size(int flags) {
 
 /* The picture grows to hold a first frame that reaches beyond it, as in browsers. */
 static outline survey(sm_bytes file) {
-    outline o = {0, field(file, 6, 2), field(file, 8, 2), OPAQUE};
+    outline o = {0, field(file, 6, 2), field(file, 8, 2), OPAQUE, 0};
     for (size_t at = 13 + palette_size(field(file, 10, 1)); at < file.size; at++) {
         const uint8_t kind = file.data[at];
         if (kind != EXTENSION && kind != FRAME)
             break;
         if (kind == EXTENSION && field(file, at + 1, 1) == GRAPHICS_EXT_FUNC_CODE && o.frames == 0)
             o.clear = field(file, at + 3, 1) & 1 ? field(file, at + 6, 1) : OPAQUE;
+        if (sm_has_at(file, at, "!\xff\vICCRGBG1012"))
+            o.profile = at + 14;
         if (kind == FRAME && o.frames++ == 0) {
             o.width = SM_MAX(o.width, field(file, at + 1, 2) + field(file, at + 5, 2));
             o.height = SM_MAX(o.height, field(file, at + 3, 2) + field(file, at + 7, 2));
@@ -49,6 +52,10 @@ static bool probe(sm_bytes file, sm_header *header, sm_error *error) {
     header->shape =
         (sm_shape){o.width, o.height, 3 + (o.clear != OPAQUE), SM_U8, o.clear != OPAQUE};
     header->frames = o.frames;
+    for (size_t at = o.profile, size; at && (size = field(file, at, 1)) && at + size < file.size;
+         at += 1 + size)
+        if (!sm_buffer_append(&header->profile, file.data + at + 1, size))
+            return sm_fail_memory(error);
     return o.frames > 0 || sm_fail_damaged(error, "GIF");
 }
 

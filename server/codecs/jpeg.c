@@ -2,8 +2,10 @@
 #include "server/codecs/jpeg.h"
 
 #include <jerror.h>
+#include <math.h>
 
 #include "server/codecs/bytes.h"
+#include "server/codecs/stated.h"
 
 typedef struct {
     struct jpeg_destination_mgr manager;
@@ -35,6 +37,23 @@ static void end(j_compress_ptr jpeg) {
     buffer->size = buffer->capacity - jpeg->dest->free_in_buffer;
 }
 
+static double rounding_error(sm_resolution r, double unit) {
+    return (fabs(remainder(r.x * unit, 1)) + fabs(remainder(r.y * unit, 1))) / unit;
+}
+
+/* JFIF has whole numbers of 16 bits, in either of two units. */
+static void set_density(j_compress_ptr jpeg, sm_resolution r) {
+    const bool metric = SM_MAX(r.x, r.y) > UINT16_MAX ||
+                        rounding_error(r, SM_CENTIMETRE) + 0.01 < rounding_error(r, SM_INCH);
+    const double unit = metric ? SM_CENTIMETRE : SM_INCH, x = round(r.x * unit),
+                 y = round(r.y * unit);
+    if (SM_MIN(x, y) < 1 || SM_MAX(x, y) > UINT16_MAX)
+        return;
+    jpeg->density_unit = metric ? SM_JFIF_CENTIMETRE : SM_JFIF_INCH;
+    jpeg->X_density = (UINT16)x;
+    jpeg->Y_density = (UINT16)y;
+}
+
 static void write_head(j_compress_ptr jpeg, sm_shape shape, const sm_encoding *how) {
     jpeg->image_width = shape.width;
     jpeg->image_height = shape.height;
@@ -42,6 +61,8 @@ static void write_head(j_compress_ptr jpeg, sm_shape shape, const sm_encoding *h
     jpeg->in_color_space = shape.channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
     jpeg_set_defaults(jpeg);
     jpeg_set_quality(jpeg, how->quality, TRUE);
+    if (how->resolution.x > 0)
+        set_density(jpeg, how->resolution);
     jpeg_start_compress(jpeg, TRUE);
     if (how->profile.size)
         jpeg_write_icc_profile(jpeg, how->profile.data, (unsigned)how->profile.size);

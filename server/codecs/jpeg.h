@@ -9,6 +9,8 @@
 #include "kernels/jpeg/frame.h"
 #include "server/codecs/codec.h"
 
+enum { SM_JFIF_INCH = 1, SM_JFIF_CENTIMETRE };
+
 /* libjpeg reports a failure by a jump to `escape`, with `error` filled in. */
 typedef struct {
     struct jpeg_error_mgr manager;
@@ -29,6 +31,9 @@ void sm_jpeg_heed_watch(j_common_ptr object);
 /* Reads a file's header and hands it to `use`, from which libjpeg may jump out. */
 bool sm_jpeg_with_header(sm_bytes file, void (*use)(j_decompress_ptr jpeg, void *context),
                          void *context, sm_error *error);
+
+/* False for a lossless file, which libjpeg-turbo 3 reads, but only at its full size. */
+bool sm_jpeg_shrinks(j_decompress_ptr jpeg);
 
 /* Whether it is Huffman-coded in one scan, as grey or as YCbCr 4:4:4, 4:2:2, 4:2:0 or 4:4:0. */
 bool sm_jpeg_is_plain(j_decompress_ptr jpeg);

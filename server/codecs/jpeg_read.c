@@ -5,18 +5,25 @@
 #include "server/codecs/colour.h"
 #include "server/codecs/exif.h"
 #include "server/codecs/jpeg.h"
+#include "server/codecs/stated.h"
 
 enum {
     EXIF_MARKER = JPEG_APP0 + 1,
     PROFILE_MARKER = JPEG_APP0 + 2,
     MOST_SCANS = 100, /* each costs a pass over the image; encoders write about 10 */
     MOST_MARKERS = 4096,
+    LARGEST_UNIT = MAX_SAMP_FACTOR * DCTSIZE, /* to which the sides are padded */
     BATCH = 16,
 };
 
 static _Noreturn void refuse(j_decompress_ptr jpeg, sm_code code, const char *detail) {
     sm_error_set(((sm_jpeg_trap *)jpeg->err)->error, code, "%s", detail);
     sm_jpeg_escape((j_common_ptr)jpeg);
+}
+
+static _Noreturn void refuse_kind(j_decompress_ptr jpeg) {
+    refuse(jpeg, SM_UNSUPPORTED_FORMAT,
+           "this kind of JPEG cannot be read; send an ordinary 8-bit one");
 }
 
 /* libjpeg keeps saved markers in a list that it walks for each new one. */
@@ -57,28 +64,16 @@ bool sm_jpeg_with_header(sm_bytes file, void (*use)(j_decompress_ptr jpeg, void 
     return true;
 }
 
-static int orientation_of(j_decompress_ptr jpeg) {
+static sm_bytes exif_of(j_decompress_ptr jpeg) {
     for (jpeg_saved_marker_ptr m = jpeg->marker_list; m; m = m->next) {
         const sm_bytes data = {m->data, m->data_length};
         if (m->marker == EXIF_MARKER && sm_has_at(data, 0, "Exif\0"))
-            return sm_exif_orientation(data);
+            return data;
     }
-    return SM_UPRIGHT;
+    return (sm_bytes){0};
 }
 
-static void describe(j_decompress_ptr jpeg, void *context) {
-    sm_header *header = context;
-    if (jpeg->out_color_space == JCS_UNKNOWN)
-        refuse(jpeg, SM_UNSUPPORTED_FORMAT, "the JPEG is neither grey, colour nor CMYK");
-    header->shape = (sm_shape){(int)jpeg->image_width, (int)jpeg->image_height,
-                               jpeg->num_components == 1 ? 1 : 3, SM_U8, false};
-    header->orientation = orientation_of(jpeg);
-    header->density =
-        jpeg->arith_code ? 0 : 16 * 8 * DCTSIZE2; /* a bit for a block of up to 32x32 */
-    header->plain_jpeg = sm_jpeg_is_plain(jpeg);
-    header->scratch =
-        (size_t)jpeg->image_width * jpeg->image_height * jpeg->num_components *
-        (jpeg_has_multiple_scans(jpeg) * sizeof(JCOEF) + (jpeg->out_color_space == JCS_CMYK));
+static void read_statements(j_decompress_ptr jpeg, sm_header *header) {
     JOCTET *profile;
     unsigned size;
     if (jpeg_read_icc_profile(jpeg, &profile, &size)) {
@@ -87,6 +82,30 @@ static void describe(j_decompress_ptr jpeg, void *context) {
         if (!kept)
             refuse(jpeg, SM_OUT_OF_MEMORY, "the server is out of memory; try again later");
     }
+    header->is_srgb = jpeg->out_color_space == JCS_CMYK;
+    if (jpeg->density_unit == SM_JFIF_INCH || jpeg->density_unit == SM_JFIF_CENTIMETRE)
+        sm_state_resolution(header, jpeg->X_density, jpeg->Y_density,
+                            jpeg->density_unit == SM_JFIF_INCH ? SM_INCH : SM_CENTIMETRE);
+    sm_read_exif(exif_of(jpeg), header);
+}
+
+static void describe(j_decompress_ptr jpeg, void *context) {
+    sm_header *header = context;
+    if (jpeg->out_color_space == JCS_UNKNOWN)
+        refuse(jpeg, SM_UNSUPPORTED_FORMAT, "the JPEG is neither grey, colour nor CMYK");
+    if (jpeg->data_precision != 8)
+        refuse_kind(jpeg);
+    header->shape = (sm_shape){(int)jpeg->image_width, (int)jpeg->image_height,
+                               jpeg->num_components == 1 ? 1 : 3, SM_U8, false};
+    header->shrinks = sm_jpeg_shrinks(jpeg);
+    header->density =
+        jpeg->arith_code ? 0 : 16 * 8 * DCTSIZE2; /* a bit for a block of up to 32x32 */
+    header->plain_jpeg = sm_jpeg_is_plain(jpeg);
+    header->scratch =
+        (size_t)(jpeg->image_width + LARGEST_UNIT) * (jpeg->image_height + LARGEST_UNIT) *
+        jpeg->num_components *
+        (jpeg_has_multiple_scans(jpeg) * sizeof(JCOEF) + (jpeg->out_color_space == JCS_CMYK));
+    read_statements(jpeg, header);
 }
 
 bool sm_jpeg_probe(sm_bytes file, sm_header *header, sm_error *error) {
@@ -164,14 +183,13 @@ static bool has_read_zero_tail(j_decompress_ptr jpeg, sm_bytes file) {
     return at > end + READ_AHEAD;
 }
 
-/* libjpeg-turbo 3 also reads files that it does not shrink, and samples of other sizes. */
+/* What libjpeg is about to write must be what the buffer was made for. */
 static void check_output(j_decompress_ptr jpeg, sm_shape shape) {
     const int channels = jpeg->out_color_space == JCS_CMYK ? 4 : shape.channels;
     if (jpeg->output_width != (unsigned)shape.width ||
         jpeg->output_height != (unsigned)shape.height || jpeg->output_components != channels ||
         jpeg->data_precision != 8)
-        refuse(jpeg, SM_UNSUPPORTED_FORMAT,
-               "this kind of JPEG cannot be read; send an ordinary 8-bit one");
+        refuse_kind(jpeg);
 }
 
 static void read_pixels(j_decompress_ptr jpeg, void *context) {

@@ -10,12 +10,19 @@ static bool has_tables(j_decompress_ptr jpeg, const jpeg_component_info *c) {
            (unsigned)c->ac_tbl_no < NUM_HUFF_TBLS && jpeg->ac_huff_tbl_ptrs[c->ac_tbl_no];
 }
 
+bool sm_jpeg_shrinks(j_decompress_ptr jpeg) {
+    jpeg->scale_denom *= 2;
+    jpeg_calc_output_dimensions(jpeg);
+    jpeg->scale_denom /= 2;
+    return jpeg->output_width < jpeg->image_width;
+}
+
 bool sm_jpeg_is_plain(j_decompress_ptr jpeg) {
     enum { NARROWEST = 5 }; /* libjpeg doesn't interpolate chroma that is two samples wide */
     const bool grey = jpeg->jpeg_color_space == JCS_GRAYSCALE;
     if (jpeg->progressive_mode || jpeg->arith_code || jpeg->data_precision != 8 ||
         jpeg->comps_in_scan != jpeg->num_components || jpeg->image_width < NARROWEST ||
-        (!grey && jpeg->jpeg_color_space != JCS_YCbCr))
+        (!grey && jpeg->jpeg_color_space != JCS_YCbCr) || !sm_jpeg_shrinks(jpeg))
         return false;
     for (int i = 0; i < jpeg->num_components; i++) {
         const jpeg_component_info *c = &jpeg->comp_info[i];

@@ -155,6 +155,7 @@ const sm_codec sm_npy = {
     .media_type = "application/x-npy",
     .dtypes = (1U << SM_DTYPE_COUNT) - 1,
     .alpha = true,
+    .bands = true,
     .max_side = SM_MAX_SIDE,
     .recognises = recognises,
     .probe = probe,

@@ -2,10 +2,12 @@
 #include "server/codecs/png.h"
 
 #include <libdeflate.h>
+#include <math.h>
 
 #include "kernels/cpu/parallel.h"
 #include "kernels/png/filter.h"
 #include "server/codecs/bytes.h"
+#include "server/codecs/stated.h"
 #include "server/codecs/stoppable.h"
 
 enum {
@@ -59,7 +61,14 @@ static bool write_profile(sm_buffer *to, sm_bytes profile) {
     return ok;
 }
 
-bool sm_png_write_head(sm_shape shape, sm_bytes profile, sm_buffer *to) {
+static bool write_resolution(sm_buffer *to, sm_resolution r) {
+    uint8_t chunk[9] = {[8] = 1}; /* per metre */
+    sm_write_big32(chunk, (uint32_t)lround(r.x * SM_METRE));
+    sm_write_big32(chunk + 4, (uint32_t)lround(r.y * SM_METRE));
+    return write_chunk(to, "pHYs", chunk, sizeof chunk);
+}
+
+bool sm_png_write_head(sm_shape shape, const sm_encoding *how, sm_buffer *to) {
     uint8_t header[13] = {0};
     sm_write_big32(header, shape.width);
     sm_write_big32(header + 4, shape.height);
@@ -67,7 +76,8 @@ bool sm_png_write_head(sm_shape shape, sm_bytes profile, sm_buffer *to) {
     header[9] = (shape.channels > 2 ? SM_PNG_COLOUR : 0) | (shape.channels % 2 ? 0 : SM_PNG_ALPHA);
     return sm_buffer_append(to, SM_PNG_SIGNATURE, strlen(SM_PNG_SIGNATURE)) &&
            write_chunk(to, "IHDR", header, sizeof header) &&
-           (!profile.size || write_profile(to, profile));
+           (!how->profile.size || write_profile(to, how->profile)) &&
+           (how->resolution.x == 0 || write_resolution(to, how->resolution));
 }
 
 SM_INLINE uint32_t apply(int filter, uint8_t *restrict to, const uint8_t *row, const uint8_t *above,
@@ -154,8 +164,7 @@ static void write_last_chunks(void *context) {
 
 static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to, sm_error *error) {
     sm_buffer stream = {0};
-    const bool ok = make_stream(image, how, &stream) &&
-                    sm_png_write_head(image->shape, how->profile, to) &&
+    const bool ok = make_stream(image, how, &stream) && sm_png_write_head(image->shape, how, to) &&
                     sm_buffer_reserve(to, to->size + stream.size + SM_KIB);
     if (ok)
         sm_run_stoppable(how->watch, write_last_chunks,

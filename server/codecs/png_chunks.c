@@ -57,12 +57,33 @@ static bool read_header(const chunk *c, sm_png_chunks *png, sm_error *error) {
     return check(c, error);
 }
 
+static sm_bytes *slot_for(const chunk *c, sm_png_chunks *png) {
+    const struct {
+        const char *name;
+        sm_bytes *slot;
+    } slots[] = {{"tRNS", &png->transparency}, {"eXIf", &png->exif},
+                 {"pHYs", &png->resolution},   {"cICP", &png->code_points},
+                 {"iCCP", &png->profile},      {"sRGB", &png->srgb},
+                 {"gAMA", &png->gamma},        {"cHRM", &png->chromaticities}};
+    for (int i = 0; i < SM_COUNT(slots); i++)
+        if (is(c, slots[i].name))
+            return slots[i].slot;
+    return NULL;
+}
+
+/* A capital first letter says that the picture cannot be read without the chunk. */
+static bool is_unknown_and_critical(const chunk *c) {
+    return c->name[0] >= 'A' && c->name[0] <= 'Z' && !is(c, "IHDR") && !is(c, "PLTE") &&
+           !is(c, "IDAT") && !is(c, "IEND");
+}
+
 /* A flaw in an optional chunk loses only that chunk. */
 static bool note_chunk(const chunk *c, sm_png_chunks *png, sm_error *error) {
-    sm_bytes *slot = is(c, "tRNS")   ? &png->transparency
-                     : is(c, "iCCP") ? &png->profile
-                     : is(c, "eXIf") ? &png->exif
-                                     : NULL;
+    if (is_unknown_and_critical(c))
+        return sm_fail(error, SM_DAMAGED_IMAGE,
+                       "the PNG has an unknown critical chunk, %.4s; save it as a standard PNG",
+                       c->name);
+    sm_bytes *slot = slot_for(c, png);
     sm_error ignored;
     if (slot && !slot->data && check(c, &ignored))
         *slot = c->data;
@@ -84,6 +105,17 @@ static bool reconcile(sm_png_chunks *png, sm_error *error) {
     return true;
 }
 
+/* Some writers put the EXIF data after the pixels. What fails its checksum there may be no chunk.
+ */
+static bool read_late_chunks(sm_bytes rest, sm_png_chunks *png, sm_error *error) {
+    sm_error ignored;
+    for (chunk c; take_chunk(&rest, &c) && !is(&c, "IEND");)
+        if ((is(&c, "eXIf") || is_unknown_and_critical(&c)) && check(&c, &ignored) &&
+            !note_chunk(&c, png, error))
+            return false;
+    return true;
+}
+
 bool sm_png_read_chunks(sm_bytes file, sm_png_chunks *png, sm_error *error) {
     sm_bytes rest = sm_skip(file, strlen(SM_PNG_SIGNATURE));
     chunk c;
@@ -98,11 +130,7 @@ bool sm_png_read_chunks(sm_bytes file, sm_png_chunks *png, sm_error *error) {
             return false;
     }
     png->data = rest;
-    /* Some writers put the EXIF data after the pixels. */
-    while (!png->exif.data && take_chunk(&rest, &c) && !is(&c, "IEND"))
-        if (is(&c, "eXIf"))
-            note_chunk(&c, png, error);
-    return reconcile(png, error);
+    return read_late_chunks(rest, png, error) && reconcile(png, error);
 }
 
 bool sm_png_join_data(const sm_png_chunks *png, sm_buffer *to, const sm_watch *watch,

@@ -2,12 +2,12 @@
 #include <libdeflate.h>
 
 #include "server/codecs/bytes.h"
-#include "server/codecs/exif.h"
+
 #include "server/codecs/png.h"
 #include "server/codecs/stoppable.h"
 
 enum {
-    LARGEST_PROFILE = 4 << 20,
+
     SURPLUS = 1 << 16, /* bytes after the last row that are forgiven */
     ZLIB_HEADER = 2,
 };
@@ -40,19 +40,6 @@ static int list_passes(const sm_png_chunks *png, pass passes[7]) {
     return count;
 }
 
-static void read_profile(sm_bytes chunk, sm_buffer *to) {
-    const uint8_t *name_end = chunk.size ? memchr(chunk.data, 0, chunk.size - 1) : NULL;
-    struct libdeflate_decompressor *inflater = name_end ? libdeflate_alloc_decompressor() : NULL;
-    if (inflater && sm_buffer_reserve(to, SM_MIN(LARGEST_PROFILE, 1032 * chunk.size))) {
-        chunk = sm_skip(chunk, name_end + 2 - chunk.data);
-        if (libdeflate_zlib_decompress(inflater, chunk.data, chunk.size, to->data, to->capacity,
-                                       &to->size) != LIBDEFLATE_SUCCESS)
-            to->size = 0;
-        sm_buffer_trim(to);
-    }
-    libdeflate_free_decompressor(inflater);
-}
-
 bool sm_png_probe(sm_bytes file, sm_header *header, sm_error *error) {
     sm_png_chunks png;
     if (!sm_png_read_chunks(file, &png, error))
@@ -62,10 +49,10 @@ bool sm_png_probe(sm_bytes file, sm_header *header, sm_error *error) {
     header->density = 1032 * 8 / png.depth; /* deflate shrinks nothing by more than 1032 */
     header->shape = (sm_shape){png.width, png.height, (png.type & SM_PNG_COLOUR ? 3 : 1) + alpha,
                                png.depth == 16 ? SM_U16 : SM_U8, alpha};
-    header->orientation = sm_exif_orientation(png.exif);
+
     header->scratch =
         file.size + ((size_t)png.width * sm_pixel_size(header->shape) + 2) * png.height;
-    read_profile(png.profile, &header->profile);
+    sm_png_read_statements(&png, header);
     return true;
 }
 
@@ -140,6 +127,11 @@ SM_INLINE unsigned stored_sample(const uint8_t *row, size_t index, int depth) {
     return row[index * depth / 8] >> (8 - depth - index * depth % 8) & ((1U << depth) - 1);
 }
 
+/* Of the colour that means transparent. Bits above the depth don't count. */
+SM_INLINE unsigned key_sample(const sm_png_chunks *png, int channel) {
+    return stored_sample(png->transparency.data, channel, 16) & ((1U << png->depth) - 1);
+}
+
 /* The pixel that each stored value stands for, where there are at most 256 of those. */
 typedef struct {
     uint8_t pixels[256][SM_MAX_CHANNELS];
@@ -155,7 +147,7 @@ static void make_lookup(const sm_png_chunks *png, lookup *table) {
             pixel[3] = i < clear.size ? clear.data[i] : UINT8_MAX;
         } else {
             pixel[0] = (uint8_t)(i * UINT8_MAX / ((1U << png->depth) - 1));
-            pixel[1] = clear.size && stored_sample(clear.data, 0, 16) == i ? 0 : UINT8_MAX;
+            pixel[1] = clear.size && key_sample(png, 0) == i ? 0 : UINT8_MAX;
         }
     }
 }
@@ -177,8 +169,7 @@ static void spread_row(const sm_png_chunks *png, const pass *p, const uint8_t *f
             continue;
         bool clear = true;
         for (int c = 0; c < channels; c++)
-            clear &=
-                stored_sample(from, c, png->depth) == stored_sample(png->transparency.data, c, 16);
+            clear &= stored_sample(from, c, png->depth) == key_sample(png, c);
         memset(to + channels * sample, clear ? 0 : 0xff, sample);
     }
 }

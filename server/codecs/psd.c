@@ -7,15 +7,23 @@
 #include "server/codecs/codec.h"
 #include "server/codecs/colour.h"
 #include "server/codecs/exif.h"
+#include "server/codecs/stated.h"
 
 enum { VERSION = 4, CHANNELS = 12, HEIGHT = 14, WIDTH = 18, DEPTH = 22, MODE = 24, SECTIONS = 26 };
 enum { BITMAP, GREY, INDEXED, RGB, CMYK, DUOTONE = 8, LAB };
 enum { RAW, PACKED };
-enum { PROFILE = 1039, EXIF = 1058 }; /* resources */
+enum {
+    RESOLUTION = 1005,
+    PROFILE = 1039,
+    CLEAR_INDEX = 1047,
+    WRITER = 1057,
+    EXIF = 1058
+}; /* resources */
 enum { PALETTE_SIZE = 256, LONGEST_RUN = 128 };
 
 typedef struct {
     int mode, depth, channels, method;
+    int clear; /* the transparent index, or -1 */
     sm_bytes palette, resources, layers, pixels;
     sm_shape shape, stored; /* the second has only the channels that are used */
 } document;
@@ -79,6 +87,13 @@ static bool is_known(const document *d) {
     }
 }
 
+static int clear_index(const document *d) {
+    const sm_bytes index = find_resource(d->resources, CLEAR_INDEX);
+    return d->mode == INDEXED && index.size >= 2 && field(index, 0, 2) < PALETTE_SIZE
+               ? (int)field(index, 0, 2)
+               : -1;
+}
+
 static bool open_document(document *d, sm_bytes file, sm_error *error) {
     sm_bytes rest = file;
     take(&rest, SECTIONS);
@@ -100,7 +115,9 @@ static bool open_document(document *d, sm_bytes file, sm_error *error) {
                    : d->depth == 16 ? SM_U16
                                     : SM_U8,
                    alpha};
-    d->shape.channels = (colours > 1 || d->mode == INDEXED ? 3 : 1) + alpha;
+    d->clear = clear_index(d);
+    d->shape.alpha = alpha || d->clear >= 0;
+    d->shape.channels = (colours > 1 || d->mode == INDEXED ? 3 : 1) + d->shape.alpha;
     if (field(file, VERSION, 2) != 2 && (rest.size == 0 || d->channels < colours))
         return sm_fail_damaged(error, "PSD");
     return (field(file, VERSION, 2) == 1 && is_known(d) && d->method <= PACKED) ||
@@ -112,17 +129,32 @@ static bool needs_conversion(const document *d) {
     return d->mode == CMYK || d->mode == LAB;
 }
 
+/* The resolution is per inch, whichever unit it is to be shown in. */
+static bool read_statements(const document *d, sm_header *header) {
+    const sm_bytes profile = find_resource(d->resources, PROFILE),
+                   resolution = find_resource(d->resources, RESOLUTION);
+    if (!sm_buffer_append(&header->profile, profile.data, profile.size))
+        return false;
+    header->is_srgb = needs_conversion(d);
+    sm_state_resolution(header, field(resolution, 0, 4) / 65536.0,
+                        field(resolution, 8, 4) / 65536.0, SM_INCH);
+    sm_read_exif(find_resource(d->resources, EXIF), header);
+    return true;
+}
+
 static bool probe(sm_bytes file, sm_header *header, sm_error *error) {
     document d;
     if (!open_document(&d, file, error))
         return false;
-    const sm_bytes profile = find_resource(d.resources, PROFILE);
+    if (sm_has_at(find_resource(d.resources, WRITER), 4, "\0"))
+        return sm_fail(error, SM_DAMAGED_IMAGE,
+                       "the PSD has only a placeholder for its merged picture; save it with "
+                       "Maximize Compatibility, or as TIFF");
     header->shape = d.shape;
-    header->orientation = sm_exif_orientation(find_resource(d.resources, EXIF));
     header->density = 8 * LONGEST_RUN / 2;
     header->scratch = needs_conversion(&d) * sm_pixel_size(d.stored) *
                       SM_MIN((size_t)d.shape.width * d.shape.height, (size_t)1 << 50);
-    return sm_buffer_append(&header->profile, profile.data, profile.size) || sm_fail_memory(error);
+    return read_statements(&d, header) || sm_fail_memory(error);
 }
 
 /* PackBits. `to` has room for a run more than `size`. */
@@ -149,6 +181,8 @@ static void place_row(const document *d, uint8_t *to, int step, const uint8_t *f
         else
             for (int i = 0; i < size; i++)
                 to[i] = from[x * size + size - 1 - i];
+        if (d->clear >= 0)
+            to[3] = from[x] == d->clear ? 0 : UINT8_MAX;
     }
 }
 
@@ -211,7 +245,7 @@ static bool decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_
     const bool converts = ok && needs_conversion(&d);
     ok = ok && (!converts || sm_image_alloc(&stored, d.stored, error)) &&
          read_planes(&d, converts ? &stored : to, watch, error);
-    if (ok && d.shape.alpha && d.mode != LAB && lies_on_white(converts ? &stored : to, watch))
+    if (ok && d.stored.alpha && d.mode != LAB && lies_on_white(converts ? &stored : to, watch))
         lift_off_white(converts ? &stored : to, watch);
     if (ok && d.mode == CMYK)
         sm_inks_to_srgb(to, &stored, true, find_resource(d.resources, PROFILE), watch);

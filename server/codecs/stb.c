@@ -45,7 +45,6 @@ static void give(void *block) {
 void *(*const sm_stb_takes)(size_t) = take;
 #else
 #define STB_IMAGE_IMPLEMENTATION
-#define STBI_ONLY_BMP
 #define STBI_ONLY_TGA
 #define STBI_ONLY_HDR
 #define STBI_NO_STDIO
@@ -101,10 +100,10 @@ bool sm_stb_probe(sm_bytes file, sm_header *header, sm_error *error) {
         return sm_fail(error, SM_DAMAGED_IMAGE,
                        "the %s is damaged, or of a kind that cannot be read; save it as PNG",
                        header->codec->title);
-    shape->height = shape->height == INT32_MIN ? 0 : abs(shape->height); /* a BMP from the top */
+
     shape->alpha = shape->channels % 2 == 0;
     shape->dtype = header->codec == &sm_hdr ? SM_F32 : SM_U8;
-    header->scratch = 16 * (size_t)shape->width * shape->height;
+    header->scratch = (size_t)shape->width * shape->height * sm_pixel_size(*shape);
     return true;
 }
 

@@ -1,5 +1,7 @@
-/* TGA. stb_image reads the pixels, and overlooks two things that the header says of them. */
+/* TGA. stb_image reads the pixels, and overlooks what else the file says of them. */
+#include "server/codecs/adapt.h"
 #include "server/codecs/bytes.h"
+#include "server/codecs/stated.h"
 #include "server/codecs/stb.h"
 
 enum { MAPPED = 1, KIND = 2, WIDTH = 12, HEIGHT = 14, DEPTH = 16, FLAGS = 17 };
@@ -16,29 +18,35 @@ static bool recognises(sm_bytes file) {
            (depth == 15 || (depth % 8 == 0 && depth >= 8 && depth <= 32)) && file.data[FLAGS] < 64;
 }
 
+/* Version 2 has a footer, which may point to an extension area. */
+static void read_gamma(sm_bytes file, sm_header *header) {
+    enum { FOOTER = 26, GAMMA = 478 };
+    if (file.size < FOOTER || !sm_has_at(file, file.size - FOOTER + 8, "TRUEVISION-XFILE"))
+        return;
+    const size_t area = sm_number_at(file, file.size - FOOTER, 4, false);
+    const double above = sm_number_at(file, area + GAMMA, 2, false),
+                 below = sm_number_at(file, area + GAMMA + 2, 2, false);
+    if (area == 0 || above == 0 || below == 0)
+        return;
+    sm_colour_space space = sm_srgb;
+    sm_set_gamma(&space, above / below);
+    sm_state_colour(header, &space);
+}
+
 static bool probe(sm_bytes file, sm_header *header, sm_error *error) {
     header->orientation = file.data[FLAGS] & FROM_THE_RIGHT ? MIRRORED : SM_UPRIGHT;
     header->density = 128 / 2; /* the longest run */
-    return sm_stb_probe(file, header, error);
-}
-
-/* Many files with alpha don't declare it, so it counts as padding only if it is also all zeros. */
-static void reveal(const sm_image *image, const sm_watch *watch) {
-    const int step = image->shape.channels, size = sm_row_size(image->shape);
-    for (int y = 0; y < image->shape.height && !sm_watch_is_over(watch); y++)
-        for (int i = step - 1; i < size; i += step)
-            if (sm_row(image, y)[i])
-                return;
-    for (int y = 0; y < image->shape.height && !sm_watch_is_over(watch); y++)
-        for (int i = step - 1; i < size; i += step)
-            sm_row(image, y)[i] = UINT8_MAX;
+    if (!sm_stb_probe(file, header, error))
+        return false;
+    read_gamma(file, header);
+    return true;
 }
 
 static bool decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
     if (!sm_stb_decode(file, to, watch, error))
         return false;
     if (to->shape.alpha && !(file.data[FLAGS] & ALPHA_BITS))
-        reveal(to, watch);
+        sm_reveal(to, watch);
     return true;
 }
 

@@ -8,12 +8,18 @@
 #include "server/codecs/bytes.h"
 
 static _Thread_local char complaint[200];
+static _Thread_local bool strict;
 
 const char *sm_tiff_complaint(void) {
     return complaint;
 }
 
+void sm_tiff_heed_warnings(void) {
+    strict = true;
+}
+
 void sm_tiff_forgive(void) {
+    strict = false;
     *complaint = '\0';
 }
 
@@ -31,7 +37,7 @@ static void on_warning(const char *module, const char *format, va_list arguments
     (void)module;
     vsnprintf(text, sizeof text, format, arguments);
     for (int i = 0; i < SM_COUNT(losses) && !*complaint; i++)
-        if (strstr(text, losses[i]))
+        if (strict || strstr(text, losses[i]))
             memcpy(complaint, text, sizeof text);
 }
 
@@ -116,6 +122,11 @@ static void set_fields(TIFF *tiff, sm_shape shape, const sm_encoding *how) {
     TIFFSetField(tiff, TIFFTAG_PREDICTOR, real ? PREDICTOR_NONE : PREDICTOR_HORIZONTAL);
     if (shape.channels % 2 == 0)
         TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, 1, &extra);
+    if (how->resolution.x > 0) {
+        TIFFSetField(tiff, TIFFTAG_XRESOLUTION, how->resolution.x);
+        TIFFSetField(tiff, TIFFTAG_YRESOLUTION, how->resolution.y);
+        TIFFSetField(tiff, TIFFTAG_RESOLUTIONUNIT, RESUNIT_INCH);
+    }
     if (how->profile.size)
         TIFFSetField(tiff, TIFFTAG_ICCPROFILE, (uint32_t)how->profile.size, how->profile.data);
 }
@@ -148,9 +159,14 @@ static bool recognises(sm_bytes file) {
            sm_has_at(file, 0, "II+\0") || sm_has_at(file, 0, "MM\0+");
 }
 
+/* libtiff holds a strip and its compressed form, and libdeflate has tables. */
 static size_t encoding_memory(sm_shape shape, const sm_encoding *how) {
-    (void)how;
-    return largest_file(shape) + 3 * (size_t)sm_row_size(shape) + 2 * SM_MIB;
+    return largest_file(shape) + 3 * (size_t)sm_row_size(shape) + (how->small ? 10 : 2) * SM_MIB;
+}
+
+/* Each row is one call, in which zlib's best level may manage only 500 bytes a millisecond. */
+static bool encodes_apart(sm_shape shape, const sm_encoding *how) {
+    return (size_t)sm_row_size(shape) > (how->small ? 32 * SM_KIB : 4 * SM_MIB);
 }
 
 const sm_codec sm_tiff = {
@@ -159,6 +175,7 @@ const sm_codec sm_tiff = {
     .media_type = "image/tiff",
     .dtypes = (1U << SM_DTYPE_COUNT) - 1,
     .alpha = true,
+    .bands = true,
     .profiles = SM_RGB_PROFILES | SM_GREY_PROFILES,
     .max_side = SM_MAX_SIDE,
     .recognises = recognises,
@@ -166,4 +183,5 @@ const sm_codec sm_tiff = {
     .decode = sm_tiff_decode,
     .encode = encode,
     .encoding_memory = encoding_memory,
+    .encodes_apart = encodes_apart,
 };

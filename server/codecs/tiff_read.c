@@ -1,26 +1,29 @@
-/* Reading TIFF's first page, from strips or tiles. YCbCr and rarer colour spaces go through
+/* Reading a TIFF's main picture, from strips or tiles. YCbCr and rarer colour spaces go through
  * libtiff's conversion to RGBA. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "kernels/remap/remap.h"
+#include "server/codecs/bytes.h"
 #include "server/codecs/colour.h"
+#include "server/codecs/exif.h"
 #include "server/codecs/tiff.h"
 #include "server/codecs/tiff_samples.h"
 
-enum { MOST_PAGES = 65535, MOST_SAMPLES = 16, LARGE_STRIP = 8 << 20 };
+enum { MOST_PAGES = 65535, MOST_SAMPLES = 16, LARGE_BLOCK = 8 << 20 };
 
 typedef struct {
     sm_tiff_file file;
     TIFF *tiff;
-    uint16_t samples, photometric, orientation;
+    sm_directory directory;
+    uint16_t samples, photometric, compression, orientation;
     bool direct, planar, premultiplied;
     sm_tiff_samples kind;
     int used; /* of the samples */
     sm_shape shape;
     uint32_t block_width, block_height; /* of a strip or a tile */
-    size_t block_size;
-    bool by_rows; /* its strips would each take too long */
+    size_t block_size, listed;          /* the second counts the offsets that the file has */
+    bool by_rows;                       /* its strips would each take too long */
     const sm_watch *watch;
     sm_bytes profile;
 } page;
@@ -94,22 +97,26 @@ static void find_shape(page *p) {
 /* libjpeg turns YCbCr into RGB, as it would for libtiff's RGBA. */
 static void ask_for_rgb(page *p) {
     if (p->photometric == PHOTOMETRIC_YCBCR && !p->planar && p->samples == 3 &&
-        short_field(p, TIFFTAG_COMPRESSION) == COMPRESSION_JPEG &&
-        short_field(p, TIFFTAG_BITSPERSAMPLE) == 8 &&
+        p->compression == COMPRESSION_JPEG && short_field(p, TIFFTAG_BITSPERSAMPLE) == 8 &&
         TIFFSetField(p->tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB))
         p->photometric = PHOTOMETRIC_RGB;
 }
 
 static void find_blocks(page *p) {
     const bool tiled = TIFFIsTiled(p->tiff);
-    const int compression = short_field(p, TIFFTAG_COMPRESSION);
+    p->listed =
+        sm_find_tag(&p->directory, tiled ? TIFFTAG_TILEOFFSETS : TIFFTAG_STRIPOFFSETS).count;
     p->block_width = long_field(p, tiled ? TIFFTAG_TILEWIDTH : TIFFTAG_IMAGEWIDTH);
     p->block_height = tiled
                           ? long_field(p, TIFFTAG_TILELENGTH)
                           : SM_MIN(long_field(p, TIFFTAG_ROWSPERSTRIP), (uint32_t)p->shape.height);
     p->block_size = tiled ? TIFFTileSize(p->tiff) : TIFFStripSize(p->tiff);
-    p->by_rows = p->direct && !tiled && p->block_size > LARGE_STRIP &&
-                 compression != COMPRESSION_JBIG && compression != COMPRESSION_WEBP;
+    p->by_rows = p->direct && !tiled && p->block_size > LARGE_BLOCK &&
+                 p->compression != COMPRESSION_JBIG && p->compression != COMPRESSION_WEBP;
+}
+
+static uint32_t block_count(const page *p) {
+    return TIFFIsTiled(p->tiff) ? TIFFNumberOfTiles(p->tiff) : TIFFNumberOfStrips(p->tiff);
 }
 
 static size_t buffer_size(const page *p) {
@@ -121,8 +128,13 @@ static bool open_page(page *p, sm_bytes file, sm_error *error) {
     char why[1024];
     uint32_t profile_size = 0;
     *p = (page){.file.bytes = file, .photometric = PHOTOMETRIC_MINISBLACK};
-    if (!(p->tiff = sm_tiff_open(&p->file, "r")))
+    if (!sm_tiff_find_main(file, &p->directory, error))
+        return false;
+    if (!(p->tiff = sm_tiff_open(&p->file, "r")) ||
+        (TIFFCurrentDirOffset(p->tiff) != p->directory.at &&
+         !TIFFSetSubDirectory(p->tiff, p->directory.at)))
         return refuse(error);
+    p->compression = short_field(p, TIFFTAG_COMPRESSION);
     TIFFGetField(p->tiff, TIFFTAG_PHOTOMETRIC, &p->photometric);
     TIFFGetField(p->tiff, TIFFTAG_ICCPROFILE, &profile_size, &p->profile.data);
     p->profile.size = profile_size;
@@ -134,7 +146,7 @@ static bool open_page(page *p, sm_bytes file, sm_error *error) {
     find_blocks(p);
     if (p->block_width == 0 || p->block_height == 0 || p->block_size == 0)
         return refuse(error);
-    if (!TIFFIsCODECConfigured(short_field(p, TIFFTAG_COMPRESSION)))
+    if (!TIFFIsCODECConfigured(p->compression))
         return sm_fail(error, SM_UNSUPPORTED_FORMAT,
                        "the TIFF's compression cannot be read; save it with LZW or ZIP");
     if (is_grey(p) && !p->shape.alpha && p->samples > SM_MAX_CHANNELS)
@@ -158,19 +170,42 @@ static int count_pages(TIFF *tiff) {
     return SM_CLAMP(count, 1, MOST_PAGES);
 }
 
+static size_t largest_stored_block(const page *p) {
+    size_t most = 0;
+    for (uint32_t i = 0, count = SM_MIN(block_count(p), p->file.bytes.size); i < count; i++)
+        most = SM_MAX(most, TIFFGetStrileByteCount(p->tiff, i));
+    return SM_MIN(most, p->file.bytes.size);
+}
+
+/* The newer decoders keep a block or two of their own, and libtiff may copy a stored one. */
+static void plan_reading(const page *p, sm_header *header) {
+    const size_t most = (size_t)1 << 50, block = SM_MIN(p->block_size, most),
+                 stored = largest_stored_block(p);
+    const size_t width = p->shape.width, height = p->shape.height;
+    const size_t own = p->compression >= COMPRESSION_JBIG ? 2 * block : 0;
+    header->scratch = own + stored +
+                      2 * sizeof(uint64_t) * SM_MIN(block_count(p), p->file.bytes.size) +
+                      SM_MIN(buffer_size(p), most) * (p->planar && !p->direct ? 4 : 1);
+    if (!p->direct)
+        header->scratch += sizeof(uint32_t) * SM_MIN(width * SM_MIN(p->block_height, height), most);
+    else if (needs_conversion(p))
+        header->scratch += SM_MIN(width * height, most) * p->used * sm_dtype_size(p->shape.dtype);
+    header->apart = p->by_rows ? stored > 2 * block : SM_MAX(block, stored) > LARGE_BLOCK;
+}
+
 bool sm_tiff_probe(sm_bytes file, sm_header *header, sm_error *error) {
     page p;
     const bool ok = open_page(&p, file, error) &&
                     (sm_buffer_append(&header->profile, p.profile.data, p.profile.size) ||
                      sm_fail_memory(error));
     if (ok) {
-        const size_t area = (size_t)p.shape.width * p.shape.height;
-        const bool copied = !p.direct || needs_conversion(&p);
         header->shape = p.shape;
+        header->extra_band = !p.shape.alpha && p.shape.channels == (is_grey(&p) ? 2 : 4);
+        header->is_srgb = needs_conversion(&p) || p.photometric == PHOTOMETRIC_MINISWHITE;
+        sm_read_exif_directory(&p.directory, header);
         header->orientation = p.orientation >= 1 && p.orientation <= 8 ? p.orientation : SM_UPRIGHT;
         header->frames = count_pages(p.tiff);
-        header->scratch = SM_MIN(p.block_size, (size_t)1 << 50) * (p.planar && !p.direct ? 4 : 1) +
-                          (copied ? 10 * SM_MIN(area, (size_t)1 << 50) : 0);
+        plan_reading(&p, header);
     }
     close_page(&p);
     return ok;
@@ -192,17 +227,29 @@ static void place_block(const page *p, const sm_image *to, const uint8_t *block,
     }
 }
 
+/* GDAL leaves out blocks of zeros. libtiff fills up lists that are too short in the same way. */
+static bool is_left_out(const page *p, uint32_t index) {
+    return TIFFGetStrileOffset(p->tiff, index) == 0 &&
+           TIFFGetStrileByteCount(p->tiff, index) == 0 && index < p->listed;
+}
+
 static bool read_block(const page *p, uint8_t *block, uint32_t x, uint32_t y, int plane) {
+    const bool tiled = TIFFIsTiled(p->tiff);
+    const uint32_t index =
+        tiled ? TIFFComputeTile(p->tiff, x, y, 0, plane) : TIFFComputeStrip(p->tiff, y, plane);
+    if (is_left_out(p, index)) {
+        memset(block, 0, buffer_size(p));
+        return true;
+    }
     if (p->by_rows)
         return TIFFReadScanline(p->tiff, block, y, plane) > 0;
-    if (TIFFIsTiled(p->tiff))
-        return TIFFReadTile(p->tiff, block, x, y, 0, plane) > 0;
-    return TIFFReadEncodedStrip(p->tiff, TIFFComputeStrip(p->tiff, y, plane), block, -1) > 0;
+    return (tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(p->tiff, index, block, -1) > 0;
 }
 
 static bool read_blocks(const page *p, const sm_image *to, sm_error *error) {
-    uint8_t *block =
-        p->block_size / p->block_height >= block_stride(p) ? calloc(buffer_size(p), 1) : NULL;
+    uint8_t *block = buffer_size(p) / (p->by_rows ? 1 : p->block_height) >= block_stride(p)
+                         ? calloc(buffer_size(p), 1)
+                         : NULL;
     bool ok = block;
     for (int plane = 0; ok && plane < (p->planar ? p->used : 1); plane++) {
         for (int64_t y = 0; ok && y < to->shape.height; y += p->by_rows ? 1 : p->block_height) {
@@ -287,8 +334,7 @@ static bool read_and_convert(const page *p, const sm_image *to, sm_error *error)
 /* Tiles may reach far beyond the picture, and any number of blocks may share the same bytes, so a
  * small file with a small picture could take hours. */
 static bool check_effort(const page *p, sm_error *error) {
-    const uint32_t count =
-        TIFFIsTiled(p->tiff) ? TIFFNumberOfTiles(p->tiff) : TIFFNumberOfStrips(p->tiff);
+    const uint32_t count = block_count(p);
     const size_t size = p->file.bytes.size,
                  most = 256 * SM_MIB + 2 * (size + MOST_SAMPLES * sm_image_size(p->shape));
     size_t bytes = 0; /* in and out */
@@ -300,13 +346,44 @@ static bool check_effort(const page *p, sm_error *error) {
                    "the TIFF's strips or tiles hold far more than its picture; save it anew");
 }
 
+/* Whether there is an end-of-line code early in the first block. No run has its eleven zeros. */
+static bool marks_lines(const page *p) {
+    enum { ZEROS = 11, SEARCHED = 4096 };
+    const uint64_t start = TIFFGetStrileOffset(p->tiff, 0),
+                   size = TIFFGetStrileByteCount(p->tiff, 0);
+    const bool reversed = short_field(p, TIFFTAG_FILLORDER) == FILLORDER_LSB2MSB;
+    int zeros = 0;
+    for (size_t bit = 0; zeros < ZEROS && bit < 8 * SM_MIN(size / 2 + 1, SEARCHED); bit++) {
+        const uint32_t byte = sm_number_at(p->file.bytes, start + bit / 8, 1, true);
+        zeros = byte >> (reversed ? bit % 8 : 7 - bit % 8) & 1 ? 0 : zeros + 1;
+    }
+    return zeros == ZEROS;
+}
+
+/* libtiff's Group 3 insists on end-of-line codes. Its decoder for plain runs has the same codes
+ * without them. */
+static void read_bare_fax_as_runs(const page *p) {
+    if (p->compression != COMPRESSION_CCITTFAX3)
+        return;
+    const uint32_t options = long_field(p, TIFFTAG_GROUP3OPTIONS);
+    if (options & GROUP3OPT_2DENCODING || marks_lines(p))
+        return;
+    TIFFSetField(p->tiff, TIFFTAG_COMPRESSION, COMPRESSION_CCITTRLE);
+    TIFFSetField(p->tiff, TIFFTAG_FAXMODE,
+                 FAXMODE_NORTC | FAXMODE_NOEOL |
+                     (options & GROUP3OPT_FILLBITS ? FAXMODE_BYTEALIGN : 0));
+    sm_tiff_heed_warnings(); /* after a row of the wrong length, nothing brings it back into step */
+}
+
 bool sm_tiff_decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
     page p;
     bool ok = open_page(&p, file, error) && check_effort(&p, error);
     p.watch = watch;
     const bool converts = p.direct && needs_conversion(&p);
-    if (ok)
+    if (ok) {
         sm_tiff_forgive(); /* what it said about a tag does no harm */
+        read_bare_fax_as_runs(&p);
+    }
     ok = ok &&
          (!p.direct  ? read_as_rgba
           : converts ? read_and_convert

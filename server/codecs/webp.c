@@ -9,7 +9,15 @@
 #include "server/codecs/codec.h"
 #include "server/codecs/exif.h"
 
-enum { LOSSLESS_QUALITY = 100, PIECE_PIXELS = 1 << 20 };
+enum {
+    LOSSLESS_QUALITY = 100,
+    PIECE = 1 << 16,          /* of a file that is being read */
+    LARGE = 25 * 1000 * 1000, /* pixels; so many can come of a single piece */
+};
+
+static size_t area_of(sm_shape shape) {
+    return (size_t)shape.width * shape.height;
+}
 
 static bool recognises(sm_bytes file) {
     return sm_has_at(file, 0, "RIFF") && sm_has_at(file, 8, "WEBP");
@@ -31,22 +39,25 @@ static bool probe(sm_bytes file, sm_header *header, sm_error *error) {
         return sm_fail_damaged(error, "WebP");
     const sm_bytes profile = chunk_of(demuxer, "ICCP"), exif = chunk_of(demuxer, "EXIF");
     header->shape = (sm_shape){f.width, f.height, 3 + !!f.has_alpha, SM_U8, f.has_alpha};
-    header->orientation = exif.size ? sm_exif_orientation(exif) : SM_UPRIGHT;
+
     header->frames = (int)WebPDemuxGetI(demuxer, WEBP_FF_FRAME_COUNT);
-    header->scratch = 5 * (size_t)f.width * f.height;
+    header->scratch = (f.has_alpha ? 6 : 5) * area_of(header->shape);
+    header->apart = area_of(header->shape) > LARGE;
     WebPDemuxDelete(demuxer);
-    return sm_buffer_append(&header->profile, profile.data, profile.size) || sm_fail_memory(error);
+    if (!sm_buffer_append(&header->profile, profile.data, profile.size))
+        return sm_fail_memory(error);
+    sm_read_exif(exif, header);
+    return true;
 }
 
 /* libwebp's decoder stops only when it has used up its input, so it gets that in pieces. */
 static bool read_frame(sm_bytes frame, WebPDecBuffer *to, const sm_watch *watch) {
     WebPIDecoder *decoder = WebPINewDecoder(to);
     VP8StatusCode status = decoder ? VP8_STATUS_SUSPENDED : VP8_STATUS_OUT_OF_MEMORY;
-    const size_t pixels = (size_t)to->width * to->height,
-                 piece = 1 + frame.size / SM_CEIL_DIV(pixels, PIECE_PIXELS);
+
     for (size_t given = 0;
          status == VP8_STATUS_SUSPENDED && given < frame.size && !sm_watch_is_over(watch);) {
-        given = SM_MIN(given + piece, frame.size);
+        given = SM_MIN(given + PIECE, frame.size);
         status = WebPIUpdate(decoder, frame.data, given);
     }
     WebPIDelete(decoder);
@@ -116,6 +127,7 @@ static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to,
         (how->quality == LOSSLESS_QUALITY && !WebPConfigLosslessPreset(&config, 3)))
         return sm_fail(error, SM_INTERNAL, "libwebp is of another version than this was built for");
     config.exact = config.lossless;
+    config.low_memory = area_of(image->shape) > LARGE;
     picture.use_argb = true;
     picture.width = image->shape.width;
     picture.height = image->shape.height;
@@ -137,10 +149,22 @@ static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to,
     return ok || sm_fail_memory(error);
 }
 
+static bool has_lossless_part(sm_shape shape, const sm_encoding *how) {
+    return how->quality == LOSSLESS_QUALITY || shape.channels % 2 == 0;
+}
+
+/* The bytes for each pixel are a tenth more than noise was measured to take. Alpha is lossless. */
 static size_t encoding_memory(sm_shape shape, const sm_encoding *how) {
-    return (size_t)shape.width * shape.height *
-               (how->quality == LOSSLESS_QUALITY || shape.alpha ? 44 : 28) +
-           4 * SM_MIB;
+    const size_t each = has_lossless_part(shape, how) ? 46
+                        : area_of(shape) > LARGE      ? 10
+                        : how->quality > 85           ? 40
+                                                      : 30;
+    return each * area_of(shape) + 4 * SM_MIB;
+}
+
+/* Between two reports of its progress, libwebp may spend 400 ms on a million pixels. */
+static bool encodes_apart(sm_shape shape, const sm_encoding *how) {
+    return area_of(shape) > (has_lossless_part(shape, how) ? 1 << 18 : 1 << 20);
 }
 
 const sm_codec sm_webp = {
@@ -156,4 +180,5 @@ const sm_codec sm_webp = {
     .decode = decode,
     .encode = encode,
     .encoding_memory = encoding_memory,
+    .encodes_apart = encodes_apart,
 };

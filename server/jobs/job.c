@@ -5,6 +5,7 @@
 
 #include "kernels/base/clock.h"
 #include "kernels/cpu/parallel.h"
+#include "server/codecs/adapt.h"
 #include "server/codecs/colour.h"
 #include "server/codecs/device.h"
 
@@ -232,6 +233,8 @@ void sm_job_run(sm_job *job, sm_lane *lane, sm_watch *watch) {
 void sm_job_encode(sm_job *job, const sm_watch *watch) {
     const double start = sm_now();
     job->delivery.encoding.watch = watch;
+    if (job->drops_band)
+        sm_drop_band(&job->output, watch);
     sm_convert_to_srgb(&job->output, job->output_profile, watch);
     sm_encode(job->delivery.codec, &job->output, &job->delivery.encoding, &job->picture,
               &job->error);

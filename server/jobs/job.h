@@ -48,6 +48,7 @@ typedef struct {
 
     double work;             /* its steps', together */
     sm_bytes output_profile; /* from which the host is to convert the output; mostly empty */
+    bool drops_band;         /* from the output, whose format would take it for alpha */
     bool encodes_on_device;
     sm_image output; /* on the host, while it waits to be encoded there */
 

@@ -109,6 +109,13 @@ static void plan_colour(sm_job *job) {
         place_profile(job, profile_of(job, SM_IMAGE));
 }
 
+static bool drops_band(const sm_job *job) {
+    const sm_codec *codec = job->delivery.codec;
+    const sm_shape out = sm_job_shape(job);
+    return job->inputs[SM_IMAGE].header.extra_band && codec && !codec->bands &&
+           out.channels % 2 == 0 && !out.alpha;
+}
+
 bool sm_plan_delivery(sm_job *job, size_t max_pixels) {
     sm_job_step *last = sm_job_last(job);
     for (sm_job_step *step = job->steps; step <= last; step++) {
@@ -116,6 +123,8 @@ bool sm_plan_delivery(sm_job *job, size_t max_pixels) {
         step->call.scalars_only = !job->delivery.json;
     }
     plan_colour(job);
+    job->delivery.encoding.resolution = job->inputs[SM_IMAGE].header.resolution;
+    job->drops_band = drops_band(job);
     return !sm_call_draws(&last->call) || check_output(&last->call, max_pixels, &job->error) ||
            sm_job_blame(job, last, &job->error);
 }
@@ -124,7 +133,7 @@ bool sm_plan_delivery(sm_job *job, size_t max_pixels) {
 
 static bool device_writes(const sm_job *job, const sm_backend *backend) {
     const sm_delivery *d = &job->delivery;
-    return d->codec && job->output_profile.size == 0 &&
+    return d->codec && job->output_profile.size == 0 && !job->drops_band &&
            sm_device_writes(backend, d->codec, sm_job_shape(job), &d->encoding);
 }
 

@@ -7,6 +7,7 @@ import zlib
 
 import cv2
 import numpy as np
+import tifffile
 from PIL import Image
 
 from tests.support.daemon import SAMPLES
@@ -111,3 +112,54 @@ def assert_sound_png(reply, expected):
 
 def top_bytes(array):
     return (array >> 8 * (array.itemsize - 1)).astype(np.uint8)
+
+
+def tiff(array, **options):
+    file = io.BytesIO()
+    tifffile.imwrite(file, array, **options)
+    return file.getvalue()
+
+
+def retagged(file, **values):
+    file = io.BytesIO(file)
+    with tifffile.TiffFile(file) as opened:
+        for name, value in values.items():
+            opened.pages[0].tags[name].overwrite(value)
+    return file.getvalue()
+
+
+def bmp(info, pixels, between=b"", offset=None):
+    offset = 14 + len(info + between) if offset is None else offset
+    size = 14 + len(info + between + pixels)
+    return b"BM" + struct.pack("<I4xI", size, offset) + info + between + pixels
+
+
+def bmp_info(size, width, height, depth, method=0, colours=0, rest=b""):
+    """The second header, cut or padded to its size."""
+    fields = struct.pack("<IiiHHI12xI4x", size, width, height, 1, depth, method, colours)
+    return (fields + rest).ljust(size, b"\0")[:size]
+
+
+def pack_bits(row):
+    """A run and an empty code if its first byte repeats, and the rest as it is."""
+    repeats = row[0] == row[1]
+    start = b"\xff" + row[:1] + b"\x80" if repeats else b""
+    runs = [row[at : at + 128] for at in range(2 * repeats, len(row), 128)]
+    return start + b"".join(bytes([len(run) - 1]) + run for run in runs)
+
+
+def psd(array, packed=False, mode=3, palette=b"", layers=b"", resources=None):
+    height, width, channels = array.shape
+    planes = array.transpose(2, 0, 1).astype(array.dtype.newbyteorder(">"))
+    depth = 8 * array.itemsize if mode else 1
+    rows = [(row if mode else np.packbits(row)).tobytes() for row in planes.reshape(-1, width)]
+    if packed:
+        rows = [pack_bits(row) for row in rows]
+        rows = [struct.pack(">H", len(row)) for row in rows] + rows
+    head = b"8BPS" + struct.pack(">H6xHIIHH", 1, channels, height, width, depth, mode)
+    blocks = b"".join(
+        b"8BIM" + struct.pack(">H2xI", key, len(data)) + data + bytes(len(data) % 2)
+        for key, data in (resources or {}).items()
+    )
+    sections = (struct.pack(">I", len(part)) + part for part in (palette, blocks, layers))
+    return b"".join([head, *sections, struct.pack(">H", packed), *rows])

@@ -20,8 +20,11 @@ from .images import (
     npy,
     pixels,
     png,
+    psd,
     read,
+    retagged,
     saved,
+    tiff,
 )
 
 PICTURE = decoded(COFFEE)[100:171, 200:303]
@@ -35,33 +38,6 @@ def in_mode(mode):
 def by_pillow(file, mode=None):
     image = ImageOps.exif_transpose(Image.open(io.BytesIO(file)))
     return np.asarray(image.convert(mode) if mode else image)
-
-
-def tiff(array, **options):
-    file = io.BytesIO()
-    tifffile.imwrite(file, array, **options)
-    return file.getvalue()
-
-
-def pack_bits(row):
-    """A run and an empty code if its first byte repeats, and the rest as it is."""
-    repeats = row[0] == row[1]
-    start = b"\xff" + row[:1] + b"\x80" if repeats else b""
-    runs = [row[at : at + 128] for at in range(2 * repeats, len(row), 128)]
-    return start + b"".join(bytes([len(run) - 1]) + run for run in runs)
-
-
-def psd(array, packed=False, mode=3, palette=b"", layers=b""):
-    height, width, channels = array.shape
-    planes = array.transpose(2, 0, 1).astype(array.dtype.newbyteorder(">"))
-    depth = 8 * array.itemsize if mode else 1
-    rows = [(row if mode else np.packbits(row)).tobytes() for row in planes.reshape(-1, width)]
-    if packed:
-        rows = [pack_bits(row) for row in rows]
-        rows = [struct.pack(">H", len(row)) for row in rows] + rows
-    head = b"8BPS" + struct.pack(">H6xHIIHH", 1, channels, height, width, depth, mode)
-    sections = (struct.pack(">I", len(part)) + part for part in (palette, b"", layers))
-    return b"".join([head, *sections, struct.pack(">H", packed), *rows])
 
 
 def hdr(array):
@@ -187,6 +163,26 @@ def test_a_psd_s_fourth_channel(cpu):
         assert_same(read(cpu, psd(CLEAR, layers=layers)), CLEAR)  # as ImageMagick writes it
 
 
+def test_a_psd_without_its_merged_picture(cpu):
+    def written(merged):
+        return psd(PICTURE, resources={1057: struct.pack(">IB8xI", 1, merged, 1)})
+
+    assert_same(read(cpu, written(True)), PICTURE)
+    assert_problem(
+        cpu.op("convert", written(False)), 422, "damaged_image", "Maximize Compatibility"
+    )
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_psd_s_transparent_index(cpu, packed):
+    indices, clear = PICTURE[..., :1], int(PICTURE[5, 5, 0])
+    file = psd(
+        indices, packed, 2, noise((3, 256)).tobytes(), resources={1047: struct.pack(">H", clear)}
+    )
+    alpha = np.where(indices == clear, 0, 255).astype(np.uint8)
+    assert_same(read(cpu, file), np.dstack([by_pillow(file, "RGB"), alpha]))
+
+
 def test_hdr(cpu):
     for width in (5, 103):  # the narrow one is stored without runs
         file = hdr(PICTURE[:, :width] / np.float32(9))
@@ -202,14 +198,6 @@ def test_lab(cpu):
     signed = np.asarray(image)
     for file in (saved(image, "TIFF"), psd(signed ^ np.uint8([0, 128, 128]), mode=9)):
         assert np.abs(read(cpu, file) - np.asarray(back, int)).max() <= 1
-
-
-def retagged(file, **values):
-    file = io.BytesIO(file)
-    with tifffile.TiffFile(file) as opened:
-        for name, value in values.items():
-            opened.pages[0].tags[name].overwrite(value)
-    return file.getvalue()
 
 
 @pytest.mark.parametrize("bits", [2, 4, 10, 12, 14])

@@ -66,6 +66,50 @@ def test_png_filters_of_every_pixel_size(cpu, dtype, channels):
     assert_same(read(cpu, file), decoded(file))
 
 
+def test_a_png_s_unknown_chunks(cpu):
+    good = png_of(2, 1, 8, 0, b"\0\1\2")
+    for at in (33, -12):  # before the pixels, and after
+        optional, critical = (
+            good[:at] + chunk(name, b"?") + good[at:] for name in (b"abCd", b"AbCd")
+        )
+        assert read(cpu, optional).tolist() == [[1, 2]]
+        assert_problem(unchanged(cpu, critical), 422, "damaged_image", "AbCd")
+
+
+@pytest.mark.parametrize(
+    ("depth", "kind", "row", "key"),
+    [
+        (4, 0, b"\x53", b"\1\x25"),
+        (8, 0, b"\5\3", b"\xff\5"),
+        (8, 2, b"\1\2\3\1\2\4", b"\1\1\0\2\7\3"),
+    ],
+)
+def test_a_png_s_transparent_colour_is_masked_to_its_depth(cpu, depth, kind, row, key):
+    file = png_of(2, 1, depth, kind, b"\0" + row, chunk(b"tRNS", key))
+    assert read(cpu, file)[0, :, -1].tolist() == [0, 255]
+
+
+def lossless_jpeg(side, bits):
+    """Flat, at half of white: the one code says that a sample equals its neighbour."""
+    frame = struct.pack(">HHBHHB3B", 0xFFC3, 11, bits, side, side, 1, 1, 0x11, 0)
+    table = struct.pack(">HHBB16x", 0xFFC4, 20, 0, 1)
+    scan = struct.pack(">HH6B", 0xFFDA, 8, 1, 1, 0, 1, 0, 0)
+    return b"\xff\xd8" + frame + table + scan + bytes(side * side // 8) + b"\xff\xd9"
+
+
+def test_a_lossless_jpeg_is_read_at_its_full_size_or_refused(cpu):
+    """libjpeg-turbo reads them from version 3, and then ignores a request to shrink them."""
+    file, path = lossless_jpeg(2048, 8), "/v1/libraries/lossless"
+    assert_problem(cpu.op("convert", lossless_jpeg(64, 12)), 415, "unsupported_format", "8-bit")
+    reply = cpu.request("POST", f"{path}/tiles", file)
+    if cpu.op("info", file).status != 200:
+        assert_problem(reply, 415, "unsupported_format", "8-bit")
+        return
+    assert reply.json()["added"] == 1
+    assert (read(cpu, file) == 128).all()
+    assert cpu.request("DELETE", path).status == 204
+
+
 def test_harmless_flaws_in_a_png(cpu):
     rows, expected = b"\0\1\2\0\3\4", np.array([[1, 2], [3, 4]], np.uint8)
     for file in (
