@@ -3,6 +3,14 @@
 
 #include "kernels/base/common.h"
 
+/* The tightest limits of its cgroups and their parents, in version 1 or 2. Infinity for none. */
+typedef struct {
+    double cores, memory;
+} sm_cgroup_limits;
+
+/* `root` is the folder that holds proc and sys: empty, but for tests. */
+sm_cgroup_limits sm_read_cgroups(const char *root);
+
 /* Cores, by its affinity and its cgroup's quota. */
 int sm_machine_cores(void);
 

@@ -1,16 +1,22 @@
 /* The parts that a request can't reach all corners of. */
+#include <ftw.h>
+#include <math.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cmocka.h>
 
 #include "kernels/base/base64.h"
 #include "kernels/base/heap.h"
+#include "kernels/base/machine.h"
 #include "kernels/png/filter.h"
 #include "server/jobs/pool.h"
 #include "tests/support/rig.h"
@@ -77,6 +83,69 @@ static void paeth_in_8_bits_is_the_specification_s(void **state) {
     assert_int_equal(wrong, 0);
 }
 
+static void write_file(const char *folder, const char *name, const char *text) {
+    char path[256];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        mkdir(path, 0700);
+    }
+    FILE *file = fopen(path, "we");
+    assert_true(file && fputs(text, file) >= 0 && fclose(file) == 0);
+}
+
+static int remove_file(const char *path, const struct stat *status, int type, struct FTW *place) {
+    (void)status, (void)type, (void)place;
+    return remove(path);
+}
+
+static void the_tightest_cgroup_sets_the_limits(void **state) {
+    (void)state;
+    static const struct {
+        sm_cgroup_limits expected;
+        const char *groups, *files[6][2];
+    } trees[] = {
+        {{INFINITY, INFINITY},
+         "0::/a\n",
+         {{"a/cpu.max", "max 100000\n"}, {"a/memory.max", "max\n"}}},
+        {{1.5, 4096}, "0::/\n", {{"cpu.max", "75000 50000\n"}, {"memory.max", "4096\n"}}},
+        {{2, 8192},
+         "0::/a.slice/b:c/d\n",
+         {{"a.slice/b:c/d/cpu.max", "400000 100000\n"},
+          {"a.slice/b:c/d/memory.max", "max\n"},
+          {"a.slice/b:c/cpu.max", "200000 100000\n"},
+          {"a.slice/memory.max", "8192\n"},
+          {"other/memory.max", "4096\n"}}},
+        {{INFINITY, 4096}, "0::/a\n", {{"a/memory.max", "8192\n"}, {"a/memory.high", "4096\n"}}},
+        {{3, 8192},
+         "5:cpuset:/other\n4:memory:/m/n\n3:cpu,cpuacct:/a/b\n0::/\n",
+         {{"memory/m/n/memory.limit_in_bytes", "9223372036854771712\n"},
+          {"memory/m/memory.limit_in_bytes", "8192\n"},
+          {"cpu/a/b/cpu.cfs_quota_us", "-1\n"},
+          {"cpu/a/b/cpu.cfs_period_us", "100000\n"},
+          {"cpu/a/cpu.cfs_quota_us", "30000\n"},
+          {"cpu/a/cpu.cfs_period_us", "10000\n"}}},
+        {{0.5, 4096},
+         "4:memory:/docker/1f\n3:cpuacct,cpu:/docker/1f\n",
+         {{"memory/memory.limit_in_bytes", "8192\n"},
+          {"memory/memory.stat", "cache 1\nhierarchical_memory_limit 4096\n"},
+          {"cpu/cpu.cfs_quota_us", "50000\n"},
+          {"cpu/cpu.cfs_period_us", "100000\n"}}},
+    };
+    for (int i = 0; i < SM_COUNT(trees); i++) {
+        char root[] = "/tmp/smalti-XXXXXX", top[64];
+        assert_non_null(mkdtemp(root));
+        snprintf(top, sizeof top, "%s/sys/fs/cgroup", root);
+        write_file(root, "proc/self/cgroup", trees[i].groups);
+        for (int j = 0; j < SM_COUNT(trees[i].files) && trees[i].files[j][0]; j++)
+            write_file(top, trees[i].files[j][0], trees[i].files[j][1]);
+        const sm_cgroup_limits found = sm_read_cgroups(root);
+        nftw(root, remove_file, 8, FTW_DEPTH | FTW_PHYS);
+        if (found.cores != trees[i].expected.cores || found.memory != trees[i].expected.memory)
+            fail_msg("tree %d gives %g cores and %g bytes", i, found.cores, found.memory);
+    }
+}
+
 static atomic_int held;
 static atomic_bool released;
 
@@ -117,6 +186,7 @@ int main(void) {
         cmocka_unit_test(heap_blocks_never_overlap_and_gaps_merge),
         cmocka_unit_test(base64_matches_rfc_4648),
         cmocka_unit_test(paeth_in_8_bits_is_the_specification_s),
+        cmocka_unit_test(the_tightest_cgroup_sets_the_limits),
         cmocka_unit_test(lengthy_tasks_leave_a_thread_free),
     };
     alarm(120);
