@@ -9,8 +9,9 @@
 #include "kernels/base/common.h"
 #include "server/log.h"
 
-/* Milliseconds between attempts to connect, and before asking after a silent connection. */
-enum { PAUSE = 250, SILENCE = 2000 };
+/* Milliseconds between attempts to connect, before asking after a silent connection, and of one
+ * wait for a socket. */
+enum { PAUSE = 250, SILENCE = 2000, GLANCE = 50 };
 
 static void ignore_notice(void *context, const char *message) {
     (void)context, (void)message;
@@ -61,15 +62,24 @@ static bool dial(sm_wire *wire, sm_wire_server *server) {
     return sm_wire_is_open(wire);
 }
 
-/* Moves bytes in either direction; false if none could be for a while. */
+/* Moves bytes in either direction; false if none could be for a while.
+ *
+ * libpq may take only half of a TLS record, which a proxy makes twice as long as PostgreSQL does.
+ * The rest waits in the TLS library, where poll cannot see it. So libpq reads even from a silent
+ * socket: at once, and after each glance. */
 static bool transfer(sm_wire *wire, int milliseconds) {
-    const int unsent = PQflush(wire->handle);
-    struct pollfd socket = {PQsocket(wire->handle), unsent ? POLLIN | POLLOUT : POLLIN, 0};
-    if (unsent >= 0 && socket.fd >= 0 && poll(&socket, 1, milliseconds) == 0)
-        return false;
-    if (unsent < 0 || !PQconsumeInput(wire->handle))
-        sm_wire_close(wire);
-    return true;
+    const double deadline = sm_now() + milliseconds;
+    for (int patience = 0;; patience = GLANCE) {
+        const int unsent = PQflush(wire->handle);
+        struct pollfd socket = {PQsocket(wire->handle), unsent ? POLLIN | POLLOUT : POLLIN, 0};
+        const bool silent = unsent >= 0 && socket.fd >= 0 && poll(&socket, 1, patience) == 0;
+        if (unsent < 0 || !PQconsumeInput(wire->handle))
+            sm_wire_close(wire);
+        if (!silent || !wire->handle || (!unsent && !PQisBusy(wire->handle)))
+            return true;
+        if (sm_now() >= deadline)
+            return false;
+    }
 }
 
 /* The number that a quick statement gives, or 0. */
@@ -105,7 +115,7 @@ static bool is_being_served(const sm_wire *wire) {
 
 /* The answer may have come while the question was out. */
 static void await(sm_wire *wire) {
-    if (!transfer(wire, SILENCE) && !is_being_served(wire) && !transfer(wire, PAUSE / 5))
+    if (!transfer(wire, SILENCE) && !is_being_served(wire) && !transfer(wire, GLANCE))
         sm_wire_close(wire);
 }
 
