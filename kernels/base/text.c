@@ -22,6 +22,19 @@ void sm_copy_as_utf8(char *to, const char *from) {
     *to = '\0';
 }
 
+int sm_find_control(const char *text) {
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+        const int code = *c < 0x80            ? *c
+                         : *c == 0xc2         ? c[1]
+                         : *c == 0xe2 && c[1] ? 0x2000 | (c[1] & 0x3f) << 6 | (c[2] & 0x3f)
+                                              : ' '; /* no control begins with another byte */
+        if (code < ' ' || (code >= 0x7f && code <= 0x9f) || (code >= 0x2028 && code <= 0x202e) ||
+            (code >= 0x2066 && code <= 0x2069))
+            return code;
+    }
+    return 0;
+}
+
 void sm_spell_hex(char *to, sm_bytes bytes) {
     for (size_t i = 0; i < 2 * bytes.size; i++)
         to[i] = "0123456789abcdef"[bytes.data[i / 2] >> (i % 2 ? 0 : 4) & 15];

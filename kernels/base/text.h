@@ -12,6 +12,10 @@ struct json_t;
 void sm_copy_as_utf8(char *to, const char *from);
 bool sm_is_utf8(const char *text);
 
+/* The code of the first control character in UTF-8 text, or 0. The separators of lines and
+ * paragraphs count, and so do the codes that override or isolate the direction of writing. */
+int sm_find_control(const char *text);
+
 /* Two lower-case digits for each byte, and a zero. */
 void sm_spell_hex(char *to, sm_bytes bytes);
 

@@ -57,11 +57,20 @@ static bool load_reply(const sm_exchange *exchange, const sm_stored_job *job, sm
     return ok;
 }
 
+/* Damage to a job's reply takes the place of the error that was there. */
+static bool load_failure(const sm_exchange *exchange, const sm_stored_job *job, sm_reply *reply,
+                         sm_error *error) {
+    if (load_reply(exchange, job, reply, error))
+        return true;
+    sm_reply_problem(reply, error);
+    return error->code == SM_STORAGE_DAMAGED;
+}
+
 static bool get_job(sm_exchange *exchange, sm_form *query, sm_error *error) {
     sm_stored_job job;
     sm_reply failure = {0};
     const bool ok = find_job(exchange, query, &job, error) &&
-                    (job.state != SM_JOB_FAILED || load_reply(exchange, &job, &failure, error));
+                    (job.state != SM_JOB_FAILED || load_failure(exchange, &job, &failure, error));
     if (ok) {
         json_t *state = json_of_job(&job);
         if (job.state == SM_JOB_FAILED)

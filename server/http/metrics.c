@@ -10,7 +10,7 @@
 #include "server/log.h"
 #include "server/version.h"
 
-enum { STATUSES = 600, MOST_OPS = 64, MOST_CODECS = 16 };
+enum { STATUSES = 600 };
 
 static const double bounds[] = {0.1, 0.25, 0.5, 1,   2.5, 5,     10,  25,
                                 50,  100,  250, 500, 1e3, 2.5e3, 1e4, 6e4}; /* milliseconds */
@@ -21,18 +21,43 @@ typedef struct {
     counter buckets[SM_COUNT(bounds) + 1], microseconds;
 } histogram;
 
-/* The last of the routes stands for none. */
+typedef struct {
+    counter statuses[STATUSES];
+    histogram duration;
+} route_counts;
+
+typedef struct {
+    counter images[2][2]; /* decoded or encoded; on the host or the device */
+} codec_counts;
+
+/* The arrays match sm_routes, sm_codecs and sm_ops, and follow this in its block. One more route
+ * stands for none. */
 struct sm_metrics {
     int64_t started;
-    counter requests[SM_MOST_ROUTES + 1][STATUSES], operations[MOST_OPS];
-    counter codecs[2][MOST_CODECS][2]; /* decoding or encoding; on the host or the device */
-    histogram durations[SM_MOST_ROUTES + 1], stages[SM_STAGE_COUNT];
+    int route_count;
+    route_counts *routes;
+    codec_counts *codecs;
+    counter *operations;
+    histogram stages[SM_STAGE_COUNT];
 };
 
 sm_metrics *sm_metrics_open(void) {
-    sm_metrics *m = calloc(1, sizeof *m);
-    if (m)
-        m->started = sm_wall_clock();
+    int routes = 0, codecs = 0, ops = 0;
+    while (sm_routes[routes].path)
+        routes++;
+    while (sm_codecs[codecs])
+        codecs++;
+    while (sm_ops[ops])
+        ops++;
+    sm_metrics *m = calloc(1, sizeof *m + (routes + 1) * sizeof *m->routes +
+                                  codecs * sizeof *m->codecs + ops * sizeof *m->operations);
+    if (!m)
+        return NULL;
+    m->started = sm_wall_clock();
+    m->route_count = routes;
+    m->routes = (route_counts *)(m + 1);
+    m->codecs = (codec_counts *)(m->routes + routes + 1);
+    m->operations = (counter *)(m->codecs + codecs);
     return m;
 }
 
@@ -45,27 +70,27 @@ static void observe(histogram *h, double milliseconds) {
 }
 
 void sm_count_request(sm_metrics *m, const sm_route *route, int status, double milliseconds) {
-    const ptrdiff_t index = route ? route - sm_routes : SM_MOST_ROUTES;
-    m->requests[index][status]++;
-    observe(&m->durations[index], milliseconds);
+    route_counts *counts = &m->routes[route ? route - sm_routes : m->route_count];
+    counts->statuses[status]++;
+    observe(&counts->duration, milliseconds);
 }
 
-static void count_codec(counter counts[MOST_CODECS][2], const sm_codec *codec, bool on_device) {
-    for (int i = 0; i < MOST_CODECS && sm_codecs[i]; i++)
+static void count_codec(sm_metrics *m, const sm_codec *codec, bool encoding, bool on_device) {
+    for (int i = 0; sm_codecs[i]; i++)
         if (sm_codecs[i] == codec)
-            counts[i][on_device]++;
+            m->codecs[i].images[encoding][on_device]++;
 }
 
 void sm_count_job(sm_metrics *m, const sm_job *job) {
     for (int stage = 0; stage < SM_STAGE_COUNT; stage++)
         observe(&m->stages[stage], job->milliseconds[stage]);
     for (int step = 0; step < job->step_count; step++)
-        for (int i = 0; i < MOST_OPS && sm_ops[i]; i++)
+        for (int i = 0; sm_ops[i]; i++)
             if (sm_ops[i] == job->steps[step].call.op)
                 m->operations[i]++;
     for (int i = 0; i < SM_INPUT_COUNT; i++)
-        count_codec(m->codecs[0], job->inputs[i].header.codec, job->inputs[i].on_device);
-    count_codec(m->codecs[1], job->delivery.codec, job->encodes_on_device);
+        count_codec(m, job->inputs[i].header.codec, false, job->inputs[i].on_device);
+    count_codec(m, job->delivery.codec, true, job->encodes_on_device);
 }
 
 /* Prometheus's text format */
@@ -108,30 +133,35 @@ static void write_histogram(page *p, const histogram *h) {
 }
 
 static sm_route route_at(int index) {
-    return index < SM_MOST_ROUTES ? sm_routes[index]
-                                  : (sm_route){.method = "other", .path = "other"};
+    return sm_routes[index].path ? sm_routes[index]
+                                 : (sm_route){.method = "other", .path = "other"};
+}
+
+static bool is_empty(const histogram *h) {
+    for (int i = 0; i < SM_COUNT(h->buckets); i++)
+        if (h->buckets[i] > 0)
+            return false;
+    return true;
 }
 
 static void write_requests(page *p, const sm_metrics *m) {
-    bool used[SM_MOST_ROUTES + 1] = {0};
     family(p, "requests_total", "counter", "Requests that have ended.");
-    for (int i = 0; i <= SM_MOST_ROUTES; i++) {
+    for (int i = 0; i <= m->route_count; i++) {
         for (int status = 0; status < STATUSES; status++) {
-            if (m->requests[i][status] == 0)
+            if (m->routes[i].statuses[status] == 0)
                 continue;
-            used[i] = true;
             LABEL(p, "method=\"%s\",route=\"%s\",status=\"%d\"", route_at(i).method,
                   route_at(i).path, status);
-            sample(p, "", (double)m->requests[i][status]);
+            sample(p, "", (double)m->routes[i].statuses[status]);
         }
     }
     family(p, "request_duration_seconds", "histogram",
            "From a request's headers to the end of its reply.");
-    for (int i = 0; i <= SM_MOST_ROUTES; i++) {
-        if (!used[i])
+    for (int i = 0; i <= m->route_count; i++) {
+        if (is_empty(&m->routes[i].duration))
             continue;
         LABEL(p, "method=\"%s\",route=\"%s\"", route_at(i).method, route_at(i).path);
-        write_histogram(p, &m->durations[i]);
+        write_histogram(p, &m->routes[i].duration);
     }
 }
 
@@ -143,17 +173,17 @@ static void write_jobs(page *p, const sm_metrics *m) {
         write_histogram(p, &m->stages[i]);
     }
     family(p, "operations_total", "counter", "The steps of those jobs.");
-    for (int i = 0; i < MOST_OPS && sm_ops[i]; i++) {
+    for (int i = 0; sm_ops[i]; i++) {
         LABEL(p, "op=\"%s\"", sm_ops[i]->name);
         sample(p, "", (double)m->operations[i]);
     }
     family(p, "images_total", "counter", "Their files, by where they were decoded or encoded.");
-    for (int i = 0; i < 4 * MOST_CODECS && sm_codecs[i / 4]; i++) {
+    for (int i = 0; sm_codecs[i / 4]; i++) {
         const int codec = i / 4, encoding = i / 2 % 2, on_device = i % 2;
         LABEL(p, "stage=\"%s\",format=\"%s\",route=\"%s\"", encoding ? "encode" : "decode",
               sm_codecs[codec]->name, on_device ? "gpu" : "cpu");
-        if (m->codecs[encoding][codec][on_device] > 0)
-            sample(p, "", (double)m->codecs[encoding][codec][on_device]);
+        if (m->codecs[codec].images[encoding][on_device] > 0)
+            sample(p, "", (double)m->codecs[codec].images[encoding][on_device]);
     }
 }
 
@@ -199,8 +229,14 @@ static void write_service(page *p, const sm_service *s) {
     single(p, "connections", "gauge", "Open connections.", s->clients.count);
     single(p, "log_lines_dropped_total", "counter", "Lines that the log's reader was too slow for.",
            (double)sm_log_dropped());
-    single(p, "store_up", "gauge", "Whether the store of jobs can be used.",
-           sm_runner_count(s->runner, SM_JOB_QUEUED) >= 0);
+}
+
+static void write_store(page *p, const sm_service *s) {
+    const bool damaged =
+        s->store->is_damaged(s->store) || sm_database_is_damaged(s->jobs->database);
+    single(p, "store_up", "gauge", "Whether the store answers, and has shown no damage.",
+           sm_runner_count(s->runner, SM_JOB_QUEUED) >= 0 && !damaged);
+    single(p, "store_damaged", "gauge", "Whether it has shown damage since the start.", damaged);
     family(p, "stored_jobs", "gauge", "Asynchronous jobs, of every daemon that shares the store.");
     for (int state = 0, count;
          state < SM_JOB_STATES && (count = sm_runner_count(s->runner, state)) >= 0; state++) {
@@ -218,6 +254,7 @@ void sm_report_metrics(sm_exchange *exchange) {
         write_jobs(&p, exchange->service->metrics);
         write_devices(&p, exchange->service->scheduler);
         write_service(&p, exchange->service);
+        write_store(&p, exchange->service);
     }
     exchange->reply.status = 200;
     exchange->reply.content_type = "text/plain; version=0.0.4; charset=utf-8";

@@ -13,6 +13,7 @@
 #include "server/log.h"
 
 enum { MOST_SEATS = 16, MOST_ATTEMPTS = 2 };
+enum { AUDIT = 60000 };           /* milliseconds between looks for revoked keys' jobs */
 enum { BEAT = 250, PAUSE = 250 }; /* milliseconds between renewals, and before trying again */
 
 /* Where one job runs. Only the clerk fills it, and only while it isn't taken. */
@@ -33,7 +34,8 @@ struct sm_runner {
     int bell;
     atomic_bool closing;
     atomic_int counts[SM_JOB_STATES];
-    double tidied;
+    double tidied, audited;
+    int keys_edition; /* at that audit */
     pthread_mutex_t lock;
     pthread_cond_t answered;
     int seat_count;
@@ -95,6 +97,9 @@ static void end(seat *s, sm_reply *reply) {
         if (ok && service->settings->log_requests)
             sm_record_job(&job, reply);
         if (ok || error.code == SM_NOT_FOUND || service->draining)
+            return;
+        if (error.code == SM_STORAGE_DAMAGED &&
+            (sm_jobs_write_off(service->jobs, &job, &error) || error.code == SM_STORAGE_DAMAGED))
             return;
         if (error.code == SM_STORAGE_FULL) {
             sm_reply_clear(reply);
@@ -163,17 +168,46 @@ static bool claim(sm_runner *r, seat *s) {
     return true;
 }
 
-/* Returns how many jobs are queued. */
+/* Returns how many jobs may be queued. Damage to some need not stop the others. */
 static int tidy(sm_runner *r) {
     int counts[SM_JOB_STATES];
     sm_error error;
     const bool works = sm_jobs_tidy(r->service->jobs, counts, &error);
-    if (!works && r->counts[0] >= 0)
+    const bool damaged = !works && error.code == SM_STORAGE_DAMAGED;
+    if (!works && !damaged && r->counts[0] >= 0)
         sm_log("no stored job can run for now: %s", error.detail);
     for (int i = 0; i < SM_JOB_STATES; i++)
         r->counts[i] = works ? counts[i] : -1;
     r->tidied = sm_now();
-    return works ? counts[SM_JOB_QUEUED] : 0;
+    return works ? counts[SM_JOB_QUEUED] : damaged ? r->seat_count : 0;
+}
+
+/* A key that is merely missing keeps its jobs: another replica may know it, or the file be wrong.
+ */
+static void audit_owner(const sm_service *service, const sm_job_owner *owner, bool keys_are_new) {
+    sm_error error;
+    const sm_standing standing = sm_keys_standing(service->keys, owner->name);
+    if (standing == SM_KEY_REVOKED && sm_jobs_evict(service->jobs, owner->name, &error))
+        sm_log("deleted %d stored jobs of the revoked key %.8s", owner->jobs, owner->name);
+    if (standing == SM_KEY_UNKNOWN && keys_are_new)
+        sm_log("%d stored jobs belong to a key that is not listed; to delete them, add the line "
+               "`%.8s revoked` to api_keys_file",
+               owner->jobs, owner->name);
+}
+
+static void audit(sm_runner *r) {
+    const int edition = sm_keys_edition(r->service->keys);
+    const bool keys_are_new = edition != r->keys_edition;
+    sm_buffer list = {0};
+    sm_error error;
+    if ((keys_are_new || sm_now() > r->audited + AUDIT) &&
+        sm_jobs_owners(r->service->jobs, &list, &error)) {
+        for (size_t i = 0; i < list.size / sizeof(sm_job_owner); i++)
+            audit_owner(r->service, (const sm_job_owner *)list.data + i, keys_are_new);
+        r->keys_edition = edition;
+        r->audited = sm_now();
+    }
+    sm_buffer_free(&list);
 }
 
 /* Each new job wakes every replica, and tidying counts all jobs. So between beats the clerk only
@@ -182,6 +216,8 @@ static void do_rounds(sm_runner *r) {
     for (seat *s = r->seats; s < r->seats + r->seat_count; s++)
         if (s->taken && sm_now() > s->renewed + BEAT)
             renew(r, s);
+    if (r->service->keys && r->counts[0] >= 0)
+        audit(r);
     int queued = sm_now() >= r->tidied + BEAT || r->counts[0] < 0 ? tidy(r) : r->seat_count;
     for (seat *s = r->seats; queued > 0 && s < r->seats + r->seat_count; s++)
         if (!s->taken)

@@ -46,7 +46,9 @@ struct sm_database {
     char *place; /* a folder or a URL; may be NULL */
     pthread_mutex_t lock;
     sm_connection *idle; /* the last to be used comes first */
+    const char *name;    /* for messages */
     _Atomic double steady_from;
+    _Atomic bool damaged;
 };
 
 struct sm_connection {
@@ -59,7 +61,7 @@ struct sm_connection {
 };
 
 /* Zeros of this size, apart from their start; or NULL. */
-void *sm_database_new(const sm_driver *driver, size_t size, const char *place);
+void *sm_database_new(const sm_driver *driver, size_t size, const char *name, const char *place);
 
 static inline bool sm_is_sound(const sm_connection *c) {
     return c && c->error->code == SM_OK;

@@ -10,6 +10,8 @@ enum { PART = 1 << 20 }; /* of a body, in a row of its own */
 
 #define QUEUED "0"
 #define RUNNING "1"
+#define FAILED "3"
+#define CANCELLED "4"
 #define COLUMNS "id, state, progress, attempts, turn, size, created, expires"
 #define FIND                                                                                       \
     "SELECT " COLUMNS                                                                              \
@@ -19,6 +21,7 @@ enum { PART = 1 << 20 }; /* of a body, in a row of its own */
 #define ABANDONED "?1 = 1 AND state = " RUNNING " AND is_gone(runner, lease)"
 #define EXPIRED "expires BETWEEN 1 AND now_ms()"
 #define UNLOCKED(condition) "id IN (SELECT id FROM jobs WHERE " condition " FOR UPDATE SKIP LOCKED)"
+#define OLDEST_FIRST " ORDER BY created LIMIT 1"
 
 const char *const sm_job_states[SM_JOB_STATES] = {"queued", "running", "done", "failed",
                                                   "cancelled"};
@@ -92,6 +95,12 @@ static void confirm_room(const sm_job_store *s, sm_connection *c, size_t size, s
     check_room(s, c, code, error);
 }
 
+/* If damage hides the job that is next, no later one would ever run. */
+static void check_queue(const sm_job_store *s, sm_connection *c) {
+    if (sm_database_is_damaged(s->database))
+        sm_change(c, "SELECT head FROM jobs WHERE state = " QUEUED OLDEST_FIRST, "");
+}
+
 bool sm_jobs_add(const sm_job_store *s, const char *owner, sm_bytes head, const sm_spool *body,
                  sm_stored_job *job, sm_error *error) {
     uint8_t bits[SM_JOB_ID / 2];
@@ -106,6 +115,7 @@ bool sm_jobs_add(const sm_job_store *s, const char *owner, sm_bytes head, const 
         return sm_fail(error, SM_INTERNAL, "the system gives no random numbers");
     sm_spell_hex(id, (sm_bytes){bits, sizeof bits});
     sm_connection *c = sm_begin(s->database, true, error);
+    check_queue(s, c);
     sm_change(c,
               "INSERT INTO jobs (id, owner, created, size, head) VALUES (?1, ?2, now_ms(), ?3, ?4)",
               "ttlb", id, owner, (int64_t)size, head);
@@ -136,33 +146,98 @@ bool sm_jobs_read(const sm_job_store *s, const sm_stored_job *job, sm_buffer *he
     sm_query(c, "SELECT bytes FROM parts WHERE job = ?1 ORDER BY number", "t", job->id);
     while (sm_step(c))
         sm_spool_append(body, sm_blob(c, 0).data, sm_blob(c, 0).size, error);
+    if (head->size == 0 || head->size + body->size != job->size)
+        sm_report_damage(c, "a job is not whole");
     return sm_finish(c) && sm_spool_seal(body, error);
 }
 
-bool sm_jobs_cancel(const sm_job_store *s, const char *owner, const char *id, sm_stored_job *job,
-                    sm_error *error) {
+/* Removes expired jobs, and the bodies of cancelled ones. */
+static bool sweep_some(void *database, int most, sm_error *error) {
+    sm_connection *c = sm_begin(database, true, error);
+    const bool more =
+        sm_change(
+            c,
+            "DELETE FROM parts WHERE (job, number) IN (SELECT job, number FROM jobs JOIN parts "
+            "ON job = id WHERE state = " CANCELLED " OR " EXPIRED
+            " LIMIT ?1 FOR UPDATE SKIP LOCKED)",
+            "i", most) ||
+        sm_change(c, "DELETE FROM jobs WHERE " UNLOCKED(EXPIRED " LIMIT ?1"), "i", most);
+    return sm_finish(c) && more;
+}
+
+static bool sweep(const sm_job_store *s, sm_error *error) {
+    return sm_delete_in_steps(sweep_some, s->database, error);
+}
+
+/* Unless it is `thorough`, this leaves the bulk for `sweep`. */
+static bool cancel(const sm_job_store *s, const char *owner, const char *id, bool thorough,
+                   sm_stored_job *job, sm_error *error) {
     sm_connection *c = sm_begin(s->database, true, error);
     if (find(c, owner, id, job, error) && job->state > SM_JOB_RUNNING) {
-        sm_change(c, "DELETE FROM jobs WHERE id = ?1", "t", id);
+        sm_change(c,
+                  thorough ? "DELETE FROM jobs WHERE id = ?1"
+                           : "UPDATE jobs SET expires = 1 WHERE id = ?1",
+                  "t", id);
     } else {
         sm_change(c,
-                  "UPDATE jobs SET state = ?2, expires = now_ms() + ?3, size = 0, head = '' WHERE "
-                  "id = ?1",
-                  "til", id, SM_JOB_CANCELLED, s->ttl);
-        drop_body(c, id);
+                  "UPDATE jobs SET state = " CANCELLED
+                  ", expires = now_ms() + ?2, size = 0, head = '' WHERE id = ?1",
+                  "tl", id, s->ttl);
+        if (thorough)
+            drop_body(c, id);
         announce(c);
     }
     return sm_finish(c);
 }
 
+bool sm_jobs_cancel(const sm_job_store *s, const char *owner, const char *id, sm_stored_job *job,
+                    sm_error *error) {
+    return cancel(s, owner, id, true, job, error) ||
+           (error->code == SM_STORAGE_FULL && cancel(s, owner, id, false, job, error) &&
+            sweep(s, error));
+}
+
+bool sm_jobs_owners(const sm_job_store *s, sm_buffer *owners, sm_error *error) {
+    sm_connection *c = sm_begin(s->database, false, error);
+    sm_query(c, "SELECT owner, count(*) FROM jobs WHERE owner <> '' GROUP BY owner", "");
+    while (sm_step(c)) {
+        sm_job_owner owner = {.jobs = sm_int(c, 1)};
+        snprintf(owner.name, sizeof owner.name, "%s", sm_text(c, 0));
+        if (!sm_buffer_append(owners, &owner, sizeof owner))
+            (void)sm_fail_memory(error);
+    }
+    return sm_finish(c);
+}
+
+typedef struct {
+    sm_database *database;
+    const char *owner;
+} eviction;
+
+static bool expire_some(void *context, int most, sm_error *error) {
+    const eviction *e = context;
+    sm_connection *c = sm_begin(e->database, true, error);
+    const bool more =
+        sm_change(c,
+                  "UPDATE jobs SET state = " CANCELLED
+                  ", expires = 1 WHERE " UNLOCKED("owner = ?1 AND expires <> 1 LIMIT ?2"),
+                  "ti", e->owner, most);
+    return sm_finish(c) && more;
+}
+
+bool sm_jobs_evict(const sm_job_store *s, const char *owner, sm_error *error) {
+    return sm_delete_in_steps(expire_some, &(eviction){s->database, owner}, error) &&
+           sweep(s, error);
+}
+
 bool sm_jobs_claim(const sm_job_store *s, bool suspects, sm_stored_job *job, sm_error *error) {
     sm_connection *c = sm_begin(s->database, true, error);
-    const bool found = take_job(
-        sm_query(c,
-                 "SELECT " COLUMNS " FROM jobs WHERE state = " QUEUED
-                 " AND (attempts = 0 OR ?1 = 1) ORDER BY created LIMIT 1 FOR UPDATE SKIP LOCKED",
-                 "i", suspects),
-        job);
+    const bool found =
+        take_job(sm_query(c,
+                          "SELECT " COLUMNS " FROM jobs WHERE state = " QUEUED
+                          " AND (attempts = 0 OR ?1 = 1)" OLDEST_FIRST " FOR UPDATE SKIP LOCKED",
+                          "i", suspects),
+                 job);
     if (found) {
         job->state = SM_JOB_RUNNING;
         sm_change(
@@ -215,6 +290,15 @@ bool sm_jobs_end(const sm_job_store *s, const sm_stored_job *job, sm_job_state s
     return sm_finish(c);
 }
 
+bool sm_jobs_write_off(const sm_job_store *s, const sm_stored_job *job, sm_error *error) {
+    sm_connection *c = sm_begin(s->database, true, error);
+    sm_change(c,
+              "UPDATE jobs SET state = " FAILED
+              ", expires = now_ms() + ?3, size = 0, head = ''" IF_HELD,
+              "til", job->id, job->turn, s->ttl);
+    return sm_finish(c);
+}
+
 /* Mostly there is nothing to do, which a reader can see. Leases that ran out while the database was
  * away say nothing about their runners. Locked rows are left, so that one replica that hangs cannot
  * hold up the others. */
@@ -235,6 +319,5 @@ bool sm_jobs_tidy(const sm_job_store *s, int counts[SM_JOB_STATES], sm_error *er
         counts[SM_JOB_QUEUED]++;
         announce(c);
     }
-    sm_change(c, "DELETE FROM jobs WHERE " UNLOCKED(EXPIRED), "");
-    return sm_finish(c);
+    return sm_finish(c) && sweep(s, error);
 }

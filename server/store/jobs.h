@@ -4,8 +4,8 @@
  *            <- if its runner dies or hands it back
  *
  * A job has one message, a head and a body that mean nothing here: first its request, and in the
- * end its reply. Each call is one transaction, blocks, and is thread-safe. A job that is missing,
- * has expired or has another owner is SM_NOT_FOUND. */
+ * end its reply. Each call changes a job whole or not at all, blocks, and is thread-safe. A job
+ * that is missing, has expired or has another owner is SM_NOT_FOUND. */
 #pragma once
 
 #include "server/spool.h"
@@ -55,6 +55,17 @@ bool sm_jobs_read(const sm_job_store *s, const sm_stored_job *job, sm_buffer *he
 bool sm_jobs_cancel(const sm_job_store *s, const char *owner, const char *id, sm_stored_job *job,
                     sm_error *error);
 
+typedef struct {
+    char name[65];
+    int jobs;
+} sm_job_owner;
+
+/* Appends an sm_job_owner for each that has a name. */
+bool sm_jobs_owners(const sm_job_store *s, sm_buffer *owners, sm_error *error);
+
+/* Removes an owner's jobs in any state, but for those that are being changed just now. */
+bool sm_jobs_evict(const sm_job_store *s, const char *owner, sm_error *error);
+
 /* Takes the oldest queued job; false with no error if there is none. Those whose runner has died
  * before are passed over without `suspects`. */
 bool sm_jobs_claim(const sm_job_store *s, bool suspects, sm_stored_job *job, sm_error *error);
@@ -64,6 +75,9 @@ bool sm_jobs_renew(const sm_job_store *s, const sm_stored_job *job, sm_error *er
 bool sm_jobs_hand_back(const sm_job_store *s, const sm_stored_job *job, sm_error *error);
 bool sm_jobs_end(const sm_job_store *s, const sm_stored_job *job, sm_job_state state, sm_bytes head,
                  sm_bytes body, sm_error *error);
+
+/* Fails a claimed job that damage keeps from being ended. To read its message is then an error. */
+bool sm_jobs_write_off(const sm_job_store *s, const sm_stored_job *job, sm_error *error);
 
 /* Queues dead runners' jobs again, removes expired ones, and counts those in each state. */
 bool sm_jobs_tidy(const sm_job_store *s, int counts[SM_JOB_STATES], sm_error *error);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "kernels/base/clock.h"
+#include "kernels/base/text.h"
 #include "server/store/store.h"
 
 typedef struct {
@@ -42,12 +43,20 @@ static library_row find(sm_connection *c, const char *name, sm_error *error) {
     return row;
 }
 
+bool sm_check_new_library(const char *name, sm_error *error) {
+    const int control = sm_find_control(name);
+    return !control || sm_fail(error, SM_BAD_PARAMETER,
+                               "a library's name cannot have control characters, and \"%.60s\" has "
+                               "U+%04X; leave that out",
+                               name, control);
+}
+
 /* Other writers may make it and drop it meanwhile. */
 static library_row find_or_make(sm_connection *c, const char *name, int tile_size, bool *created,
-                                const sm_error *error) {
+                                sm_error *error) {
     library_row row = {0};
     *created = false;
-    while (!look_up(c, name, &row) && error->code == SM_OK)
+    while (!look_up(c, name, &row) && error->code == SM_OK && sm_check_new_library(name, error))
         *created = sm_change(
             c, "INSERT INTO libraries (name, tile_size) VALUES (?1, ?2) ON CONFLICT DO NOTHING",
             "ti", name, tile_size ? tile_size : SM_DEFAULT_TILE_SIZE);
@@ -89,19 +98,38 @@ static bool create(sm_store *store, const char *name, int tile_size, sm_library 
     return sm_finish(c);
 }
 
-static bool drop(sm_store *store, const char *name, sm_error *error) {
-    sm_connection *c = begin(store, true, error);
-    const library_row row = find(c, name, error);
-    sm_change(c, "DELETE FROM libraries WHERE serial = ?1", "l", row.serial);
-    return sm_finish(c);
-}
-
 /* Versions follow the clock. A count would repeat once the database was put back to an earlier
  * state, and would then match features that daemons have cached for other tiles. */
 static void record_change(sm_connection *c, const library_row *row) {
     const int64_t version = SM_MAX(row->version + 1, sm_wall_clock());
     sm_change(c, "UPDATE libraries SET tiles = ?1, last_id = ?2, version = ?3 WHERE serial = ?4",
               "illl", row->library.tiles, row->last_id, version, row->serial);
+}
+
+typedef struct {
+    sm_store *store;
+    const char *name;
+} dropping;
+
+static bool drop_some(void *context, int most, sm_error *error) {
+    const dropping *d = context;
+    sm_connection *c = begin(d->store, true, error);
+    library_row row = find(c, d->name, error);
+    row.library.tiles -= most;
+    if (row.library.tiles > 0) {
+        sm_change(c,
+                  "DELETE FROM tiles WHERE serial IN (SELECT serial FROM tiles WHERE library = ?1 "
+                  "ORDER BY id DESC LIMIT ?2)",
+                  "li", row.serial, most);
+        record_change(c, &row);
+    } else {
+        sm_change(c, "DELETE FROM libraries WHERE serial = ?1", "l", row.serial);
+    }
+    return sm_finish(c) && row.library.tiles > 0;
+}
+
+static bool drop(sm_store *store, const char *name, sm_error *error) {
+    return sm_delete_in_steps(drop_some, &(dropping){store, name}, error);
 }
 
 #define NEWEST "FROM tiles WHERE library = ?1 AND id > ?2 ORDER BY id DESC LIMIT 1"
@@ -160,33 +188,26 @@ static bool remove_tile(sm_store *store, const char *name, int64_t id, sm_error 
     return sm_finish(c);
 }
 
-static bool refuse_damage(sm_error *error) {
-    return error->code == SM_OK &&
-           sm_fail(error, SM_STORAGE_FAILED,
-                   "a library in the database is damaged; delete it and add its tiles again");
-}
-
 #define TILE_COLUMNS "id, name, side, patches"
 
 /* Reads those columns, and with `pixels` the next one too. */
-static bool take_tile(sm_connection *c, bool with_pixels, sm_tile *tile, sm_error *error) {
+static bool take_tile(sm_connection *c, bool with_pixels, sm_tile *tile) {
     const sm_bytes patches = sm_blob(c, 3), pixels = with_pixels ? sm_blob(c, 4) : (sm_bytes){0};
     *tile = (sm_tile){sm_long(c, 0), sm_text(c, 1), sm_int(c, 2), patches.data, pixels.data};
     return (tile->side >= 1 && tile->side <= SM_MAX_TILE_SIZE &&
             patches.size == 3 * (size_t)SM_TILE_PATCHES &&
             (!with_pixels || pixels.size == 3 * (size_t)tile->side * tile->side)) ||
-           refuse_damage(error);
+           sm_report_damage(c, "a tile has the wrong size");
 }
 
 /* Returns how many there were. */
 static int visit_tiles(sm_connection *c, int64_t library, int64_t after, int limit,
-                       void (*visit)(void *context, const sm_tile *tile), void *context,
-                       sm_error *error) {
+                       void (*visit)(void *context, const sm_tile *tile), void *context) {
     sm_query(
         c, "SELECT " TILE_COLUMNS " FROM tiles WHERE library = ?1 AND id > ?2 ORDER BY id LIMIT ?3",
         "lli", library, after, limit);
     int count = 0;
-    for (sm_tile tile; sm_step(c) && take_tile(c, false, &tile, error); count++)
+    for (sm_tile tile; sm_step(c) && take_tile(c, false, &tile); count++)
         visit(context, &tile);
     return count;
 }
@@ -195,7 +216,7 @@ static bool each_tile(sm_store *store, const char *name, int64_t after, int limi
                       void (*visit)(void *context, const sm_tile *tile), void *context,
                       sm_error *error) {
     sm_connection *c = begin(store, false, error);
-    visit_tiles(c, find(c, name, error).serial, after, limit, visit, context, error);
+    visit_tiles(c, find(c, name, error).serial, after, limit, visit, context);
     return sm_finish(c);
 }
 
@@ -211,9 +232,8 @@ static bool each_in_view(sm_tiles *tiles, void (*visit)(void *context, const sm_
                          void *context, sm_error *error) {
     const view *v = (view *)tiles;
     sm_redirect(v->connection, error);
-    return visit_tiles(v->connection, v->serial, 0, tiles->count, visit, context, error) ==
-               tiles->count ||
-           refuse_damage(error);
+    return visit_tiles(v->connection, v->serial, 0, tiles->count, visit, context) == tiles->count ||
+           sm_report_damage(v->connection, "a library lacks some of its tiles");
 }
 
 static bool read_view(sm_tiles *tiles, int64_t id, sm_tile *tile, sm_error *error) {
@@ -221,10 +241,9 @@ static bool read_view(sm_tiles *tiles, int64_t id, sm_tile *tile, sm_error *erro
     sm_redirect(v->connection, error);
     sm_query(v->connection,
              "SELECT " TILE_COLUMNS
-             ", rgb FROM tiles JOIN pixels ON tile = serial WHERE library = ?1 AND id = ?2",
+             ", rgb FROM tiles LEFT JOIN pixels ON tile = serial WHERE library = ?1 AND id = ?2",
              "ll", v->serial, id);
-    return sm_step(v->connection) ? take_tile(v->connection, true, tile, error)
-                                  : refuse_id(id, error);
+    return sm_step(v->connection) ? take_tile(v->connection, true, tile) : refuse_id(id, error);
 }
 
 static void close_view(sm_tiles *tiles) {
@@ -252,6 +271,10 @@ static sm_tiles *open_view(sm_store *store, const char *name, sm_error *error) {
     return &v->tiles;
 }
 
+static bool is_damaged(const sm_store *store) {
+    return sm_database_is_damaged(((const sql_store *)store)->database);
+}
+
 static void close_store(sm_store *store) {
     if (((sql_store *)store)->is_private)
         sm_database_close(((sql_store *)store)->database);
@@ -262,7 +285,7 @@ sm_store *sm_store_open(sm_database *database) {
     sql_store *s = malloc(sizeof *s);
     if (s)
         *s = (sql_store){{each_library, describe, create, drop, add, remove_tile, each_tile,
-                          open_view, close_store},
+                          open_view, is_damaged, close_store},
                          database ? database : sm_sqlite_database(NULL, SM_LIBRARY_TABLES),
                          !database};
     if (s && s->database)

@@ -58,6 +58,8 @@ static bool complain(connection *c, const PGresult *result) {
     log_failure(d, result, state);
     if (strcmp(state, "42501") == 0)
         d->unfit = true;
+    if (strcmp(state, "XX001") == 0 || strcmp(state, "XX002") == 0)
+        return sm_report_damage(&c->base, "PostgreSQL cannot read a table or an index");
     if (strcmp(state, "53100") == 0)
         return sm_fail(c->base.error, SM_STORAGE_FULL,
                        "the database's disk is full, and nothing was changed; free some space, or "
@@ -276,7 +278,7 @@ sm_database *sm_postgres_database(const char *url) {
     static const sm_driver driver = {
         sizeof(connection), connect_to,     disconnect,    begin, end, start, step, number, bytes,
         has_changed,        listen_to_news, close_database};
-    database *d = sm_database_new(&driver, sizeof *d, url);
+    database *d = sm_database_new(&driver, sizeof *d, "the database", url);
     if (!d)
         return NULL;
     d->server.url = d->base.place;

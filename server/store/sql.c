@@ -1,21 +1,25 @@
+#include <limits.h>
 #include <poll.h>
 #include <stdarg.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "kernels/base/clock.h"
+#include "server/log.h"
 #include "server/store/driver.h"
 
 /* Milliseconds for which an unused connection is kept, and for everyone to connect again. */
 enum { LONGEST_IDLE = 30000, RECOVERY = 5000 };
 
-void *sm_database_new(const sm_driver *driver, size_t size, const char *place) {
+void *sm_database_new(const sm_driver *driver, size_t size, const char *name, const char *place) {
     sm_database *database = calloc(1, size);
     if (!database || (place && !(database->place = strdup(place)))) {
         free(database);
         return NULL;
     }
     database->driver = driver;
+    database->name = name;
     pthread_mutex_init(&database->lock, NULL);
     return database;
 }
@@ -56,6 +60,10 @@ static void lose(sm_connection *c) {
 
 bool sm_database_is_steady(const sm_database *database) {
     return sm_now() >= database->steady_from;
+}
+
+bool sm_database_is_damaged(const sm_database *database) {
+    return database->damaged;
 }
 
 void sm_database_close(sm_database *database) {
@@ -120,6 +128,31 @@ void sm_redirect(sm_connection *c, sm_error *error) {
 
 bool sm_is_writing(const sm_connection *c) {
     return c && c->writing;
+}
+
+bool sm_report_damage(sm_connection *c, const char *cause) {
+    if (!sm_is_sound(c))
+        return false;
+    sm_error_set(c->error, SM_STORAGE_DAMAGED,
+                 "%s is damaged (%s); its operator must restore it, as under \"A damaged "
+                 "database\" in operations.md",
+                 c->database->name, cause);
+    if (!atomic_exchange(&c->database->damaged, true))
+        sm_log("%s", c->error->detail);
+    return false;
+}
+
+bool sm_delete_in_steps(sm_deletion *step, void *context, sm_error *error) {
+    enum { LARGE_STEP = 4096 };
+    for (int most = INT_MAX;;) {
+        error->code = SM_OK;
+        if (step(context, most, error))
+            most = 2 * SM_MIN(most, LARGE_STEP);
+        else if (error->code == SM_STORAGE_FULL && most > 1)
+            most = SM_CEIL_DIV(SM_MIN(most, LARGE_STEP), 8);
+        else
+            return error->code == SM_OK;
+    }
 }
 
 static void start(sm_connection *c, sm_statement *s) {

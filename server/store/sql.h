@@ -36,6 +36,9 @@ bool sm_sqlite_is_in_use(const char *folder);
 /* False for a few seconds after a connection was lost, while others may not be back yet. */
 bool sm_database_is_steady(const sm_database *database);
 
+/* Whether sm_report_damage has been called. */
+bool sm_database_is_damaged(const sm_database *database);
+
 /* After every transaction. Takes NULL. */
 void sm_database_close(sm_database *database);
 
@@ -54,6 +57,16 @@ bool sm_finish(sm_connection *c);
 void sm_redirect(sm_connection *c, sm_error *error);
 
 bool sm_is_writing(const sm_connection *c);
+
+/* Fails the transaction, unless it has failed, with an error that trying again will not mend. The
+ * first is logged. Returns false. */
+#define SM_STORAGE_DAMAGED SM_INTERNAL
+bool sm_report_damage(sm_connection *c, const char *cause);
+
+/* Deleting needs room of its own, so on a full disk much must go little by little. `step` deletes
+ * up to `most` things in a transaction, and says if more may be left. The first has no limit. */
+typedef bool sm_deletion(void *context, int most, sm_error *error);
+bool sm_delete_in_steps(sm_deletion *step, void *context, sm_error *error);
 
 /* Starts a statement, whose text must be static, and ends the one before. `types` has a letter for
  * each argument: i for an int, l for an int64_t, t for text, b for sm_bytes. They must last while

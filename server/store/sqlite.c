@@ -1,4 +1,7 @@
-/* SQLite as a driver. Libraries and jobs have a file each, so that neither waits for the other. */
+/* SQLite as a driver. Libraries and jobs have a file each, so that neither waits for the other.
+ *
+ * Even a deletion is first written to the log. So on a disk that is nearly full, a writer borrows
+ * the database's reserve, and may commit only if it can give that back. */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -13,16 +16,19 @@
 #include "kernels/base/clock.h"
 #include "server/spool.h"
 #include "server/store/driver.h"
+#include "server/store/reserve.h"
 #include "server/store/schema.h"
 
 enum {
     BUSY_MILLISECONDS = 60000, /* for another process's write */
+    READER_MILLISECONDS = 500, /* for readers to let go of a log that holds the reserve */
     MANY_PAGES = 1000,
 };
 
 typedef struct {
     sm_database base;
     sm_tables tables;
+    char path[PATH_MAX], reserve[PATH_MAX + 8]; /* empty if it is private */
     pthread_mutex_t writing;
     int locks; /* a file in which each living process has locked the byte at its `runner` */
     int64_t runner;
@@ -32,6 +38,8 @@ typedef struct {
     sm_connection base;
     sqlite3 *handle;
     sqlite3_stmt *prepared[SM_MOST_STATEMENTS], *current;
+    bool borrows; /* the reserve */
+    int used;     /* pages, when it began to */
 } connection;
 
 static database *database_of(const connection *c) {
@@ -45,6 +53,8 @@ static bool check(connection *c, int status) {
         return error->code == SM_OK;
     if (status == SQLITE_NOMEM)
         return sm_fail_memory(error);
+    if (status == SQLITE_CORRUPT || status == SQLITE_NOTADB)
+        return sm_report_damage(&c->base, sqlite3_errstr(status));
     /* SQLite doesn't keep the errno of a commit, but it is still this thread's. */
     const int number = status == SQLITE_FULL ? ENOSPC : status == SQLITE_IOERR ? errno : 0;
     return number ? sm_fail_storage(error, number)
@@ -62,6 +72,13 @@ static int read_pragma(connection *c, const char *sql, int *value) {
     if (status == SQLITE_OK && sqlite3_step(statement) == SQLITE_ROW)
         *value = sqlite3_column_int(statement, 0);
     return status == SQLITE_OK ? sqlite3_finalize(statement) : status;
+}
+
+/* 0 after a failure. */
+static int pragma(connection *c, const char *sql) {
+    int value = 0;
+    read_pragma(c, sql, &value);
+    return value;
 }
 
 /* The functions that sql.h promises */
@@ -90,10 +107,10 @@ static void is_gone(sqlite3_context *context, int count, sqlite3_value **argumen
                                     lock.l_type == F_UNLCK);
 }
 
-static bool sign_in(database *d, const char *path, sm_error *error) {
+static bool sign_in(database *d, sm_error *error) {
     char name[PATH_MAX + 8];
     uint64_t bits = 0;
-    snprintf(name, sizeof name, "%s-runners", path);
+    snprintf(name, sizeof name, "%s-runners", d->path);
     const int file = open(name, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     const bool drawn = file >= 0 && getrandom(&bits, sizeof bits, 0) > 0;
     struct flock lock = byte_at((int64_t)(bits >> 2));
@@ -120,7 +137,7 @@ bool sm_sqlite_is_in_use(const char *folder) {
     return locked;
 }
 
-static bool add_functions(connection *c, const char *path) {
+static bool add_functions(connection *c) {
     static const struct {
         const char *name;
         int arguments;
@@ -132,7 +149,7 @@ static bool add_functions(connection *c, const char *path) {
                      {"announce", 0, runner_id}};
     database *d = database_of(c);
     pthread_mutex_lock(&d->base.lock);
-    bool ok = d->locks >= 0 || sign_in(d, path, c->base.error);
+    bool ok = d->locks >= 0 || sign_in(d, c->base.error);
     pthread_mutex_unlock(&d->base.lock);
     for (int i = 0; ok && i < SM_COUNT(functions); i++)
         ok = check(c, sqlite3_create_function(c->handle, functions[i].name, functions[i].arguments,
@@ -160,7 +177,9 @@ static bool migrate(connection *c) {
     return ok && sm_check_version(schema, version, c->base.error);
 }
 
-static bool make_folder(char *path, sm_error *error) {
+static bool make_folder(const database *d, sm_error *error) {
+    char path[PATH_MAX];
+    memcpy(path, d->path, sizeof path);
     for (char *slash = path; (slash = strchr(slash + 1, '/'));) {
         *slash = '\0';
         const bool there = mkdir(path, 0700) == 0 || errno == EEXIST;
@@ -171,22 +190,30 @@ static bool make_folder(char *path, sm_error *error) {
     return true;
 }
 
-static bool connect_to(sm_connection *base) {
+static bool open_file(connection *c) {
     const int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
-    connection *c = (connection *)base;
-    const char *folder = base->database->place;
-    const bool jobs = database_of(c)->tables == SM_JOB_TABLES;
-    char path[PATH_MAX] = "";
-    if (folder) /* the dot keeps a name from being read as a URI */
-        snprintf(path, sizeof path, "%s%s/%s.db", *folder == '/' ? "" : "./", folder,
-                 jobs ? "jobs" : "smalti");
-    return (!folder || make_folder(path, base->error)) &&
-           check(c, sqlite3_open_v2(path, &c->handle, flags, NULL)) &&
+    const database *d = database_of(c);
+    return check(c, sqlite3_open_v2(d->path, &c->handle, flags, NULL)) &&
            check(c, sqlite3_busy_timeout(c->handle, BUSY_MILLISECONDS)) &&
            execute(
                c,
                "PRAGMA foreign_keys = ON; PRAGMA secure_delete = OFF; PRAGMA synchronous = FULL") &&
-           migrate(c) && (!jobs || add_functions(c, path));
+           migrate(c) && (d->tables != SM_JOB_TABLES || add_functions(c));
+}
+
+/* The first connection needs room for the log's index. Beside a writer, this is not the first. */
+static bool connect_to(sm_connection *base) {
+    connection *c = (connection *)base;
+    database *d = database_of(c);
+    if (*d->path && !make_folder(d, base->error))
+        return false;
+    if (!*d->path || pthread_mutex_trylock(&d->writing) != 0)
+        return open_file(c);
+    const bool borrows = sm_reserve_lend(d->reserve), ok = open_file(c);
+    if (ok || borrows)
+        sm_reserve_restock(d->reserve);
+    pthread_mutex_unlock(&d->writing);
+    return ok;
 }
 
 static void disconnect(sm_connection *base) {
@@ -196,42 +223,100 @@ static void disconnect(sm_connection *base) {
     sqlite3_close(c->handle);
 }
 
-/* Transactions */
+/* Room on the disk */
 
-static bool begin(sm_connection *base) {
-    connection *c = (connection *)base;
-    if (base->writing)
-        pthread_mutex_lock(&database_of(c)->writing);
-    execute(c, base->writing ? "BEGIN IMMEDIATE" : "BEGIN");
-    return true;
+static int used_pages(connection *c) {
+    return pragma(c, "PRAGMA page_count") - pragma(c, "PRAGMA freelist_count");
 }
 
 /* Whether the log has grown by much since this was last asked, or the file has much to spare. */
 static bool is_untidy(connection *c) {
-    int written = 0, spare = 0, unused;
+    int written = 0, unused;
     sqlite3_db_status(c->handle, SQLITE_DBSTATUS_CACHE_WRITE, &written, &unused, true);
-    read_pragma(c, "PRAGMA freelist_count", &spare);
-    return spare > MANY_PAGES || written > MANY_PAGES;
+    return pragma(c, "PRAGMA freelist_count") > MANY_PAGES || written > MANY_PAGES;
+}
+
+static bool empty_log(connection *c) {
+    sqlite3_busy_timeout(c->handle, c->borrows ? READER_MILLISECONDS : 0);
+    const int status =
+        sqlite3_wal_checkpoint_v2(c->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_busy_timeout(c->handle, BUSY_MILLISECONDS);
+    return status == SQLITE_OK;
+}
+
+/* Pages that move into the gaps pass through the log. */
+static bool drop_spare_pages(void *context, int most, sm_error *error) {
+    connection *c = context;
+    char sql[64];
+    const int spare = pragma(c, "PRAGMA freelist_count");
+    snprintf(sql, sizeof sql, "PRAGMA incremental_vacuum(%d)", most);
+    sqlite3_busy_timeout(c->handle, 0);
+    const int status = sqlite3_exec(c->handle, sql, NULL, NULL, NULL);
+    if (!empty_log(c))
+        return false;
+    return status == SQLITE_FULL ? sm_fail_storage(error, ENOSPC)
+                                 : spare > most && pragma(c, "PRAGMA freelist_count") < spare;
 }
 
 /* Gives the disk back what a large or failed write has left, as far as no reader needs it. */
 static void tidy(connection *c) {
-    sqlite3_busy_timeout(c->handle, 0);
-    sqlite3_exec(c->handle, "PRAGMA incremental_vacuum", NULL, NULL, NULL);
-    sqlite3_wal_checkpoint_v2(c->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-    sqlite3_busy_timeout(c->handle, BUSY_MILLISECONDS);
+    sm_error ignored;
+    sm_delete_in_steps(drop_spare_pages, c, &ignored);
+}
+
+/* Grows the file before the commit. A log that the file has no room for could never be emptied, and
+ * would leave none for deleting. SQLite takes the hint only if it has a chunk size. */
+static bool claim_room(connection *c) {
+    int page = pragma(c, "PRAGMA page_size");
+    sqlite3_int64 size = (sqlite3_int64)page * pragma(c, "PRAGMA page_count");
+    if (c->borrows && used_pages(c) > c->used && !sm_reserve_restock(database_of(c)->reserve))
+        return sm_fail_storage(c->base.error, ENOSPC);
+    sqlite3_file_control(c->handle, NULL, SQLITE_FCNTL_CHUNK_SIZE, &page);
+    return sqlite3_file_control(c->handle, NULL, SQLITE_FCNTL_SIZE_HINT, &size) == SQLITE_OK ||
+           sm_fail_storage(c->base.error, ENOSPC);
+}
+
+/* A checkpoint cuts the file back to its pages, but only if the log has something to copy. */
+static void release_room(connection *c) {
+    if (empty_log(c))
+        sqlite3_exec(c->handle, "PRAGMA application_id = 0", NULL, NULL, NULL);
+}
+
+/* Transactions */
+
+static bool begin(sm_connection *base) {
+    connection *c = (connection *)base;
+    database *d = database_of(c);
+    if (base->writing)
+        pthread_mutex_lock(&d->writing);
+    c->borrows = base->writing && *d->path && sm_reserve_lend(d->reserve);
+    if (c->borrows)
+        empty_log(c);
+    execute(c, base->writing ? "BEGIN IMMEDIATE" : "BEGIN");
+    c->used = c->borrows ? used_pages(c) : 0;
+    return true;
+}
+
+static void stop_writing(connection *c) {
+    database *d = database_of(c);
+    const bool full = c->base.error->code == SM_STORAGE_FULL;
+    if (full)
+        release_room(c);
+    if (is_untidy(c) || full || c->borrows)
+        tidy(c);
+    if (*d->path)
+        sm_reserve_restock(d->reserve);
+    pthread_mutex_unlock(&d->writing);
 }
 
 static bool end(sm_connection *base) {
     connection *c = (connection *)base;
+    const bool may_grow = base->writing && *database_of(c)->path;
     sqlite3_reset(c->current);
-    if (!sm_is_sound(base) || !execute(c, "COMMIT"))
+    if (!sm_is_sound(base) || (may_grow && !claim_room(c)) || !execute(c, "COMMIT"))
         sqlite3_exec(c->handle, "ROLLBACK", NULL, NULL, NULL);
-    if (base->writing) {
-        if (is_untidy(c) || base->error->code == SM_STORAGE_FULL)
-            tidy(c);
-        pthread_mutex_unlock(&database_of(c)->writing);
-    }
+    if (base->writing)
+        stop_writing(c);
     return true;
 }
 
@@ -306,9 +391,14 @@ sm_database *sm_sqlite_database(const char *folder, sm_tables tables) {
     static const sm_driver driver = {
         sizeof(connection), connect_to,     disconnect,    begin, end, start, step, number, bytes,
         has_changed,        listen_to_none, close_database};
-    database *d = sm_database_new(&driver, sizeof *d, folder);
+    const char *name = tables == SM_JOB_TABLES ? "jobs.db" : "smalti.db";
+    database *d = sm_database_new(&driver, sizeof *d, name, folder);
     if (!d)
         return NULL;
+    if (folder) { /* the dot keeps a name from being read as a URI */
+        snprintf(d->path, sizeof d->path, "%s%s/%s", *folder == '/' ? "" : "./", folder, name);
+        snprintf(d->reserve, sizeof d->reserve, "%s-reserve", d->path);
+    }
     d->tables = tables;
     d->locks = -1;
     pthread_mutex_init(&d->writing, NULL);

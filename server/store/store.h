@@ -37,6 +37,8 @@ struct sm_store {
      * empty library's, and is SM_CONFLICT for one that has tiles. */
     bool (*create)(sm_store *store, const char *name, int tile_size, sm_library *library,
                    bool *created, sm_error *error);
+
+    /* On a full disk the tiles go in several transactions, so a crash may leave some. */
     bool (*drop)(sm_store *store, const char *name, sm_error *error);
 
     /* Adds each tile whose digest is new, to a library of this `tile_size` that it makes if need
@@ -53,9 +55,15 @@ struct sm_store {
     /* The library as it is now, whatever happens to it until the view is closed. Or NULL. */
     sm_tiles *(*view)(sm_store *store, const char *name, sm_error *error);
 
+    /* Whether any call has met damage. This one does not block. */
+    bool (*is_damaged)(const sm_store *store);
+
     /* After every view. */
     void (*close)(sm_store *store);
 };
+
+/* What a name must pass for its library to be made. Stored ones may be from before this rule. */
+bool sm_check_new_library(const char *name, sm_error *error);
 
 /* A store in a database, which must outlive it; or NULL without memory. With no database it is
  * private, lasts until it is closed, and serves one call or view at a time. */

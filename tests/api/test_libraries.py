@@ -7,6 +7,7 @@ import json
 import signal
 import sqlite3
 import tarfile
+import unicodedata
 import uuid
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -55,6 +56,27 @@ def zip_of(files, method=zipfile.ZIP_DEFLATED):
 def heavy(count, seed=0):
     """48 KiB for each tile."""
     return tar_of((str(i), png(noise((128, 128, 3), seed=seed + i))) for i in range(count))
+
+
+def is_control(letter):
+    directions = ("LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI")
+    return (
+        unicodedata.category(letter) in ("Cc", "Zl", "Zp")
+        or unicodedata.bidirectional(letter) in directions
+    )
+
+
+def test_a_new_name_has_no_control_character(keeper, path):
+    """Emoji and Persian need the joiners, which lie among the controls."""
+    letters = [chr(code) for code in (*range(0x7E, 0x100), *range(0x2000, 0x2100), 0x3028, 0x1F385)]
+    for letter in filter(is_control, letters):
+        reply = keeper.request("PUT", f"{path}{quote(letter)}z")
+        assert_problem(reply, 400, "bad_parameter", "control characters")
+    reply = keeper.request("POST", f"{path}%C2%85/tiles", dot(1))
+    assert_problem(reply, 400, "bad_parameter", "U+0085")
+    harmless = "".join(letter for letter in letters if not is_control(letter))
+    for start in range(0, len(harmless), 30):
+        assert keeper.request("PUT", path + quote(harmless[start : start + 30])).status == 201
 
 
 def test_a_library_s_life(keeper, path):
@@ -174,7 +196,8 @@ def test_mistakes_in_a_form(keeper, path):
 
 def test_deleting_gives_the_disk_back(tmp_path, path):
     def used():
-        return sum(file.stat().st_size for file in tmp_path.iterdir())
+        files = (file for file in tmp_path.iterdir() if file.suffix != ".db-reserve")
+        return sum(file.stat().st_size for file in files)
 
     with Daemon("--devices=cpu", f"--data-dir={tmp_path}") as daemon:
         add(daemon, path, heavy(200))
@@ -291,7 +314,13 @@ def test_acknowledged_tiles_survive_a_kill(store, path):
         assert daemon.get(path + "2").json().get("tiles") in (None, 300)
     if store.startswith("--data-dir="):
         left = sorted(file.name for file in Path(store.removeprefix("--data-dir=")).iterdir())
-        assert left == ["jobs.db", "jobs.db-runners", "smalti.db"]
+        assert left == [
+            "jobs.db",
+            "jobs.db-reserve",
+            "jobs.db-runners",
+            "smalti.db",
+            "smalti.db-reserve",
+        ]
 
 
 @pytest.mark.parametrize("count", [50, 200], ids=["in the database", "in the spool"])

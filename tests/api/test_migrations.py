@@ -57,6 +57,18 @@ def test_postgres_of_version_1_opens_whole(postgres):
     check_version_1(f"--database={url}", DONE, QUEUED)
 
 
+def test_a_stored_name_that_could_not_be_made_now_still_works(old_folder):
+    with closing(sqlite3.connect(old_folder / "smalti.db")) as database:
+        database.executescript("UPDATE libraries SET name = 'a\u0085b'")
+    path = "/v1/libraries/a%C2%85b"
+    with Daemon("--devices=cpu", f"--data-dir={old_folder}") as daemon:
+        assert daemon.request("PUT", path).json() == {"name": "a\x85b", "tile_size": 2, "tiles": 1}
+        assert add(daemon, path, dot(9))["tiles"] == 2
+        assert pixels(daemon.op("mosaic", dot(7), library="a\x85b", columns=1)).max() == 7
+        assert daemon.request("DELETE", path).status == 204
+        assert daemon.request("PUT", path).status == 400
+
+
 def test_a_later_folder_is_left_alone(tmp_path):
     with closing(sqlite3.connect(tmp_path / "smalti.db")) as database:
         database.execute("PRAGMA user_version = 999")

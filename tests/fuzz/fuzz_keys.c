@@ -11,13 +11,17 @@ static bool admits(sm_keys *keys, const char *key, size_t length) {
     return found;
 }
 
-/* Each line's first word is a key, unless it begins a comment. */
+/* Each line's first word is a key, unless it begins a comment. With revocations, some are not. */
 static void check_keys(sm_keys *keys, const char *text) {
+    const bool may_revoke = strstr(text, "revoked");
     int count = 0;
     text += strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     for (; *(text += strspn(text, " \t\r\n")); text += strcspn(text, "\n")) {
-        REQUIRE(admits(keys, text, strcspn(text, " \t\r\n")) == (*text != '#'));
-        count += *text != '#';
+        const size_t length = strcspn(text, " \t\r\n");
+        const char *rest = text + length + strspn(text + length, " \t\r");
+        const bool listed = *text != '#' && strncmp(rest, "revoked", 7) != 0;
+        REQUIRE(admits(keys, text, length) ? listed : !listed || may_revoke);
+        count += listed;
     }
     REQUIRE(sm_keys_count(keys) == count && !admits(keys, "", 0));
 }
