@@ -25,7 +25,7 @@ typedef struct {
 bool trial_can_stretch(const sm_param *param);
 
 /* Draws until the plan accepts a call that is affordable; false once the recipe's attempts are used
- * up. An operation may still refuse the pixels. Then draw again: the stretched number comes down.
+ * up. If the call shows nothing when it runs, draw again: the stretched number comes down.
  */
 bool trial_draw(trial *t, trial_recipe *recipe);
 void trial_free(trial *t);

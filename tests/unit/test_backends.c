@@ -17,14 +17,14 @@
 #include "tests/support/rig.h"
 #include "tests/support/trial.h"
 
-enum { THREADS = 3, MOST_REFUSALS = 1000 /* in a row */ };
+enum { THREADS = 3, MOST_DRAWS = 1000 /* for one comparison */ };
 
 /* What is affordable for each of SMALTI_TEST_TRIALS, so that a longer run also reaches further. */
 enum { OUTPUT_EACH = 1 << 19, SCRATCH_EACH = 16 << 20, WORK_EACH = 2 << 20 };
 
 typedef struct {
     rig reference, subject;
-    int compared, refused; /* calls of the operation in hand */
+    int compared, redrawn; /* calls of the operation in hand */
 } bench;
 
 typedef struct {
@@ -152,21 +152,34 @@ static void compare(const trial *t, const outcome *expected, const outcome *actu
     }
 }
 
-/* Whether there was anything to compare. A refusal is checked on the subject only if it is the
- * operation's first, since the emulator is slow. */
-static bool hold(bench *b, const trial *t) {
-    sm_parallel_close();
-    const outcome expected = run(t, &b->reference.lane);
+static void hold(const trial *t, const outcome *expected, sm_lane *subject) {
     sm_parallel_open(THREADS);
-    const bool refused = !expected.result;
-    if (!refused || b->refused == 0) {
-        const outcome actual = run(t, &b->subject.lane);
-        compare(t, &expected, &actual);
-        forget(&actual);
-    }
+    const outcome actual = run(t, subject);
+    sm_parallel_close();
+    compare(t, expected, &actual);
+    forget(&actual);
+}
+
+static bool is_flat(const sm_image *image) {
+    const int size = sm_pixel_size(image->shape);
+    for (int y = 0; y < image->shape.height; y++)
+        for (int x = 0; x < image->shape.width; x++)
+            if (memcmp(sm_row(image, y) + x * size, image->data, size) != 0)
+                return false;
+    return true;
+}
+
+/* Whether the trial counts. A refusal doesn't, nor does a picture that a stretched number has made
+ * flat. The emulator is slow, so of those the subject gets only a recipe's `first`. */
+static bool try_one(bench *b, const trial *t, bool stretched, bool first) {
+    const outcome expected = run(t, &b->reference.lane);
+    const bool counts = expected.result && !(stretched && is_flat(&expected.image));
+    if (counts || first)
+        hold(t, &expected, &b->subject.lane);
     forget(&expected);
-    *(refused ? &b->refused : &b->compared) += 1;
-    return !refused;
+    b->compared += counts;
+    b->redrawn += !counts;
+    return counts;
 }
 
 /* Choosing */
@@ -190,8 +203,8 @@ static void compare_one(bench *b, trial_recipe recipe) {
     rig_seed_by_name(recipe.op->name, b->compared);
     recipe.affordable = recipe.example ? is_small : is_small_and_quick;
     trial t;
-    for (int refusals = 0; refusals < MOST_REFUSALS && trial_draw(&t, &recipe); refusals++) {
-        const bool compared = hold(b, &t);
+    for (int draws = 0; draws < MOST_DRAWS && trial_draw(&t, &recipe); draws++) {
+        const bool compared = try_one(b, &t, recipe.stretched, draws == 0);
         trial_free(&t);
         if (compared)
             return;
@@ -205,7 +218,7 @@ static void compare_one(bench *b, trial_recipe recipe) {
 
 static void compare_all(bench *b, const sm_op *op) {
     const int trials = trial_count();
-    b->compared = b->refused = 0;
+    b->compared = b->redrawn = 0;
     for (int i = 0; i < trials; i++) {
         for (const char *const *example = op->examples; *example; example++) {
             compare_one(b, (trial_recipe){op, .example = *example});
@@ -217,7 +230,7 @@ static void compare_all(bench *b, const sm_op *op) {
     }
     if (b->compared < 2 * trials)
         rig_die("%s is compared too seldom: it has no examples", op->name);
-    printf("%s: %d compared, %d refused\n", op->name, b->compared, b->refused);
+    printf("%s: %d compared, %d drawn again\n", op->name, b->compared, b->redrawn);
 }
 
 int main(int argc, char **argv) {
@@ -235,7 +248,6 @@ int main(int argc, char **argv) {
         total += b.compared;
     }
     printf("%d trials agree on %s\n", total, b.subject.device.name);
-    sm_parallel_close();
     rig_close(&b.reference);
     rig_close(&b.subject);
     return total == 0;
