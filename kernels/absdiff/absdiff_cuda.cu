@@ -42,7 +42,7 @@ __global__ void __launch_bounds__(THREADS)
     merge_block(own, total);
 }
 
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, 4)
     differ_any(const __grid_constant__ sm_difference d, sm_changes *parts) {
     sm_changes own = sm_no_changes();
     const size_t width = d.to.shape.width;
@@ -167,21 +167,38 @@ template <int Channels, class Bits> __device__ Bits by_pixel(Bits bits) {
 // What `a` is compared with. RGBA becomes distances first, which are then compared with zeros.
 enum class Against { OTHER, VALUE, RGBA };
 
-// The distances of 16 pixels from `x` on, in three vectors.
+// The three distances of a pixel, in the low bytes.
+__device__ uint32_t rgba_distances(uint32_t a, uint32_t b) {
+    if ((a & b) >> 24 == UINT8_MAX)
+        return __vabsdiffu4(a, b);
+    uint8_t x[4], y[4];
+    memcpy(x, &a, sizeof a);
+    memcpy(y, &b, sizeof b);
+    return sm_rgba_distance(x, y, 0) | sm_rgba_distance(x, y, 1) << 8 |
+           sm_rgba_distance(x, y, 2) << 16;
+}
+
+// Those of 16 pixels from `x` on, in three vectors.
 __device__ void load_rgba(Vector<uint8_t> *to, const sm_difference &d, int x, int y) {
-    Vector<uint8_t> a[4], b[4];
+    Vector<uint32_t> a[4], b[4];
+    uint32_t words[12];
 #pragma unroll
     for (int v = 0; v < 4; v++) {
         const int at = 4 * (x + 4 * v < d.a.shape.width ? x + 4 * v : x);
-        a[v] = Vector<uint8_t>::load(sm_row(&d.a, y) + at);
-        b[v] = Vector<uint8_t>::load(sm_row(&d.b, y) + at);
+        a[v] = Vector<uint32_t>::load(sm_row(&d.a, y) + at);
+        b[v] = Vector<uint32_t>::load(sm_row(&d.b, y) + at);
     }
 #pragma unroll
-    for (int i = 0; i < 3 * VECTOR; i++) {
-        const int v = i / 12, at = i / 3 % 4 * 4;
-        to[i / VECTOR].samples[i % VECTOR] =
-            sm_rgba_distance(a[v].samples + at, b[v].samples + at, i % 3);
+    for (int v = 0; v < 4; v++) {
+        uint32_t *pixels = a[v].samples;
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            pixels[i] = rgba_distances(pixels[i], b[v].samples[i]);
+#pragma unroll
+        for (int i = 0; i < 3; i++)
+            words[3 * v + i] = pixels[i] >> 8 * i | pixels[i + 1] << (24 - 8 * i);
     }
+    memcpy(to, words, sizeof words);
 }
 
 // A thread keeps to one column of groups, so that the box's sides need no work until its last row.
