@@ -12,6 +12,7 @@
 enum {
     MOST_ATTEMPTS = 200000,
     ATTEMPTS_TO_HALVE = 400, /* a stretched number, while plans refuse */
+    PATIENCE = 3,            /* setbacks before it comes down */
     ROOMY = 2000,            /* pixels */
     MOST_TILES = 1200,
     LONGEST_PATTERN = 300, /* beyond what any operation takes */
@@ -36,11 +37,15 @@ static double any_number(const sm_param *param) {
                                                   : origin + any_magnitude(high - origin);
 }
 
+/* The first few refusals may have other causes, so they leave it at the top. */
+static double stretched_number(const trial_recipe *r) {
+    const double halvings = SM_MAX(r->setbacks - PATIENCE, 0);
+    return r->stretched->min + (r->stretched->max - r->stretched->min) * exp2(-halvings);
+}
+
 /* Half of the fractions are quarters, which can tie with a sample. */
 static void write_number(FILE *to, const trial_recipe *r, const sm_param *param) {
-    const double number = param == r->stretched
-                              ? param->min + (param->max - param->min) * exp2(-r->shortfall)
-                              : any_number(param);
+    const double number = param == r->stretched ? stretched_number(r) : any_number(param);
     const bool whole = param->type == SM_PARAM_INTEGER || param->type == SM_PARAM_SIZE;
     fprintf(to, "%.17g", whole ? rint(number) : rig_between(0, 1) ? rint(4 * number) / 4 : number);
 }
@@ -186,17 +191,17 @@ static bool attempt(trial *t, const trial_recipe *r) {
     return true;
 }
 
-/* From the bottom it starts again at the top, since the refusals may have had other causes. */
-static void come_down(trial_recipe *r, double halvings) {
-    r->shortfall += halvings;
-    if (r->stretched && exp2(r->shortfall - 1) > r->stretched->max - r->stretched->min)
-        r->shortfall = 0;
+/* From the bottom, a stretched number starts again at the top. */
+static void set_back(trial_recipe *r, double halvings) {
+    r->setbacks += halvings;
+    if (r->stretched && stretched_number(r) < r->stretched->min + 0.5)
+        r->setbacks = 0;
 }
 
 bool trial_draw(trial *t, trial_recipe *r) {
     while (r->attempts++ < MOST_ATTEMPTS) {
         const bool drawn = attempt(t, r);
-        come_down(r, drawn ? 0.5 : 1.0 / ATTEMPTS_TO_HALVE);
+        set_back(r, drawn ? 0.5 : 1.0 / ATTEMPTS_TO_HALVE);
         if (drawn)
             return true;
     }

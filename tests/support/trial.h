@@ -12,7 +12,7 @@ typedef struct {
     bool (*affordable)(const sm_call *call); /* judges a call by its plan */
 
     int attempts;
-    double shortfall; /* how far the stretched number has come down, in halvings */
+    double setbacks; /* each of which halves the stretched number */
 } trial_recipe;
 
 typedef struct {
