@@ -10,15 +10,16 @@
 #include "server/codecs/bytes.h"
 #include "server/codecs/windows.h"
 
-enum { TAR_BLOCK = 512, PIECE = 256 << 10 };
+enum { TAR_BLOCK = 512, PIECE = 256 << 10, SMALL_DIRECTORY = 16 << 20 };
 
 typedef struct {
     struct archive *archive;
     sm_windows windows;
     sm_unpacking *how;
     sm_error *error;
-    sm_error obstacle; /* why the latest file that could not be read could not */
-    bool any_read;
+    sm_error obstacle;    /* why the latest file that could not be read could not */
+    size_t fetched;       /* by libarchive */
+    bool begun, any_read; /* it has reached an entry; a file has given bytes */
 } reader;
 
 const char sm_too_large_a_file[] = "it is larger than max_body or max_memory allows";
@@ -43,19 +44,26 @@ bool sm_is_archive(sm_bytes file) {
            sm_has_at(file, 0, "PK00PK") || is_tar(file);
 }
 
-static la_ssize_t read_window(struct archive *a, void *windows, const void **data) {
+/* libarchive reads a zip's whole directory into memory before it gives the first entry. */
+static bool has_vast_directory(const reader *r) {
+    return !r->begun && r->fetched > SM_MAX(r->how->max_file, SMALL_DIRECTORY);
+}
+
+static la_ssize_t read_window(struct archive *a, void *context, const void **data) {
+    reader *r = context;
     sm_bytes window;
-    if (!sm_next_window(windows, &window)) {
+    if (has_vast_directory(r) || !sm_next_window(&r->windows, &window)) {
         archive_set_error(a, -1, "its compressed data or their checksum are wrong");
         return ARCHIVE_FATAL;
     }
+    r->fetched += window.size;
     *data = window.data;
     return (la_ssize_t)window.size;
 }
 
-static la_int64_t seek(struct archive *a, void *windows, la_int64_t offset, int whence) {
+static la_int64_t seek(struct archive *a, void *context, la_int64_t offset, int whence) {
     (void)a;
-    sm_windows *w = windows;
+    sm_windows *w = &((reader *)context)->windows;
     const la_int64_t size = (la_int64_t)w->bytes.size;
     const la_int64_t origin = whence == SEEK_SET   ? 0
                               : whence == SEEK_CUR ? (la_int64_t)w->at
@@ -180,7 +188,7 @@ static bool check_end(reader *r) {
     const void *rest;
     la_ssize_t size = r->windows.inflating;
     while (size > 0) /* to reach gzip's checksum */
-        size = read_window(a, &r->windows, &rest);
+        size = read_window(a, r, &rest);
     if (size != 0)
         return refuse_damage(archive_error_string(a), r->error);
     return r->any_read || r->obstacle.code == SM_OK ||
@@ -196,9 +204,10 @@ static bool take_entries(reader *r) {
     archive_read_support_format_zip(a);
     if (!r->windows.inflating)
         archive_read_set_seek_callback(a, seek);
-    int status = archive_read_open(a, &r->windows, NULL, read_window, NULL);
+    int status = archive_read_open(a, r, NULL, read_window, NULL);
     for (struct archive_entry *entry; status == ARCHIVE_OK || status == ARCHIVE_WARN;) {
         status = archive_read_next_header(a, &entry);
+        r->begun |= status != ARCHIVE_FATAL;
         r->how->fraction = (double)r->windows.at / (double)r->windows.bytes.size;
         if ((status == ARCHIVE_OK || status == ARCHIVE_WARN) &&
             !(sm_watch_check(r->how->watch, r->error) && take_entry(r, entry)))
@@ -214,9 +223,13 @@ bool sm_unpack(sm_bytes archive, sm_unpacking *how, sm_error *error) {
     if (sm_windows_open(&r.windows, archive, how->source, how->watch, how->room))
         r.archive = archive_read_new();
     const bool ok = r.archive ? take_entries(&r) : sm_fail_memory(error);
-    /* To libarchive, these two look like damage. */
+    /* To libarchive, these three look like damage. */
     if (r.windows.too_large)
         refuse_size(error);
+    if (!ok && has_vast_directory(&r))
+        sm_error_set(error, SM_BODY_TOO_LARGE,
+                     "the archive's list of files is larger than max_body or max_memory allows; "
+                     "send it in parts, or as a tar");
     if (!ok)
         sm_watch_check(how->watch, error);
     archive_read_free(r.archive);

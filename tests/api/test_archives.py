@@ -8,6 +8,8 @@ import zlib
 
 import pytest
 
+from tests.support.daemon import Daemon
+
 from .images import assert_problem
 from .libraries import add, dot, listed
 
@@ -89,3 +91,13 @@ def test_a_file_is_read_whole_and_checked(cpu, path, method):
     assert add(cpu, path, picture)["duplicates"] == 1
     wrong = packed.getvalue().replace(struct.pack("<I", zlib.crc32(picture)), b"oops")
     assert_problem(cpu.request("POST", f"{path}/tiles", wrong), 422, "damaged_archive")
+
+
+def test_a_zip_s_directory_is_bounded_as_a_file_is():
+    header, name, _ = entry(b"a" * 60_000 + b"/", b"")
+    listing = (b"PK\1\2\x14\0" + header + bytes(14) + name) * 400
+    first = b"PK\3\4" + header + name
+    end = b"PK\5\6" + struct.pack("<4x2H2I2x", 400, 400, len(listing), len(first))
+    with Daemon("--devices=cpu", "--max-body=1M") as daemon:
+        reply = daemon.request("POST", "/v1/libraries/a/tiles", first + listing + end)
+        assert_problem(reply, 413, "body_too_large", "list of files")
