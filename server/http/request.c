@@ -1,5 +1,6 @@
 #include "server/http/request.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -141,7 +142,8 @@ bool sm_request_begin(sm_request *r, const char *version) {
 static bool take_on_trust(sm_request *r) {
     sm_service *service = r->exchange.service;
     r->on_trust = r->announced - r->exchange.body.size;
-    if ((service->on_trust += r->on_trust) > service->settings->host_pool / TRUSTED_SHARE)
+    const size_t others = atomic_fetch_add(&service->on_trust, r->on_trust);
+    if (others + r->on_trust > service->settings->host_pool / TRUSTED_SHARE)
         repay_trust(r, r->on_trust);
     return r->on_trust > 0;
 }

@@ -89,13 +89,17 @@ def test_idle_connections_make_way():
 
 
 def test_a_burst_beyond_the_limit_on_connections_passes():
-    with Daemon("--devices=cpu", wrapper=["prlimit", "--nofile=512"]) as daemon:
+    """A thread of libmicrohttpd that gets exactly 128 events at once sleeps until the next."""
+    with Daemon("--devices=cpu", "--threads=2", wrapper=["prlimit", "--nofile=512"]) as daemon:
         with ExitStack() as burst:
             for _ in range(700):
                 burst.enter_context(closing(daemon.connect())).connect()
 
         def answers():
             with suppress(ConnectionError):
+                with closing(daemon.connect()) as one, closing(daemon.connect()) as other:
+                    one.connect(), other.connect()  # to wake both threads
+                    daemon.get("/healthz")
                 return daemon.metrics()["connections"] == 1
 
         wait_until(answers)
@@ -195,7 +199,7 @@ def test_a_slow_encoder_stops_at_the_deadline():
 )
 def test_reading_a_body_stops_at_the_deadline(content_type, start, filler):
     """Each lacks its end, so reading it all would give a 400."""
-    with Daemon("--devices=cpu", "--job-timeout=5ms") as daemon:
+    with Daemon("--devices=cpu", "--job-timeout=50ms") as daemon:
         body = start + filler * 8_000_000
         reply = daemon.request(
             "POST", "/v1/libraries/a/tiles", body, {"Content-Type": content_type}

@@ -1,4 +1,4 @@
-"""Targets, headers and framing, as RFC 9110 and 9112 have them. The requests are written by hand."""
+"""Targets, headers and framing, as RFC 9110 and 9112 have them. The requests are written raw."""
 
 import http.client
 from contextlib import closing, suppress
@@ -111,7 +111,9 @@ def test_framing_that_leaves_no_doubt(cpu):
     ids=lambda lines: " | ".join(lines[1:]),
 )
 def test_doubtful_framing_ends_the_connection(cpu, lines):
-    assert exchange(cpu, *lines, body=CHUNKS + b"\r\n", closes=True).status == 400
+    """libmicrohttpd 1.0 answers an unknown coding itself, with a 501."""
+    reply = exchange(cpu, *lines, body=CHUNKS + b"\r\n", closes=True)
+    assert reply.status == 400 or (reply.status == 501 and b"Transfer-Encoding" in reply.body)
 
 
 def test_a_folded_line_never_makes_another_header(cpu):
