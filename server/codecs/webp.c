@@ -13,6 +13,8 @@ enum {
     LOSSLESS_QUALITY = 100,
     PIECE = 1 << 16,          /* of a file that is being read */
     LARGE = 25 * 1000 * 1000, /* pixels; so many can come of a single piece */
+    VAST =
+        64 * 1000 * 1000, /* pixels, above which lossy coding takes twice the time to save memory */
 };
 
 static size_t area_of(sm_shape shape) {
@@ -127,7 +129,7 @@ static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to,
         (how->quality == LOSSLESS_QUALITY && !WebPConfigLosslessPreset(&config, 3)))
         return sm_fail(error, SM_INTERNAL, "libwebp is of another version than this was built for");
     config.exact = config.lossless;
-    config.low_memory = area_of(image->shape) > LARGE;
+    config.low_memory = area_of(image->shape) > VAST;
     picture.use_argb = true;
     picture.width = image->shape.width;
     picture.height = image->shape.height;
@@ -156,10 +158,10 @@ static bool has_lossless_part(sm_shape shape, const sm_encoding *how) {
 /* The bytes for each pixel are a tenth more than noise was measured to take. Alpha is lossless. */
 static size_t encoding_memory(sm_shape shape, const sm_encoding *how) {
     const size_t each = has_lossless_part(shape, how) ? 46
-                        : area_of(shape) > LARGE      ? 10
+                        : area_of(shape) > VAST       ? 10
                         : how->quality > 85           ? 40
                                                       : 30;
-    return each * area_of(shape) + 4 * SM_MIB;
+    return each * area_of(shape) + 8 * SM_MIB;
 }
 
 /* Between two reports of its progress, libwebp may spend 400 ms on a million pixels. */

@@ -19,6 +19,7 @@ from .images import (
     assert_same,
     chunk,
     noise,
+    npy,
     png,
     png_of,
     read,
@@ -110,7 +111,8 @@ def test_compressing_stops_at_the_deadline(hurried, name, height, width):
 
 @pytest.mark.parametrize("quality", [99, 100])
 def test_webp_stops_at_the_deadline(hurried, quality):
-    file = b"P5 6000 6000 255 " + noise((6000, 6000)).tobytes()
+    """libwebp reports no progress while it compresses alpha."""
+    file = npy(noise((4000, 4000, 2)) // 64 + np.arange(4000).astype(np.uint8)[:, None])
     assert_stops(hurried, "convert", file, format="webp", quality=quality)
 
 

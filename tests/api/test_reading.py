@@ -18,6 +18,7 @@ from .images import (
     decoded,
     noise,
     npy,
+    pixels,
     png,
     png_of,
     read,
@@ -90,11 +91,12 @@ def test_a_png_s_transparent_colour_is_masked_to_its_depth(cpu, depth, kind, row
 
 
 def lossless_jpeg(side, bits):
-    """Flat, at half of white: the one code says that a sample equals its neighbour."""
+    """Its left half is 128 and its right 192. A 0 repeats a sample, and 10 1000000 adds 64."""
     frame = struct.pack(">HHBHHB3B", 0xFFC3, 11, bits, side, side, 1, 1, 0x11, 0)
-    table = struct.pack(">HHBB16x", 0xFFC4, 20, 0, 1)
+    table = struct.pack(">HH3B15xB", 0xFFC4, 21, 0, 1, 1, 7)
     scan = struct.pack(">HH6B", 0xFFDA, 8, 1, 1, 0, 1, 0, 0)
-    return b"\xff\xd8" + frame + table + scan + bytes(side * side // 8) + b"\xff\xd9"
+    row = bytes(side // 16) + b"\xa0" + bytes(side // 16)
+    return b"\xff\xd8" + frame + table + scan + row * side + b"\xff\xd9"
 
 
 def test_a_lossless_jpeg_is_read_at_its_full_size_or_refused(cpu):
@@ -106,7 +108,9 @@ def test_a_lossless_jpeg_is_read_at_its_full_size_or_refused(cpu):
         assert_problem(reply, 415, "unsupported_format", "8-bit")
         return
     assert reply.json()["added"] == 1
-    assert (read(cpu, file) == 128).all()
+    number = cpu.get(f"{path}/tiles").json()["tiles"][0]["id"]
+    tile = pixels(cpu.get(f"{path}/tiles/{number}"))
+    assert tile[0, [0, -1], 0].tolist() == [128, 192]
     assert cpu.request("DELETE", path).status == 204
 
 

@@ -186,3 +186,19 @@ def test_linear_grey(cpu):
 def test_equal_statements_are_compared_unconverted(cpu):
     a, b = (png_of(1, 1, 8, 0, bytes([0, grey]), gama(1)) for grey in (5, 9))
     assert pixels(cpu.op("absdiff", a, other=b)).tolist() == [[4]]
+
+
+def test_damaged_statements_get_an_answer(cpu):
+    random = np.random.default_rng(3)
+    for file, _, _ in STATED.values():
+        for _ in range(10):
+            mutant = bytearray(file)
+            for at in random.integers(0, min(len(file), 300), 3):
+                mutant[at] = random.integers(256)
+            assert cpu.op("crop", bytes(mutant), width=1, height=1).status in (
+                200,
+                400,
+                413,
+                415,
+                422,
+            )

@@ -34,7 +34,7 @@ static void compare(sm_bytes file, sm_shape shape, const sm_jpeg_frame *f,
     sm_image expected;
     sm_error error;
     REQUIRE(sm_image_alloc(&expected, shape, &error));
-    REQUIRE(sm_jpeg_decode(file, &expected, &error));
+    REQUIRE(sm_jpeg_decode(file, &expected, NULL, &error));
     for (int y = 0; y < f->height; y++) {
         for (int x = 0; x < f->width; x++) {
             const uint32_t pixel = sm_jpeg_pixel(f, f->across, f->down, planes, (sm_point){x, y});
