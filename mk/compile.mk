@@ -14,7 +14,7 @@ DEFINES := -I. -D_GNU_SOURCE -isystem /usr/include/postgresql
 C_RULES := -std=c11 -ffp-contract=off -fno-math-errno -fno-trapping-math -Wpedantic -Wshadow -Wstrict-prototypes
 INSTRUMENT := -pthread -fstack-protector-strong
 LIBRARIES := -lmicrohttpd -lgnutls -ljansson -ljpeg -ldeflate -lwebp -lwebpdemux -lwebpmux -ltiff -lgif \
-             -llcms2 -larchive -lz -lsqlite3 -lpq -lnettle -lm -ldl
+             -llcms2 -larchive -lz -lsqlite3 -lpq -lm -ldl
 
 ifdef SANITIZE
 CFLAGS := -O1 -g1

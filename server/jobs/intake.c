@@ -1,6 +1,6 @@
 #include "server/jobs/intake.h"
 
-#include <nettle/sha2.h>
+#include <gnutls/crypto.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -79,14 +79,12 @@ static void make_tile(void *context, int item, int slot) {
     e->pixels = malloc(pixels_size(e->record.side));
     if (e->pixels || sm_fail_memory(&e->problem)) {
         const sm_image tile = sm_tile_image(e->pixels, e->record.side);
-        struct sha256_ctx hash;
         sm_tile_pixels(e->pixels, e->record.side, &picture);
         if (!early)
             sm_convert_to_srgb(&tile, sm_buffer_bytes(&e->header.profile), watch);
         sm_tile_patches(e->record.patches, e->pixels, e->record.side);
-        sha256_init(&hash);
-        sha256_update(&hash, file.size, file.data);
-        sha256_digest(&hash, SM_DIGEST, e->record.digest);
+        if (gnutls_hash_fast(GNUTLS_DIG_SHA256, file.data, file.size, e->record.digest) < 0)
+            sm_error_set(&e->problem, SM_INTERNAL, "GnuTLS gives no SHA-256");
     }
     sm_image_free(&picture);
 }
