@@ -36,7 +36,7 @@ static const setting table[] = {
     {FIELD(database), TEXT, "none", 0,
      "A postgresql:// URL, to keep them there and share them with other daemons."},
     {FIELD(api_keys_file), TEXT, "none", 0,
-     "A file with `KEY` or `KEY read-only` on each line. SIGHUP reads it again."},
+     "A file with `KEY`, `KEY read-only` or `KEY revoked` on each line. SIGHUP reads it again."},
     {FIELD(allow_anonymous), SWITCH, "false", 0,
      "Listen beyond loopback without keys, where anyone may use the daemon."},
     {FIELD(allowed_hosts), LIST, "none", 0,

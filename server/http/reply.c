@@ -40,6 +40,7 @@ static const struct {
     [SM_DEVICE_FAULT] = {503, "device_fault", "Service Unavailable"},
     [SM_STORAGE_FAILED] = {503, "storage_failed", "Service Unavailable"},
     [SM_STORAGE_FULL] = {507, "storage_full", "Insufficient Storage"},
+    [SM_STORAGE_DAMAGED] = {500, "storage_damaged", "Internal Server Error"},
     [SM_DEADLINE] = {504, "deadline_exceeded", "Gateway Timeout"},
     [SM_CRASHED] = {500, "job_interrupted", "Internal Server Error"},
     [SM_INTERNAL] = {500, "internal", "Internal Server Error"},

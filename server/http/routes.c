@@ -27,7 +27,6 @@ const sm_route sm_routes[] = {
     {"GET", "/web/*", sm_serve_asset, SM_PUBLIC, false},
     {0},
 };
-_Static_assert(SM_COUNT(sm_routes) - 1 <= SM_MOST_ROUTES, "raise SM_MOST_ROUTES");
 
 bool sm_check_routes(sm_error *error) {
     for (const sm_route *route = sm_routes; route->path; route++) {

@@ -13,8 +13,6 @@ typedef struct {
     bool takes_archives; /* so its body is spooled, and may be as large as max_archive */
 } sm_route;
 
-enum { SM_MOST_ROUTES = 32 };
-
 /* Ends with a NULL path. */
 extern const sm_route sm_routes[];
 

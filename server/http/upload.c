@@ -106,7 +106,7 @@ static int tile_size_of(sm_store *store, const char *name, int asked, sm_error *
                        store->create(store, name, asked, &library, &created, error)
                    ? library.tile_size
                    : 0;
-    if (error->code != SM_NOT_FOUND)
+    if (error->code != SM_NOT_FOUND || !sm_check_new_library(name, error))
         return 0;
     error->code = SM_OK;
     return asked ? asked : SM_DEFAULT_TILE_SIZE;

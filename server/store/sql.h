@@ -60,7 +60,6 @@ bool sm_is_writing(const sm_connection *c);
 
 /* Fails the transaction, unless it has failed, with an error that trying again will not mend. The
  * first is logged. Returns false. */
-#define SM_STORAGE_DAMAGED SM_INTERNAL
 bool sm_report_damage(sm_connection *c, const char *cause);
 
 /* Deleting needs room of its own, so on a full disk much must go little by little. `step` deletes

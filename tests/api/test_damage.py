@@ -41,7 +41,7 @@ def remove(folder, name):
 
 
 def check_damage(reply, name):
-    assert_problem(reply, 500, "internal", f"{name} is damaged")
+    assert_problem(reply, 500, "storage_damaged", f"{name} is damaged")
     assert "Retry-After" not in reply.headers
 
 

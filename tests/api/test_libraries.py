@@ -72,7 +72,7 @@ def test_a_new_name_has_no_control_character(keeper, path):
     for letter in filter(is_control, letters):
         reply = keeper.request("PUT", f"{path}{quote(letter)}z")
         assert_problem(reply, 400, "bad_parameter", "control characters")
-    reply = keeper.request("POST", f"{path}%C2%85/tiles", dot(1))
+    reply = keeper.request("POST", f"{path}%C2%85/tiles", dot(1), {"Prefer": "respond-async"})
     assert_problem(reply, 400, "bad_parameter", "U+0085")
     harmless = "".join(letter for letter in letters if not is_control(letter))
     for start in range(0, len(harmless), 30):
