@@ -240,8 +240,12 @@ sm_intake *sm_intake_open(const sm_settings *settings, sm_scheduler *scheduler, 
     in->scheduler = scheduler;
     in->watch = watch;
     in->error = error;
-    in->unpacking = (sm_unpacking){SM_MIN(settings->max_body, share_of(in)), settings->max_archive,
-                                   .expect = expect_file, .visit = take_file, .context = in};
+    in->unpacking = (sm_unpacking){SM_MIN(settings->max_body, share_of(in)),
+                                   settings->max_archive,
+                                   .watch = watch,
+                                   .expect = expect_file,
+                                   .visit = take_file,
+                                   .context = in};
     in->spool.folder = settings->spool_dir;
     return in;
 }

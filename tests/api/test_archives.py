@@ -1,7 +1,9 @@
 """Archives as other programs write them, and ones that take long to read."""
 
+import gzip
 import io
 import struct
+import tarfile
 import uuid
 import zipfile
 import zlib
@@ -9,6 +11,7 @@ import zlib
 import pytest
 
 from tests.support.daemon import Daemon
+from tests.support.mosaics import tar_of
 
 from .images import assert_problem
 from .libraries import add, dot, listed
@@ -101,3 +104,27 @@ def test_a_zip_s_directory_is_bounded_as_a_file_is():
     with Daemon("--devices=cpu", "--max-body=1M") as daemon:
         reply = daemon.request("POST", "/v1/libraries/a/tiles", first + listing + end)
         assert_problem(reply, 413, "body_too_large", "list of files")
+
+
+def header_of(kind, size=0):
+    member = tarfile.TarInfo("a")
+    member.type, member.size = kind, size
+    return member.tobuf(tarfile.GNU_FORMAT)
+
+
+@pytest.mark.parametrize(
+    ("start", "filler", "count"),
+    [
+        (header_of(tarfile.DIRTYPE), header_of(tarfile.DIRTYPE) * 2000, 2000),
+        (header_of(tarfile.REGTYPE, 1 << 33), bytes(1 << 20), 4000),
+        (tar_of([("a", dot(1))]), bytes(1 << 20), 4000),
+        (header_of(tarfile.DIRTYPE), b"", 2_000_000),
+    ],
+    ids=["folders", "too large a file", "zeros after the end", "empty streams"],
+)
+def test_unpacking_stops_at_the_deadline(start, filler, count):
+    """The last stream is cut short, so reading it all would give a 422."""
+    archive = gzip.compress(start) + (gzip.compress(filler) * count)[:-4]
+    with Daemon("--devices=cpu", "--job-timeout=20ms") as daemon:
+        reply = daemon.request("POST", "/v1/libraries/a/tiles", archive)
+        assert_problem(reply, 504, "deadline_exceeded")
