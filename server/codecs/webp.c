@@ -91,14 +91,16 @@ static int append(const uint8_t *data, size_t size, const WebPPicture *picture) 
     return sm_buffer_append(picture->custom_ptr, data, size);
 }
 
-static void copy_pixels(WebPPicture *picture, const sm_image *image) {
+/* Lossy coding would smear the colour of a wholly transparent pixel, so only `exact` keeps it. */
+static void copy_pixels(WebPPicture *picture, const sm_image *image, bool exact) {
     const int channels = image->shape.channels, step = channels >= 3;
     for (int y = 0; y < picture->height && !sm_watch_is_over(picture->user_data); y++) {
         const uint8_t *p = sm_row(image, y);
-        for (int x = 0; x < picture->width; x++, p += channels)
+        for (int x = 0; x < picture->width; x++, p += channels) {
+            const uint32_t alpha = channels % 2 ? UINT8_MAX : p[channels - 1];
             picture->argb[(size_t)y * picture->argb_stride + x] =
-                (channels % 2 ? 0xffU : p[channels - 1]) << 24 | p[0] << 16 | p[step] << 8 |
-                p[2 * step];
+                alpha || exact ? alpha << 24 | p[0] << 16 | p[step] << 8 | p[2 * step] : 0;
+        }
     }
 }
 
@@ -139,7 +141,7 @@ static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to,
     picture.user_data = (void *)how->watch;
     if (!WebPPictureAlloc(&picture))
         return sm_fail_memory(error);
-    copy_pixels(&picture, image);
+    copy_pixels(&picture, image, config.exact);
     const bool ok = !sm_watch_is_over(how->watch) && WebPEncode(&config, &picture) &&
                     (!how->profile.size || add_profile(to, how->profile));
     WebPPictureFree(&picture);

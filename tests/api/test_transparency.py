@@ -89,6 +89,13 @@ def test_hidden_colour_changes_no_result(daemon, kind):
     assert not refusing or kind == "floats", "these may have arguments that are NEEDED"
 
 
+@pytest.mark.parametrize("name", ["png", "jpeg", "webp", "tiff", "pnm"])
+def test_hidden_colour_shows_in_no_format(cpu, name):
+    replies = (cpu.op("convert", png(hiding(PICTURE, seed)), format=name) for seed in (1, 5))
+    a, b = (np.asarray(Image.open(io.BytesIO(reply.body))) for reply in replies)
+    assert_same(visible(a), visible(b))
+
+
 def test_morphology_takes_each_channel_alone(daemon):
     picture = hiding(PICTURE, 1)
     assert_same(pixels(daemon.op("dilate", png(picture))), cv2.dilate(picture, None))
