@@ -21,6 +21,8 @@ typedef struct {
     int ordinal;
     char name[128];
     size_t memory_total, memory_free; /* when it was opened */
+    bool integrated;                  /* a GPU whose memory is the host's */
+    char remark[128];                 /* what it does without, for the log; mostly empty */
     int processors;                   /* cores or multiprocessors */
     sm_cache *cache;
     void *state;
@@ -36,7 +38,9 @@ struct sm_backend {
     int (*count)(sm_error *why);
     bool (*open)(sm_device *device, sm_error *error);
     void (*close)(sm_device *device);
-    void (*discard)(const sm_device *device, void *kept); /* that no lane uses any more */
+
+    /* Frees a block from `keep` that no lane uses any more. `lane` is the caller's, or NULL. */
+    void (*discard)(sm_lane *lane, const sm_device *device, void *kept);
 
     /* The rest report failure in the lane's error. */
     bool (*open_lane)(sm_lane *lane, size_t arena);

@@ -28,8 +28,9 @@ static bool is_outdated(const sm_cache *cache, sm_cache_key key) {
     return key.owner == 0;
 }
 
-/* Called with the lock held. */
-static void evict(sm_cache *cache) {
+/* Takes the entries that are to go off the list, and returns them. Called with the lock held. */
+static sm_cached *evict(sm_cache *cache) {
+    sm_cached *evicted = NULL;
     size_t kept = 0;
     for (sm_cached **link = &cache->first, *e; (e = *link);) {
         if (e->users > 0 || (kept + e->size <= cache->limit && !is_outdated(cache, e->key))) {
@@ -38,19 +39,28 @@ static void evict(sm_cache *cache) {
             continue;
         }
         *link = e->next;
-        if (e->data)
-            cache->device->backend->discard(cache->device, e->data);
-        free(e->host);
-        free(e);
+        e->next = evicted;
+        evicted = e;
     }
     cache->size = kept;
+    return evicted;
+}
+
+/* Called without the lock, since a hung device would keep it. */
+static void discard(const sm_cache *cache, sm_lane *lane, sm_cached *list) {
+    for (sm_cached *e; (e = list); free(e)) {
+        list = e->next;
+        if (e->data)
+            cache->device->backend->discard(lane, cache->device, e->data);
+        free(e->host);
+    }
 }
 
 void sm_cache_close(sm_cache *cache) {
     if (!cache)
         return;
     cache->limit = 0;
-    evict(cache);
+    discard(cache, NULL, evict(cache));
     pthread_cond_destroy(&cache->filled);
     pthread_mutex_destroy(&cache->lock);
     free(cache);
@@ -67,8 +77,19 @@ size_t sm_cache_size(sm_cache *cache) {
     return size;
 }
 
-/* Takes the entry for a key off the list, once nobody is filling it. Called with the lock held. */
-static sm_cached *unlink_entry(sm_cache *cache, sm_cache_key key) {
+/* Called with the lock held. */
+static void wait_a_while(sm_cache *cache) {
+    enum { NANOSECONDS = 20000000, SECOND = 1000000000 };
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += (until.tv_nsec + NANOSECONDS) / SECOND;
+    until.tv_nsec = (until.tv_nsec + NANOSECONDS) % SECOND;
+    pthread_cond_timedwait(&cache->filled, &cache->lock, &until);
+}
+
+/* Takes the entry for a key off the list, once nobody is filling it; or fails the lane, if its
+ * watch is over before that. Called with the lock held. */
+static sm_cached *unlink_entry(sm_cache *cache, sm_cache_key key, sm_lane *lane) {
     for (sm_cached **link = &cache->first, *e; key.owner && (e = *link);) {
         if (e->key.owner != key.owner || e->key.version != key.version ||
             e->key.variant != key.variant) {
@@ -76,9 +97,11 @@ static sm_cached *unlink_entry(sm_cache *cache, sm_cache_key key) {
         } else if (e->filled) {
             *link = e->next;
             return e;
-        } else {
-            pthread_cond_wait(&cache->filled, &cache->lock);
+        } else if (sm_watch_check(lane->watch, &lane->error)) {
+            wait_a_while(cache);
             link = &cache->first;
+        } else {
+            break;
         }
     }
     return NULL;
@@ -88,7 +111,8 @@ sm_cached *sm_cache_take(sm_lane *lane, sm_cache_key key, size_t size,
                          void (*fill)(sm_cached *entry, void *context), void *context) {
     sm_cache *cache = lane->device->cache;
     pthread_mutex_lock(&cache->lock);
-    sm_cached *found = unlink_entry(cache, key), *e = found ? found : calloc(1, sizeof *e);
+    sm_cached *found = unlink_entry(cache, key, lane);
+    sm_cached *e = found || !sm_lane_ok(lane) ? found : calloc(1, sizeof *e);
     if (e) {
         if (!found)
             *e = (sm_cached){.key = key, .size = size};
@@ -98,7 +122,7 @@ sm_cached *sm_cache_take(sm_lane *lane, sm_cache_key key, size_t size,
         cache->size += found ? 0 : size;
     }
     pthread_mutex_unlock(&cache->lock);
-    if (!e)
+    if (!e && sm_lane_ok(lane))
         (void)sm_fail_memory(&lane->error);
     if (found || !e)
         return e;
@@ -125,6 +149,7 @@ void sm_cache_give(sm_lane *lane, sm_cached *entry) {
     sm_lane_wait(lane);
     pthread_mutex_lock(&cache->lock);
     entry->users--;
-    evict(cache);
+    sm_cached *evicted = evict(cache);
     pthread_mutex_unlock(&cache->lock);
+    discard(cache, lane, evicted);
 }

@@ -1,13 +1,20 @@
 #include "kernels/lane.h"
 
 #include <string.h>
+#include <unistd.h>
 
+#include "kernels/base/clock.h"
 #include "kernels/base/host.h"
 
 enum { PACES_AHEAD = 16 };
 
+/* A longer gap between two sightings means that the whole process was stopped. */
+enum { LONGEST_GAP = 250 };
+
+#define ABANDONED (UINT64_MAX - 1)
+
 bool sm_lane_open(sm_lane *lane, const sm_device *device, size_t arena) {
-    *lane = (sm_lane){.backend = device->backend, .device = device};
+    *lane = (sm_lane){.backend = device->backend, .device = device, .most_queued = 0x1p36};
     return lane->backend->open_lane(lane, arena);
 }
 
@@ -133,6 +140,7 @@ bool sm_lane_wait(sm_lane *lane) {
     /* Even after a failure: queued copies may still touch host memory that is about to be freed. */
     lane->backend->wait(lane);
     lane->paces = 0;
+    lane->queued = 0;
     return sm_lane_ok(lane);
 }
 
@@ -151,6 +159,41 @@ bool sm_lane_go_on(sm_lane *lane) {
     if (lane->watch && ++lane->paces > PACES_AHEAD)
         sm_lane_wait(lane);
     return sm_lane_ok(lane) && sm_watch_check(lane->watch, &lane->error);
+}
+
+bool sm_lane_pace(sm_lane *lane, double work) {
+    if (lane->watch && lane->queued > 0 && lane->queued + work > lane->most_queued &&
+        sm_lane_wait(lane))
+        sm_watch_check(lane->watch, &lane->error);
+    lane->queued += work;
+    return sm_lane_ok(lane);
+}
+
+void sm_lane_enter_driver(sm_lane *lane) {
+    __atomic_fetch_add(&lane->calls, 1, __ATOMIC_RELEASE);
+}
+
+void sm_lane_leave_driver(sm_lane *lane) {
+    if (__atomic_fetch_add(&lane->calls, 1, __ATOMIC_ACQUIRE) != ABANDONED)
+        return;
+    __atomic_store_n(&lane->calls, ABANDONED, __ATOMIC_RELAXED);
+    for (;;)
+        pause();
+}
+
+double sm_lane_time_blocked(sm_lane *lane) {
+    const uint64_t call = __atomic_load_n(&lane->calls, __ATOMIC_RELAXED);
+    const double now = sm_now(), gap = SM_MIN(now - lane->sighting.at, LONGEST_GAP);
+    const bool same = call % 2 == 1 && call == lane->sighting.call;
+    lane->sighting.call = call;
+    lane->sighting.at = now;
+    return lane->sighting.blocked = same ? lane->sighting.blocked + gap : 0;
+}
+
+bool sm_lane_abandon(sm_lane *lane) {
+    uint64_t call = lane->sighting.call;
+    return __atomic_compare_exchange_n(&lane->calls, &call, ABANDONED, false, __ATOMIC_ACQUIRE,
+                                       __ATOMIC_RELAXED);
 }
 
 void sm_lane_stamp(sm_lane *lane, int index) {

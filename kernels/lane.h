@@ -28,6 +28,17 @@ struct sm_lane {
     sm_error error;
     sm_watch *watch; /* of the job; may be NULL */
     unsigned paces;
+
+    /* The work since the last wait, and its limit: some tens of milliseconds on the fastest GPU,
+     * and a second or two on the slowest. Longer launches are split, so that deadlines are kept and
+     * a slow device is not taken for a hung one. */
+    double queued, most_queued;
+
+    uint64_t calls; /* counts entries into the device's driver and exits: odd while it is inside */
+    struct {
+        uint64_t call;
+        double at, blocked;
+    } sighting; /* the watchdog's */
     struct sm_lane_block {
         void *data;
         uint64_t serial;
@@ -90,8 +101,34 @@ int sm_lane_read_count(sm_lane *lane, const int *count);
  * queueing far ahead of the device. False if the lane has failed. */
 bool sm_lane_go_on(sm_lane *lane);
 
+/* Call before queueing `work`, which is roughly the bytes passed over. If more than `most_queued`
+ * would be waiting, it waits and looks at the watch first. False if the lane has failed. */
+bool sm_lane_pace(sm_lane *lane, double work);
+
 /* Any thread may ask. Work that is cut short by this must be followed by sm_lane_go_on. */
 bool sm_lane_is_late(const sm_lane *lane);
+
+/* The same for a tight loop, which adds each turn's work to its own `spent`: it looks at the watch
+ * only every few milliseconds' worth. */
+static inline bool sm_lane_is_late_after(const sm_lane *lane, size_t *spent, size_t work) {
+    if ((*spent += work) < 4 * SM_MIB || sm_lane_is_late(lane))
+        return *spent >= 4 * SM_MIB;
+    *spent = 0;
+    return false;
+}
+
+/* A back end brackets each call that a hung device could block with these two. The second never
+ * returns if the lane has been abandoned meanwhile. */
+void sm_lane_enter_driver(sm_lane *lane);
+void sm_lane_leave_driver(sm_lane *lane);
+
+/* For one other thread, which asks again and again: the milliseconds for which it has seen the lane
+ * stay inside one such call. */
+double sm_lane_time_blocked(sm_lane *lane);
+
+/* For that thread, if the lane is still in that call: makes the lane's own thread sleep for ever,
+ * so that whatever it was working for is now the caller's. */
+bool sm_lane_abandon(sm_lane *lane);
 
 /* Notes when the work queued so far finishes. After a wait, sm_lane_between gives the
  * milliseconds between two stamps. */

@@ -5,6 +5,8 @@
 
 #include "kernels/base/text.h"
 
+_Static_assert(SM_INPUT_COUNT <= SM_COUNT(((sm_mailbox *)NULL)->declined), "a word for each input");
+
 const char *const sm_input_names[SM_INPUT_COUNT] = {"image", "other", "mask"};
 
 int sm_input_find(const char *name) {
@@ -26,7 +28,17 @@ bool sm_call_plan(sm_call *call, sm_error *error) {
                            "%s needs the input `%s`; send it as a multipart part or a JSON member "
                            "of that name",
                            call->op->name, sm_input_names[i]);
-    return call->op->plan(call, error);
+    call->work = 0;
+    return call->op->plan(call, error) &&
+           (call->work > 0 ||
+            sm_fail(error, SM_INTERNAL, "the plan of %s estimates no work", call->op->name));
+}
+
+double sm_call_passes(const sm_call *call, double passes) {
+    size_t size = sm_image_size(call->output.shape);
+    for (int i = 0; i < SM_INPUT_COUNT; i++)
+        size += sm_image_size(call->inputs[i].shape);
+    return passes * (double)size;
 }
 
 bool sm_call_run(sm_call *call, sm_lane *lane) {
@@ -43,11 +55,12 @@ json_t *sm_call_report(const sm_call *call) {
     return call->op->report ? call->op->report(call) : json_object();
 }
 
-bool sm_call_write(const sm_call *call, const json_t *report, sm_buffer *to) {
+bool sm_call_write(const sm_call *call, const json_t *report, const sm_watch *watch,
+                   sm_buffer *to) {
     if (!sm_write_json(to, report))
         return false;
     to->size--; /* the closing brace */
-    return (!call->op->list || call->op->list(call, to)) && sm_write_text(to, "}");
+    return (!call->op->list || call->op->list(call, watch, to)) && sm_write_text(to, "}");
 }
 
 bool sm_check_picture(sm_shape shape, const char *name, sm_error *error) {

@@ -62,10 +62,11 @@ typedef struct {
         int frames;
     } file; /* that the image came from, if any */
 
-    /* The plan's estimates. */
+    /* The plan's estimates. None may leave out `work`. */
     size_t scratch;      /* the most that a run takes from its lane */
-    size_t host_scratch; /* and on the host, its result included */
-    double work;         /* roughly, in bytes passed over; 0 if that is small beside its memory */
+    size_t host_scratch; /* and on the host, its tally included */
+    size_t text;         /* its result's long members as JSON; a run corrects this */
+    double work;         /* roughly, in bytes passed over: a nanosecond of one core each, or less */
 
     void *tally; /* a run's measurements, from sm_host_alloc; whole after the lane's next wait */
 } sm_call;
@@ -95,8 +96,9 @@ struct sm_op {
     /* Makes the result from the tally. NULL when there is no result. */
     struct json_t *(*report)(const sm_call *call);
 
-    /* Appends the result's long members as JSON text, each after a comma. May be NULL. */
-    bool (*list)(const sm_call *call, sm_buffer *to);
+    /* Appends the result's long members as JSON text, each after a comma; false if memory has run
+     * out or the watch is over. May be NULL. */
+    bool (*list)(const sm_call *call, const sm_watch *watch, sm_buffer *to);
 };
 
 /* For an sm_op's `run`, so that a build without CUDA refers to no kernel. */
@@ -108,6 +110,9 @@ struct sm_op {
 
 /* Every operation; ends with NULL. */
 extern const sm_op *const sm_ops[];
+
+/* Fails if some operation's declaration is incomplete, or more than sm_call can hold. */
+bool sm_ops_check(sm_error *error);
 
 const sm_op *sm_op_find(const char *name, sm_error *error);
 
@@ -123,7 +128,8 @@ bool sm_call_run(sm_call *call, sm_lane *lane);
 struct json_t *sm_call_report(const sm_call *call);
 
 /* Appends the whole result as JSON: `report`, which is the above, and the long members. */
-bool sm_call_write(const sm_call *call, const struct json_t *report, sm_buffer *to);
+bool sm_call_write(const sm_call *call, const struct json_t *report, const sm_watch *watch,
+                   sm_buffer *to);
 
 void sm_call_clear(sm_call *call);
 
@@ -138,6 +144,15 @@ void *sm_call_make_tally(sm_call *call, sm_lane *lane, size_t size);
 
 /* For a `run`: queues the copy of its measurements from the lane to `tally`. */
 void sm_call_fetch_tally(sm_call *call, sm_lane *lane, const void *tally, size_t size);
+
+/* For a `list`'s loop: whether to go on to item `index`. It looks at the watch only now and then.
+ */
+static inline bool sm_may_list(const sm_watch *watch, size_t index) {
+    return index % 1024 != 1023 || !sm_watch_is_over(watch);
+}
+
+/* For a `plan`: the work of going over the inputs and the output so many times. */
+double sm_call_passes(const sm_call *call, double passes);
 
 static inline bool sm_call_draws(const sm_call *call) {
     return !call->result_only || !call->op->draws_on_demand;

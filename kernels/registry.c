@@ -43,6 +43,20 @@ const sm_op *const sm_ops[] = {
     NULL,
 };
 
+bool sm_ops_check(sm_error *error) {
+    for (const sm_op *const *op = sm_ops; *op; op++) {
+        int params = 0;
+        while ((*op)->params[params].name)
+            params++;
+        if (params > SM_MAX_PARAMS)
+            return sm_fail(error, SM_INTERNAL, "%s has more than %d parameters (SM_MAX_PARAMS)",
+                           (*op)->name, SM_MAX_PARAMS);
+        if (!(*op)->plan || !(*op)->run[SM_CPU] || !(*op)->examples)
+            return sm_fail(error, SM_INTERNAL, "%s lacks a plan, a run or examples", (*op)->name);
+    }
+    return true;
+}
+
 const sm_op *sm_op_find(const char *name, sm_error *error) {
     for (const sm_op *const *op = sm_ops; *op; op++)
         if (strcmp((*op)->name, name) == 0)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/signalfd.h>
@@ -35,6 +36,27 @@ static _Noreturn void quit(const sm_life *life, int status) {
     sm_listener_close(life->listener);
     sm_log_flush();
     _exit(status);
+}
+
+static void *quit_on_signal(void *life) {
+    sigset_t signals;
+    int signal;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigwait(&signals, &signal);
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
+    quit(life, 0);
+}
+
+bool sm_open_devices(const sm_life *life, sm_error *error) {
+    pthread_t waiter;
+    if (pthread_create(&waiter, NULL, quit_on_signal, (void *)life) != 0)
+        return sm_fail(error, SM_OUT_OF_MEMORY, "cannot start a thread");
+    life->service->scheduler = sm_scheduler_open(life->service->settings, error);
+    pthread_cancel(waiter);
+    pthread_join(waiter, NULL);
+    return life->service->scheduler != NULL;
 }
 
 /* Nothing short of a new process image clears a poisoned CUDA context. */

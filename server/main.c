@@ -48,17 +48,16 @@ static bool check_settings(process *p, sm_error *error) {
 }
 
 static bool serve(process *p, sm_error *error) {
-    sm_scheduler *scheduler = p->service.scheduler = sm_scheduler_open(&p->settings, error);
-    sm_server *server = p->life.server =
-        scheduler ? sm_server_open(&p->service, &p->tls, error) : NULL;
+    if (!sm_open_devices(&p->life, error))
+        return false;
+    sm_server *server = p->life.server = sm_server_open(&p->service, &p->tls, error);
     if (server) {
         sm_log("listening on %s", p->listener.url);
         sm_live(&p->life);
         sm_listener_close(&p->listener);
         sm_server_close(server);
     }
-    if (scheduler)
-        sm_scheduler_close(scheduler);
+    sm_scheduler_close(p->service.scheduler);
     return server != NULL;
 }
 
@@ -92,6 +91,8 @@ static bool import(sm_settings *settings, sm_error *error) {
 
 static int act(process *p, int argc, char **argv, sm_error *error) {
     sm_intent intent;
+    if (!sm_ops_check(error))
+        return FAILED;
     if (!sm_settings_load(&p->settings, &intent, argc, argv, error))
         return BAD_SETTINGS;
     if (intent == SM_SHOW_HELP)

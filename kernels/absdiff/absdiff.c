@@ -110,6 +110,7 @@ static bool plan(sm_call *call, sm_error *error) {
                        "other=@b.png) or a `value`");
     if (!(other ? plan_with_other(call, error) : plan_with_value(call, error)))
         return false;
+    call->work = sm_call_passes(call, 1);
     call->scratch = SM_MIB + call->output.shape.height * sizeof(sm_changes);
     return !sm_call_has(call, SM_MASK) || check_mask(call, error);
 }

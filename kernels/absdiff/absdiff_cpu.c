@@ -143,8 +143,8 @@ void sm_absdiff_cpu(sm_call *call, sm_lane *lane) {
         return;
     for (int i = 0; w.d.plain && !w.d.b.data && i < SPAN * shape.channels; i++)
         sm_set_sample(w.flat.bytes, shape.dtype, i, w.d.value[i % shape.channels]);
-    sm_parallel_rows(shape.height, sm_tight_stride(shape), run_band, &w);
-    for (int i = 1; i < bands; i++)
+    sm_lane_rows(lane, shape.height, sm_tight_stride(shape), run_band, &w);
+    for (int i = 1; i < bands && sm_lane_ok(lane); i++)
         sm_changes_merge(&w.changes[0], &w.changes[i]);
     sm_call_fetch_tally(call, lane, w.changes, sizeof *w.changes);
 }

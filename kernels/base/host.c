@@ -8,6 +8,7 @@
 #include "kernels/base/heap.h"
 
 static sm_heap pool;
+static _Atomic bool reuse_stopped;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 bool sm_host_open(size_t size, sm_error *error) {
@@ -40,6 +41,15 @@ bool sm_host_is_pooled(const void *block) {
     return sm_heap_owns(&pool, block);
 }
 
+void sm_host_shrink(size_t size) {
+    munmap(pool.base + size, pool.size - size);
+    pool.size = size;
+}
+
+void sm_host_stop_reuse(void) {
+    reuse_stopped = true;
+}
+
 void *sm_host_alloc(size_t size) {
     pthread_mutex_lock(&lock);
     void *block = sm_heap_take(&pool, size);
@@ -48,6 +58,8 @@ void *sm_host_alloc(size_t size) {
 }
 
 void sm_host_free(void *block) {
+    if (reuse_stopped)
+        return;
     if (!sm_host_is_pooled(block)) {
         free(block);
         return;

@@ -17,6 +17,12 @@ void sm_host_close(void);
 sm_bytes sm_host_range(void);
 bool sm_host_is_pooled(const void *block);
 
+/* Gives up all but the pool's first `size` bytes, before any block is taken from it. */
+void sm_host_shrink(size_t size);
+
+/* From now on a freed block stays as it is, and is never handed out again. */
+void sm_host_stop_reuse(void);
+
 /* Aligned to 16 bytes or more; NULL when memory has run out. */
 void *sm_host_alloc(size_t size);
 void sm_host_free(void *block);

@@ -53,19 +53,22 @@ static void *keep(sm_lane *lane, size_t size) {
     return block;
 }
 
-static void discard(const sm_device *device, void *kept) {
-    (void)device;
+static void discard(sm_lane *lane, const sm_device *device, void *kept) {
+    (void)lane, (void)device;
     free(kept);
 }
 
+/* Touching gigabytes for the first time takes seconds, so it is done in pieces. */
+#define PIECE (16 * SM_MIB)
+
 static void copy(sm_lane *lane, void *to, const void *from, size_t size) {
-    (void)lane;
-    memcpy(to, from, size);
+    for (size_t at = 0; at < size && (at == 0 || sm_lane_go_on(lane)); at += PIECE)
+        memcpy((uint8_t *)to + at, (const uint8_t *)from + at, SM_MIN(PIECE, size - at));
 }
 
 static void fill(sm_lane *lane, void *to, int byte, size_t size) {
-    (void)lane;
-    memset(to, byte, size);
+    for (size_t at = 0; at < size && (at == 0 || sm_lane_go_on(lane)); at += PIECE)
+        memset((uint8_t *)to + at, byte, SM_MIN(PIECE, size - at));
 }
 
 static void wait_for(sm_lane *lane) {

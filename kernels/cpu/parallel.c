@@ -8,6 +8,7 @@ enum { MAX_HELPERS = 255 };
 typedef struct loop {
     void (*body)(void *context, int item, int slot);
     void *context;
+    const sm_watch *watch;
     int count;
     atomic_int next_item;
     int next_slot, helpers; /* guarded by the lock, like the list */
@@ -26,8 +27,12 @@ static struct {
           .left = PTHREAD_COND_INITIALIZER};
 
 static void work_on(loop *l, int slot) {
-    for (int item; (item = atomic_fetch_add(&l->next_item, 1)) < l->count;)
-        l->body(l->context, item, slot);
+    for (int item; (item = atomic_fetch_add(&l->next_item, 1)) < l->count;) {
+        if (sm_watch_is_over(l->watch))
+            l->next_item = l->count;
+        else
+            l->body(l->context, item, slot);
+    }
 }
 
 static loop *loop_in_need(void) {
@@ -82,8 +87,9 @@ int sm_parallel_slots(int count) {
     return SM_CLAMP(count, 1, pool.count + 1);
 }
 
-void sm_parallel(int count, void (*body)(void *context, int item, int slot), void *context) {
-    loop l = {.body = body, .context = context, .count = count, .next_slot = 1};
+static void run_loop(const sm_watch *watch, int count,
+                     void (*body)(void *context, int item, int slot), void *context) {
+    loop l = {.body = body, .context = context, .watch = watch, .count = count, .next_slot = 1};
     const int slots = sm_parallel_slots(count);
     if (slots == 1) {
         work_on(&l, 0);
@@ -109,6 +115,17 @@ void sm_parallel(int count, void (*body)(void *context, int item, int slot), voi
     pthread_mutex_unlock(&pool.lock);
 }
 
+void sm_parallel(int count, void (*body)(void *context, int item, int slot), void *context) {
+    run_loop(NULL, count, body, context);
+}
+
+void sm_lane_parallel(sm_lane *lane, int count, void (*body)(void *context, int item, int slot),
+                      void *context) {
+    if (sm_lane_ok(lane))
+        run_loop(lane->watch, count, body, context);
+    sm_lane_go_on(lane);
+}
+
 typedef struct {
     void (*body)(void *context, int first, int end);
     void *context;
@@ -125,4 +142,10 @@ void sm_parallel_rows(int rows, size_t row_size, void (*body)(void *context, int
                       void *context) {
     banded b = {body, context, rows, sm_band_rows(row_size)};
     sm_parallel(SM_CEIL_DIV(rows, b.band), run_band, &b);
+}
+
+void sm_lane_rows(sm_lane *lane, int rows, size_t row_size,
+                  void (*body)(void *context, int first, int end), void *context) {
+    banded b = {body, context, rows, sm_band_rows(row_size)};
+    sm_lane_parallel(lane, SM_CEIL_DIV(rows, b.band), run_band, &b);
 }

@@ -4,7 +4,7 @@
  * the helpers and none ever waits for one to become free. */
 #pragma once
 
-#include "kernels/base/common.h"
+#include "kernels/lane.h"
 
 SM_BEGIN_C
 
@@ -22,6 +22,14 @@ void sm_parallel(int count, void (*body)(void *context, int item, int slot), voi
 /* The same for rows: calls body(context, first, end) on bands that are worth a thread's while. */
 void sm_parallel_rows(int rows, size_t row_size, void (*body)(void *context, int first, int end),
                       void *context);
+
+/* The same two as a lane's work, which is how operations use them. They do nothing on a lane that
+ * has failed; and they begin no item once its watch is over, but fail it. An item should take a few
+ * milliseconds at most, or ask sm_lane_is_late itself. */
+void sm_lane_parallel(sm_lane *lane, int count, void (*body)(void *context, int item, int slot),
+                      void *context);
+void sm_lane_rows(sm_lane *lane, int rows, size_t row_size,
+                  void (*body)(void *context, int first, int end), void *context);
 
 /* The rows in each such band; it doesn't depend on the number of threads. */
 static inline int sm_band_rows(size_t row_size) {

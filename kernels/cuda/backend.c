@@ -2,7 +2,8 @@
  *
  * A lane takes memory from its own arena, which costs no call into the driver. Larger needs go to
  * the device's stream-ordered pool, which keeps what it has grown to. So in steady state nothing
- * calls cudaMalloc, pins memory or synchronises the device. */
+ * calls cudaMalloc, pins memory or synchronises the device; except on a GPU that has no such pools,
+ * where those larger needs do. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -10,24 +11,43 @@
 #include "kernels/cuda/codecs.h"
 #include "kernels/cuda/stream.h"
 
-enum { OLDEST_ARCHITECTURE = 75 };
+enum { OLDEST_ARCHITECTURE = 75, LEAST_PINNED_MIB = 16, INTEGRATED_SPARE_MIB = 256 };
 
-static int open_devices; /* the host pool is pinned while there are any */
+static int open_devices;
+static bool pinned; /* the host pool is, while any device is open */
 
-static bool check(sm_error *error, cudaError_t status) {
-    if (status == cudaSuccess)
-        return true;
-    cudaGetLastError(); /* or an error that the context survives would fail the next launch */
-    if (error->code == SM_DEVICE_FAULT ||
-        (error->code != SM_OK && status == cudaErrorMemoryAllocation))
-        return false;
-    if (status == cudaErrorMemoryAllocation)
-        return sm_fail(error, SM_OUT_OF_MEMORY, "the GPU is out of memory; try again later");
-    return sm_fail(error, SM_DEVICE_FAULT, "the GPU failed: %s", cudaGetErrorString(status));
+/* An error that has ruined the context comes back from every later call. */
+static bool context_is_sound(cudaStream_t stream) {
+    const cudaError_t status = cudaStreamQuery(stream);
+    cudaGetLastError();
+    return status == cudaSuccess || status == cudaErrorNotReady;
 }
 
-bool sm_cuda_check(sm_lane *lane, cudaError_t status) {
-    return check(&lane->error, status);
+static void explain(sm_error *error, cudaError_t status, bool sound) {
+    if (!sound)
+        sm_error_set(error, SM_DEVICE_FAULT, "the GPU failed: %s", cudaGetErrorString(status));
+    else if (status == cudaErrorMemoryAllocation)
+        sm_error_set(error, SM_OUT_OF_MEMORY, "the GPU is out of memory; try again later");
+    else
+        sm_error_set(error, SM_INTERNAL, "the GPU refused the work: %s",
+                     cudaGetErrorString(status));
+}
+
+/* For calls that belong to no lane. */
+static bool check(sm_error *error, cudaError_t status) {
+    if (status != cudaSuccess) {
+        cudaGetLastError();
+        explain(error, status, status == cudaErrorMemoryAllocation);
+    }
+    return status == cudaSuccess;
+}
+
+bool sm_cuda_return(sm_lane *lane, cudaError_t status) {
+    const bool sound = status == cudaSuccess || context_is_sound(sm_cuda_stream(lane));
+    sm_lane_leave_driver(lane);
+    if (status != cudaSuccess && (sound ? sm_lane_ok(lane) : lane->error.code != SM_DEVICE_FAULT))
+        explain(&lane->error, status, sound);
+    return status == cudaSuccess;
 }
 
 static int count(sm_error *why) {
@@ -51,7 +71,8 @@ static bool make_pool(sm_device *device, sm_error *error) {
         .allocType = cudaMemAllocationTypePinned,
         .location = {.type = cudaMemLocationTypeDevice, .id = device->ordinal},
     };
-    uint64_t keep = UINT64_MAX;
+    /* What an integrated GPU's pool keeps, the host cannot use. */
+    uint64_t keep = device->integrated ? INTEGRATED_SPARE_MIB * SM_MIB : UINT64_MAX;
     cudaMemPool_t pool;
     if (!check(error, cudaMemPoolCreate(&pool, &properties)))
         return false;
@@ -59,16 +80,24 @@ static bool make_pool(sm_device *device, sm_error *error) {
     return check(error, cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep));
 }
 
-static bool pin_host_pool(sm_error *error) {
+/* Some systems, such as WSL2, pin only so much. CUDA refuses a copy from a block that is pinned in
+ * part, so the pool shrinks to what is pinned; or, if nothing is, stays whole. */
+static void pin_host_pool(sm_device *device) {
     const sm_bytes range = sm_host_range();
-    if (open_devices == 0 && range.size > 0 &&
-        !check(error, cudaHostRegister((void *)range.data, range.size, cudaHostRegisterPortable))) {
-        sm_error_append(error, " (while pinning %zu MiB; a smaller host_pool may help)",
-                        range.size / SM_MIB);
-        return false;
+    size_t size = range.size;
+    while (size > 0 &&
+           cudaHostRegister((void *)range.data, size, cudaHostRegisterPortable) != cudaSuccess) {
+        cudaGetLastError();
+        size = size / 2 < LEAST_PINNED_MIB * SM_MIB ? 0 : SM_ROUND_UP(size / 2, 2 * SM_MIB);
     }
-    open_devices++;
-    return true;
+    pinned = size > 0;
+    if (size == range.size)
+        return;
+    if (pinned)
+        sm_host_shrink(size);
+    snprintf(device->remark, sizeof device->remark,
+             "only %zu of the %zu MiB of host_pool could be pinned", size / SM_MIB,
+             range.size / SM_MIB);
 }
 
 static bool open_device(sm_device *device, sm_error *error) {
@@ -81,37 +110,42 @@ static bool open_device(sm_device *device, sm_error *error) {
     if (properties.major * 10 + properties.minor < OLDEST_ARCHITECTURE)
         return sm_fail(error, SM_DEVICE_FAULT, "%s has compute capability %d.%d; 7.5 is needed",
                        device->name, properties.major, properties.minor);
-    return check(error, cudaSetDevice(device->ordinal)) &&
-           check(error, cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync)) &&
-           check(error, cudaMemGetInfo(&device->memory_free, &device->memory_total)) &&
-           make_pool(device, error) && pin_host_pool(error);
+    device->integrated = properties.integrated;
+    if (!check(error, cudaSetDevice(device->ordinal)) ||
+        !check(error, cudaSetDeviceFlags(cudaDeviceScheduleBlockingSync)) ||
+        !check(error, cudaMemGetInfo(&device->memory_free, &device->memory_total)) ||
+        (properties.memoryPoolsSupported && !make_pool(device, error)))
+        return false;
+    if (open_devices++ == 0)
+        pin_host_pool(device);
+    return true;
 }
 
 static void close_device(sm_device *device) {
-    const sm_bytes range = sm_host_range();
     cudaSetDevice(device->ordinal);
-    cudaMemPoolDestroy(device->state);
-    if (--open_devices == 0 && range.size > 0)
-        cudaHostUnregister((void *)range.data);
+    if (device->state)
+        cudaMemPoolDestroy(device->state);
+    if (--open_devices == 0 && pinned)
+        cudaHostUnregister((void *)sm_host_range().data);
 }
 
 static bool open_lane(sm_lane *lane, size_t arena) {
     sm_cuda_lane *own = lane->state = calloc(1, sizeof *own);
     if (!own)
         return sm_fail_memory(&lane->error);
-    sm_cuda_check(lane, cudaSetDevice(lane->device->ordinal));
+    SM_CUDA_CALL(lane, cudaSetDevice(lane->device->ordinal));
     for (int patient = 0; patient <= 1; patient++) /* a lower number goes first */
-        sm_cuda_check(lane, cudaStreamCreateWithPriority(&own->streams[patient],
-                                                         cudaStreamNonBlocking, patient - 1));
+        SM_CUDA_CALL(lane, cudaStreamCreateWithPriority(&own->streams[patient],
+                                                        cudaStreamNonBlocking, patient - 1));
     own->stream = own->streams[0];
-    sm_cuda_check(
+    SM_CUDA_CALL(
         lane, cudaEventCreateWithFlags(&own->done, cudaEventBlockingSync | cudaEventDisableTiming));
     for (int i = 0; i < SM_LANE_STAMPS; i++)
-        sm_cuda_check(lane, cudaEventCreateWithFlags(&own->stamps[i], cudaEventDefault));
-    sm_cuda_check(
+        SM_CUDA_CALL(lane, cudaEventCreateWithFlags(&own->stamps[i], cudaEventDefault));
+    SM_CUDA_CALL(
         lane, cudaHostAlloc((void **)&lane->mailbox, sizeof *lane->mailbox, cudaHostAllocPortable));
     void *base;
-    if (arena > 0 && sm_cuda_check(lane, cudaMalloc(&base, arena)))
+    if (arena > 0 && SM_CUDA_CALL(lane, cudaMalloc(&base, arena)))
         own->arena = (sm_heap){.base = base, .size = arena};
     return sm_lane_ok(lane);
 }
@@ -138,16 +172,27 @@ static void set_patient(sm_lane *lane, bool patient) {
 }
 
 static void *keep(sm_lane *lane, size_t size) {
+    cudaMemPool_t pool = lane->device->state;
     void *block;
-    const cudaError_t status =
-        cudaMallocFromPoolAsync(&block, size, lane->device->state, sm_cuda_stream(lane));
-    return sm_cuda_check(lane, status) ? block : NULL;
+    return SM_CUDA_CALL(lane,
+                        pool ? cudaMallocFromPoolAsync(&block, size, pool, sm_cuda_stream(lane))
+                             : cudaMalloc(&block, size))
+               ? block
+               : NULL;
+}
+
+/* Without a pool, this waits for all the work on the device. */
+static cudaError_t free_after(const sm_device *device, void *block, cudaStream_t stream) {
+    return device->state ? cudaFreeAsync(block, stream) : cudaFree(block);
 }
 
 /* On the default stream, which no lane waits for. */
-static void discard(const sm_device *device, void *kept) {
+static void discard(sm_lane *lane, const sm_device *device, void *kept) {
     cudaSetDevice(device->ordinal);
-    cudaFreeAsync(kept, NULL);
+    if (lane)
+        SM_CUDA_CALL(lane, free_after(device, kept, NULL));
+    else
+        free_after(device, kept, NULL);
 }
 
 static void *allocate(sm_lane *lane, size_t size) {
@@ -160,33 +205,33 @@ static void release(sm_lane *lane, void *block) {
     if (sm_heap_owns(&own->arena, block))
         sm_heap_give(&own->arena, block);
     else
-        sm_cuda_check(lane, cudaFreeAsync(block, own->stream));
+        SM_CUDA_CALL(lane, free_after(lane->device, block, own->stream));
 }
 
 static void copy(sm_lane *lane, void *to, const void *from, size_t size) {
-    sm_cuda_check(lane, cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, sm_cuda_stream(lane)));
+    SM_CUDA_CALL(lane, cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, sm_cuda_stream(lane)));
 }
 
 static void fill(sm_lane *lane, void *to, int byte, size_t size) {
-    sm_cuda_check(lane, cudaMemsetAsync(to, byte, size, sm_cuda_stream(lane)));
+    SM_CUDA_CALL(lane, cudaMemsetAsync(to, byte, size, sm_cuda_stream(lane)));
 }
 
 static void wait_for(sm_lane *lane) {
     const sm_cuda_lane *own = lane->state;
-    if (sm_cuda_check(lane, cudaEventRecord(own->done, own->stream)))
-        sm_cuda_check(lane, cudaEventSynchronize(own->done));
+    if (SM_CUDA_CALL(lane, cudaEventRecord(own->done, own->stream)))
+        SM_CUDA_CALL(lane, cudaEventSynchronize(own->done));
 }
 
 static void stamp(sm_lane *lane, int index) {
     const sm_cuda_lane *own = lane->state;
-    sm_cuda_check(lane, cudaEventRecord(own->stamps[index], own->stream));
+    SM_CUDA_CALL(lane, cudaEventRecord(own->stamps[index], own->stream));
 }
 
 static double between(sm_lane *lane, int first, int second) {
     const sm_cuda_lane *own = lane->state;
     float milliseconds = 0;
-    sm_cuda_check(lane,
-                  cudaEventElapsedTime(&milliseconds, own->stamps[first], own->stamps[second]));
+    SM_CUDA_CALL(lane,
+                 cudaEventElapsedTime(&milliseconds, own->stamps[first], own->stamps[second]));
     return milliseconds;
 }
 

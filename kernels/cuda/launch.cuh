@@ -13,6 +13,12 @@ constexpr unsigned ALL_LANES = 0xffffffffu;
 struct Grid {
     size_t blocks;
     int threads;
+    double work = 64.0 * double(blocks) * threads; // as sm_lane_pace counts it
+
+    // The same grid, for a kernel whose threads loop long.
+    Grid doing(double its_work) const {
+        return {blocks, threads, its_work};
+    }
 };
 
 // Enough blocks for one thread per item.
@@ -51,13 +57,20 @@ template <class T> T *allocate(sm_lane *lane, size_t count) {
 
 template <class... Params, class... Args>
 void launch(sm_lane *lane, void (*kernel)(Params...), Grid grid, const Args &...args) {
-    if (!sm_lane_ok(lane) || grid.blocks == 0)
+    if (grid.blocks == 0 || !sm_lane_pace(lane, grid.work))
         return;
     cudaLaunchConfig_t config = {};
     config.gridDim = dim3(unsigned(grid.blocks));
     config.blockDim = dim3(grid.threads);
     config.stream = sm_cuda_stream(lane);
-    sm_cuda_check(lane, cudaLaunchKernelEx(&config, kernel, args...));
+    SM_CUDA_CALL(lane, cudaLaunchKernelEx(&config, kernel, args...));
+}
+
+// Calls body(first, count) on runs of the items that are small enough for one launch each.
+template <class Body> void in_pieces(sm_lane *lane, int items, double item_work, Body body) {
+    const int most = int(SM_CLAMP(lane->most_queued / item_work, 1, items));
+    for (int first = 0; first < items && sm_lane_ok(lane); first += most)
+        body(first, SM_MIN(most, items - first));
 }
 
 // Calls body(T()) with the C type of a dtype.

@@ -8,8 +8,8 @@
 template <class Key, class Less> void sort_keys(sm_lane *lane, Key *keys, int count, Less less) {
     size_t size = 0;
     const auto run = [&](void *scratch) {
-        return sm_cuda_check(lane, cub::DeviceMergeSort::SortKeys(scratch, size, keys, count, less,
-                                                                  sm_cuda_stream(lane)));
+        return SM_CUDA_CALL(lane, cub::DeviceMergeSort::SortKeys(scratch, size, keys, count, less,
+                                                                 sm_cuda_stream(lane)));
     };
     if (void *scratch = count > 1 && run(nullptr) ? sm_lane_alloc(lane, size) : nullptr) {
         run(scratch);

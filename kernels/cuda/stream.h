@@ -18,8 +18,11 @@ static inline cudaStream_t sm_cuda_stream(const sm_lane *lane) {
     return ((const sm_cuda_lane *)lane->state)->stream;
 }
 
-/* Records a failed call in the lane, unless an earlier one is there. A fault outranks
- * any other. */
-bool sm_cuda_check(sm_lane *lane, cudaError_t status);
+/* Makes a call into CUDA under the watchdog's eye, and is true if it succeeds. A failure is
+ * recorded in the lane, unless an earlier one is there; a fault of the device outranks any other.
+ */
+#define SM_CUDA_CALL(lane, call) (sm_lane_enter_driver(lane), sm_cuda_return(lane, call))
+
+bool sm_cuda_return(sm_lane *lane, cudaError_t status);
 
 SM_END_C

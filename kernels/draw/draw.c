@@ -10,10 +10,13 @@ static void blend_rows(void *context, int first, int end) {
 }
 
 static void on_cpu(sm_lane *lane, const sm_canvas *c) {
-    for (int i = 0; i < c->count && sm_lane_go_on(lane); i++)
-        for (int step = sm_stroke_steps(c->strokes[i]) - 1; step >= 0; step--)
+    const size_t step_work = (size_t)(16 * c->reach * c->reach);
+    size_t spent = 0;
+    for (int i = 0; i < c->count && !sm_lane_is_late_after(lane, &spent, step_work); i++)
+        for (int step = sm_stroke_steps(c->strokes[i]) - 1;
+             step >= 0 && !sm_lane_is_late_after(lane, &spent, step_work); step--)
             sm_mark_step(c, c->strokes[i], step);
-    sm_parallel_rows(c->to.shape.height, c->to.stride, blend_rows, (void *)c);
+    sm_lane_rows(lane, c->to.shape.height, c->to.stride, blend_rows, (void *)c);
 }
 
 void sm_draw(sm_lane *lane, const sm_image *to, const sm_image *left, const sm_image *right,

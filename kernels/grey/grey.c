@@ -30,8 +30,7 @@ SM_VECTORISED __attribute__((flatten)) static void grey_rows(void *context, int 
 }
 
 static void on_cpu(sm_lane *lane, const sm_image *to, const sm_image *from, sm_grey_kind kind) {
-    (void)lane;
-    sm_parallel_rows(to->shape.height, from->stride, grey_rows, &(greying){*to, *from, kind});
+    sm_lane_rows(lane, to->shape.height, from->stride, grey_rows, &(greying){*to, *from, kind});
 }
 
 bool sm_make_grey(sm_lane *lane, sm_image *to, const sm_image *from, sm_grey_kind kind) {

@@ -3,6 +3,7 @@
 #include "kernels/lbp/lbp.h"
 
 #include <jansson.h>
+#include <math.h>
 
 #include "kernels/base/text.h"
 #include "kernels/grey/grey.h"
@@ -75,6 +76,13 @@ static size_t bin_count(const sm_patterns *p) {
     return (size_t)p->columns * p->rows * p->bins;
 }
 
+/* Each count has a comma, and each cell two brackets; no count exceeds its cell's pixels. */
+static size_t most_text(const sm_patterns *p, sm_shape shape) {
+    const double cell =
+        ceil((double)shape.width / p->columns) * ceil((double)shape.height / p->rows);
+    return bin_count(p) * (2 + (size_t)log10(cell)) + 2 * (size_t)p->columns * p->rows;
+}
+
 static sm_grey_kind grey_kind(sm_shape shape) {
     return shape.dtype == SM_U8 ? SM_GREY_8 : SM_GREY_FLOAT;
 }
@@ -84,8 +92,8 @@ static bool plan(sm_call *call, sm_error *error) {
     call->output.shape = sm_grey_shape(call->inputs[SM_IMAGE].shape, SM_GREY_8);
     call->scratch = 2 * bin_count(&p) * sizeof(uint64_t) +
                     sm_image_size(sm_grey_shape(call->inputs[SM_OTHER].shape, SM_GREY_8));
-    call->host_scratch = 4 * bin_count(&p) * sizeof(uint64_t);
-    call->work = 0;
+    call->host_scratch = 2 * bin_count(&p) * sizeof(uint64_t);
+    call->text = most_text(&p, call->output.shape);
     for (int i = SM_IMAGE; i <= SM_OTHER && sm_call_has(call, i); i++) {
         const sm_shape shape = call->inputs[i].shape;
         /* However few its bins and pixels, a cell clears and sums a count for every code. */
@@ -165,12 +173,13 @@ static json_t *report(const sm_call *call) {
     return json_pack("{sisf}", "bins", p.bins, "distance", distance);
 }
 
-static bool list(const sm_call *call, sm_buffer *to) {
+static bool list(const sm_call *call, const sm_watch *watch, sm_buffer *to) {
     const sm_patterns p = patterns_of(call);
     const uint64_t *counts = call->tally;
     bool ok = true;
     for (size_t i = 0; ok && i < bin_count(&p); i++)
-        ok = sm_write_text(to, i == 0       ? ",\"histograms\":[["
+        ok = sm_may_list(watch, i) &&
+             sm_write_text(to, i == 0       ? ",\"histograms\":[["
                                : i % p.bins ? ","
                                             : "],[") &&
              sm_write_integer(to, (int64_t)counts[i]);

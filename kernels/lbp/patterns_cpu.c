@@ -35,8 +35,7 @@ static void code_rows(void *context, int first, int end) {
 }
 
 static void code(sm_lane *lane, const sm_image *to, const sm_image *grey, const sm_patterns *p) {
-    (void)lane;
-    sm_parallel_rows(to->shape.height, grey->stride, code_rows, &(task){to, grey, p, NULL});
+    sm_lane_rows(lane, to->shape.height, grey->stride, code_rows, &(task){to, grey, p, NULL});
 }
 
 /* Adds what lies in some rows of the picture to the cells that they cross. */
@@ -64,8 +63,8 @@ static void count_rows(void *context, int first, int end) {
 
 static void count(sm_lane *lane, uint64_t *counts, const sm_image *codes, const sm_patterns *p) {
     sm_lane_fill(lane, counts, 0, sizeof *counts * p->columns * p->rows * p->bins);
-    sm_parallel_rows(codes->shape.height, codes->stride, count_rows,
-                     &(task){codes, NULL, p, counts});
+    sm_lane_rows(lane, codes->shape.height, codes->stride, count_rows,
+                 &(task){codes, NULL, p, counts});
 }
 
 const sm_pattern_steps *sm_patterns_cpu(void) {

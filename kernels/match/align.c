@@ -30,8 +30,7 @@ static void warp_rows(void *context, int first, int end) {
 }
 
 static void on_cpu(sm_lane *lane, const sm_warp *w) {
-    (void)lane;
-    sm_parallel_rows(w->to.shape.height, w->to.stride, warp_rows, (void *)w);
+    sm_lane_rows(lane, w->to.shape.height, w->to.stride, warp_rows, (void *)w);
 }
 
 static void refuse(const sm_match_tally *t, sm_error *error) {

@@ -25,6 +25,7 @@ typedef struct {
 typedef struct {
     int count, length;
     size_t scratch; /* the features included */
+    double work;
 } sm_feature_limits;
 
 /* It reads its own parameters from the arguments of whatever operation uses it. */

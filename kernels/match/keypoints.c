@@ -67,12 +67,22 @@ sm_features sm_detect_in(const sm_call *call, sm_lane *lane, sm_input_id input, 
                                       describe);
 }
 
+static int form_of(const sm_call *call) {
+    return call->scalars_only ? NONE : sm_args_get(&call->args, "descriptors")->integer;
+}
+
+static size_t text_of(const sm_call *call, size_t count, size_t length) {
+    return count * (TEXT_OF_A_KEYPOINT + (form_of(call) == NONE ? 0 : length * TEXT_OF_A_VALUE));
+}
+
 bool sm_plan_keypoints(sm_call *call, sm_error *error) {
     const sm_feature_limits most = sm_limits_for(call, SM_IMAGE);
     call->output.shape = sm_drawing_shape(call->inputs[SM_IMAGE].shape, (sm_shape){0});
     call->scratch = most.scratch + sm_drawing_scratch(call->output.shape, 2 * (size_t)most.count);
-    call->host_scratch = (size_t)most.count *
-                         (2 * TEXT_OF_A_KEYPOINT + most.length * (TEXT_OF_A_VALUE + sizeof(float)));
+    call->host_scratch = (size_t)most.count * (sizeof(sm_keypoint) + 2 * sizeof(sm_stroke) +
+                                               most.length * sizeof(float));
+    call->text = text_of(call, most.count, most.length);
+    call->work = most.work;
     return sm_check_feature_inputs(call, error);
 }
 
@@ -92,10 +102,6 @@ static void draw(sm_call *call, sm_lane *lane, const tally *t) {
     free(strokes);
 }
 
-static int form_of(const sm_call *call) {
-    return call->scalars_only ? NONE : sm_args_get(&call->args, "descriptors")->integer;
-}
-
 void sm_run_keypoints(sm_call *call, sm_lane *lane) {
     const sm_features f = sm_detect_in(call, lane, SM_IMAGE, form_of(call) != NONE);
     const size_t keypoints = f.count * sizeof *f.keypoints;
@@ -105,6 +111,7 @@ void sm_run_keypoints(sm_call *call, sm_lane *lane) {
     if (!t)
         return;
     *t = (tally){f.count, f.found, f.length};
+    call->text = text_of(call, f.count, f.length);
     sm_lane_copy(lane, t->keypoints, f.keypoints, keypoints);
     sm_lane_copy(lane, t->keypoints + f.count, f.descriptors, descriptors);
     if (call->output.data && sm_lane_wait(lane))
@@ -127,31 +134,32 @@ static bool write_keypoint(sm_buffer *to, const sm_keypoint *k) {
     return ok && sm_write_text(to, "}");
 }
 
-static bool write_arrays(sm_buffer *to, const float *values, int count, int length) {
+static bool write_arrays(sm_buffer *to, const float *values, int count, int length,
+                         const sm_watch *watch) {
     bool ok = sm_write_text(to, "[");
     for (int i = 0; ok && i < count; i++) {
         for (int k = 0; ok && k < length; k++)
             ok = sm_write_text(to, k ? "," : i ? ",[" : "[") && sm_write_fixed(to, *values++, 7);
-        ok = ok && sm_write_text(to, "]");
+        ok = ok && sm_write_text(to, "]") && sm_may_list(watch, i);
     }
     return ok && sm_write_text(to, "]");
 }
 
-bool sm_list_keypoints(const sm_call *call, sm_buffer *to) {
+bool sm_list_keypoints(const sm_call *call, const sm_watch *watch, sm_buffer *to) {
     const tally *t = call->tally;
     const float *descriptors = (const float *)(t->keypoints + t->count);
     const size_t values = form_of(call) == NONE ? 0 : (size_t)t->count * t->length;
-    bool ok = sm_buffer_reserve(to, to->size + SM_KIB + (size_t)t->count * TEXT_OF_A_KEYPOINT +
-                                        values * TEXT_OF_A_VALUE) &&
-              sm_write_text(to, ",\"keypoints\":[");
+    bool ok = sm_write_text(to, ",\"keypoints\":[");
     for (int i = 0; ok && i < t->count; i++)
-        ok = sm_write_text(to, i ? "," : "") && write_keypoint(to, &t->keypoints[i]);
+        ok = sm_may_list(watch, i) && sm_write_text(to, i ? "," : "") &&
+             write_keypoint(to, &t->keypoints[i]);
     if (form_of(call) == NONE)
         return ok && sm_write_text(to, "]");
     if (form_of(call) == ARRAY)
         return ok && sm_write_text(to, "],\"descriptors\":") &&
-               write_arrays(to, descriptors, t->count, t->length);
+               write_arrays(to, descriptors, t->count, t->length, watch);
     return ok && sm_write_text(to, "],\"descriptors\":\"") &&
-           sm_write_base64(to, (sm_bytes){(const uint8_t *)descriptors, values * sizeof(float)}) &&
+           sm_write_base64(to, (sm_bytes){(const uint8_t *)descriptors, values * sizeof(float)},
+                           watch) &&
            sm_write_text(to, "\"");
 }

@@ -9,6 +9,7 @@
 #include "kernels/match/features.h"
 #include "kernels/match/neighbours.h"
 
+enum { TEXT_OF_A_MATCH = 112 };
 enum { STROKES = 3, MOST_DRAWN = 300 }; /* more lines would hide the pictures */
 
 static const sm_field pair_members[] = {
@@ -42,8 +43,9 @@ bool sm_plan_matching(sm_call *call, sm_error *error) {
     const size_t held = (size_t)from.count *
                         (from.length * sizeof(float) + sizeof(sm_keypoint) + sizeof(sm_neighbour));
     call->scratch = SM_MAX(from.scratch, to.scratch) + held + sm_neighbours_scratch(from, to);
-    call->host_scratch = 256 * ((size_t)from.count + to.count);
-    call->work = (double)from.count * to.count * to.length / 32;
+    call->host_scratch = 2 * sizeof(sm_match) * ((size_t)from.count + to.count);
+    call->text = (size_t)from.count * TEXT_OF_A_MATCH;
+    call->work = from.work + to.work + (double)from.count * to.count * to.length / 32;
     return sm_check_feature_inputs(call, error);
 }
 
@@ -99,9 +101,11 @@ const sm_match_tally *sm_find_matches(sm_call *call, sm_lane *lane) {
                                 sm_args_get(&call->args, "tolerance")->numbers[0],
                                 from.oriented,
                                 call->inputs[SM_IMAGE].shape,
-                                call->inputs[SM_OTHER].shape};
+                                call->inputs[SM_OTHER].shape,
+                                lane->watch};
     t->inliers = sm_fit_homography(&fitting, &t->homography);
-    return sm_lane_ok(lane) ? t : NULL;
+    call->text = (size_t)t->count * TEXT_OF_A_MATCH;
+    return sm_lane_go_on(lane) ? t : NULL;
 }
 
 void sm_run_match(sm_call *call, sm_lane *lane) {
@@ -140,11 +144,12 @@ static bool write_point(sm_buffer *to, const char *before, const sm_keypoint *k)
            sm_write_fixed(to, k->y, 4);
 }
 
-bool sm_list_matches(const sm_call *call, sm_buffer *to) {
+bool sm_list_matches(const sm_call *call, const sm_watch *watch, sm_buffer *to) {
     const sm_match_tally *t = call->tally;
     bool ok = sm_write_text(to, ",\"matches\":[");
     for (const sm_match *m = t->matches; ok && m < t->matches + t->count; m++)
-        ok = write_point(to, m > t->matches ? ",{\"from\":[" : "{\"from\":[", &m->from) &&
+        ok = sm_may_list(watch, m - t->matches) &&
+             write_point(to, m > t->matches ? ",{\"from\":[" : "{\"from\":[", &m->from) &&
              write_point(to, "],\"to\":[", &m->to) && sm_write_text(to, "],\"distance\":") &&
              sm_write_fixed(to, m->distance, 7) &&
              sm_write_text(to, m->inlier ? ",\"inlier\":true}" : ",\"inlier\":false}");

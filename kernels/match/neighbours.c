@@ -57,13 +57,14 @@ static void search_batch(void *context, int batch, int slot) {
               count = SM_MIN(BATCH, s->from->count - first);
     nearest_two found[BATCH];
     const float *queries[BATCH];
-    if (sm_lane_is_late(s->lane))
-        return;
+    size_t spent = 0;
     for (int i = 0; i < BATCH; i++) {
         found[i] = (nearest_two){{INFINITY, INFINITY}, {0, 0}};
         queries[i] = descriptor(s->from, first + i);
     }
     for (int base = 0; base < s->to->count; base += GROUP) {
+        if (sm_lane_is_late_after(s->lane, &spent, (size_t)GROUP * count * length / 8))
+            return;
         for (int i = 0; i < count; i += QUERIES) {
             float scores[QUERIES][GROUP];
             score(scores, queries + i, s->groups + (size_t)base * (length + 1), length);
@@ -83,7 +84,10 @@ static void on_cpu(sm_lane *lane, sm_neighbour *neighbours, const sm_features *f
                    const sm_features *to, float ratio) {
     const int length = to->length, padded = SM_ROUND_UP(to->count, GROUP);
     float *groups = sm_lane_alloc(lane, sizeof *groups * padded * (length + 1));
-    for (int i = 0; groups && i < padded; i++) {
+    size_t spent = 0;
+    for (int i = 0;
+         groups && i < padded && !sm_lane_is_late_after(lane, &spent, sizeof *groups * length);
+         i++) {
         float *own = groups + (size_t)(i - i % GROUP) * (length + 1) + i % GROUP, norm = 0;
         for (int k = 0; k < length; k++) {
             own[k * GROUP] = descriptor(to, i)[k];
@@ -91,10 +95,8 @@ static void on_cpu(sm_lane *lane, sm_neighbour *neighbours, const sm_features *f
         }
         own[length * GROUP] = i < to->count ? norm : INFINITY;
     }
-    if (groups)
-        sm_parallel(SM_CEIL_DIV(from->count, BATCH), search_batch,
-                    &(search){lane, from, to, groups, ratio, neighbours});
-    sm_lane_go_on(lane);
+    sm_lane_parallel(lane, SM_CEIL_DIV(from->count, BATCH), search_batch,
+                     &(search){lane, from, to, groups, ratio, neighbours});
 }
 
 void sm_find_neighbours(sm_lane *lane, sm_neighbour *neighbours, const sm_features *from,

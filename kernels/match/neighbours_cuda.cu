@@ -117,18 +117,30 @@ __global__ void judge(sm_neighbour *neighbours, const Two *partial, sm_features 
         sm_judge(int(uint32_t(two.best)), distance(two.best), distance(two.second), ratio);
 }
 
+void search_all(sm_lane *lane, sm_neighbour *neighbours, const sm_features &from,
+                const sm_features &to, const float *norms, float ratio, double work) {
+    const int row_blocks = SM_CEIL_DIV(from.count, SIDE);
+    const int wanted = SM_CLAMP(8 * lane->device->processors / row_blocks, 1, int(SM_MOST_SLICES));
+    const int slice = SM_ROUND_UP(SM_CEIL_DIV(to.count, wanted), SIDE),
+              slices = SM_CEIL_DIV(to.count, slice);
+    Two *partial = allocate<Two>(lane, size_t(slices) * from.count);
+    launch(lane, search, {size_t(row_blocks) * slices, THREADS, work}, partial, from, to, norms,
+           slices, slice);
+    launch(lane, judge, grid_for(from.count, 64), neighbours, partial, from, to, slices, ratio);
+    sm_lane_free(lane, partial);
+}
+
 } // namespace
 
 void sm_find_neighbours_cuda(sm_lane *lane, sm_neighbour *neighbours, const sm_features *from,
                              const sm_features *to, float ratio) {
-    const int row_blocks = SM_CEIL_DIV(from->count, SIDE);
-    const int wanted = SM_CLAMP(8 * lane->device->processors / row_blocks, 1, int(SM_MOST_SLICES));
-    const int slice = SM_ROUND_UP(SM_CEIL_DIV(to->count, wanted), SIDE),
-              slices = SM_CEIL_DIV(to->count, slice);
+    const double each = to->count * (to->length / 4.0);
     float *norms = allocate<float>(lane, to->count);
-    Two *partial = allocate<Two>(lane, size_t(slices) * from->count);
     launch(lane, find_norms, grid_for(size_t(to->count) * WARP), norms, *to);
-    launch(lane, search, {size_t(row_blocks) * slices, THREADS}, partial, *from, *to, norms, slices,
-           slice);
-    launch(lane, judge, grid_for(from->count, 64), neighbours, partial, *from, *to, slices, ratio);
+    in_pieces(lane, from->count, each, [&](int first, int count) {
+        sm_features part = *from;
+        part.count = count;
+        part.descriptors += size_t(first) * from->length;
+        search_all(lane, neighbours + first, part, *to, norms, ratio, each * count);
+    });
 }

@@ -77,6 +77,7 @@ static void fold(const sm_pass *pass, uint8_t *to, const uint8_t *so_far, int x,
 /* Taps */
 
 typedef struct {
+    const sm_lane *lane;
     const sm_pass *pass;
     const sm_tap *taps;
     int count;
@@ -86,11 +87,14 @@ typedef struct {
 static void tap_rows(void *context, int first, int end) {
     const taps_work *w = context;
     const sm_pass *pass = w->pass;
+    size_t spent = 0;
     for (int y = first; y < end; y++) {
         uint8_t *to = pass->to.data + y * pass->to.stride;
         if (!w->keep && w->count == 0)
             fill_outside(pass, to, pass->to.size);
         for (int i = 0; i < w->count; i++) {
+            if (sm_lane_is_late_after(w->lane, &spent, pass->to.stride))
+                return;
             const sm_tap tap = w->taps[i];
             if (i == 0 && !w->keep)
                 load(pass, to, tap.x * pass->pixel, y + tap.y, pass->to.size);
@@ -101,9 +105,8 @@ static void tap_rows(void *context, int first, int end) {
 }
 
 static void taps(sm_lane *lane, const sm_pass *pass, const sm_tap *list, int count, bool keep) {
-    (void)lane;
-    taps_work w = {pass, list, count, keep};
-    sm_parallel_rows(pass->to.rows, pass->to.stride, tap_rows, &w);
+    taps_work w = {lane, pass, list, count, keep};
+    sm_lane_rows(lane, pass->to.rows, pass->to.stride, tap_rows, &w);
 }
 
 /* Lines */
@@ -204,7 +207,7 @@ static void line(sm_lane *lane, const sm_pass *pass, sm_line l) {
     w.scratch = sm_lane_alloc(lane, w.slot_size * sm_parallel_slots(items));
     if (!w.scratch)
         return;
-    sm_parallel(items, l.step.y == 0 ? along_rows : down_columns, &w);
+    sm_lane_parallel(lane, items, l.step.y == 0 ? along_rows : down_columns, &w);
     sm_lane_free(lane, w.scratch);
 }
 
@@ -239,9 +242,8 @@ SM_VECTORISED static void key_rows(void *context, int first, int end) {
 }
 
 static void keys(sm_lane *lane, const sm_pass *pass, bool dilate, bool back) {
-    (void)lane;
     keys_work w = {pass, dilate, back};
-    sm_parallel_rows(pass->to.rows, pass->to.stride, key_rows, &w);
+    sm_lane_rows(lane, pass->to.rows, pass->to.stride, key_rows, &w);
 }
 
 /* Subtraction */
@@ -276,9 +278,8 @@ SM_VECTORISED static void subtract_rows(void *context, int first, int end) {
 
 static void subtract(sm_lane *lane, const sm_image *to, const sm_image *a, const sm_image *b,
                      const sm_image *original) {
-    (void)lane;
     subtract_work w = {to, a, b, original};
-    sm_parallel_rows(to->shape.height, to->stride, subtract_rows, &w);
+    sm_lane_rows(lane, to->shape.height, to->stride, subtract_rows, &w);
 }
 
 const sm_passes sm_passes_cpu = {line, taps, keys, subtract};

@@ -90,14 +90,17 @@ void run_taps(sm_lane *lane, const sm_pass &p, const sm_tap *taps, int count, bo
     }
     const int columns = SM_CEIL_DIV(p.to.size, WARP * PACK);
     const Grid grid = {size_t(columns) * SM_CEIL_DIV(p.to.rows, THREADS / WARP), THREADS};
+    const double tap_work = double(grid.blocks) * THREADS * PACK;
+    const int most = int(SM_CLAMP(lane->most_queued / tap_work, 1, BATCH));
     int done = 0;
     do {
-        Batch batch = {SM_MIN(count - done, BATCH)};
+        Batch batch = {SM_MIN(count - done, most)};
         for (int i = 0; i < batch.count; i++)
             batch.taps[i] = taps[done + i];
-        launch(lane, least_of_taps<T>, grid, p, batch, keep || done > 0, columns);
+        launch(lane, least_of_taps<T>, grid.doing(tap_work * batch.count), p, batch,
+               keep || done > 0, columns);
         done += batch.count;
-    } while (done < count);
+    } while (done < count && sm_lane_ok(lane));
 }
 
 } // namespace

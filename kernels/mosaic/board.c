@@ -103,6 +103,9 @@ static bool repair_cell(sm_board *b, const sm_matching *host, int cell, const in
     int donor = -1;
     for (int other = 0; other < host->cell_count; other++) {
         const int tile = sm_tile_of(choices[other]);
+        if (other % SM_MAX(1, SM_CELL_PACE / (open_count + 1)) == 0 &&
+            !sm_lane_go_on(b->mosaic->lane))
+            return false;
         if (choices[other] == SM_NO_CHOICE || is_near(b, cell, tile, other))
             continue;
         const sm_choice moved = sm_choice_of(sm_entry_for(host, cell, tile), tile);
@@ -135,8 +138,7 @@ static bool repair_all(sm_board *b, const sm_matching *host, int *open) {
         if (b->mosaic->choices[cell] != SM_NO_CHOICE)
             continue;
         work += (int64_t)host->cell_count * open_count;
-        if (work > MOST_REPAIR_WORK || !sm_lane_go_on(b->mosaic->lane) ||
-            !repair_cell(b, host, cell, open, open_count))
+        if (work > MOST_REPAIR_WORK || !repair_cell(b, host, cell, open, open_count))
             return false;
     }
     return true;
@@ -166,7 +168,9 @@ bool sm_board_confine(sm_board *b) {
     if (!b->owed)
         return false;
     empty(b);
-    b->spare = p->tile_count - sm_find_lattice(p, &b->lattice, b->owed);
+    b->spare = p->tile_count - sm_find_lattice(p, b->mosaic->lane->watch, &b->lattice, b->owed);
+    if (!sm_lane_go_on(b->mosaic->lane))
+        return false;
     return b->spare >= 0 ||
            sm_fail(&b->mosaic->lane->error, SM_TOO_FEW_TILES,
                    "no way was found to fill %dx%d cells with max_uses=%d and min_distance=%d from "

@@ -197,18 +197,43 @@ template <bool Nearest> __global__ void __launch_bounds__(ROOT_THREADS) by_roots
         t.offer(top + y + i, sm_cost_of(best[i]), int(uint32_t(best[i])));
 }
 
-template <bool Nearest> void compare(sm_lane *lane, Task t) {
+// A pair's share of the work, as sm_lane_pace counts it.
+double pair_work(const Task &t) {
+    const int size = sm_feature_size(t.m.metric, t.m.cuts);
+    return (t.m.metric == SM_EUCLIDEAN ? size / 2.0 : size / 64.0) + (t.matrix ? 4 : 0);
+}
+
+template <bool Nearest> void compare_rows(sm_lane *lane, Task t) {
     constexpr int WAVES = 24; // blocks for each multiprocessor, so that the last ones matter little
     const bool roots = t.m.metric == SM_EUCLIDEAN;
     const int candidates = t.m.tile_count * t.m.ways;
     t.row_blocks = SM_CEIL_DIV(t.rows, (roots ? SIDE : PRODUCT_THREADS / WARP * WARP_ROWS));
     const int slices = SM_CEIL_DIV(WAVES * lane->device->processors, t.row_blocks);
     t.slice = SM_ROUND_UP(SM_CEIL_DIV(candidates, slices), 2 * SIDE);
-    const size_t blocks = size_t(t.row_blocks) * SM_CEIL_DIV(candidates, t.slice);
+    const Grid grid = Grid{size_t(t.row_blocks) * SM_CEIL_DIV(candidates, t.slice),
+                           roots ? ROOT_THREADS : PRODUCT_THREADS}
+                          .doing(pair_work(t) * t.rows * candidates);
     if (roots)
-        return launch(lane, by_roots<Nearest>, {blocks, ROOT_THREADS}, t);
+        return launch(lane, by_roots<Nearest>, grid, t);
     with_constant<1, 2, 3>(sm_feature_size(t.m.metric, t.m.cuts) / 64, [&](auto parts) {
-        launch(lane, by_products<decltype(parts)::value, Nearest>, {blocks, PRODUCT_THREADS}, t);
+        launch(lane, by_products<decltype(parts)::value, Nearest>, grid, t);
+    });
+}
+
+template <bool Nearest> void compare(sm_lane *lane, const Task &whole) {
+    const int tiles = whole.m.tile_count, size = sm_feature_size(whole.m.metric, whole.m.cuts);
+    in_pieces(lane, whole.rows, pair_work(whole) * tiles * whole.m.ways, [&](int first, int count) {
+        Task t = whole;
+        t.rows = count;
+        if (t.cells)
+            t.cells += first;
+        else
+            t.m.cells += size_t(first) * size;
+        if (Nearest)
+            t.choices += first;
+        else
+            t.matrix += size_t(first) * tiles;
+        compare_rows<Nearest>(lane, t);
     });
 }
 

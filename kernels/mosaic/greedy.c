@@ -52,9 +52,19 @@ size_t sm_greedy_memory(const sm_mosaic_plan *p, bool on_host) {
 
 /* Grouping */
 
-static int by_scrambled_order(const void *a, const void *b) {
-    const uint32_t first = sm_scramble(*(const int *)a), second = sm_scramble(*(const int *)b);
-    return (first > second) - (first < second);
+/* Lists the cells in the order of sm_scramble, by a radix sort. `spare` has room for as many. */
+static void shuffle(int *order, int *spare, int count) {
+    for (int i = 0; i < count; i++)
+        order[i] = i;
+    for (int shift = 0; shift < 32; shift += 8) {
+        int starts[257] = {0}, *from = shift % 16 ? spare : order, *to = shift % 16 ? order : spare;
+        for (int i = 0; i < count; i++)
+            starts[1 + (sm_scramble(from[i]) >> shift & 255)]++;
+        for (int i = 1; i < 256; i++)
+            starts[i] += starts[i - 1];
+        for (int i = 0; i < count; i++)
+            to[starts[sm_scramble(from[i]) >> shift & 255]++] = from[i];
+    }
 }
 
 static uint32_t hash_of(const uint8_t *feature, size_t size) {
@@ -72,6 +82,8 @@ static void number_groups(greedy *g, const uint8_t *features, const int *order, 
     const sm_matching *m = &g->mosaic->matching;
     const size_t size = sm_feature_size(m->metric, m->cuts), slots = 2 * (size_t)m->cell_count;
     for (int i = 0; i < m->cell_count; i++) {
+        if (i % SM_CELL_PACE == SM_CELL_PACE - 1 && !sm_lane_go_on(g->mosaic->lane))
+            return;
         const uint8_t *own = features + order[i] * size;
         size_t at = hash_of(own, size) % slots;
         while (table[at] && memcmp(features + (table[at] - 1) * size, own, size) != 0)
@@ -99,14 +111,12 @@ static bool form_groups(greedy *g) {
     int *order = sm_mosaic_array(m, 3 * cells, sizeof *order);
     sm_lane_copy(m->lane, features, m->matching.cells, cells * size);
     if (sm_lane_wait(m->lane) && order) {
-        for (size_t i = 0; i < cells; i++)
-            order[i] = (int)i;
-        qsort(order, cells, sizeof *order, by_scrambled_order);
+        shuffle(order, g->members, (int)cells);
         number_groups(g, features, order, order + cells);
     }
     free(order);
     free(features);
-    return g->group_count > 0;
+    return g->group_count > 0 && sm_lane_ok(m->lane);
 }
 
 /* Shortlists */
@@ -187,6 +197,8 @@ static void renew_lists(greedy *g) {
     sm_lane_copy(m->lane, g->lane_closed, g->board.closed, m->plan->tile_count);
     for (int i = 0; i < g->group_count && sm_lane_ok(m->lane); i++) {
         const group *own = &g->groups[i];
+        if (i % SM_CELL_PACE == SM_CELL_PACE - 1)
+            sm_lane_go_on(m->lane);
         const bool active = own->waiting > 0 && !own->exhausted;
         if (active && (peek(g, i) == SM_NO_CHOICE || own->next >= SM_SHORTLIST / 2)) {
             g->due[count] = i;

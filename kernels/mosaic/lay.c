@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/base/text.h"
 #include "kernels/mosaic/parts.h"
 
 enum { BATCH_TILES = 1024, BATCH_BYTES = 4 << 20 };
@@ -15,6 +16,7 @@ typedef struct {
 
 typedef struct {
     sm_label label; /* in the tally */
+    size_t name_size;
     uint8_t mean[3];
 } used_tile;
 
@@ -39,6 +41,11 @@ static size_t square_size(const sm_mosaic_plan *p) {
 size_t sm_laying_memory(const sm_mosaic_plan *p) {
     return sizeof(batch) + SM_MIN(p->tile_count, sm_cell_count(p)) * square_size(p) +
            sm_cell_count(p) * sizeof(sm_placement);
+}
+
+size_t sm_tally_memory(const sm_mosaic_plan *p) {
+    return sm_cell_count(p) * sizeof(struct sm_mosaic_cell) +
+           SM_MIN(p->tile_count, sm_cell_count(p)) * (size_t)SM_ORDINARY_NAME;
 }
 
 static void scale_batch(laying *l) {
@@ -68,9 +75,10 @@ static void label_used(laying *l, const sm_label *labels) {
             continue;
         const char *name = (const char *)labels + labels[i].name;
         l->used[slot].label = (sm_label){labels[i].id, l->tally.size};
-        l->slots[i] = ++slot;
-        if (!sm_buffer_append(&l->tally, name, strlen(name) + 1))
+        if (!sm_write_string(&l->tally, name) || !sm_buffer_append(&l->tally, "", 1))
             (void)sm_fail_memory(&l->mosaic->lane->error);
+        l->used[slot].name_size = l->tally.size - l->used[slot].label.name;
+        l->slots[i] = ++slot;
     }
 }
 
@@ -78,7 +86,7 @@ static bool fill_atlas(laying *l, sm_tiles *tiles) {
     sm_lane *lane = l->mosaic->lane;
     for (used_tile *used = l->used; used < l->used + l->used_count; used++) {
         sm_tile tile;
-        if (!sm_lane_ok(lane) || !tiles->read(tiles, used->label.id, &tile, &lane->error))
+        if (!sm_lane_go_on(lane) || !tiles->read(tiles, used->label.id, &tile, &lane->error))
             return false;
         memcpy(used->mean, tile.patches, sizeof used->mean);
         add_to_batch(l, &tile);
@@ -87,16 +95,20 @@ static bool fill_atlas(laying *l, sm_tiles *tiles) {
     return sm_lane_ok(lane);
 }
 
-static void fill_tally(const laying *l) {
+/* Returns the most JSON that the cells take. */
+static size_t fill_tally(const laying *l) {
     const sm_mosaic *m = l->mosaic;
     sm_mosaic_tally *t = (sm_mosaic_tally *)l->tally.data;
+    size_t text = 0;
     *t = (sm_mosaic_tally){.plan = *m->plan, .tiles_used = l->used_count};
     for (int i = 0; i < sm_cell_count(m->plan); i++) {
         const sm_choice choice = m->choices[i];
-        t->cells[i] = (struct sm_mosaic_cell){l->used[l->slots[sm_tile_of(choice)] - 1].label,
-                                              sm_cost_of(choice), choice & 1};
+        const used_tile *tile = &l->used[l->slots[sm_tile_of(choice)] - 1];
+        t->cells[i] = (struct sm_mosaic_cell){tile->label, sm_cost_of(choice), choice & 1};
         t->total_cost += sm_cost_of(choice);
+        text += SM_CELL_TEXT + tile->name_size;
     }
+    return text;
 }
 
 static void blend(const laying *l, sm_placement *cells, const uint8_t *patches_on_lane) {
@@ -105,7 +117,7 @@ static void blend(const laying *l, sm_placement *cells, const uint8_t *patches_o
     uint8_t *patches = sm_mosaic_array(m, count, 3 * (size_t)each);
     sm_lane_copy(m->lane, patches, patches_on_lane, 3 * (size_t)each * count);
     const bool ok = sm_lane_wait(m->lane) && patches;
-    for (int i = 0; ok && i < count; i++) {
+    for (int i = 0; ok && i < count && (i % SM_CELL_PACE || sm_lane_go_on(m->lane)); i++) {
         for (int c = 0; c < 3; c++) {
             double sum = 0;
             for (int j = 0; j < each; j++)
@@ -146,7 +158,7 @@ static bool prepare(laying *l, bool drawing) {
         l->slots[sm_tile_of(m->choices[i])] = 1;
     }
     const size_t fixed = sizeof(sm_mosaic_tally) + cells * sizeof(struct sm_mosaic_cell);
-    if (!sm_buffer_reserve(&l->tally, fixed + 64 * (size_t)l->used_count) ||
+    if (!sm_buffer_reserve(&l->tally, fixed + SM_ORDINARY_NAME * (size_t)l->used_count) ||
         (drawing && !(l->host = sm_host_alloc(sizeof *l->host))))
         return sm_fail_memory(&m->lane->error);
     l->tally.size = fixed;
@@ -162,7 +174,9 @@ void sm_lay_tiles(const sm_mosaic *m, sm_call *call, const sm_label *labels,
     laying l = {.mosaic = m};
     if (prepare(&l, call->output.data != NULL)) {
         label_used(&l, labels);
-        fill_tally(&l);
+        call->text = fill_tally(&l);
+        call->host_scratch +=
+            2 * SM_MAX(l.tally.size, sm_tally_memory(m->plan)) - 2 * sm_tally_memory(m->plan);
         if (l.atlas && fill_atlas(&l, call->tiles))
             draw(&l, &call->output, patches);
     }

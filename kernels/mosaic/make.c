@@ -23,6 +23,18 @@ static bool is_limited(const sm_mosaic_plan *p) {
     return p->uses < sm_cell_count(p);
 }
 
+/* Under a limit, cells compete for tiles, and each may have its row of costs gone through again and
+ * again. How often depends on the picture, so these are the worst that were measured. */
+static double choosing_work(const sm_mosaic_plan *p) {
+    enum { FEATURE_PASSES = 16, GREEDY_PAIR = 64, AUCTION_PAIR = 1024 };
+    const double cells = sm_cell_count(p), size = (double)features_size(p, 1);
+    const double pair =
+        size * p->ways / (p->metric == SM_EUCLIDEAN ? 2 : 4) + (!is_limited(p) ? 0
+                                                                : p->optimal   ? AUCTION_PAIR
+                                                                               : GREEDY_PAIR);
+    return FEATURE_PASSES * size * (cells + p->tile_count * p->ways) + cells * p->tile_count * pair;
+}
+
 void sm_size_mosaic(sm_call *call, const sm_mosaic_plan *p) {
     const size_t cells = sm_cell_count(p), listing = patches_size(p, p->tile_count);
     const bool greedy = is_limited(p) && !p->optimal;
@@ -33,10 +45,10 @@ void sm_size_mosaic(sm_call *call, const sm_mosaic_plan *p) {
         patches_size(p, cells) + features_size(p, cells) + cells * sizeof(sm_choice);
     call->scratch =
         SM_MIB + by_cell + cached_size(p) + SM_MAX(listing, SM_MAX(assigning, sm_laying_memory(p)));
-    call->work = (double)features_size(p, cells) * p->tile_count * p->ways / 4;
-    /* 256 bytes a cell cover its choice, its placement, and its JSON with an ordinary name. */
-    call->host_scratch = by_cell + 256 * cells + listing + 128 * (size_t)p->tile_count +
-                         sm_laying_memory(p) +
+    call->work = sm_call_passes(call, 1) + choosing_work(p);
+    call->text = cells * (SM_CELL_TEXT + SM_ORDINARY_NAME);
+    call->host_scratch = by_cell + sm_tally_memory(p) + listing +
+                         (2 * SM_ORDINARY_NAME + 64) * (size_t)p->tile_count + sm_laying_memory(p) +
                          (greedy ? sm_greedy_memory(p, true) + cached_size(p) : 0);
 }
 
@@ -64,6 +76,8 @@ static void load_tile(void *context, const sm_tile *tile) {
     l->labels[l->count++] = (sm_label){tile->id, p->tile_count * sizeof *l->labels + l->names.size};
     if (!sm_buffer_append(&l->names, tile->name, strlen(tile->name) + 1))
         (void)sm_fail_memory(&l->mosaic->lane->error);
+    else if (l->count % 256 == 0)
+        sm_lane_go_on(l->mosaic->lane);
 }
 
 /* Returns the block of labels, or NULL. */

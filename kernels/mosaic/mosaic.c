@@ -171,13 +171,13 @@ static json_t *report(const sm_call *call) {
                      "tiles_used", t->tiles_used);
 }
 
-static bool list(const sm_call *call, sm_buffer *to) {
+static bool list(const sm_call *call, const sm_watch *watch, sm_buffer *to) {
     const sm_mosaic_tally *t = call->tally;
     bool ok = sm_write_text(to, ",\"cells\":[");
     for (int i = 0; ok && i < sm_cell_count(&t->plan); i++)
-        ok = sm_write_text(to, i ? ",{\"tile\":" : "{\"tile\":") &&
+        ok = sm_may_list(watch, i) && sm_write_text(to, i ? ",{\"tile\":" : "{\"tile\":") &&
              sm_write_integer(to, t->cells[i].label.id) && sm_write_text(to, ",\"name\":") &&
-             sm_write_string(to, (const char *)t + t->cells[i].label.name) &&
+             sm_write_text(to, (const char *)t + t->cells[i].label.name) &&
              sm_write_text(to, ",\"cost\":") && sm_write_integer(to, t->cells[i].cost) &&
              sm_write_text(to, t->cells[i].flipped ? ",\"flipped\":true}" : ",\"flipped\":false}");
     return ok && sm_write_text(to, "]");

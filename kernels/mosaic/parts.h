@@ -45,7 +45,7 @@ typedef struct {
     size_t name; /* its offset in the block */
 } sm_label;
 
-/* What a run leaves as its tally: this, then the cells, then the used tiles' names. */
+/* What a run leaves as its tally: this, then the cells, then the used tiles' names as JSON. */
 typedef struct {
     sm_mosaic_plan plan;
     int tiles_used;
@@ -57,11 +57,17 @@ typedef struct {
     } cells[];
 } sm_mosaic_tally;
 
+/* In bytes of JSON: the most that a cell takes besides its name, and what a name is planned at. */
+enum { SM_CELL_TEXT = 72, SM_ORDINARY_NAME = 64 };
+
+enum { SM_CELL_PACE = 1 << 14 }; /* cells that a plain loop takes between two looks at the watch */
+
 /* Makes the tally and, if the call has an output, draws it. `patches` are the picture's, on the
  * lane. */
 void sm_lay_tiles(const sm_mosaic *m, sm_call *call, const sm_label *labels,
                   const uint8_t *patches);
 size_t sm_laying_memory(const sm_mosaic_plan *p);
+size_t sm_tally_memory(const sm_mosaic_plan *p);
 
 void sm_make_mosaic(sm_call *call, const sm_mosaic_plan *plan, sm_lane *lane,
                     const sm_mosaic_steps *steps);

@@ -24,12 +24,15 @@ const sm_linear *sm_linear_light(void) {
 
 /* Features */
 
-void sm_patch_mean(uint8_t *to, const sm_image *picture, sm_grid grid, int patch) {
+static void mean_of(uint8_t *to, const sm_image *picture, sm_grid grid, int patch,
+                    const sm_watch *watch) {
+    enum { LARGE_PATCH = 1 << 20 };
     const sm_shape shape = picture->shape, rgb = {.channels = 3, .dtype = SM_U8};
     const bool plain = shape.channels == 3 && shape.dtype == SM_U8; /* lets the compiler know */
     const sm_area area = sm_patch_area(grid, shape, patch);
     sm_colour_sum sum = {{0}};
-    for (int y = area.y.first; y < area.y.end; y++) {
+    watch = sm_area_size(area) > LARGE_PATCH ? watch : NULL;
+    for (int y = area.y.first; y < area.y.end && !(watch && sm_watch_is_over(watch)); y++) {
         for (int x = area.x.first; plain && x < area.x.end; x++)
             sm_add_pixel(&sum, sm_row(picture, y), rgb, x, 1);
         for (int x = area.x.first; !plain && x < area.x.end; x++)
@@ -38,23 +41,27 @@ void sm_patch_mean(uint8_t *to, const sm_image *picture, sm_grid grid, int patch
     sm_put_mean(to, sum, sm_area_size(area));
 }
 
+void sm_patch_mean(uint8_t *to, const sm_image *picture, sm_grid grid, int patch) {
+    mean_of(to, picture, grid, patch, NULL);
+}
+
 typedef struct {
+    const sm_lane *lane;
     uint8_t *patches;
     const sm_image *picture;
     sm_grid grid;
 } averaging;
 
-static void average_row(void *context, int row, int slot) {
-    (void)slot;
+static void average_some(void *context, int first, int end) {
     const averaging *a = context;
-    const int count = a->grid.columns * a->grid.cuts * a->grid.cuts;
-    for (int i = row * count; i < (row + 1) * count; i++)
-        sm_patch_mean(a->patches + 3 * (size_t)i, a->picture, a->grid, i);
+    for (int i = first; i < end; i++)
+        mean_of(a->patches + 3 * (size_t)i, a->picture, a->grid, i, a->lane->watch);
 }
 
 static void average(sm_lane *lane, uint8_t *patches, const sm_image *picture, sm_grid grid) {
-    (void)lane;
-    sm_parallel(grid.rows, average_row, &(averaging){patches, picture, grid});
+    const int count = grid.columns * grid.rows * grid.cuts * grid.cuts;
+    sm_lane_rows(lane, count, SM_MAX(16, sm_image_size(picture->shape) / count), average_some,
+                 &(averaging){lane, patches, picture, grid});
 }
 
 typedef struct {
@@ -79,9 +86,8 @@ static void describe_some(void *context, int first, int end) {
 
 static void describe(sm_lane *lane, uint8_t *features, uint32_t *norms, const uint8_t *patches,
                      int count, int ways, const sm_matching *m) {
-    (void)lane;
-    sm_parallel_rows(count * ways, SM_KIB, describe_some,
-                     &(describing){features, norms, patches, ways, m});
+    sm_lane_rows(lane, count * ways, SM_KIB, describe_some,
+                 &(describing){features, norms, patches, ways, m});
 }
 
 /* Costs */
@@ -134,9 +140,12 @@ static void compare_batch(void *context, int batch, int slot) {
     const comparing *c = context;
     const int tiles = c->m->tile_count;
     uint32_t entries[TILE_BATCH];
-    if (sm_lane_is_late(c->lane))
-        return;
+    size_t spent = 0;
     for (int first = 0; first < tiles; first += TILE_BATCH) {
+        if (sm_lane_is_late_after(c->lane, &spent,
+                                  (size_t)CELL_BATCH * TILE_BATCH *
+                                      sm_feature_size(c->m->metric, c->m->cuts)))
+            return;
         const int end = SM_MIN(first + TILE_BATCH, tiles);
         for (int row = batch * CELL_BATCH; row < SM_MIN((batch + 1) * CELL_BATCH, c->count);
              row++) {
@@ -153,14 +162,14 @@ static void compare_batch(void *context, int batch, int slot) {
 }
 
 static void nearest(sm_lane *lane, sm_choice *choices, const sm_matching *m) {
-    sm_parallel(SM_CEIL_DIV(m->cell_count, CELL_BATCH), compare_batch,
-                &(comparing){lane, m, NULL, m->cell_count, NULL, choices});
+    sm_lane_parallel(lane, SM_CEIL_DIV(m->cell_count, CELL_BATCH), compare_batch,
+                     &(comparing){lane, m, NULL, m->cell_count, NULL, choices});
 }
 
 static void tabulate(sm_lane *lane, uint32_t *matrix, const int *cells, int count,
                      const sm_matching *m) {
-    sm_parallel(SM_CEIL_DIV(count, CELL_BATCH), compare_batch,
-                &(comparing){lane, m, cells, count, matrix, NULL});
+    sm_lane_parallel(lane, SM_CEIL_DIV(count, CELL_BATCH), compare_batch,
+                     &(comparing){lane, m, cells, count, matrix, NULL});
 }
 
 typedef struct {
@@ -190,16 +199,15 @@ static void list_some(void *context, int first, int end) {
 
 static void shortlist(sm_lane *lane, sm_choice *lists, const sm_wish *wishes, int count,
                       const uint32_t *matrix, const uint8_t *closed, int tile_count) {
-    (void)lane;
-    sm_parallel_rows(count, tile_count * sizeof *matrix, list_some,
-                     &(listing){lists, wishes, matrix, closed, tile_count});
+    sm_lane_rows(lane, count, tile_count * sizeof *matrix, list_some,
+                 &(listing){lists, wishes, matrix, closed, tile_count});
 }
 
 /* The auction */
 
 static void reopen(sm_lane *lane, const sm_auction *a, bool everyone) {
-    (void)lane;
     int *count = &a->standing->bidders;
+    (void)lane;
     if (everyone)
         memset(a->held, 0, a->tiles * sizeof *a->held);
     for (; everyone && *count < a->cells; ++*count)
@@ -216,10 +224,11 @@ static void make_bids(void *context, int first, int end) {
 }
 
 static void bid(sm_lane *lane, const sm_auction *a) {
-    (void)lane;
     sm_standing *s = a->standing;
     const int count = s->bidders;
-    sm_parallel_rows(count, a->tiles * sizeof *a->matrix, make_bids, (void *)a);
+    sm_lane_rows(lane, count, a->tiles * sizeof *a->matrix, make_bids, (void *)a);
+    if (!sm_lane_ok(lane))
+        return;
     *s = (sm_standing){.rounds = s->rounds + (count > 0)};
     for (int i = 0; i < count; i++)
         if ((a->bidders[s->bidders] = sm_settle_bid(a, a->bids[i])) >= 0)
@@ -250,8 +259,7 @@ static void scale_tile(void *context, int index, int slot) {
 
 static void scale(sm_lane *lane, uint8_t *atlas, int size, const sm_source *sources, int count,
                   const uint8_t *pixels) {
-    (void)lane;
-    sm_parallel(count, scale_tile, &(scaling){atlas, size, sources, pixels});
+    sm_lane_parallel(lane, count, scale_tile, &(scaling){atlas, size, sources, pixels});
 }
 
 typedef struct {
@@ -276,9 +284,8 @@ static void compose_rows(void *context, int first, int end) {
 
 static void compose(sm_lane *lane, const sm_image *to, const sm_placement *cells,
                     const uint8_t *atlas, int size) {
-    (void)lane;
-    sm_parallel_rows(to->shape.height, to->stride, compose_rows,
-                     &(composing){to, cells, atlas, size});
+    sm_lane_rows(lane, to->shape.height, to->stride, compose_rows,
+                 &(composing){to, cells, atlas, size});
 }
 
 const sm_mosaic_steps *sm_mosaic_cpu_steps(void) {

@@ -49,9 +49,10 @@ static bool read_noise(sm_tiles *tiles, int64_t id, sm_tile *tile, sm_error *err
 static bool each_noise(sm_tiles *tiles, void (*visit)(void *context, const sm_tile *tile),
                        void *context, sm_error *error) {
     sm_tile tile;
-    for (int id = 1; id <= tiles->count && read_noise(tiles, id, &tile, error); id++)
-        visit(context, &tile);
-    return true;
+    for (int id = 1; id <= tiles->count && error->code == SM_OK; id++)
+        if (read_noise(tiles, id, &tile, error))
+            visit(context, &tile);
+    return error->code == SM_OK;
 }
 
 static void close_noise(sm_tiles *tiles) {

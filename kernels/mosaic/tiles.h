@@ -26,7 +26,8 @@ struct sm_tiles {
     int count;
     uint64_t library, version; /* the same two mean the same tiles, unless `library` is 0 */
 
-    /* Visits exactly `count` tiles or fails: in the order of their ids, and without pixels. */
+    /* Visits exactly `count` tiles or fails: in the order of their ids, and without pixels. It
+     * stops if a visit sets the error. */
     bool (*each)(sm_tiles *tiles, void (*visit)(void *context, const sm_tile *tile), void *context,
                  sm_error *error);
 

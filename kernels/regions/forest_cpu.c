@@ -1,6 +1,5 @@
-#include <stdlib.h>
-
 #include "kernels/cpu/parallel.h"
+#include "kernels/cpu/sort.h"
 #include "kernels/regions/forest.h"
 
 typedef struct {
@@ -23,9 +22,9 @@ static void measure(const sm_forest *f, int x, int y) {
 static void grow(sm_lane *lane, const sm_forest *f) {
     const pass passes[] = {
         {f, sm_plant}, {f, sm_join}, {f, sm_clear_roots}, {f, measure}, {f, sm_collect}};
-    for (int i = 0; i < SM_COUNT(passes) && sm_lane_go_on(lane); i++)
-        sm_parallel_rows(f->picture.shape.height, f->picture.shape.width, step_rows,
-                         (void *)&passes[i]);
+    for (int i = 0; i < SM_COUNT(passes); i++)
+        sm_lane_rows(lane, f->picture.shape.height, f->picture.shape.width, step_rows,
+                     (void *)&passes[i]);
 }
 
 static int by_key(const void *a, const void *b) {
@@ -34,9 +33,8 @@ static int by_key(const void *a, const void *b) {
 }
 
 static void rank(sm_lane *lane, const sm_forest *f, int count, sm_region *regions, int listed) {
-    (void)lane;
-    qsort(f->keys, count, sizeof *f->keys, by_key);
-    for (int i = 0; i < listed; i++)
+    sm_lane_sort(lane, f->keys, count, sizeof *f->keys, by_key);
+    for (int i = 0; i < listed && sm_lane_ok(lane); i++)
         regions[i] = sm_region_of(f, i);
 }
 

@@ -43,6 +43,8 @@ static const sm_field result[] = {
 static const char *const examples[] = {"max_regions=300",
                                        "connectivity=4&min_area=2&max_regions=300", NULL};
 
+enum { TEXT_OF_A_REGION = 80 };
+
 typedef struct {
     int count, listed;
     sm_region regions[];
@@ -61,7 +63,9 @@ static bool plan(sm_call *call, sm_error *error) {
         listed * sizeof(sm_region);
     call->output.shape = sm_drawing_shape(shape, (sm_shape){0});
     call->scratch = SM_MAX(finding, sm_drawing_scratch(shape, SIDES * listed));
-    call->host_scratch = 256 * listed;
+    call->host_scratch = listed * (sizeof(sm_region) + SIDES * sizeof(sm_stroke));
+    call->text = listed * TEXT_OF_A_REGION;
+    call->work = sm_call_passes(call, 4);
     return nodes < INT32_MAX ||
            sm_fail(error, SM_IMAGE_TOO_LARGE,
                    "regions takes up to 4,000 million pixels; use a smaller image");
@@ -90,6 +94,7 @@ static const tally *find(sm_call *call, sm_lane *lane) {
     tally *t = sm_call_make_tally(call, lane, sizeof *t + listed * sizeof *regions);
     if (t) {
         *t = (tally){count, listed};
+        call->text = (size_t)listed * TEXT_OF_A_REGION;
         steps->rank(lane, &f, count, regions, listed);
         sm_lane_copy(lane, t->regions, regions, listed * sizeof *regions);
     }
@@ -131,7 +136,7 @@ static json_t *report(const sm_call *call) {
     return json_pack("{si}", "count", ((const tally *)call->tally)->count);
 }
 
-static bool list(const sm_call *call, sm_buffer *to) {
+static bool list(const sm_call *call, const sm_watch *watch, sm_buffer *to) {
     static const char *const names[] = {
         "{\"x\":", ",\"y\":", ",\"width\":", ",\"height\":", ",\"area\":"};
     const tally *t = call->tally;
@@ -140,7 +145,8 @@ static bool list(const sm_call *call, sm_buffer *to) {
         const int64_t values[] = {r->x, r->y, r->width, r->height, r->area};
         for (int i = 0; i < SM_COUNT(names); i++)
             ok = ok && sm_write_text(to, names[i]) && sm_write_integer(to, values[i]);
-        ok = ok && sm_write_text(to, r + 1 < t->regions + t->listed ? "}," : "}");
+        ok = ok && sm_may_list(watch, r - t->regions) &&
+             sm_write_text(to, r + 1 < t->regions + t->listed ? "}," : "}");
     }
     return ok && sm_write_text(to, "]");
 }

@@ -23,8 +23,7 @@ __attribute__((flatten)) static void remap_rows(void *context, int first, int en
 }
 
 void sm_run_remap_cpu(sm_lane *lane, const sm_remap *r) {
-    (void)lane;
-    sm_parallel_rows(r->to.shape.height, r->to.stride, remap_rows, (void *)r);
+    sm_lane_rows(lane, r->to.shape.height, r->to.stride, remap_rows, (void *)r);
 }
 
 void sm_run_remap(sm_lane *lane, const sm_remap *r) {

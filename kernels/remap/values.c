@@ -40,6 +40,7 @@ static bool plan(sm_call *call, sm_error *error) {
     if (call->op->variant == SM_GRAY)
         shape.channels = 1 + shape.alpha;
     call->output.shape = shape;
+    call->work = sm_call_passes(call, 1);
     return true;
 }
 

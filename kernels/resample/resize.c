@@ -117,14 +117,19 @@ static void plan_filter(sm_call *call) {
     }
 }
 
+static void plan_nearest(sm_call *call) {
+    call->scratch = call->host_scratch =
+        sizeof(int) * (call->output.shape.width + call->output.shape.height);
+    call->work = sm_call_passes(call, 1);
+}
+
 static bool plan(sm_call *call, sm_error *error) {
     const sm_value *args = call->args.values;
     if (!args[WIDTH].given && !args[HEIGHT].given)
         return sm_fail(error, SM_BAD_PARAMETER, "resize needs a `width`, a `height`, or both");
     call->output.shape = shape_of(args, call->inputs[SM_IMAGE].shape);
     if (args[FILTER].integer == NEAREST)
-        call->scratch = call->host_scratch =
-            sizeof(int) * (call->output.shape.width + call->output.shape.height);
+        plan_nearest(call);
     else
         plan_filter(call);
     return true;

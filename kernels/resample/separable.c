@@ -4,7 +4,8 @@
 
 #include "kernels/cpu/parallel.h"
 
-enum { RUN = 256 }; /* pixels whose sums down the columns are kept at once */
+enum { WEIGHT_WORK = 16 }; /* of making one */
+enum { RUN = 256 };        /* pixels whose sums down the columns are kept at once */
 
 typedef struct {
     const sm_lane *lane;
@@ -14,8 +15,11 @@ typedef struct {
 __attribute__((flatten)) static void across_rows(void *context, int first, int end) {
     const filtering *f = context;
     const sm_separable s = *f->s;
-    for (int y = first; y < end && !sm_lane_is_late(f->lane); y++)
-        for (int x = 0; x < s.to.shape.width; x++)
+    const int width = s.to.shape.width;
+    const size_t work = sizeof(float) * s.across.taps * s.to.shape.channels;
+    size_t spent = 0;
+    for (int y = first; y < end; y++)
+        for (int x = 0; x < width && !sm_lane_is_late_after(f->lane, &spent, work); x++)
             sm_filter_any_across(&s, x, y);
 }
 
@@ -28,11 +32,15 @@ static void down_rows(void *context, int first, int end) {
     const filtering *f = context;
     const sm_separable s = *f->s;
     const int channels = s.to.shape.channels;
-    for (int y = first; y < end && !sm_lane_is_late(f->lane); y++) {
+    size_t spent = 0;
+    for (int y = first; y < end; y++) {
         for (int left = 0; left < s.to.shape.width; left += RUN) {
             const int count = SM_MIN(RUN, s.to.shape.width - left);
             float sums[RUN * SM_MAX_CHANNELS] = {0};
-            for (int k = 0; k < s.down.taps; k++)
+            for (int k = 0;
+                 k < s.down.taps &&
+                 !sm_lane_is_late_after(f->lane, &spent, sizeof(float) * count * channels);
+                 k++)
                 add_row(sums,
                         (const float *)sm_row(&s.middle, s.down.starts[y] + k) + left * channels,
                         s.down.weights[(size_t)y * s.down.taps + k].real, count * channels);
@@ -46,8 +54,8 @@ static void down_rows(void *context, int first, int end) {
 
 static void on_cpu(sm_lane *lane, const sm_separable *s) {
     filtering f = {lane, s};
-    sm_parallel_rows(s->middle.shape.height, s->middle.stride, across_rows, &f);
-    sm_parallel_rows(s->to.shape.height, s->middle.stride * s->down.taps, down_rows, &f);
+    sm_lane_rows(lane, s->middle.shape.height, s->middle.stride, across_rows, &f);
+    sm_lane_rows(lane, s->to.shape.height, s->middle.stride * s->down.taps, down_rows, &f);
 }
 
 static sm_shape middle_of(sm_shape to, sm_shape from) {
@@ -63,7 +71,9 @@ void sm_plan_separable(sm_call *call, sm_shape to, sm_shape from, int taps_acros
     call->host_scratch = table_size(to.width, taps_across) + table_size(to.height, taps_down);
     call->scratch = call->host_scratch + sm_image_size(middle);
     call->work = (double)to.width * to.channels *
-                 ((double)middle.height * taps_across + (double)to.height * taps_down);
+                     ((double)middle.height * taps_across + (double)to.height * taps_down) +
+                 WEIGHT_WORK * (double)call->host_scratch / sizeof(float);
+    call->host_scratch += sizeof(double) * ((size_t)taps_across + taps_down);
 }
 
 /* Fills `table` on the host, and returns the weights as they lie in `copy`. */
@@ -72,7 +82,10 @@ static sm_weights tabulate(sm_lane *lane, uint8_t *table, const uint8_t *copy, i
     int *starts = (int *)table;
     sm_weight *to = (sm_weight *)(starts + outputs);
     double *row = sm_lane_staging(lane, w.taps * sizeof *row);
-    for (int i = 0; row && i < outputs; i++, to += w.taps) {
+    size_t spent = 0;
+    for (int i = 0;
+         row && i < outputs && !sm_lane_is_late_after(lane, &spent, WEIGHT_WORK * (size_t)w.taps);
+         i++, to += w.taps) {
         starts[i] = w.fill(w.context, i, w.taps, memset(row, 0, w.taps * sizeof *row));
         for (int k = 0; k < w.taps; k++)
             to[k] = fixed ? (sm_weight){.fixed = (int)(row[k] * (1 << SM_WEIGHT_BITS) +
@@ -97,7 +110,6 @@ void sm_run_separable(sm_lane *lane, sm_separable s, sm_weighting across, sm_wei
     s.across = tabulate(lane, tables, copy, to.width, across, s.as_pillow);
     s.down = tabulate(lane, tables + first, copy + first, to.height, down, false);
     sm_lane_copy(lane, (void *)copy, tables, size);
-    if (sm_lane_ok(lane))
+    if (sm_lane_go_on(lane))
         run[lane->backend->id](lane, &s);
-    sm_lane_go_on(lane);
 }

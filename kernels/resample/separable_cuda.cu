@@ -29,13 +29,34 @@ __global__ void filter_down(const __grid_constant__ sm_separable s, sm_shape sam
         sm_store_filtered(&s, p.x / channels, p.y, p.x % channels, sum, last);
 }
 
+sm_image rows_of(sm_image image, int first, int count) {
+    image.data = sm_row(&image, first);
+    image.shape.height = count;
+    return image;
+}
+
+double row_work(const sm_separable &s, int taps) {
+    return 8.0 * s.to.shape.width * s.to.shape.channels * taps;
+}
+
 } // namespace
 
 void sm_run_separable_cuda(sm_lane *lane, const sm_separable *s) {
-    const sm_shape middle = s->middle.shape;
-    sm_shape samples = s->to.shape;
-    samples.width *= samples.channels;
-    launch(lane, filter_across,
-           {size_t(SM_CEIL_DIV(middle.width, 8)) * SM_CEIL_DIV(middle.height, 32), 256}, *s);
-    launch(lane, filter_down, pixel_grid(samples), *s, samples);
+    const double across = row_work(*s, s->across.taps), down = row_work(*s, s->down.taps);
+    in_pieces(lane, s->middle.shape.height, across, [&](int first, int count) {
+        sm_separable part = *s;
+        part.from = rows_of(s->from, first, count);
+        part.middle = rows_of(s->middle, first, count);
+        const size_t blocks = size_t(SM_CEIL_DIV(s->to.shape.width, 8)) * SM_CEIL_DIV(count, 32);
+        launch(lane, filter_across, {blocks, 256, across * count}, part);
+    });
+    in_pieces(lane, s->to.shape.height, down, [&](int first, int count) {
+        sm_separable part = *s;
+        part.to = rows_of(s->to, first, count);
+        part.down.starts += first;
+        part.down.weights += size_t(first) * s->down.taps;
+        sm_shape samples = part.to.shape;
+        samples.width *= samples.channels;
+        launch(lane, filter_down, pixel_grid(samples).doing(down * count), part, samples);
+    });
 }

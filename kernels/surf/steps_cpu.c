@@ -3,21 +3,23 @@
 #include <string.h>
 
 #include "kernels/cpu/parallel.h"
+#include "kernels/cpu/sort.h"
 #include "kernels/surf/steps.h"
 
 enum { RUN = 256 }; /* pixels of a window's row that are read at once */
 
 static void integrate(sm_lane *lane, const sm_integral *to, const sm_image *grey) {
-    (void)lane;
     const size_t stride = to->width + 1;
     memset(to->sums, 0, stride * sizeof *to->sums);
-    for (int y = 0; y < to->height; y++) {
+    size_t spent = 0;
+    for (int y = 0; y < to->height && !sm_lane_is_late_after(lane, &spent, 4 * stride); y++) {
         const uint8_t *pixels = sm_row(grey, y);
         const uint32_t *above = to->sums + y * stride;
         uint32_t *row = to->sums + (y + 1) * stride, sum = row[0] = 0;
         for (size_t x = 1; x < stride; x++)
             row[x] = above[x] + (sum += pixels[x - 1]);
     }
+    sm_lane_go_on(lane);
 }
 
 typedef struct {
@@ -65,10 +67,9 @@ static void search_rows(void *context, int first, int end) {
 }
 
 static void search(sm_lane *lane, const sm_octave *o, sm_keypoint *found, int *count) {
-    (void)lane;
     searching s = {o, found, count};
-    sm_parallel_rows(o->rows, o->columns * sizeof(float), respond_rows, &s);
-    sm_parallel_rows(o->rows, o->columns * sizeof(float), search_rows, &s);
+    sm_lane_rows(lane, o->rows, o->columns * sizeof(float), respond_rows, &s);
+    sm_lane_rows(lane, o->rows, o->columns * sizeof(float), search_rows, &s);
 }
 
 static int by_precedence(const void *a, const void *b) {
@@ -76,8 +77,7 @@ static int by_precedence(const void *a, const void *b) {
 }
 
 static void sort(sm_lane *lane, sm_keypoint *keypoints, int count) {
-    (void)lane;
-    qsort(keypoints, count, sizeof *keypoints, by_precedence);
+    sm_lane_sort(lane, keypoints, count, sizeof *keypoints, by_precedence);
 }
 
 typedef struct {
@@ -94,8 +94,7 @@ static void pack_rows(void *context, int first, int end) {
 }
 
 static void pack(sm_lane *lane, uint32_t *quads, const sm_image *grey) {
-    (void)lane;
-    sm_parallel_rows(grey->shape.height, grey->stride, pack_rows, &(packing){quads, grey});
+    sm_lane_rows(lane, grey->shape.height, grey->stride, pack_rows, &(packing){quads, grey});
 }
 
 SM_VECTORISED static sm_gradient strongest_sector(const sm_describing *d, const sm_keypoint *k) {
@@ -152,10 +151,15 @@ static void shrink_row(uint32_t sums[SM_PATCH + 1], uint32_t pixels[RUN], const 
     }
 }
 
-static void shrink(uint8_t *patch, const sm_describing *d, const sm_window *w) {
+/* False if the watch is over. */
+static bool shrink(const sm_lane *lane, uint8_t *patch, const sm_describing *d,
+                   const sm_window *w) {
     uint64_t sums[SM_PATCH + 1][SM_PATCH] = {{0}};
     uint32_t pixels[RUN] = {0};
+    size_t spent = 0;
     for (int row = 0; row < w->side; row++) {
+        if (sm_lane_is_late_after(lane, &spent, sizeof *pixels * w->side))
+            return false;
         uint32_t own[SM_PATCH + 1] = {0};
         const int cell = row * SM_PATCH / w->side;
         const uint64_t share = sm_overlap(w->side, cell, row);
@@ -167,6 +171,7 @@ static void shrink(uint8_t *patch, const sm_describing *d, const sm_window *w) {
     }
     for (int i = 0; i < SM_PATCH * SM_PATCH; i++)
         patch[i] = sm_cell_mean(sums[i / SM_PATCH][i % SM_PATCH], w->side);
+    return true;
 }
 
 typedef struct {
@@ -181,11 +186,12 @@ static void describe_one(void *context, int index, int slot) {
     const sm_describing *d = task->how;
     sm_keypoint *k = &task->features->keypoints[index];
     const sm_window w = sm_orient(d, k, d->upright ? (sm_gradient){0, 0} : strongest_sector(d, k));
-    if (!task->features->descriptors || sm_lane_is_late(task->lane))
+    if (!task->features->descriptors)
         return;
     uint8_t patch[SM_PATCH * SM_PATCH];
     float *values = task->features->descriptors + (size_t)index * d->length;
-    shrink(patch, d, &w);
+    if (!shrink(task->lane, patch, d, &w))
+        return;
     for (int i = 0; i < d->length; i++)
         values[i] = sm_descriptor_value(d, patch, i);
     const float scale = sm_descriptor_scale(values, d->length);
@@ -194,7 +200,7 @@ static void describe_one(void *context, int index, int slot) {
 }
 
 static void describe(sm_lane *lane, const sm_describing *d, const sm_features *features) {
-    sm_parallel(features->count, describe_one, &(describing){lane, d, features});
+    sm_lane_parallel(lane, features->count, describe_one, &(describing){lane, d, features});
 }
 
 const sm_surf_steps *sm_surf_cpu_steps(void) {

@@ -178,7 +178,13 @@ __global__ void __launch_bounds__(DESCRIBE_THREADS)
 }
 
 void describe(sm_lane *lane, const sm_describing *d, const sm_features *f) {
-    launch(lane, describe_keypoints, {size_t(f->count), DESCRIBE_THREADS}, *d, *f);
+    constexpr double WORK = 1 << 20; // for each keypoint, since the strongest are often large
+    in_pieces(lane, f->count, WORK, [&](int first, int count) {
+        sm_features part = *f;
+        part.keypoints += first;
+        part.descriptors += f->descriptors ? size_t(first) * d->length : 0;
+        launch(lane, describe_keypoints, {size_t(count), DESCRIBE_THREADS, WORK * count}, *d, part);
+    });
 }
 
 } // namespace

@@ -22,6 +22,8 @@ enum { THRESHOLD, OCTAVES, LAYERS, EXTENDED, UPRIGHT, MAX_KEYPOINTS };
      "Only this many are kept, the strongest.", .min = 1, .max = 1000000}
 /* clang-format on */
 
+enum { KEYPOINT_WORK = 1 << 14 }; /* of orienting and describing one of the usual size */
+
 static int filter_size(int octave, int layer) {
     return (9 + 6 * layer) << octave;
 }
@@ -60,6 +62,7 @@ static sm_feature_limits limits(const sm_args *given, sm_shape shape, bool maske
         (1 + masked) * (sm_image_size(sm_grey_shape(shape, SM_GREY_8)) + integral_size(shape)) +
         found * sizeof(sm_keypoint) + (args[LAYERS].integer + 2) * layer +
         most.count * (sizeof(sm_keypoint) + most.length * sizeof(float));
+    most.work = (double)layer * (args[LAYERS].integer + 2) * 2 + (double)most.count * KEYPOINT_WORK;
     return most;
 }
 

@@ -67,7 +67,8 @@ static bool plan(sm_call *call, sm_error *error) {
     call->scratch = method == OTSU       ? counts_size(shape)
                     : method == ADAPTIVE ? sums_size(shape) + sm_image_size(call->output.shape)
                                          : 0;
-    call->work = method == ADAPTIVE ? (double)sums_size(shape) * (1 + (double)size / SM_SLIDE) : 0;
+    call->work = sm_call_passes(call, 2) +
+                 (method == ADAPTIVE ? (double)sums_size(shape) * size / SM_SLIDE : 0);
     return true;
 }
 

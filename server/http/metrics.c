@@ -198,6 +198,9 @@ static void write_devices(page *p, sm_scheduler *scheduler) {
     };
     sm_load loads[SM_MAX_STATIONS];
     const int count = sm_scheduler_loads(scheduler, loads);
+    single(p, "devices_missing", "gauge",
+           "GPUs that could not be used, or did not come back after a fault.",
+           sm_scheduler_missing(scheduler)->count);
     for (int i = 0; i < SM_COUNT(gauges); i++) {
         family(p, gauges[i][0], "gauge", gauges[i][1]);
         for (const sm_load *l = loads; l < loads + count; l++) {

@@ -54,7 +54,7 @@ static void answer(void *context, int worker) {
     if (o->job.error.code == SM_OK)
         sm_count_job(exchange->service->metrics, &o->job);
     exchange->device = o->ticket.device;
-    sm_reply_outcome(&exchange->reply, &o->job, o->ticket.device);
+    sm_reply_outcome(&exchange->reply, &o->job, o->ticket.device, exchange->watch);
     sm_exchange_hold_reply(exchange);
     discard(o);
     sm_dismiss(exchange);

@@ -4,44 +4,47 @@
 
 #include "kernels/base/base64.h"
 #include "kernels/base/text.h"
+#include "server/jobs/plan.h"
 
 enum { LONGEST_STEPS = 2048 }; /* in a header; some proxies have only 4 KiB for them all */
 
 /* The picture goes straight into the text; through jansson it would be copied and scanned twice. */
-static bool append_url(sm_buffer *to, const sm_job *job) {
+static bool append_url(sm_buffer *to, const sm_job *job, const sm_watch *watch) {
     return sm_write_text(to, ",\"url\":\"data:") &&
            sm_write_text(to, job->delivery.codec->media_type) && sm_write_text(to, ";base64,") &&
-           sm_write_base64(to, sm_buffer_bytes(&job->picture)) && sm_write_text(to, "\"");
+           sm_write_base64(to, sm_buffer_bytes(&job->picture), watch) && sm_write_text(to, "\"");
 }
 
-static bool write_result(sm_buffer *to, const sm_job_step *step) {
-    return sm_write_text(to, ",\"result\":") && sm_call_write(&step->call, step->result, to) &&
-           sm_write_text(to, "}");
+static bool write_result(sm_buffer *to, const sm_job_step *step, const sm_watch *watch) {
+    return sm_write_text(to, ",\"result\":") &&
+           sm_call_write(&step->call, step->result, watch, to) && sm_write_text(to, "}");
 }
 
 static bool write_op(sm_buffer *to, const sm_job_step *step) {
     return sm_write_text(to, "{\"op\":") && sm_write_string(to, step->call.op->name);
 }
 
-static bool write_steps(sm_buffer *to, const sm_job *job) {
+static bool write_steps(sm_buffer *to, const sm_job *job, const sm_watch *watch) {
     bool ok = sm_write_text(to, "{\"steps\":[");
     for (int i = 0; ok && i < job->step_count; i++)
         ok = sm_write_text(to, i ? "," : "") && write_op(to, &job->steps[i]) &&
-             write_result(to, &job->steps[i]);
+             write_result(to, &job->steps[i], watch);
     return ok && sm_write_text(to, "]");
 }
 
-static bool write_report(sm_buffer *to, const sm_job *job, const char *device) {
+static bool write_report(sm_buffer *to, const sm_job *job, const char *device,
+                         const sm_watch *watch) {
     const sm_shape shape = sm_job_shape(job);
     char middle[256];
     snprintf(
         middle, sizeof middle,
         ",\"device\":\"%s\",\"image\":{\"width\":%d,\"height\":%d,\"channels\":%d,\"dtype\":\"%s\"",
         device, shape.width, shape.height, shape.channels, sm_dtype_name(shape.dtype));
-    return sm_buffer_reserve(to, SM_KIB) &&
-           (job->is_pipeline ? write_steps(to, job) : write_op(to, job->steps)) &&
-           sm_write_text(to, middle) && (!job->delivery.codec || append_url(to, job)) &&
-           sm_write_text(to, "}") && write_result(to, sm_job_last(job)) && sm_write_text(to, "\n");
+    return sm_buffer_reserve(to, sm_job_text(job) + job->picture.size / 3 * 4) &&
+           (job->is_pipeline ? write_steps(to, job, watch) : write_op(to, job->steps)) &&
+           sm_write_text(to, middle) && (!job->delivery.codec || append_url(to, job, watch)) &&
+           sm_write_text(to, "}") && write_result(to, sm_job_last(job), watch) &&
+           sm_write_text(to, "\n");
 }
 
 static json_t *scalars_of(const sm_job_step *step) {
@@ -90,14 +93,15 @@ static void add_timing(sm_reply *reply, const sm_job *job) {
         job->encodes_on_device ? "gpu" : "cpu");
 }
 
-void sm_reply_outcome(sm_reply *reply, sm_job *job, const char *device) {
+void sm_reply_outcome(sm_reply *reply, sm_job *job, const char *device, const sm_watch *watch) {
     const bool json = job->delivery.json;
     if (device) {
         sm_reply_header(reply, "Smalti-Device", "%s", device);
         add_timing(reply, job);
     }
     if (job->error.code == SM_OK &&
-        !(json ? write_report(&reply->body, job, device) : add_scalars(reply, job)))
+        !(json ? write_report(&reply->body, job, device, watch) : add_scalars(reply, job)) &&
+        sm_watch_check(watch, &job->error))
         (void)sm_fail_memory(&job->error);
     if (job->error.code != SM_OK) {
         sm_reply_problem(reply, &job->error);

@@ -16,8 +16,11 @@ void sm_report_readiness(sm_exchange *exchange) {
                          loads[i].station->id);
     if (error.code == SM_OK && exchange->service->leaving)
         sm_error_set(&error, SM_NOT_READY, "the daemon is shutting down");
+    const sm_missing_gpus *missing = sm_scheduler_missing(exchange->service->scheduler);
     if (error.code == SM_OK)
-        sm_reply_json(&exchange->reply, 200, json_pack("{ss}", "status", "ready"));
+        sm_reply_json(&exchange->reply, 200,
+                      json_pack("{ssso*}", "status", "ready", "warning",
+                                missing->count ? sm_json_text(missing->cause.detail) : NULL));
     else
         sm_reply_problem(&exchange->reply, &error);
 }

@@ -137,13 +137,20 @@ static bool device_writes(const sm_job *job, const sm_backend *backend) {
            sm_device_writes(backend, d->codec, sm_job_shape(job), &d->encoding);
 }
 
+size_t sm_job_text(const sm_job *job) {
+    size_t size = job->is_pipeline ? sm_job_last(job)->call.text : 0; /* which it gives twice */
+    for (int i = 0; i < job->step_count; i++)
+        size += 2 * SM_KIB + job->steps[i].call.text;
+    return job->delivery.json ? size : 0;
+}
+
 /* The host's share allows for the device declining everything. */
 sm_memory sm_job_memory(const sm_job *job, const sm_backend *backend) {
     const sm_delivery *d = &job->delivery;
     const size_t picture = d->codec ? sm_image_size(sm_job_shape(job)) : 0;
     const size_t encoding =
         d->codec ? sm_encoding_memory(d->codec, sm_job_shape(job), &d->encoding) : 0;
-    size_t inputs = 0, decoding = 0, results = 0;
+    size_t inputs = 0, decoding = 0, results = sm_job_text(job);
     size_t most =
         device_writes(job, backend) ? picture + sm_device_encoding_scratch(sm_job_shape(job)) : 0;
     for (const sm_job_input *input = job->inputs; input < job->inputs + SM_INPUT_COUNT; input++) {
@@ -161,7 +168,8 @@ sm_memory sm_job_memory(const sm_job *job, const sm_backend *backend) {
                                 call->scratch);
         results += call->host_scratch;
     }
-    const size_t host = SM_MAX(inputs + decoding + picture, picture + encoding);
+    const size_t embedded = d->json ? picture / 2 * 3 : 0; /* the file in base64 */
+    const size_t host = SM_MAX(inputs + decoding + picture, SM_MAX(picture, embedded) + encoding);
     return backend->uses_host_memory ? (sm_memory){SM_MAX(host, inputs + most) + results, 0}
                                      : (sm_memory){host + results, inputs + most};
 }

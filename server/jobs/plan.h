@@ -14,6 +14,9 @@ bool sm_plan_steps(sm_job *job, size_t max_pixels);
 /* Once its delivery is chosen: what is drawn, and what becomes of colour profiles. */
 bool sm_plan_delivery(sm_job *job, size_t max_pixels);
 
+/* The most that its results take in a JSON reply. */
+size_t sm_job_text(const sm_job *job);
+
 /* The most memory that it takes on a back end. */
 sm_memory sm_job_memory(const sm_job *job, const sm_backend *backend);
 

@@ -1,23 +1,24 @@
 /* Decides when and where each stage of each job runs.
  *
- *     submit -> a station's line -> decode -> run -> encode -> done
- *                                   host      lane   host
+ *     submit -> the queue -> decode -> run -> encode -> done
+ *                            host      lane   host
  *
  * A job skips a stage on the host when its device can decode or encode for itself.
  *
- * A job joins the line of the least loaded station that is large enough for it. It leaves the line
- * once its memory, on the host and on the device, is reserved. Stages on the host run on a pool of
- * their own and hold no lane. One lock guards the lines and the reservations; no stage runs under
- * it. Every function is thread-safe. */
+ * A job is given to the least loaded station that is large enough for it. It leaves the queue once
+ * its memory, on the host and on the device, is reserved. Stages on the host run on a pool of their
+ * own and hold no lane. One lock guards the queue and the reservations; no stage runs under it.
+ * Every function is thread-safe. */
 #pragma once
 
-#include "server/jobs/plan.h"
+#include "server/jobs/queue.h"
 #include "server/jobs/station.h"
 
 typedef struct sm_scheduler sm_scheduler;
 
 /* A job's passage through the scheduler. */
 typedef struct sm_ticket {
+    sm_queue_entry entry; /* the scheduler's; first, so that an entry is its ticket */
     sm_job *job;
     sm_watch *watch;
 
@@ -31,11 +32,8 @@ typedef struct sm_ticket {
     /* The rest is the scheduler's. */
     sm_scheduler *scheduler;
     struct sm_line_of_jobs *line;
-    sm_memory memory;
-    bool active; /* its memory is reserved */
     sm_task task;
     double posted;
-    struct sm_ticket *next;
 } sm_ticket;
 
 typedef struct {
@@ -86,11 +84,15 @@ void sm_scheduler_submit(sm_scheduler *scheduler, sm_ticket *ticket);
  */
 void sm_scheduler_retire(sm_ticket *ticket);
 
-/* Ends the waiting jobs whose watch is over. */
+/* Ends the waiting jobs whose watch is over, and those whose device hangs. For one thread to call,
+ * several times a second. */
 void sm_scheduler_patrol(sm_scheduler *scheduler);
 
 /* Whether a device has had a fault, from which only a new process recovers. */
 bool sm_scheduler_has_failed(sm_scheduler *scheduler);
+
+/* The GPUs that `devices=auto` is doing without. */
+const sm_missing_gpus *sm_scheduler_missing(const sm_scheduler *scheduler);
 
 sm_usage sm_scheduler_usage(sm_scheduler *scheduler);
 

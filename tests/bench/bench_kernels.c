@@ -117,8 +117,8 @@ static void check(bench *device, bench *host, uint8_t *fetched) {
         rig_die("%s?%s differs from the CPU's", host->row->op, host->row->arguments);
     sm_buffer lists[2] = {{0}};
     if (!host->call.scalars_only &&
-        (!sm_call_write(&host->call, expected, lists) ||
-         !sm_call_write(&device->call, actual, lists + 1) || lists[0].size != lists[1].size ||
+        (!sm_call_write(&host->call, expected, NULL, lists) ||
+         !sm_call_write(&device->call, actual, NULL, lists + 1) || lists[0].size != lists[1].size ||
          memcmp(lists[0].data, lists[1].data, lists[0].size) != 0))
         rig_die("the histograms differ from the CPU's");
     sm_buffer_free(lists);

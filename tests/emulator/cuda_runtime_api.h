@@ -14,6 +14,8 @@ typedef enum {
     cudaErrorMemoryAllocation,
     cudaErrorIllegalAddress,
     cudaErrorInvalidConfiguration,
+    cudaErrorNoDevice,
+    cudaErrorNotReady,
 } cudaError_t;
 
 typedef struct EmulatedStream *cudaStream_t;
@@ -36,7 +38,7 @@ enum {
 
 struct cudaDeviceProp {
     char name[256];
-    int major, minor, multiProcessorCount;
+    int major, minor, multiProcessorCount, memoryPoolsSupported, integrated;
 };
 
 struct cudaMemPoolProps {
@@ -70,6 +72,7 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t size, int kind, c
 cudaError_t cudaMemsetAsync(void *to, int byte, size_t size, cudaStream_t stream);
 
 cudaError_t cudaStreamCreateWithPriority(cudaStream_t *stream, unsigned flags, int priority);
+cudaError_t cudaStreamQuery(cudaStream_t stream);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
 cudaError_t cudaStreamDestroy(cudaStream_t stream);
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags);

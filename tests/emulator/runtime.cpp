@@ -8,6 +8,8 @@
 
 constexpr size_t MEMORY = size_t(4) << 30;
 
+struct EmulatedPool {};
+
 struct EmulatedEvent {
     double time;
 };
@@ -38,9 +40,14 @@ cudaError_t cudaEventSynchronize(cudaEvent_t) {
     return sticky;
 }
 
+cudaError_t cudaStreamQuery(cudaStream_t) {
+    return sticky;
+}
+
 const char *cudaGetErrorString(cudaError_t status) {
     return status == cudaErrorMemoryAllocation ? "out of memory"
            : status == cudaErrorIllegalAddress ? "an illegal memory access"
+           : status == cudaErrorNoDevice       ? "no CUDA-capable device is detected"
                                                : "invalid configuration";
 }
 
@@ -51,7 +58,7 @@ cudaError_t cudaGetDeviceCount(int *count) {
 }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int) {
-    *properties = {"Emulated GPU", 7, 5, 2};
+    *properties = {"Emulated GPU", 7, 5, 2, true, false};
     return cudaSuccess;
 }
 
@@ -79,7 +86,8 @@ cudaError_t cudaFreeHost(void *block) {
 }
 
 cudaError_t cudaMemPoolCreate(cudaMemPool_t *pool, const cudaMemPoolProps *) {
-    *pool = nullptr;
+    static EmulatedPool only;
+    *pool = &only;
     return cudaSuccess;
 }
 

@@ -45,7 +45,7 @@ static void paint(sm_lane *lane, sm_image *image, uint32_t state) {
 static void check_result(const sm_call *call) {
     sm_buffer text = {0};
     json_t *report = sm_call_report(call);
-    REQUIRE(report && sm_call_write(call, report, &text));
+    REQUIRE(report && sm_call_write(call, report, NULL, &text));
     json_t *whole = json_loadb((char *)text.data, text.size, 0, NULL);
     REQUIRE(json_is_object(whole));
     json_decref(whole);

@@ -16,7 +16,7 @@ static void decode_in_place_and_apart(sm_bytes text) {
 
 static void encode_and_decode(sm_bytes bytes) {
     sm_buffer text = {0};
-    REQUIRE(sm_write_base64(&text, bytes));
+    REQUIRE(sm_write_base64(&text, bytes, NULL));
     REQUIRE(sm_base64_decode(text.data, sm_buffer_bytes(&text)) == (ptrdiff_t)bytes.size);
     REQUIRE(memcmp(text.data, bytes.data, bytes.size) == 0);
     sm_buffer_free(&text);

@@ -59,7 +59,7 @@ static void base64_matches_rfc_4648(void **state) {
     uint8_t bytes[16];
     for (int size = 0; size < SM_COUNT(texts); size++) {
         sm_buffer text = {0};
-        assert_true(sm_write_base64(&text, (sm_bytes){(const uint8_t *)"foobar", size}));
+        assert_true(sm_write_base64(&text, (sm_bytes){(const uint8_t *)"foobar", size}, NULL));
         assert_int_equal(text.size, strlen(texts[size]));
         assert_memory_equal(text.data, texts[size], text.size);
         assert_int_equal(sm_base64_decode(bytes, sm_buffer_bytes(&text)), size);
