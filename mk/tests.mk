@@ -25,7 +25,7 @@ test-programs: $(BIN)/smaltid $(TEST_PROGRAMS)
 test: test-programs $(PYTHON_READY)
 	SMALTI_BIN=$(BIN) $(PYTHON) -m pytest -n auto --maxprocesses 4 $(ARGS)
 
-bench: $(BIN)/smaltid $(BENCH_PROGRAMS) $(PYTHON_READY)
+bench: $(BIN)/smaltid $(BIN)/test_limits $(BENCH_PROGRAMS) $(PYTHON_READY)
 	$(if $(PYTHON_READY),$(PYTHON) -m pip install --quiet --disable-pip-version-check pyvips pyvips-binary)
 	SMALTI_BIN=$(BIN) $(PYTHON) -m tests.bench $(ARGS)
 
@@ -43,9 +43,23 @@ $(BIN)/test_%: $(OBJ)/tests/unit/test_%.c.o $(TEST_SUPPORT) $(OBJECTS)
 	@echo 'LD $@'
 	@$(LINK) -lcmocka
 
-$(BIN)/smaltid_faulty: $(OBJ)/server/main.c.o $(OBJ)/tests/faulty/fault.cu.o $(OBJECTS)
+# $(call wrap,NAMES) sends the calls of each to __wrap_NAME.
+wrap = $(foreach name,$1,-Xlinker --wrap=$(name))
+
+$(BIN)/test_scheduler: $(OBJ)/tests/unit/test_scheduler.c.o $(OBJ)/tests/unit/simulation.c.o \
+        $(OBJ)/tests/support/rig.c.o \
+        $(filter $(OBJ)/kernels/% %/jobs/scheduler.c.o %/jobs/queue.c.o %/log.c.o %/runtime.cpp.o %/grid.cpp.o,$(OBJECTS))
 	@echo 'LD $@'
-	@$(LINK) -Wl,--wrap=sm_op_find
+	@$(LINK) -lcmocka $(call wrap,clock_gettime)
+
+$(BIN)/test_limits: $(patsubst %,$(OBJ)/tests/unit/%.c.o,test_limits extremes meter) $(TEST_SUPPORT) $(OBJECTS)
+	@echo 'LD $@'
+	@$(LINK) $(call wrap,sm_watch_is_over sm_watch_check posix_spawn)
+
+$(BIN)/smaltid_faulty: $(OBJ)/server/main.c.o $(patsubst %,$(OBJ)/%.o,$(wildcard tests/faulty/*)) $(OBJECTS)
+	@echo 'LD $@'
+	@$(LINK) $(call wrap,sm_op_find cudaGetDeviceCount cudaGetDeviceProperties cudaMemPoolCreate \
+	    cudaHostRegister cudaStreamCreateWithPriority)
 
 $(BIN)/bench_%: $(OBJ)/tests/bench/bench_%.c.o $(TEST_SUPPORT) $(OBJECTS)
 	@echo 'LD $@'

@@ -72,7 +72,7 @@ static bool gaps_are_equal(const sm_image *a, const sm_image *b) {
 static json_t *whole_result(const sm_call *call) {
     sm_buffer text = {0};
     json_t *report = sm_call_report(call);
-    json_t *whole = sm_call_write(call, report, &text)
+    json_t *whole = sm_call_write(call, report, NULL, &text)
                         ? json_loadb((char *)text.data, text.size, 0, NULL)
                         : NULL;
     if (!whole)
@@ -194,8 +194,10 @@ static bool is_small(const sm_call *call) {
            call->scratch <= trials * SCRATCH_EACH;
 }
 
+/* Those that draw on demand search, and plan for the most that they could find. */
 static bool is_small_and_quick(const sm_call *call) {
-    return is_small(call) && call->work <= (double)trial_count() * WORK_EACH;
+    const double most = (double)trial_count() * WORK_EACH * (call->op->draws_on_demand ? 16 : 1);
+    return is_small(call) && call->work <= most;
 }
 
 /* Draws until one call has been compared. */
@@ -204,6 +206,8 @@ static void compare_one(bench *b, trial_recipe recipe) {
     recipe.affordable = recipe.example ? is_small : is_small_and_quick;
     trial t;
     for (int draws = 0; draws < MOST_DRAWS && trial_draw(&t, &recipe); draws++) {
+        /* Half of the calls have their launches split, as far larger ones would. */
+        b->subject.lane.most_queued = b->compared % 2 ? t.call.work / rig_between(1, 4) : HUGE_VAL;
         const bool compared = try_one(b, &t, recipe.stretched, draws == 0);
         trial_free(&t);
         if (compared)

@@ -2,7 +2,10 @@
 
 import subprocess
 
+import pytest
+
 from tests.support.daemon import BIN
+from tests.support.hard_files import write_hard_files
 
 
 def run(*command, env=None):
@@ -13,6 +16,16 @@ def run(*command, env=None):
 
 def test_the_base_library():
     assert "OK" in run(BIN / "test_base")
+
+
+def test_the_scheduler():
+    assert "OK" in run(BIN / "test_scheduler")
+
+
+@pytest.mark.large
+def test_every_operation_and_codec_keeps_to_its_deadline_and_its_plan(daemon, device, tmp_path):
+    files = write_hard_files(tmp_path, 2)
+    assert " 0 faults" in run(BIN / "test_limits", device.split(":")[0], "2", *files)
 
 
 def test_back_ends_agree(daemon, device):

@@ -1,0 +1,143 @@
+#include "tests/unit/meter.h"
+
+#include <malloc.h>
+#include <pthread.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "kernels/base/clock.h"
+#include "tests/support/rig.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct {
+    sm_lane *lane;
+    const sm_backend *real;
+    sm_backend counting;
+    bool on_cpu;
+    double start, looked, longest_gap, found_over;
+    pid_t child; /* in which a codec works, or 0 */
+    size_t resident, childs_resident, held, most_held;
+    struct {
+        void *data;
+        size_t size;
+    } blocks[SM_LANE_BLOCKS];
+} m;
+
+/* In bytes; 0 for a process that has ended. */
+static size_t status_field(pid_t process, const char *name) {
+    char line[256];
+    size_t kib = 0;
+    snprintf(line, sizeof line, "/proc/%d/status", process);
+    FILE *status = fopen(line, "re");
+    while (status && fgets(line, sizeof line, status))
+        if (strncmp(line, name, strlen(name)) == 0)
+            kib = strtoul(line + strlen(name), NULL, 10);
+    if (status)
+        fclose(status);
+    return kib * SM_KIB;
+}
+
+/* Looks at the watch */
+
+static double now(void) {
+    struct timespec t;
+    if (!m.on_cpu)
+        return sm_now();
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &t);
+    return (double)t.tv_sec * 1e3 + (double)t.tv_nsec * 1e-6;
+}
+
+static bool look(const sm_watch *watch, bool over) {
+    pthread_mutex_lock(&lock);
+    if (watch && m.lane && !m.found_over) {
+        const double at = now();
+        const size_t childs = m.child && m.on_cpu ? status_field(m.child, "RssAnon:") : 0;
+        m.childs_resident = SM_MAX(m.childs_resident, childs);
+        m.longest_gap = SM_MAX(m.longest_gap, at - m.looked);
+        m.looked = at;
+        m.found_over = over ? at : 0;
+    }
+    pthread_mutex_unlock(&lock);
+    return over;
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
+bool __real_sm_watch_is_over(const sm_watch *watch);
+bool __real_sm_watch_check(const sm_watch *watch, sm_error *error);
+__typeof__(posix_spawn) __real_posix_spawn;
+
+int __wrap_posix_spawn(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,
+                       const posix_spawnattr_t *attributes, char *const argv[], char *const env[]) {
+    const int failure = __real_posix_spawn(child, path, actions, attributes, argv, env);
+    m.child = failure ? 0 : *child;
+    return failure;
+}
+
+bool __wrap_sm_watch_is_over(const sm_watch *watch) {
+    return look(watch, __real_sm_watch_is_over(watch));
+}
+
+bool __wrap_sm_watch_check(const sm_watch *watch, sm_error *error) {
+    return !look(watch, !__real_sm_watch_check(watch, error));
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
+/* Memory */
+
+static size_t reset_resident_peak(void) {
+    mallopt(M_MMAP_THRESHOLD, 128 << 10); /* so that what is freed leaves at once */
+    malloc_trim(0);
+    FILE *file = fopen("/proc/self/clear_refs", "we");
+    if (!file || fputs("5", file) < 0 || fclose(file) != 0)
+        rig_die("cannot reset the peak of resident memory");
+    return status_field(getpid(), "VmHWM:");
+}
+
+static int slot_of(const void *data) {
+    int slot = 0;
+    while (m.blocks[slot].data != data)
+        slot++;
+    return slot;
+}
+
+static void *allocate(sm_lane *lane, size_t size) {
+    const int slot = slot_of(NULL);
+    m.blocks[slot].size = size;
+    m.held += (m.blocks[slot].data = m.real->alloc(lane, size)) ? size : 0;
+    m.most_held = SM_MAX(m.most_held, m.held);
+    return m.blocks[slot].data;
+}
+
+static void release(sm_lane *lane, void *block) {
+    const int slot = slot_of(block);
+    m.held -= m.blocks[slot].size;
+    m.blocks[slot].data = NULL;
+    m.real->free(lane, block);
+}
+
+void meter_start(sm_lane *lane, bool on_cpu) {
+    memset(&m, 0, sizeof m);
+    m.on_cpu = on_cpu;
+    m.counting = *(m.real = lane->backend);
+    m.counting.alloc = allocate;
+    m.counting.free = release;
+    lane->backend = m.real->uses_host_memory ? m.real : &m.counting;
+    m.resident = on_cpu ? reset_resident_peak() : 0;
+    m.start = m.looked = now();
+    m.lane = lane;
+}
+
+reading meter_stop(void) {
+    const double end = now();
+    m.lane->backend = m.real;
+    m.lane = NULL;
+    const size_t peak = m.on_cpu ? status_field(getpid(), "VmHWM:") : 0;
+    return (reading){
+        {SM_MAX(peak, m.resident) - m.resident + m.childs_resident, m.most_held},
+        end - m.start,
+        m.found_over ? m.longest_gap + end - m.found_over : SM_MAX(m.longest_gap, end - m.looked),
+    };
+}

@@ -1,0 +1,263 @@
+/* Holds every operation of the registry, and every codec, to three things:
+ *
+ *   - whenever its watch ends, it stops promptly;
+ *   - it takes no more memory than was planned;
+ *   - if its plan calls it brief, it is.
+ *
+ *     test_limits cpu|cuda MEGAPIXELS SAMPLE...
+ *
+ * Each operation runs with the arguments that plan the most work, and with those that plan the most
+ * memory while still being brief. Each codec reads the SAMPLEs, of which it must have one, and
+ * writes noise in each of its manners.
+ *
+ * The longest stretch between two looks at the watch, with the time to unwind, is the worst delay
+ * that any deadline could have met. Here it is counted in CPU time on one thread, and only a delay
+ * far beyond the target fails. With SMALTI_TEST_BENCH=DEADLINE_MS it is counted by the clock, with
+ * all cores at work, and only reported. */
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/base/clock.h"
+#include "kernels/base/machine.h"
+#include "kernels/cpu/parallel.h"
+#include "server/http/outcome.h"
+#include "server/jobs/plan.h"
+#include "tests/support/rig.h"
+#include "tests/unit/extremes.h"
+#include "tests/unit/meter.h"
+
+/* In milliseconds. */
+enum { SHORT_DEADLINE = 80, LONG_DEADLINE = 4000, LONGEST_DELAY = 600, LONGEST_BRIEF_RUN = 2000 };
+
+enum { TILES = 2000, SLACK_MIB = 3 }; /* stacks, and the pages of code that a job is first to run */
+#define BRIEF_WORK 0x1p28
+
+static rig subject;
+static size_t max_pixels;
+static int bench_deadline, cases, failures;
+static double worst_delay;
+
+static sm_tiles *view_noise(sm_store *store, const char *name, sm_error *error) {
+    (void)store, (void)name, (void)error;
+    return sm_noise_tiles(TILES);
+}
+
+typedef struct {
+    const sm_op *op;
+    char *arguments; /* from malloc */
+    sm_bytes file;   /* for each input that the operation needs */
+    sm_delivery delivery;
+    const char *label;
+    bool is_costliest;
+} request;
+
+static bool plan(sm_job *job, const request *r) {
+    static sm_store store = {.view = view_noise};
+    sm_job_step *step = sm_job_add_step(job, r->op);
+    step->store = r->op->tiles ? &store : NULL;
+    step->call.tile_count = r->op->tiles ? TILES : 0;
+    step->texts[0] = strdup(r->arguments);
+    for (int i = 0; i < SM_INPUT_COUNT; i++)
+        if (r->op->inputs[i].required)
+            job->inputs[i].file = r->file;
+    job->delivery = r->delivery;
+    return sm_args_set_all(&step->call.args, step->texts[0], &job->error) &&
+           sm_plan_steps(job, max_pixels) &&
+           (!r->delivery.codec ||
+            sm_can_encode(r->delivery.codec, sm_job_last(job)->call.output.shape, &job->error)) &&
+           sm_plan_delivery(job, max_pixels);
+}
+
+/* As the scheduler and the route would. */
+static void run(sm_job *job, sm_watch *watch) {
+    sm_reply reply = {0};
+    for (sm_stage stage;
+         (stage = sm_job_next(job)) != SM_STAGE_COUNT && sm_watch_check(watch, &job->error);) {
+        if (stage == SM_DECODE)
+            sm_job_decode(job, watch);
+        else if (stage == SM_RUN)
+            sm_job_run(job, &subject.lane, watch);
+        else
+            sm_job_encode(job, watch);
+    }
+    sm_reply_outcome(&reply, job, "any", watch);
+    sm_reply_clear(&reply);
+}
+
+static void demand(bool holds, const char *otherwise) {
+    failures += !holds;
+    if (!holds)
+        printf("    FAILS: %s\n", otherwise);
+}
+
+static void try(const request *r) {
+    sm_job job = {0};
+    sm_watch watch;
+    const sm_backend *backend = subject.lane.backend;
+    if (!plan(&job, r))
+        rig_die("%s?%.200s on %s: %s", r->op->name, r->arguments, r->label, job.error.detail);
+    const bool brief = job.work <= BRIEF_WORK;
+    sm_job_route(&job, backend);
+    sm_watch_start(&watch,
+                   bench_deadline    ? bench_deadline
+                   : r->is_costliest ? SHORT_DEADLINE
+                                     : LONG_DEADLINE,
+                   "timeout");
+    meter_start(&subject.lane, !bench_deadline && backend->uses_host_memory);
+    run(&job, &watch);
+    const sm_memory planned = sm_job_memory(&job, backend);
+    const sm_error verdict = job.error;
+    sm_job_clear(&job);
+    const reading m = meter_stop();
+
+    printf("%-9s %-22s %-4s %6.0f ms, delay %4.0f; MiB %4zu of %4zu, device %4zu of %4zu  %.110s\n",
+           r->op->name, r->label, verdict.code == SM_DEADLINE ? "cut" : "", m.elapsed, m.delay,
+           m.memory.host / SM_MIB, planned.host / SM_MIB, m.memory.device / SM_MIB,
+           planned.device / SM_MIB, r->arguments);
+    cases++;
+    worst_delay = SM_MAX(worst_delay, m.delay);
+    demand(verdict.code == SM_OK || verdict.code == SM_DEADLINE ||
+               verdict.code == SM_MISMATCHED_INPUTS || verdict.code == SM_TOO_FEW_TILES,
+           verdict.detail);
+    demand(m.memory.device <= planned.device, "it takes more of the device than it plans");
+    if (bench_deadline || !backend->uses_host_memory)
+        return;
+    demand(m.memory.host <= planned.host + SLACK_MIB * SM_MIB, "it takes more than it plans");
+    demand(m.delay <= LONGEST_DELAY, "it does not look at its watch");
+    demand(!brief || m.elapsed <= LONGEST_BRIEF_RUN, "it works far more than it plans");
+}
+
+/* Operations */
+
+static sm_bytes file_of(sm_shape shape, bool flat) {
+    sm_image image;
+    sm_buffer file = {0};
+    sm_error error;
+    if (!sm_image_alloc(&image, shape, &error))
+        rig_die("%s", error.detail);
+    if (flat)
+        memset(image.data, 0x40, sm_image_size(shape));
+    else
+        rig_noise(image.data, sm_image_size(shape));
+    if (!sm_encode(shape.alpha ? &sm_png : &sm_npy, &image, &(sm_encoding){0}, &file, &error))
+        rig_die("%s", error.detail);
+    sm_image_free(&image);
+    return sm_buffer_bytes(&file);
+}
+
+typedef struct {
+    const char *label;
+    sm_bytes file;
+} picture;
+
+static double cost_of(const char *arguments, void *context) {
+    request r = *(const request *)context;
+    sm_job job = {0};
+    r.arguments = (char *)arguments;
+    const bool planned = plan(&job, &r);
+    const double cost = !planned                ? 0
+                        : r.is_costliest        ? job.work
+                        : job.work > BRIEF_WORK ? 1 / job.work
+                                                : (double)sm_job_memory(&job, &sm_cpu_backend).host;
+    sm_job_clear(&job);
+    return cost;
+}
+
+static void try_op(const sm_op *op, const picture *p, bool costliest) {
+    const sm_delivery both = {.json = true, .codec = &sm_npy};
+    request r = {op, NULL, p->file, both, p->label, costliest};
+    if ((r.arguments = find_extreme(op->params, cost_of, &r)))
+        try(&r);
+    free(r.arguments);
+}
+
+static bool is_wanted(const char *name) {
+    const char *only = getenv("SMALTI_TEST_ONLY");
+    return !only || strcmp(only, name) == 0;
+}
+
+/* The first picture suits every operation, and each gets one more; in the benchmark, all. */
+static void try_ops(double pixels) {
+    const int side = (int)sqrt(pixels), long_side = (int)SM_MIN(pixels / 16, SM_MAX_SIDE);
+    const int short_side = (int)(pixels / long_side);
+    const picture pictures[] = {
+        {"noise", file_of((sm_shape){side, side, 3, SM_U8, false}, false)},
+        {"flat", file_of((sm_shape){side, side, 1, SM_U8, false}, true)},
+        {"wide noise", file_of((sm_shape){long_side, short_side, 1, SM_U16, false}, false)},
+        {"tall noise", file_of((sm_shape){short_side, long_side, 2, SM_U8, true}, false)},
+    };
+    for (const sm_op *const *op = sm_ops; *op; op++) {
+        rig_seed_by_name((*op)->name, 0);
+        const int before = cases, extra = rig_between(1, SM_COUNT(pictures) - 1);
+        for (int i = 0; is_wanted((*op)->name) && i < 2 * SM_COUNT(pictures); i++)
+            if (bench_deadline ? i % 2 : i / 2 == 0 || i / 2 == extra)
+                try_op(*op, &pictures[i / 2], i % 2);
+        if (is_wanted((*op)->name) && cases == before)
+            rig_die("no arguments suit %s", (*op)->name);
+    }
+    for (int i = 0; i < SM_COUNT(pictures); i++)
+        sm_host_free((void *)pictures[i].file.data);
+}
+
+/* Codecs */
+
+static void try_writing(const sm_codec *codec, sm_bytes file) {
+    static const sm_encoding manners[] = {{.quality = 85}, {.quality = 100, .small = true}};
+    sm_error error;
+    for (int i = 0; codec->encode && i < SM_COUNT(manners); i++) {
+        char label[64];
+        snprintf(label, sizeof label, "to %s %s", i ? "the best" : "a quick", codec->name);
+        try(&(request){sm_op_find("convert", &error),
+                       "",
+                       file,
+                       {i == 0, codec, .encoding = manners[i]},
+                       label,
+                       false});
+    }
+}
+
+static void try_reading(const sm_codec *codec, char **paths) {
+    const int before = cases;
+    sm_error error;
+    for (; *paths; paths++) {
+        const sm_bytes file = rig_read_file(*paths);
+        if (sm_codec_of(file) == codec)
+            try(&(request){
+                sm_op_find("info", &error), "", file, {.json = true}, basename(*paths), false});
+        free((void *)file.data);
+    }
+    if (cases == before)
+        rig_die("no sample is a %s", codec->title);
+}
+
+static void try_codecs(double pixels, char **paths) {
+    const int side = (int)SM_MIN(sqrt(pixels), 16000);
+    const sm_bytes noise = file_of((sm_shape){side, side, 3, SM_U8, false}, false);
+    for (const sm_codec *const *codec = sm_codecs; *codec; codec++) {
+        if (!is_wanted((*codec)->name))
+            continue;
+        try_reading(*codec, paths);
+        try_writing(*codec, noise);
+    }
+    sm_host_free((void *)noise.data);
+}
+
+int main(int argc, char **argv) {
+    if (argc < 3)
+        rig_die("usage: test_limits cpu|cuda MEGAPIXELS SAMPLE...");
+    const double pixels = 1e6 * strtod(argv[2], NULL);
+    max_pixels = (size_t)(2 * pixels);
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    if ((bench_deadline = rig_setting("SMALTI_TEST_BENCH", 0)))
+        sm_parallel_open(sm_machine_cores());
+    rig_open(&subject, strcmp(argv[1], "cuda") == 0 ? sm_cuda_backend() : &sm_cpu_backend, 0);
+    try_ops(pixels);
+    try_codecs(pixels, argv + 3);
+    printf("%d cases on %s, %d faults; the worst delay is %.0f ms\n", cases, subject.device.name,
+           failures, worst_delay);
+    rig_close(&subject);
+    sm_parallel_close();
+    return failures > 0;
+}
