@@ -24,7 +24,7 @@ static bool is_limited(const sm_mosaic_plan *p) {
 }
 
 /* Under a limit, cells compete for tiles, and each may have its row of costs gone through again and
- * again. How often depends on the picture, so these are the worst that were measured. */
+ * again. How often depends on the picture, so each pair is charged as a hard case. */
 static double choosing_work(const sm_mosaic_plan *p) {
     enum { FEATURE_PASSES = 16, GREEDY_PAIR = 64, AUCTION_PAIR = 1024 };
     const double cells = sm_cell_count(p), size = (double)features_size(p, 1);

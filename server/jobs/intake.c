@@ -79,7 +79,7 @@ static void make_tile(void *context, int item, int slot) {
     e->pixels = malloc(pixels_size(e->record.side));
     if (e->pixels || sm_fail_memory(&e->problem)) {
         const sm_image tile = sm_tile_image(e->pixels, e->record.side);
-        sm_tile_pixels(e->pixels, e->record.side, &picture);
+        sm_tile_pixels(e->pixels, e->record.side, &picture, watch);
         if (!early)
             sm_convert_to_srgb(&tile, sm_buffer_bytes(&e->header.profile), watch);
         sm_tile_patches(e->record.patches, e->pixels, e->record.side);

@@ -70,6 +70,7 @@ static bool gaps_are_equal(const sm_image *a, const sm_image *b) {
 }
 
 static json_t *whole_result(const sm_call *call) {
+    enum { LIST_NAMES = 64 };
     sm_buffer text = {0};
     json_t *report = sm_call_report(call);
     json_t *whole = sm_call_write(call, report, NULL, &text)
@@ -77,6 +78,8 @@ static json_t *whole_result(const sm_call *call) {
                         : NULL;
     if (!whole)
         rig_die("%s gives no JSON", call->op->name);
+    if (text.size > json_dumpb(report, NULL, 0, 0) + call->text + LIST_NAMES)
+        rig_die("%s lists more than the %zu bytes that it plans", call->op->name, call->text);
     json_decref(report);
     sm_buffer_free(&text);
     return whole;
