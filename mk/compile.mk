@@ -28,12 +28,12 @@ endif
 SOURCES := $(sort $(shell find kernels server -name '*.c' -o -name '*.cu'))
 
 ifeq ($(SURF),0)
-SOURCES := $(filter-out kernels/surf/%,$(SOURCES))
+SOURCES := $(filter-out kernels/ops/keypoints/surf/%,$(SOURCES))
 DEFINES += -DSM_WITHOUT_SURF
 endif
 
 ifeq ($(CUDA),0)
-SOURCES := $(filter-out %.cu %_cuda.c kernels/cuda/%,$(SOURCES))
+SOURCES := $(filter-out %.cu %_cuda.c kernels/runtime/cuda/%,$(SOURCES))
 NOTICE := $(if $(filter file,$(origin CUDA)),No nvcc of CUDA 13 or later was found: )building for the CPU alone
 else ifeq ($(CUDA),emulated)
 SOURCES += $(wildcard tests/emulator/*.cpp)

@@ -1,7 +1,7 @@
 # What is made from the registry of operations.
 
 # The assembler includes this file, so the compiler's list of dependencies lacks it.
-$(OBJ)/server/http/openapi.c.o: server/http/openapi.json
+$(OBJ)/server/api/openapi/openapi.c.o: server/api/openapi/openapi.json
 
 .PHONY: docs
 docs: $(BIN)/smaltid

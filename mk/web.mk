@@ -1,7 +1,7 @@
-# The web page, which server/http/page.c takes in as it is.
+# The web page, which server/api/page.c takes in as it is.
 
 # The compiler's dependency files leave out what the assembler includes.
-$(OBJ)/server/http/page.c.o: $(wildcard server/web/* samples/*)
+$(OBJ)/server/api/page.c.o: $(wildcard server/web/* samples/*)
 
 .PHONY: lint-web
 lint: lint-web

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "kernels/base/clock.h"
-#include "server/log.h"
+#include "server/base/log.h"
 
 /* In milliseconds. After a fault the daemon stays long enough for probes to see it fail, and gives
  * the jobs of other devices that long too. */

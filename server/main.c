@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "kernels/base/machine.h"
-#include "kernels/cpu/parallel.h"
+#include "kernels/runtime/cpu/parallel.h"
+#include "server/base/log.h"
 #include "server/http/guard.h"
 #include "server/life.h"
-#include "server/log.h"
 #include "server/storage.h"
 #include "server/store/import.h"
 #include "server/version.h"

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "server/log.h"
+#include "server/base/log.h"
 
 static const char *folder_in(const char *variable) {
     const char *value = getenv(variable);

@@ -1,7 +1,7 @@
 /* Where the settings say that libraries and jobs are kept. */
 #pragma once
 
-#include "server/settings.h"
+#include "server/base/settings.h"
 #include "server/store/jobs.h"
 #include "server/store/store.h"
 

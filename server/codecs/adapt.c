@@ -2,9 +2,9 @@
 
 #include <string.h>
 
-#include "kernels/cpu/parallel.h"
-#include "kernels/reduce.h"
-#include "kernels/remap/remap.h"
+#include "kernels/primitives/flatten.h"
+#include "kernels/primitives/remap.h"
+#include "kernels/runtime/cpu/parallel.h"
 #include "server/codecs/stoppable.h"
 
 enum { TILE = 64 }; /* a transposed square of this side stays in the cache */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/base/watch.h"
-#include "kernels/orientation.h"
+#include "kernels/runtime/orientation.h"
 
 void sm_turn_upright(const sm_image *to, const sm_image *stored, int orientation,
                      const sm_watch *watch);

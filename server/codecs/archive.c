@@ -6,8 +6,8 @@
 #include <locale.h>
 #include <stdlib.h>
 
+#include "kernels/base/bytes.h"
 #include "kernels/base/text.h"
-#include "server/codecs/bytes.h"
 #include "server/codecs/windows.h"
 
 enum { TAR_BLOCK = 512, PIECE = 256 << 10, SMALL_DIRECTORY = 16 << 20 };

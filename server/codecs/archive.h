@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/base/watch.h"
-#include "server/spool.h"
+#include "server/base/spool.h"
 
 typedef struct {
     size_t max_file;        /* a larger one is passed on with a problem */

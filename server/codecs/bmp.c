@@ -2,8 +2,8 @@
  */
 #include <stdlib.h>
 
+#include "kernels/base/bytes.h"
 #include "server/codecs/adapt.h"
-#include "server/codecs/bytes.h"
 #include "server/codecs/stated.h"
 
 enum { FILE_HEADER = 14, PIXELS = 10 };

@@ -4,7 +4,7 @@
 
 #include "kernels/base/host.h"
 #include "kernels/base/watch.h"
-#include "kernels/orientation.h"
+#include "kernels/runtime/orientation.h"
 
 typedef struct sm_codec sm_codec;
 

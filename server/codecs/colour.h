@@ -4,7 +4,7 @@
 
 #include "kernels/base/host.h"
 #include "kernels/base/watch.h"
-#include "kernels/image.h"
+#include "kernels/runtime/image.h"
 
 typedef struct {
     double x, y;

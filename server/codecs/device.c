@@ -1,6 +1,6 @@
 #include "server/codecs/device.h"
 
-#include "kernels/codecs.h"
+#include "kernels/codecs/codecs.h"
 #include "server/codecs/jpeg.h"
 #include "server/codecs/png.h"
 

@@ -2,7 +2,7 @@
  * verdict and pixels are the definition. */
 #pragma once
 
-#include "kernels/lane.h"
+#include "kernels/runtime/lane.h"
 #include "server/codecs/codec.h"
 
 bool sm_device_reads(const sm_backend *backend, const sm_header *header);

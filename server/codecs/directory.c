@@ -2,7 +2,7 @@
 
 #include <tiff.h>
 
-#include "server/codecs/bytes.h"
+#include "kernels/base/bytes.h"
 
 /* Of the types that are unsigned, or bytes. */
 static const uint8_t sizes[] = {

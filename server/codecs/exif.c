@@ -2,7 +2,7 @@
 
 #include <tiff.h>
 
-#include "server/codecs/bytes.h"
+#include "kernels/base/bytes.h"
 #include "server/codecs/stated.h"
 
 enum { INTEROPERABILITY = 0xa005, INDEX = 1, GAMMA = 0xa500 }; /* tags */

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "server/codecs/bytes.h"
+#include "kernels/base/bytes.h"
 
 #define SIGNATURE(offset, literal) offset, literal, sizeof(literal) - 1
 

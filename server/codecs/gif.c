@@ -2,7 +2,7 @@
 #include <gif_lib.h>
 #include <stdlib.h>
 
-#include "server/codecs/bytes.h"
+#include "kernels/base/bytes.h"
 #include "server/codecs/codec.h"
 
 enum { EXTENSION = 0x21, FRAME = 0x2c, OPAQUE = -1 };

@@ -1,5 +1,5 @@
 /* Radiance HDR, which stb_image reads. */
-#include "server/codecs/bytes.h"
+#include "kernels/base/bytes.h"
 #include "server/codecs/stb.h"
 
 static bool recognises(sm_bytes file) {

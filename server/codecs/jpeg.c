@@ -4,7 +4,7 @@
 #include <jerror.h>
 #include <math.h>
 
-#include "server/codecs/bytes.h"
+#include "kernels/base/bytes.h"
 #include "server/codecs/stated.h"
 
 typedef struct {

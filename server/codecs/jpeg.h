@@ -6,7 +6,7 @@
 
 #include <jpeglib.h>
 
-#include "kernels/jpeg/frame.h"
+#include "kernels/codecs/jpeg/frame.h"
 #include "server/codecs/codec.h"
 
 enum { SM_JFIF_INCH = 1, SM_JFIF_CENTIMETRE };

@@ -1,7 +1,7 @@
 /* Reading JPEG on the CPU. Its pixels are the definition that the device's decoder meets. */
 #include <stdlib.h>
 
-#include "server/codecs/bytes.h"
+#include "kernels/base/bytes.h"
 #include "server/codecs/colour.h"
 #include "server/codecs/exif.h"
 #include "server/codecs/jpeg.h"

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "server/codecs/bytes.h"
+#include "kernels/base/bytes.h"
 #include "server/codecs/codec.h"
 
 enum { LONGEST_HEADER = 10000, HEADER_ALIGN = 64 }; /* NumPy's own */

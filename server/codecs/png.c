@@ -4,9 +4,9 @@
 #include <libdeflate.h>
 #include <math.h>
 
-#include "kernels/cpu/parallel.h"
-#include "kernels/png/filter.h"
-#include "server/codecs/bytes.h"
+#include "kernels/base/bytes.h"
+#include "kernels/codecs/png/filter.h"
+#include "kernels/runtime/cpu/parallel.h"
 #include "server/codecs/stated.h"
 #include "server/codecs/stoppable.h"
 

@@ -2,7 +2,7 @@
 #include <libdeflate.h>
 #include <limits.h>
 
-#include "server/codecs/bytes.h"
+#include "kernels/base/bytes.h"
 #include "server/codecs/png.h"
 
 enum { FRAME = 12 }; /* a chunk's length, name and checksum */

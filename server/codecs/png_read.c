@@ -1,7 +1,7 @@
 /* The pixels of a PNG: inflated in one call, unfiltered in place, then widened to whole samples. */
 #include <libdeflate.h>
 
-#include "server/codecs/bytes.h"
+#include "kernels/base/bytes.h"
 
 #include "server/codecs/png.h"
 #include "server/codecs/stoppable.h"

@@ -1,7 +1,7 @@
 /* What a PNG's chunks state of its colour and resolution. */
 #include <libdeflate.h>
 
-#include "server/codecs/bytes.h"
+#include "kernels/base/bytes.h"
 #include "server/codecs/exif.h"
 #include "server/codecs/png.h"
 #include "server/codecs/stated.h"

@@ -3,7 +3,7 @@
 #include <limits.h>
 #include <stdio.h>
 
-#include "server/codecs/bytes.h"
+#include "kernels/base/bytes.h"
 #include "server/codecs/codec.h"
 
 typedef struct {

@@ -2,8 +2,8 @@
  * selection for alpha, and garbles 16 bits that are packed. */
 #include <stdlib.h>
 
-#include "kernels/remap/remap.h"
-#include "server/codecs/bytes.h"
+#include "kernels/base/bytes.h"
+#include "kernels/primitives/remap.h"
 #include "server/codecs/codec.h"
 #include "server/codecs/colour.h"
 #include "server/codecs/exif.h"

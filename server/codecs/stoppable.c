@@ -6,7 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "kernels/cpu/parallel.h"
+#include "kernels/runtime/cpu/parallel.h"
 
 #ifndef sigev_notify_thread_id /* glibc has the name only since 2.41 */
 #define sigev_notify_thread_id _sigev_un._tid

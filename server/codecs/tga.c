@@ -1,6 +1,6 @@
 /* TGA. stb_image reads the pixels, and overlooks what else the file says of them. */
+#include "kernels/base/bytes.h"
 #include "server/codecs/adapt.h"
-#include "server/codecs/bytes.h"
 #include "server/codecs/stated.h"
 #include "server/codecs/stb.h"
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "server/codecs/bytes.h"
+#include "kernels/base/bytes.h"
 
 static _Thread_local char complaint[200];
 static _Thread_local bool strict;

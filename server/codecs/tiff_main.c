@@ -1,5 +1,5 @@
 /* Which of a TIFF's pictures is the main one. Camera raw is TIFF too, with a preview first. */
-#include "server/codecs/bytes.h"
+#include "kernels/base/bytes.h"
 #include "server/codecs/tiff.h"
 
 enum { MOST_SEARCHED = 16, LINEAR_RAW = 34892 };

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/remap/remap.h"
-#include "server/codecs/bytes.h"
+#include "kernels/base/bytes.h"
+#include "kernels/primitives/remap.h"
 #include "server/codecs/colour.h"
 #include "server/codecs/exif.h"
 #include "server/codecs/tiff.h"

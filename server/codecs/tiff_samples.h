@@ -1,7 +1,7 @@
 /* What a TIFF's samples are, and turning those that images don't have into those that they do. */
 #pragma once
 
-#include "kernels/image.h"
+#include "kernels/runtime/image.h"
 
 typedef struct {
     int bits, format;

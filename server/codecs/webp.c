@@ -4,8 +4,8 @@
 #include <webp/encode.h>
 #include <webp/mux.h>
 
+#include "kernels/base/bytes.h"
 #include "server/codecs/adapt.h"
-#include "server/codecs/bytes.h"
 #include "server/codecs/codec.h"
 #include "server/codecs/exif.h"
 

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "server/codecs/bytes.h"
+#include "kernels/base/bytes.h"
 
 enum { WINDOW = 256 << 10, FORGET_AFTER = 4 << 20, GZIP_BITS = 16 + MAX_WBITS };
 

@@ -6,7 +6,7 @@
 #include <zlib.h>
 
 #include "kernels/base/watch.h"
-#include "server/spool.h"
+#include "server/base/spool.h"
 
 typedef struct {
     sm_bytes bytes;

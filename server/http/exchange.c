@@ -7,8 +7,8 @@
 #include <string.h>
 #include <sys/random.h>
 
+#include "server/api/async/message.h"
 #include "server/http/fields.h"
-#include "server/http/message.h"
 
 const sm_error sm_draining = {SM_NOT_READY, "the daemon is shutting down; try again shortly"};
 

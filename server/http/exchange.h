@@ -1,12 +1,12 @@
 /* One request and its reply, as a route sees them. libmicrohttpd stays behind this header. */
 #pragma once
 
+#include "server/api/common/form.h"
+#include "server/base/keys.h"
 #include "server/http/clients.h"
-#include "server/http/form.h"
 #include "server/http/head.h"
 #include "server/http/reply.h"
-#include "server/jobs/scheduler.h"
-#include "server/keys.h"
+#include "server/scheduler/scheduler.h"
 #include "server/store/jobs.h"
 
 typedef struct sm_metrics sm_metrics;

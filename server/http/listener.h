@@ -3,7 +3,7 @@
 
 #include <sys/socket.h>
 
-#include "server/settings.h"
+#include "server/base/settings.h"
 
 typedef struct {
     struct sockaddr_storage address;

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "server/codecs/bytes.h"
+#include "kernels/base/bytes.h"
 
 enum { LONGEST_BOUNDARY = 200, LONGEST_HEADER = 8192, LONGEST_VALUE = 1024, MOST_LINES = 1024 };
 enum { WINDOW = 4 << 20 };

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/base/watch.h"
-#include "server/spool.h"
+#include "server/base/spool.h"
 
 typedef struct {
     const char *name;

@@ -5,10 +5,10 @@
 #include <string.h>
 
 #include "kernels/base/clock.h"
+#include "server/api/common/metrics.h"
+#include "server/api/common/record.h"
 #include "server/http/fields.h"
 #include "server/http/guard.h"
-#include "server/http/metrics.h"
-#include "server/http/record.h"
 
 enum {
     TRUSTED_SHARE = 8,        /* one part in so many of the host pool may wait for bodies */

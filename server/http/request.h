@@ -2,7 +2,7 @@
  * The calls are false when the connection is to be closed. */
 #pragma once
 
-#include "server/http/routes.h"
+#include "server/api/routes.h"
 
 /* A query must leave room for the headers and the reply in its connection's memory. */
 enum { SM_MOST_ARGUMENTS = 256, SM_LONGEST_TARGET = 160 << 10 };

@@ -11,10 +11,10 @@
 #include <unistd.h>
 
 #include "kernels/base/clock.h"
-#include "server/http/metrics.h"
+#include "server/api/async/runner.h"
+#include "server/api/common/metrics.h"
+#include "server/collections/intake.h"
 #include "server/http/request.h"
-#include "server/http/runner.h"
-#include "server/jobs/intake.h"
 
 enum {
     CONNECTION_MEMORY = 192 << 10, /* holds the headers; half of it is the size of a read */

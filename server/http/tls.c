@@ -3,7 +3,7 @@
 #include <gnutls/gnutls.h>
 #include <string.h>
 
-#include "server/secrets.h"
+#include "server/base/secrets.h"
 
 static bool check_pair(const sm_tls *tls, sm_error *error) {
     const gnutls_datum_t certificate = {(uint8_t *)tls->certificate, strlen(tls->certificate)},

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/settings.h"
+#include "server/base/settings.h"
 
 /* PEM text; both NULL for plain HTTP. */
 typedef struct {

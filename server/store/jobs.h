@@ -8,7 +8,7 @@
  * that is missing, has expired or has another owner is SM_NOT_FOUND. */
 #pragma once
 
-#include "server/spool.h"
+#include "server/base/spool.h"
 #include "server/store/sql.h"
 
 /* These numbers are stored. */

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "kernels/base/clock.h"
-#include "server/log.h"
+#include "server/base/log.h"
 #include "server/store/driver.h"
 #include "server/store/schema.h"
 #include "server/store/wire.h"

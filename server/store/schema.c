@@ -36,7 +36,7 @@ static const char *const sqlite_jobs[] = {
     "  created INTEGER NOT NULL,"
     "  expires INTEGER NOT NULL DEFAULT 0,"
     "  size INTEGER NOT NULL,"
-    "  head BLOB NOT NULL);" /* see server/http/message.h */
+    "  head BLOB NOT NULL);" /* see server/api/async/message.h */
     "CREATE INDEX jobs_by_state ON jobs (state, created);"
     "CREATE INDEX jobs_by_expiry ON jobs (expires, size);"
     "CREATE TABLE parts ("

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "kernels/base/clock.h"
-#include "server/spool.h"
+#include "server/base/spool.h"
 #include "server/store/driver.h"
 #include "server/store/reserve.h"
 #include "server/store/schema.h"

@@ -2,7 +2,7 @@
  * what it has changed survives a crash once it returns. Calls block, and are thread-safe. */
 #pragma once
 
-#include "kernels/mosaic/tiles.h"
+#include "kernels/ops/mosaic/tiles.h"
 #include "server/store/sql.h"
 
 enum { SM_LIBRARY_NAME = 128, SM_DEFAULT_TILE_SIZE = 128, SM_DIGEST = 32 };

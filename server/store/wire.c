@@ -7,7 +7,7 @@
 
 #include "kernels/base/clock.h"
 #include "kernels/base/common.h"
-#include "server/log.h"
+#include "server/base/log.h"
 
 /* Milliseconds between attempts to connect, before asking after a silent connection, and of one
  * wait for a socket. */

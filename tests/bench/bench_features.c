@@ -7,10 +7,10 @@
 #include <string.h>
 
 #include "kernels/base/machine.h"
-#include "kernels/cpu/parallel.h"
-#include "kernels/match/features.h"
-#include "kernels/match/neighbours.h"
-#include "kernels/mosaic/steps.h"
+#include "kernels/ops/keypoints/features.h"
+#include "kernels/ops/keypoints/neighbours.h"
+#include "kernels/ops/mosaic/steps.h"
+#include "kernels/runtime/cpu/parallel.h"
 #include "server/codecs/codec.h"
 #include "tests/support/rig.h"
 

@@ -9,7 +9,7 @@
 
 #include "kernels/base/host.h"
 #include "kernels/base/machine.h"
-#include "kernels/cpu/parallel.h"
+#include "kernels/runtime/cpu/parallel.h"
 #include "tests/bench/npp_cuda.h"
 #include "tests/support/rig.h"
 

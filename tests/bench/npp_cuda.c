@@ -3,7 +3,7 @@
 #include <dlfcn.h>
 #include <nppi.h>
 
-#include "kernels/cuda/stream.h"
+#include "kernels/runtime/cuda/stream.h"
 #include "tests/support/rig.h"
 
 enum { LARGEST_MASK = 1 << 16 };

@@ -1,7 +1,7 @@
 /* NPP, as a peer. It is loaded at run time, so that a kit need not carry it. */
 #pragma once
 
-#include "kernels/lane.h"
+#include "kernels/runtime/lane.h"
 
 /* False if it isn't installed. Its work goes to the lane's stream. */
 bool npp_open(const sm_lane *lane);

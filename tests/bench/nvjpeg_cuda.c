@@ -5,7 +5,7 @@
 
 #include "kernels/base/clock.h"
 #include "kernels/base/host.h"
-#include "kernels/cuda/stream.h"
+#include "kernels/runtime/cuda/stream.h"
 #include "tests/support/rig.h"
 
 enum { BATCH = 28, WARM_ROUNDS = 3 };

@@ -1,7 +1,7 @@
 /* nvJPEG, as a peer. It is loaded at run time, so that a kit need not carry it. */
 #pragma once
 
-#include "kernels/lane.h"
+#include "kernels/runtime/lane.h"
 
 /* False if it isn't installed. */
 bool nvjpeg_open(void);

@@ -181,7 +181,7 @@ inline float __fadd_rz(float a, float b) {
     return fabs(sum) > fabs(double(a) + b) ? nextafterf(sum, 0) : sum;
 }
 
-// The tensor cores; kernels/cuda/tensor.cuh has the layout.
+// The tensor cores; kernels/primitives/tensor.cuh has the layout.
 
 namespace emulator {
 

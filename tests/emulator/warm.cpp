@@ -2,10 +2,10 @@
 // a daemon warms only its codecs. The linker sends the calls of sm_warm here.
 #include <cstdlib>
 
-#include "kernels/lane.h"
+#include "kernels/runtime/lane.h"
 
 extern "C" {
-#include "server/jobs/warm.h"
+#include "server/scheduler/warm.h"
 
 decltype(sm_warm) __real_sm_warm, __wrap_sm_warm;
 

@@ -2,8 +2,8 @@
 #include <cstring>
 #include <unistd.h>
 
-#include "kernels/cuda/launch.cuh"
-#include "kernels/op.h"
+#include "kernels/runtime/cuda/launch.cuh"
+#include "kernels/runtime/op.h"
 
 namespace {
 

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "kernels/base/host.h"
-#include "kernels/image.h"
+#include "kernels/runtime/image.h"
 
 enum { FUZZ_MAX_PIXELS = 1 << 14 };
 

@@ -1,5 +1,5 @@
 /* The Accept header. Whatever it says, the reply has a format that can hold the picture. */
-#include "server/http/output.h"
+#include "server/api/v1/output.h"
 #include "tests/fuzz/fuzz.h"
 
 static void choose(const char *accept, sm_shape shape, bool measures) {

@@ -2,8 +2,8 @@
  * as two streams, and must come out of the windows as they went in. */
 #include <stdio.h>
 
+#include "kernels/base/bytes.h"
 #include "server/codecs/archive.h"
-#include "server/codecs/bytes.h"
 #include "server/codecs/windows.h"
 #include "tests/fuzz/fuzz.h"
 

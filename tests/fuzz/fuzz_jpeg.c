@@ -1,7 +1,7 @@
 /* A JPEG on its way to a device: the header, the parcel, and then each thread's work in turn.
  * Whatever that route accepts, libjpeg-turbo must accept too, with the same pixels. */
-#include "kernels/jpeg/parcel.h"
-#include "kernels/jpeg/pixels.h"
+#include "kernels/codecs/jpeg/parcel.h"
+#include "kernels/codecs/jpeg/pixels.h"
 #include "server/codecs/jpeg.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -1,5 +1,5 @@
 /* The API keys file. It replaces all the keys or none, and an error never quotes it. */
-#include "server/keys.h"
+#include "server/base/keys.h"
 #include "tests/fuzz/fuzz.h"
 
 #define OLD_KEY "the-key-of-before"

@@ -4,8 +4,8 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "kernels/mosaic/tiles.h"
-#include "kernels/op.h"
+#include "kernels/ops/mosaic/tiles.h"
+#include "kernels/runtime/op.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { TILES = 12, MOST_MEMORY = 2 << 20, MOST_OUTPUT = 1 << 15, MOST_WORK = 1 << 18 };

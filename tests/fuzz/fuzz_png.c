@@ -1,7 +1,7 @@
 /* A PNG whose checksums are mended first, so that a mutation gets past them. */
 #include <libdeflate.h>
 
-#include "server/codecs/bytes.h"
+#include "kernels/base/bytes.h"
 #include "tests/fuzz/picture.h"
 
 enum { SIGNATURE = 8, FRAME = 12 };

@@ -1,8 +1,8 @@
 /* A request, through reading, binding and planning. The input is a line with the operation's name,
  * or any other for a pipeline; a line with the Content-Type; and the body. */
-#include "server/http/bind.h"
-#include "server/http/output.h"
-#include "server/jobs/plan.h"
+#include "server/api/common/bind.h"
+#include "server/api/v1/output.h"
+#include "server/pipeline/plan.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { MAX_STEPS = 8, TILES = 12 };

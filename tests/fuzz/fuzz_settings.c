@@ -2,7 +2,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "server/settings.h"
+#include "server/base/settings.h"
 #include "tests/fuzz/fuzz.h"
 
 /* The path of a file in memory that holds the bytes until the next call. */

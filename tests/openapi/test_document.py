@@ -34,7 +34,7 @@ def test_every_component_is_defined_and_used(document, locked):
 
 
 def test_it_has_every_route(document):
-    source = (ROOT / "server/http/routes.c").read_text()
+    source = (ROOT / "server/api/routes.c").read_text()
     routes = re.findall(r'\{"([A-Z]+)",\s*"([^"]+)"', source)
     assert len(routes) == len(re.findall(r'\{"[A-Z]+",', source))
     described = {

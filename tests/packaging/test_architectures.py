@@ -13,7 +13,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("nvcc"), reason="there is no nv
 
 def embedded(build, *switches):
     """The architectures of the machine code and of the PTX that nvcc would put into an object."""
-    goal = f"{build}/obj/kernels/grey/grey_cuda.cu.o"
+    goal = f"{build}/obj/kernels/primitives/grey_cuda.cu.o"
     commands = run("make", "-n", "CUDA=1", f"BUILD={build}", *switches, goal, cwd=ROOT)
     (nvcc,) = (line for line in commands.splitlines() if line.endswith(f"-o {goal}"))
     stages = run(*nvcc.split(), "--dryrun", cwd=ROOT)

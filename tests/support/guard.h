@@ -1,7 +1,7 @@
 /* Watches a lane's memory: every block starts out as noise, between two guards of known bytes. */
 #pragma once
 
-#include "kernels/lane.h"
+#include "kernels/runtime/lane.h"
 
 typedef struct {
     size_t held, peak; /* bytes */

@@ -1,7 +1,7 @@
 /* What the test and benchmark programs share: an open lane, and seeded random data. */
 #pragma once
 
-#include "kernels/op.h"
+#include "kernels/runtime/op.h"
 
 enum { RIG_SKIPPED = 77 }; /* the exit status of a program that needs a GPU and has none */
 

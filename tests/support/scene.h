@@ -1,7 +1,7 @@
 /* Random pictures, from the rig's seed. */
 #pragma once
 
-#include "kernels/image.h"
+#include "kernels/runtime/image.h"
 
 /* Of any type; tiny, small, wide or tall, and under 100,000 pixels. */
 sm_shape scene_shape(void);

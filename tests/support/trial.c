@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/mosaic/tiles.h"
+#include "kernels/ops/mosaic/tiles.h"
 #include "tests/support/rig.h"
 #include "tests/support/scene.h"
 

@@ -2,7 +2,7 @@
  * suit them. All of it follows from the operation's declaration. */
 #pragma once
 
-#include "kernels/op.h"
+#include "kernels/runtime/op.h"
 
 /* What to draw. The caller sets the first members, and zeroes the rest. */
 typedef struct {

@@ -2,7 +2,7 @@
  * parameter that the cost ignores ends up at some value too, often an end of its range. */
 #pragma once
 
-#include "kernels/param.h"
+#include "kernels/runtime/param.h"
 
 /* Returns "name=value&..." from malloc, or NULL if `cost` is 0 for all that it tries. */
 char *find_extreme(const sm_param *params, double (*cost)(const char *arguments, void *context),

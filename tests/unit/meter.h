@@ -2,7 +2,7 @@
  * linker sends those looks here. */
 #pragma once
 
-#include "server/jobs/plan.h"
+#include "server/pipeline/plan.h"
 
 typedef struct {
     sm_memory memory; /* the peaks: of resident pages, a codec's child included; and of the lane's

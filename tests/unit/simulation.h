@@ -2,7 +2,7 @@
  * steps of a millisecond. Sizes are in MiB, and times in milliseconds since sim_open, from 1. */
 #pragma once
 
-#include "server/jobs/scheduler.h"
+#include "server/scheduler/scheduler.h"
 
 enum { SIM_PATROL = 50, SIM_DEVICE_TIMEOUT = 8000 };
 

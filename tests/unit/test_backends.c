@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/cpu/parallel.h"
+#include "kernels/runtime/cpu/parallel.h"
 #include "tests/support/guard.h"
 #include "tests/support/rig.h"
 #include "tests/support/trial.h"

@@ -17,8 +17,8 @@
 #include "kernels/base/base64.h"
 #include "kernels/base/heap.h"
 #include "kernels/base/machine.h"
-#include "kernels/png/filter.h"
-#include "server/jobs/pool.h"
+#include "kernels/codecs/png/filter.h"
+#include "server/base/pool.h"
 #include "tests/support/rig.h"
 
 static void heap_blocks_never_overlap_and_gaps_merge(void **state) {

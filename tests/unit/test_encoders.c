@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "kernels/codecs.h"
+#include "kernels/codecs/codecs.h"
 #include "server/codecs/device.h"
 #include "tests/support/guard.h"
 #include "tests/support/rig.h"

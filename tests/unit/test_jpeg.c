@@ -9,8 +9,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/jpeg/parcel.h"
-#include "kernels/jpeg/pixels.h"
+#include "kernels/codecs/jpeg/parcel.h"
+#include "kernels/codecs/jpeg/pixels.h"
 #include "server/codecs/device.h"
 #include "server/codecs/jpeg.h"
 #include "tests/support/guard.h"

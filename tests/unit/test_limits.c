@@ -21,9 +21,9 @@
 
 #include "kernels/base/clock.h"
 #include "kernels/base/machine.h"
-#include "kernels/cpu/parallel.h"
-#include "server/http/outcome.h"
-#include "server/jobs/plan.h"
+#include "kernels/runtime/cpu/parallel.h"
+#include "server/api/v1/outcome.h"
+#include "server/pipeline/plan.h"
 #include "tests/support/rig.h"
 #include "tests/unit/extremes.h"
 #include "tests/unit/meter.h"

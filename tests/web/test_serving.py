@@ -30,7 +30,7 @@ def test_every_asset_and_sample_is_built_in(cpu):
     assert {path.suffix for path in paths} == set(TYPES)
     for path in paths:
         reply = cpu.get(f"/web/{path.name}")
-        assert reply.body == path.read_bytes(), f"server/http/page.c lacks {path.name}"
+        assert reply.body == path.read_bytes(), f"server/api/page.c lacks {path.name}"
         assert reply.headers["Content-Type"] == TYPES[path.suffix]
 
 

@@ -1,0 +1,195 @@
+/* One thread's share of the entropy decoding. It compiles for the host too, where it is fuzzed.
+ *
+ * The stream is cut into pieces, and each is decoded from a guess at its entry state. Huffman codes
+ * fall into step by themselves, so a piece's exit state is usually right even when its entry was
+ * not; pieces are decoded again from their predecessors' exits until nothing changes
+ * (Weissenberger and Schmidt, arXiv:2111.09219). The last pass writes the coefficients and trusts
+ * none of this: it checks every state and every count.
+ *
+ * The bytes are a stranger's. Every symbol takes at least one bit and a piece ends at a bit that
+ * the host chose, which bounds the loop and the reads. Writes are checked against the block count.
+ */
+#pragma once
+
+#include "kernels/codecs/jpeg/frame.h"
+
+enum {
+    SM_JPEG_FAST_BITS = 10,
+    SM_JPEG_OVERREAD = 16, /* bytes that may be read after the stream */
+};
+
+/* What a code means: its length with the value after it | the size of that value << 5 | how far it
+ * moves along the block << 9. */
+enum { SM_JPEG_END_OF_BLOCK = 64, SM_JPEG_NO_CODE = 16 | 127 << 9 };
+
+typedef struct {
+    uint16_t fast[1 << SM_JPEG_FAST_BITS]; /* by a code's first bits; 0 if it is longer */
+    uint16_t meanings[256];                /* of all codes, in their order */
+    uint32_t limits[17]; /* by length: 16 bits that begin with a longer code are at least this */
+    int32_t offsets[17]; /* by length: from a code to its index in `meanings` */
+    uint32_t padding[2];
+} sm_jpeg_table;
+
+/* A list of these ends with one more, which only marks the end. A piece belongs to one restart
+ * interval, and unless it is the last there, at least 16 bytes of that interval follow it. */
+typedef struct {
+    uint32_t start; /* in bits */
+    uint32_t first; /* the index of its interval's first piece */
+} sm_jpeg_piece;
+
+typedef struct {
+    const sm_jpeg_table *tables; /* DC and AC of each component */
+    const sm_jpeg_piece *pieces;
+    const uint32_t *words; /* the stream, without stuffing or markers */
+    uint32_t piece_count;
+    uint32_t blocks, interval_blocks;
+    int luma_blocks, mcu_blocks;
+} sm_jpeg_stream;
+
+/* Bits into the next piece | block of the MCU << 5 | index in the block << 8. An interval begins
+ * at 0. */
+typedef uint32_t sm_jpeg_state;
+
+/* What pieces add up to. */
+typedef struct {
+    uint32_t blocks;
+    uint32_t dc[SM_JPEG_COMPONENTS]; /* sums of differences; only the low 16 bits count */
+} sm_jpeg_tally;
+
+SM_SHARED sm_jpeg_tally sm_jpeg_add(sm_jpeg_tally a, sm_jpeg_tally b, int sign) {
+    a.blocks += (uint32_t)sign * b.blocks;
+    for (int c = 0; c < SM_JPEG_COMPONENTS; c++)
+        a.dc[c] += (uint32_t)sign * b.dc[c];
+    return a;
+}
+
+/* A position in the stream, and the words from there on. */
+typedef struct {
+    uint32_t at, high, low;
+    uint32_t ahead; /* in the file's byte order, so that nothing waits for it to load */
+} sm_jpeg_reader;
+
+#ifdef __CUDA_ARCH__
+#define SM_JPEG_LOAD(word) __ldg(word)
+#define SM_JPEG_SWAP(word) __byte_perm(word, 0, 0x0123)
+#else
+#define SM_JPEG_LOAD(word) (*(word))
+#define SM_JPEG_SWAP(word) __builtin_bswap32(word)
+#endif
+
+SM_SHARED sm_jpeg_reader sm_jpeg_reader_at(const uint32_t *words, uint32_t at) {
+    words += at / 32;
+    const sm_jpeg_reader r = {at, SM_JPEG_SWAP(SM_JPEG_LOAD(words)),
+                              SM_JPEG_SWAP(SM_JPEG_LOAD(words + 1)), SM_JPEG_LOAD(words + 2)};
+    return r;
+}
+
+SM_SHARED uint32_t sm_jpeg_peek(const sm_jpeg_reader *r) {
+#ifdef __CUDA_ARCH__
+    return __funnelshift_l(r->low, r->high, r->at);
+#else
+    return (uint32_t)(((uint64_t)r->high << 32 | r->low) << (r->at & 31) >> 32);
+#endif
+}
+
+/* `to` is less than 32 bits on. */
+SM_SHARED void sm_jpeg_move(sm_jpeg_reader *r, const uint32_t *words, uint32_t to) {
+    if ((to ^ r->at) & 32) {
+        r->high = r->low;
+        r->low = SM_JPEG_SWAP(r->ahead);
+        r->ahead = SM_JPEG_LOAD(words + to / 32 + 2);
+    }
+    r->at = to;
+}
+
+/* `window` holds the next 32 bits. */
+SM_SHARED uint32_t sm_jpeg_look_up(const sm_jpeg_table *table, uint32_t window) {
+    const uint32_t meaning = table->fast[window >> (32 - SM_JPEG_FAST_BITS)];
+    if (meaning)
+        return meaning;
+    const uint32_t bits = window >> 16;
+    int length = SM_JPEG_FAST_BITS + 1;
+    for (int i = SM_JPEG_FAST_BITS + 1; i <= 16; i++)
+        length += bits >= table->limits[i];
+    if (length > 16)
+        return SM_JPEG_NO_CODE;
+    return table->meanings[((bits >> (16 - length)) + (uint32_t)table->offsets[length]) & 255];
+}
+
+/* The signed value in the `size` bits after a code. */
+SM_SHARED uint32_t sm_jpeg_value(uint32_t window, uint32_t length, uint32_t size) {
+    const uint32_t bits = window << length, value = bits >> 1 >> (31 - size);
+    return bits >> 31 ? value : value + 1 - (1U << size);
+}
+
+/* Decodes a piece from `*state`, and leaves its exit state there. `tally`, if there is one, goes on
+ * from what it holds. With `coefficients` too, those are written in zigzag order from block
+ * `tally->blocks` on, and the return value says whether all was well. */
+SM_SHARED bool sm_jpeg_walk(const sm_jpeg_stream *s, uint32_t piece, sm_jpeg_state *state,
+                            sm_jpeg_tally *tally, int16_t *coefficients) {
+    const sm_jpeg_piece next = s->pieces[piece + 1];
+    const bool last = next.first == piece + 1;
+    const uint32_t limit = last ? next.start : UINT32_MAX;
+    sm_jpeg_reader r = sm_jpeg_reader_at(s->words, s->pieces[piece].start + (*state & 31));
+    uint32_t k = *state >> 8;
+    int block = (int)(*state >> 5 & 7);
+    sm_jpeg_tally t = {0, {0}};
+    bool sound = true;
+    if (tally)
+        t = *tally;
+    while (r.at < next.start) {
+        const int component = SM_MAX(0, block - s->luma_blocks + 1);
+        const uint32_t window = sm_jpeg_peek(&r);
+        const uint32_t meaning = sm_jpeg_look_up(&s->tables[2 * component + (k > 0)], window);
+        const uint32_t length = meaning & 31, size = meaning >> 5 & 15;
+        if (r.at + length > limit)
+            break; /* the padding at an interval's end */
+        uint32_t value = sm_jpeg_value(window, length - size, size);
+        if (k == 0) {
+            t.dc[0] += component == 0 ? value : 0;
+            t.dc[1] += component == 1 ? value : 0;
+            t.dc[2] += component == 2 ? value : 0;
+            value = component == 0 ? t.dc[0] : component == 1 ? t.dc[1] : t.dc[2];
+        }
+        const bool stores = k == 0 || size > 0;
+        k += meaning >> 9;
+        if (coefficients) {
+            sound &= meaning != SM_JPEG_NO_CODE && t.blocks < s->blocks &&
+                     (!stores || k <= SM_JPEG_BLOCK);
+            if (sound && stores)
+                coefficients[(size_t)t.blocks * SM_JPEG_BLOCK + k - 1] = (int16_t)value;
+        }
+        if (k >= SM_JPEG_BLOCK) {
+            k = 0;
+            t.blocks++;
+            block = block + 1 == s->mcu_blocks ? 0 : block + 1;
+        }
+        sm_jpeg_move(&r, s->words, r.at + length);
+    }
+    if (tally)
+        *tally = t;
+    *state = last ? 0 : (r.at - next.start) | (uint32_t)block << 5 | k << 8;
+    return sound && (!last || (k == 0 && next.start - r.at < 8));
+}
+
+/* The last pass over a piece. `before` holds, for each piece, the sum of the tallies before it.
+ * If every piece passes, the coefficients are those that decoding from the start would give. */
+SM_SHARED bool sm_jpeg_write_piece(const sm_jpeg_stream *s, uint32_t piece,
+                                   const sm_jpeg_state *exits, const sm_jpeg_tally *before,
+                                   int16_t *coefficients) {
+    const sm_jpeg_tally origin = before[s->pieces[piece].first];
+    sm_jpeg_tally tally = sm_jpeg_add(before[piece], origin, -1);
+    sm_jpeg_tally expected = sm_jpeg_add(before[piece + 1], origin, -1);
+    const uint32_t in_interval = expected.blocks;
+    tally.blocks += origin.blocks;
+    expected.blocks += origin.blocks;
+
+    sm_jpeg_state state = piece > 0 ? exits[piece - 1] : 0;
+    bool sound = sm_jpeg_walk(s, piece, &state, &tally, coefficients) && state == exits[piece] &&
+                 tally.blocks == expected.blocks;
+    for (int c = 0; c < SM_JPEG_COMPONENTS; c++)
+        sound &= tally.dc[c] == expected.dc[c];
+    if (piece + 1 == s->piece_count)
+        return sound && tally.blocks == s->blocks;
+    return sound && (s->pieces[piece + 1].first != piece + 1 || in_interval == s->interval_blocks);
+}

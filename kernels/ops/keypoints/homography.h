@@ -1,0 +1,31 @@
+/* A homography from matched keypoints, or the verdict that two pictures don't show the same thing.
+ * The same matches always give the same answer. */
+#pragma once
+
+#include "kernels/ops/keypoints/detector.h"
+
+typedef struct {
+    sm_keypoint from, to;
+    float distance;
+    bool distinctive, inlier;
+} sm_match;
+
+/* Row by row. */
+typedef struct {
+    double m[9];
+} sm_homography;
+
+typedef struct {
+    sm_match *matches;
+    int count;
+    double tolerance;
+    bool oriented;
+    sm_shape from, to;     /* the pictures' */
+    const sm_watch *watch; /* once it is over, the search gives up */
+} sm_fitting;
+
+/* Marks the inliers and returns their number, or 0 for no homography. Its scale is such that the
+ * inliers' third coordinates are positive. */
+int sm_fit_homography(const sm_fitting *f, sm_homography *h);
+
+sm_homography sm_invert_homography(const sm_homography *h);

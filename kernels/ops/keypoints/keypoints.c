@@ -1,0 +1,165 @@
+/* The operation that lists or draws a picture's keypoints. */
+#include <jansson.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "kernels/base/base64.h"
+#include "kernels/base/text.h"
+#include "kernels/ops/keypoints/features.h"
+#include "kernels/primitives/draw.h"
+
+enum { ARRAY, BASE64, NONE };
+enum { TEXT_OF_A_KEYPOINT = 128, TEXT_OF_A_VALUE = 11 };
+
+const char *const sm_descriptor_forms[] = {"array", "base64", "none", NULL};
+
+static const sm_field keypoint_members[] = {
+    {"x", "number", .help = "Of its centre, in pixels from the left."},
+    {"y", "number", .help = "Of its centre, in pixels from the top."},
+    {"size", "number", .help = "Its diameter, in pixels."},
+    {"angle", "number", .help = "Its direction, in degrees clockwise."},
+    {"response", "number", .help = "Its strength."},
+    {"octave", "integer", .help = "The octave in which it was found, from 0."},
+    {"laplacian", "integer", .help = "1 for a dark blob, and -1 for a bright one."},
+    {0},
+};
+
+const sm_field sm_keypoint_result[] = {
+    {"count", "integer", .help = "The keypoints that are given."},
+    {"found", "integer", .help = "Those that there were before the cap."},
+    {"keypoints", "array",
+     .help = "x, y, size, angle, response, octave and laplacian of each, the strongest first.",
+     .items = SM_EACH("keypoint", "object", .members = keypoint_members)},
+    {"descriptors", "array", .help = "One for each keypoint, or all as one string of base64.",
+     .optional = true, .items = SM_EACH(.type = "array", .items = SM_EACH(.type = "number")),
+     .or_type = "string"},
+    {0},
+};
+
+/* The descriptors follow the keypoints. */
+typedef struct {
+    int count, found, length;
+    sm_keypoint keypoints[];
+} tally;
+
+bool sm_check_feature_inputs(const sm_call *call, sm_error *error) {
+    for (int i = SM_IMAGE; i <= SM_OTHER && sm_call_has(call, i); i++)
+        if (!sm_check_picture(call->inputs[i].shape, sm_input_names[i], error))
+            return false;
+    const sm_shape image = call->inputs[SM_IMAGE].shape, mask = call->inputs[SM_MASK].shape;
+    return !sm_call_has(call, SM_MASK) ||
+           (mask.width == image.width && mask.height == image.height) ||
+           sm_fail(error, SM_MISMATCHED_INPUTS,
+                   "`mask` is %dx%d and `image` is %dx%d; send a mask of that size", mask.width,
+                   mask.height, image.width, image.height);
+}
+
+static const sm_image *mask_of(const sm_call *call, sm_input_id input) {
+    return input == SM_IMAGE && sm_call_has(call, SM_MASK) ? &call->inputs[SM_MASK] : NULL;
+}
+
+sm_feature_limits sm_limits_for(const sm_call *call, sm_input_id input) {
+    return call->op->detector->limits(&call->args, call->inputs[input].shape, mask_of(call, input));
+}
+
+sm_features sm_detect_in(const sm_call *call, sm_lane *lane, sm_input_id input, bool describe) {
+    return call->op->detector->detect(lane, &call->args, &call->inputs[input], mask_of(call, input),
+                                      describe);
+}
+
+static int form_of(const sm_call *call) {
+    return call->scalars_only ? NONE : sm_args_get(&call->args, "descriptors")->integer;
+}
+
+static size_t text_of(const sm_call *call, size_t count, size_t length) {
+    return count * (TEXT_OF_A_KEYPOINT + (form_of(call) == NONE ? 0 : length * TEXT_OF_A_VALUE));
+}
+
+bool sm_plan_keypoints(sm_call *call, sm_error *error) {
+    const sm_feature_limits most = sm_limits_for(call, SM_IMAGE);
+    call->output.shape = sm_drawing_shape(call->inputs[SM_IMAGE].shape, (sm_shape){0});
+    call->scratch = most.scratch + sm_drawing_scratch(call->output.shape, 2 * (size_t)most.count);
+    call->host_scratch = (size_t)most.count * (sizeof(sm_keypoint) + 2 * sizeof(sm_stroke) +
+                                               most.length * sizeof(float));
+    call->text = text_of(call, most.count, most.length);
+    call->work = most.work;
+    return sm_check_feature_inputs(call, error);
+}
+
+static void draw(sm_call *call, sm_lane *lane, const tally *t) {
+    sm_stroke *strokes = malloc((2 * (size_t)t->count + 1) * sizeof *strokes), *next = strokes;
+    if (!strokes) {
+        (void)sm_fail_memory(&lane->error);
+        return;
+    }
+    for (const sm_keypoint *k = t->keypoints; k < t->keypoints + t->count; k++) {
+        const float radius = k->size / 2, angle = k->angle * (float)(M_PI / 180);
+        const sm_ink ink = k->laplacian > 0 ? SM_SKY : SM_ORANGE;
+        *next++ = (sm_stroke){k->x, k->y, 0, 0, radius, ink};
+        *next++ = (sm_stroke){k->x, k->y, radius * cosf(angle), radius * sinf(angle), 0, ink};
+    }
+    sm_draw(lane, &call->output, &call->inputs[SM_IMAGE], &(sm_image){0}, strokes, 2 * t->count);
+    free(strokes);
+}
+
+void sm_run_keypoints(sm_call *call, sm_lane *lane) {
+    const sm_features f = sm_detect_in(call, lane, SM_IMAGE, form_of(call) != NONE);
+    const size_t keypoints = f.count * sizeof *f.keypoints;
+    const size_t descriptors =
+        f.descriptors ? (size_t)f.count * f.length * sizeof *f.descriptors : 0;
+    tally *t = sm_call_make_tally(call, lane, sizeof *t + keypoints + descriptors);
+    if (!t)
+        return;
+    *t = (tally){f.count, f.found, f.length};
+    call->text = text_of(call, f.count, f.length);
+    sm_lane_copy(lane, t->keypoints, f.keypoints, keypoints);
+    sm_lane_copy(lane, t->keypoints + f.count, f.descriptors, descriptors);
+    if (call->output.data && sm_lane_wait(lane))
+        draw(call, lane, t);
+}
+
+json_t *sm_report_keypoints(const sm_call *call) {
+    const tally *t = call->tally;
+    return json_pack("{sisi}", "count", t->count, "found", t->found);
+}
+
+static bool write_keypoint(sm_buffer *to, const sm_keypoint *k) {
+    static const char *const names[] = {
+        "{\"x\":",        ",\"y\":",      ",\"size\":",     ",\"angle\":",
+        ",\"response\":", ",\"octave\":", ",\"laplacian\":"};
+    const float values[] = {k->x, k->y, k->size, k->angle, k->response, k->octave, k->laplacian};
+    bool ok = true;
+    for (int i = 0; ok && i < SM_COUNT(names); i++)
+        ok = sm_write_text(to, names[i]) && sm_write_fixed(to, values[i], i < 5 ? 4 : 0);
+    return ok && sm_write_text(to, "}");
+}
+
+static bool write_arrays(sm_buffer *to, const float *values, int count, int length,
+                         const sm_watch *watch) {
+    bool ok = sm_write_text(to, "[");
+    for (int i = 0; ok && i < count; i++) {
+        for (int k = 0; ok && k < length; k++)
+            ok = sm_write_text(to, k ? "," : i ? ",[" : "[") && sm_write_fixed(to, *values++, 7);
+        ok = ok && sm_write_text(to, "]") && sm_may_list(watch, i);
+    }
+    return ok && sm_write_text(to, "]");
+}
+
+bool sm_list_keypoints(const sm_call *call, const sm_watch *watch, sm_buffer *to) {
+    const tally *t = call->tally;
+    const float *descriptors = (const float *)(t->keypoints + t->count);
+    const size_t values = form_of(call) == NONE ? 0 : (size_t)t->count * t->length;
+    bool ok = sm_write_text(to, ",\"keypoints\":[");
+    for (int i = 0; ok && i < t->count; i++)
+        ok = sm_may_list(watch, i) && sm_write_text(to, i ? "," : "") &&
+             write_keypoint(to, &t->keypoints[i]);
+    if (form_of(call) == NONE)
+        return ok && sm_write_text(to, "]");
+    if (form_of(call) == ARRAY)
+        return ok && sm_write_text(to, "],\"descriptors\":") &&
+               write_arrays(to, descriptors, t->count, t->length, watch);
+    return ok && sm_write_text(to, "],\"descriptors\":\"") &&
+           sm_write_base64(to, (sm_bytes){(const uint8_t *)descriptors, values * sizeof(float)},
+                           watch) &&
+           sm_write_text(to, "\"");
+}

@@ -1,0 +1,17 @@
+/* What `align` takes from `match`. */
+#pragma once
+
+#include "kernels/ops/keypoints/homography.h"
+
+typedef struct {
+    int count, inliers; /* no inliers means no homography */
+    int keypoints[2], found[2];
+    sm_homography homography;
+    sm_match matches[];
+} sm_match_tally;
+
+/* Sets the estimates for finding the matches. */
+bool sm_plan_matching(sm_call *call, sm_error *error);
+
+/* Makes the call's tally and returns it, or NULL. */
+const sm_match_tally *sm_find_matches(sm_call *call, sm_lane *lane);

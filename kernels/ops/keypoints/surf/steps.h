@@ -1,0 +1,25 @@
+/* The steps of SURF that a back end supplies. Pointers are to a lane's memory. */
+#pragma once
+
+#include "kernels/ops/keypoints/surf/descriptor.h"
+
+SM_BEGIN_C
+
+typedef struct {
+    /* From one channel of u8. */
+    void (*integrate)(sm_lane *lane, const sm_integral *to, const sm_image *grey);
+
+    /* Fills the octave's responses, and appends its keypoints in any order. */
+    void (*search)(sm_lane *lane, const sm_octave *octave, sm_keypoint *found, int *count);
+
+    void (*sort)(sm_lane *lane, sm_keypoint *keypoints, int count);
+    void (*pack)(sm_lane *lane, uint32_t *quads, const sm_image *grey);
+
+    /* Sets the angles, and the descriptors if there is room for them. */
+    void (*describe)(sm_lane *lane, const sm_describing *d, const sm_features *features);
+} sm_surf_steps;
+
+const sm_surf_steps *sm_surf_cpu_steps(void);
+const sm_surf_steps *sm_surf_cuda_steps(void);
+
+SM_END_C

@@ -1,0 +1,221 @@
+/* SURF as a detector, and the operations that are declared with it. */
+#include "kernels/ops/keypoints/surf/surf.h"
+
+#include "kernels/ops/keypoints/features.h"
+#include "kernels/ops/keypoints/surf/steps.h"
+#include "kernels/primitives/grey.h"
+
+enum { THRESHOLD, OCTAVES, LAYERS, EXTENDED, UPRIGHT, MAX_KEYPOINTS };
+
+/* clang-format off */
+#define SURF_PARAMS \
+    {"hessian_threshold", SM_PARAM_NUMBER, "100", \
+     "The least response of a keypoint; higher finds fewer.", .min = 0, .max = 1e9}, \
+    {"octaves", SM_PARAM_INTEGER, "4", \
+     "How many times the size of the filters doubles.", .min = 1, .max = SM_SURF_MAX_OCTAVES}, \
+    {"layers", SM_PARAM_INTEGER, "3", \
+     "The sizes that are searched in each octave.", .min = 1, .max = SM_SURF_MAX_LAYERS}, \
+    {"extended", SM_PARAM_BOOLEAN, "false", .help = "Descriptors of 128 values, not 64."}, \
+    {"upright", SM_PARAM_BOOLEAN, "false", \
+     .help = "Skips the orientation, for pictures that are not turned."}, \
+    {"max_keypoints", SM_PARAM_INTEGER, "20000", \
+     "Only this many are kept, the strongest.", .min = 1, .max = 1000000}
+/* clang-format on */
+
+enum { KEYPOINT_WORK = 1 << 14 }; /* of orienting and describing one of the usual size */
+
+static int filter_size(int octave, int layer) {
+    return (9 + 6 * layer) << octave;
+}
+
+/* A size is a multiple of 3, so the three boxes of Dxx are alike. */
+static sm_filter filter_of(int size) {
+    sm_filter f = {.size = size};
+    const int *e = f.edges;
+    for (int i = 0; i < SM_COUNT(f.edges); i++)
+        f.edges[i] = (2 * i * size + 9) / 18;
+    f.lobe = 1 / (float)(e[3] * (e[7] - e[2]));
+    for (int i = 0; i < 4; i++)
+        f.squares[i] =
+            1 / (float)((i % 2 ? e[8] - e[5] : e[4] - e[1]) * (i / 2 ? e[8] - e[5] : e[4] - e[1]));
+    return f;
+}
+
+/* No two peaks are neighbours, and each octave has a quarter of the cells of the one before. */
+static size_t most_found(const sm_value *args, sm_shape shape) {
+    return (size_t)shape.width * shape.height / 3 * ((args[LAYERS].integer + 1) / 2) + 1;
+}
+
+static size_t integral_size(sm_shape shape) {
+    return sizeof(uint32_t) * (shape.width + 1) * (shape.height + 1);
+}
+
+static sm_feature_limits limits(const sm_args *given, sm_shape shape, bool masked) {
+    const sm_value *args = given->values;
+    const size_t found = most_found(args, shape),
+                 layer = sizeof(float) * shape.width * shape.height;
+    sm_feature_limits most = {(int)SM_MIN(found, (size_t)args[MAX_KEYPOINTS].integer),
+                              .length = 64 << args[EXTENDED].integer};
+    /* Sorting takes a second copy of the keypoints, once the responses are gone. */
+    most.scratch =
+        SM_MIB +
+        (1 + masked) * (sm_image_size(sm_grey_shape(shape, SM_GREY_8)) + integral_size(shape)) +
+        found * sizeof(sm_keypoint) + (args[LAYERS].integer + 2) * layer +
+        most.count * (sizeof(sm_keypoint) + most.length * sizeof(float));
+    most.work = (double)layer * (args[LAYERS].integer + 2) * 2 + (double)most.count * KEYPOINT_WORK;
+    return most;
+}
+
+static sm_integral integral_of(sm_lane *lane, const sm_surf_steps *steps, const sm_image *grey) {
+    const sm_integral in = {sm_lane_alloc(lane, integral_size(grey->shape)), grey->shape.width,
+                            grey->shape.height};
+    if (in.sums)
+        steps->integrate(lane, &in, grey);
+    return in;
+}
+
+/* Returns how many keypoints it has put in `found`, in their order. */
+static int find(sm_lane *lane, const sm_surf_steps *steps, const sm_value *args,
+                sm_integral picture, const sm_image *mask, sm_keypoint *found) {
+    const uint64_t mark = sm_lane_mark(lane);
+    sm_octave o = {picture, .layers = args[LAYERS].integer,
+                   .threshold = (float)args[THRESHOLD].numbers[0]};
+    sm_image allowed;
+    if (mask && sm_make_grey(lane, &allowed, mask, SM_GREY_MASK))
+        o.mask = integral_of(lane, steps, &allowed);
+    o.responses =
+        sm_lane_alloc(lane, sizeof(float) * picture.width * picture.height * (o.layers + 2));
+    int *count = sm_lane_alloc(lane, sizeof *count);
+    sm_lane_fill(lane, count, 0, sizeof *count);
+    const int side = SM_MIN(picture.width, picture.height);
+    for (;
+         o.octave < args[OCTAVES].integer && filter_size(o.octave, 2) < side && sm_lane_go_on(lane);
+         o.octave++) {
+        o.columns = picture.width >> o.octave;
+        o.rows = picture.height >> o.octave;
+        for (int layer = 0; layer < o.layers + 2; layer++)
+            o.filters[layer] = filter_of(filter_size(o.octave, layer));
+        steps->search(lane, &o, found, count);
+    }
+    const int total = sm_lane_read_count(lane, count);
+    sm_lane_release(lane, mark);
+    if (total > 1)
+        steps->sort(lane, found, total);
+    return total;
+}
+
+static sm_describing describing_of(const sm_value *args, sm_integral picture) {
+    sm_describing d = {picture, .upright = args[UPRIGHT].integer,
+                       .length = 64 << args[EXTENDED].integer};
+    for (int i = -6, index = 0; i <= 6; i++) {
+        for (int j = -6; j <= 6; j++) {
+            if (i * i + j * j > 36)
+                continue;
+            d.offsets[index][0] = (int8_t)i;
+            d.offsets[index][1] = (int8_t)j;
+            d.weights[index++] = (float)exp(-(i * i + j * j) / (2 * 2.5 * 2.5));
+        }
+    }
+    /* OpenCV's two middle taps are 1, a little more than the Gaussian's. */
+    for (int i = 0; i < SM_COUNT(d.taps); i++)
+        d.taps[i] = i == 9 || i == 10 ? 1 : (float)exp(-(i - 9.5) * (i - 9.5) / (2 * 3.3 * 3.3));
+    return d;
+}
+
+static sm_features detect(sm_lane *lane, const sm_args *args, const sm_image *picture,
+                          const sm_image *mask, bool describe) {
+    static const sm_surf_steps *(*const steps_of[])(void) = {sm_surf_cpu_steps,
+                                                             SM_IF_CUDA(sm_surf_cuda_steps)};
+    const sm_surf_steps *steps = steps_of[lane->backend->id]();
+    const sm_feature_limits most = limits(args, picture->shape, mask);
+    sm_features f = {.length = most.length, .oriented = !args->values[UPRIGHT].integer};
+    f.keypoints = sm_lane_alloc(lane, most.count * sizeof *f.keypoints);
+    f.descriptors = describe ? sm_lane_alloc(lane, sizeof(float) * most.count * f.length) : NULL;
+
+    const uint64_t mark = sm_lane_mark(lane);
+    sm_keypoint *found =
+        sm_lane_alloc(lane, most_found(args->values, picture->shape) * sizeof *found);
+    sm_image grey;
+    if (!sm_make_grey(lane, &grey, picture, SM_GREY_8))
+        return f;
+    sm_describing d = describing_of(args->values, integral_of(lane, steps, &grey));
+    f.found = find(lane, steps, args->values, d.picture, mask, found);
+    f.count = SM_MIN(f.found, most.count);
+    sm_lane_copy(lane, f.keypoints, found, f.count * sizeof *found);
+    uint32_t *quads = describe ? sm_lane_alloc(lane, integral_size(grey.shape)) : NULL;
+    if (quads)
+        steps->pack(lane, quads, &grey);
+    d.quads = quads;
+    if (sm_lane_ok(lane))
+        steps->describe(lane, &d, &f);
+    sm_lane_go_on(lane);
+    sm_lane_release(lane, mark);
+    return f;
+}
+
+static const struct sm_detector surf = {limits, detect};
+
+static const sm_param surf_params[] = {SURF_PARAMS, SM_KEYPOINT_PARAMS, {0}};
+static const sm_param match_params[] = {SURF_PARAMS, SM_MATCH_PARAMS, {0}};
+static const sm_param align_params[] = {SURF_PARAMS, SM_ALIGN_PARAMS, {0}};
+
+static const char *const surf_examples[] = {
+    "max_keypoints=40", "max_keypoints=40&hessian_threshold=0&extended&upright&descriptors=base64",
+    NULL};
+static const char *const match_examples[] = {"max_keypoints=150&hessian_threshold=1", NULL};
+static const char *const align_examples[] = {
+    "max_keypoints=40&hessian_threshold=1&fill=other&extended", NULL};
+
+#define MASK                                                                                       \
+    { "Keypoints of image are sought only where it is not zero.", false }
+
+const sm_op sm_op_surf = {
+    .name = "surf",
+    .summary = "Finds SURF keypoints and their descriptors.",
+    .inputs = {[SM_IMAGE] = {"Any picture; colour is made grey.", true}, [SM_MASK] = MASK},
+    .params = surf_params,
+    .result = sm_keypoint_result,
+    .examples = surf_examples,
+    .detector = &surf,
+    .measures = true,
+    .draws_on_demand = true,
+    .plan = sm_plan_keypoints,
+    .run = {sm_run_keypoints, sm_run_keypoints},
+    .report = sm_report_keypoints,
+    .list = sm_list_keypoints,
+};
+
+const sm_op sm_op_match = {
+    .name = "match",
+    .summary = "Matches two pictures' keypoints, and finds the homography between them.",
+    .inputs = {[SM_IMAGE] = {"Any picture.", true},
+               [SM_OTHER] = {"The picture to find it in.", true},
+               [SM_MASK] = MASK},
+    .params = match_params,
+    .result = sm_match_result,
+    .examples = match_examples,
+    .detector = &surf,
+    .measures = true,
+    .draws_on_demand = true,
+    .plan = sm_plan_match,
+    .run = {sm_run_match, sm_run_match},
+    .report = sm_report_match,
+    .list = sm_list_matches,
+};
+
+const sm_op sm_op_align = {
+    .name = "align",
+    .summary = "Warps a picture into the frame of another view of the same thing.",
+    .inputs = {[SM_IMAGE] = {"The picture to warp.", true},
+               [SM_OTHER] = {"The picture to lay it on.", true},
+               [SM_MASK] = MASK},
+    .params = align_params,
+    .result = sm_match_result,
+    .examples = align_examples,
+    .detector = &surf,
+    .draws_on_demand = true,
+    .plan = sm_plan_align,
+    .run = {sm_run_align, sm_run_align},
+    .report = sm_report_match,
+    .list = sm_list_matches,
+};

@@ -1,0 +1,181 @@
+#include "kernels/ops/lbp/patterns.h"
+#include "kernels/primitives/collective.cuh"
+#include "kernels/runtime/cuda/vector.cuh"
+
+namespace {
+
+using Words = Vector<uint32_t>;
+constexpr uint32_t TOPS = 0x80808080;
+
+// A thread takes 16 columns in STRIP rows that are a radius apart, so each row that it loads serves
+// three of its outputs.
+constexpr int THREADS = 128, STRIP = 8;
+
+struct Row {
+    Words left, centre, right;
+};
+
+// Sixteen bytes from any column on. What lies outside the row only ever reaches the border.
+__device__ Words load_from(const uint8_t *row, int x, int last) {
+    const Words low = Words::load(row + SM_CLAMP(x & -VECTOR, 0, last));
+    const Words high = Words::load(row + SM_CLAMP((x & -VECTOR) + VECTOR, 0, last));
+    uint32_t words[8];
+#pragma unroll
+    for (int i = 0; i < 8; i++)
+        words[i] = i < 4 ? low.samples[i % 4] : high.samples[i % 4];
+#pragma unroll
+    for (int i = 0; i < 6; i++)
+        words[i] = x & 8 ? words[i + 2] : words[i];
+#pragma unroll
+    for (int i = 0; i < 5; i++)
+        words[i] = x & 4 ? words[i + 1] : words[i];
+    Words shifted;
+#pragma unroll
+    for (int i = 0; i < 4; i++)
+        shifted.samples[i] = __funnelshift_r(words[i], words[i + 1], 8 * x);
+    return shifted;
+}
+
+__device__ Row load_row(const sm_image &grey, int x, int y, int radius) {
+    const uint8_t *row = sm_row(&grey, SM_CLAMP(y, 0, grey.shape.height - 1));
+    const int last = (grey.shape.width - 1) & -VECTOR;
+    return {load_from(row, x - radius, last), Words::load(row + x),
+            load_from(row, x + radius, last)};
+}
+
+// Four codes. Each comparison leaves its answer in the top bit of each byte.
+__device__ uint32_t codes_of(const Row &above, const Row &level, const Row &below, int i) {
+    const uint32_t centre = level.centre.samples[i];
+    const uint32_t neighbours[] = {above.left.samples[i],  above.centre.samples[i],
+                                   above.right.samples[i], level.right.samples[i],
+                                   below.right.samples[i], below.centre.samples[i],
+                                   below.left.samples[i],  level.left.samples[i]};
+    uint32_t codes = 0;
+#pragma unroll
+    for (int k = 0; k < 8; k++) {
+        const uint32_t n = neighbours[k], by_low_bits = (n | TOPS) - (centre & ~TOPS);
+        codes |= ((n & ~centre) | (~(n ^ centre) & by_low_bits)) >> k & TOPS >> k;
+    }
+    return codes;
+}
+
+__device__ uint32_t look_up(const uint8_t *table, uint32_t codes) {
+    return table[codes & 0xff] | table[codes >> 8 & 0xff] << 8 | table[codes >> 16 & 0xff] << 16 |
+           uint32_t(table[codes >> 24]) << 24;
+}
+
+template <bool Identity>
+__global__ void __launch_bounds__(THREADS)
+    code_bytes(sm_image to, sm_image grey, const __grid_constant__ sm_patterns p, int across) {
+    alignas(4) __shared__ uint8_t table[256];
+    for (int i = threadIdx.x; !Identity && i < 256; i += THREADS)
+        table[i] = p.table[i];
+    if (!Identity)
+        __syncthreads();
+    const int r = p.radius, width = to.shape.width, height = to.shape.height,
+              strip = blockIdx.x / across;
+    const int x = (blockIdx.x % across * THREADS + threadIdx.x) * VECTOR,
+              top = strip / r * r * STRIP + strip % r;
+    if (x >= width)
+        return;
+    Words inner = {{~0u, ~0u, ~0u, ~0u}};
+    if (x < r || x + VECTOR > width - r)
+#pragma unroll
+        for (int i = 0; i < VECTOR; i++)
+            inner.samples[i / 4] &= sm_is_inner(x + i, width, r) ? ~0u : ~(0xffu << 8 * (i % 4));
+    Row above = load_row(grey, x, top - r, r), level = load_row(grey, x, top, r);
+#pragma unroll
+    for (int step = 0; step < STRIP; step++) {
+        const int y = top + step * r;
+        const Row below = load_row(grey, x, y + r, r);
+        Words codes;
+#pragma unroll
+        for (int i = 0; i < 4; i++) {
+            const uint32_t own = codes_of(above, level, below, i),
+                           kept = sm_is_inner(y, height, r) ? inner.samples[i] : 0;
+            codes.samples[i] =
+                ((Identity ? own : look_up(table, own)) & kept) | (p.border * 0x01010101u & ~kept);
+        }
+        if (y < height)
+            codes.store(sm_row(&to, y) + x);
+        above = level;
+        level = below;
+    }
+}
+
+__global__ void code_floats(sm_image to, sm_image grey, const __grid_constant__ sm_patterns p) {
+    if (const Pixel at = own_pixel(to.shape))
+        sm_row(&to, at.y)[at.x] = sm_pattern_of_floats(&grey, &p, at.x, at.y);
+}
+
+void code(sm_lane *lane, const sm_image *to, const sm_image *grey, const sm_patterns *p) {
+    if (grey->shape.dtype == SM_F32)
+        return launch(lane, code_floats, pixel_grid(to->shape), *to, *grey, *p);
+    const int across = SM_CEIL_DIV(to->shape.width, THREADS * VECTOR), height = to->shape.height;
+    const size_t strips =
+        size_t(SM_CEIL_DIV(height, STRIP * p->radius)) * SM_MIN(p->radius, height);
+    launch(lane, p->identity ? code_bytes<true> : code_bytes<false>, {across * strips, THREADS},
+           *to, *grey, *p, across);
+}
+
+// A block counts a band of one cell's rows in shared memory, 16 codes to a load. Lanes have eight
+// copies between them, which lie in different banks.
+constexpr int COUNT_THREADS = 256, COPIES = 8, BAND_SIZE = 64 << 10;
+
+__global__ void __launch_bounds__(COUNT_THREADS)
+    count_codes(uint64_t *counts, sm_image codes, const __grid_constant__ sm_patterns p, int bands,
+                int band_rows) {
+    __shared__ uint32_t own[256 * COPIES];
+    for (int i = threadIdx.x; i < 256 * COPIES; i += COUNT_THREADS)
+        own[i] = 0;
+    __syncthreads();
+    const int cell = blockIdx.x / bands, column = cell % p.columns, row = cell / p.columns;
+    const int left = sm_cell_edge(column, p.columns, codes.shape.width, p.radius);
+    const int right = sm_cell_edge(column + 1, p.columns, codes.shape.width, p.radius);
+    const int top =
+        sm_cell_edge(row, p.rows, codes.shape.height, p.radius) + blockIdx.x % bands * band_rows;
+    const int rows =
+        min(band_rows, sm_cell_edge(row + 1, p.rows, codes.shape.height, p.radius) - top);
+    const int loads = left < right ? SM_CEIL_DIV(right, VECTOR) - left / VECTOR : 0;
+    uint32_t *copy = own + threadIdx.x % COPIES;
+    for (int i = threadIdx.x; i < rows * loads; i += COUNT_THREADS) {
+        const int x = (left / VECTOR + i % loads) * VECTOR;
+        const Words some = Words::load(sm_row(&codes, top + i / loads) + x);
+        const auto add = [&](int k) {
+            atomicAdd(copy + (some.samples[k / 4] >> 8 * (k % 4) & 0xff) * COPIES, 1u);
+        };
+        if (x >= left && x + VECTOR <= right) {
+#pragma unroll
+            for (int k = 0; k < VECTOR; k++)
+                add(k);
+            continue;
+        }
+#pragma unroll
+        for (int k = 0; k < VECTOR; k++)
+            if (x + k >= left && x + k < right)
+                add(k);
+    }
+    __syncthreads();
+    uint32_t sum = 0;
+    for (int i = 0; i < COPIES; i++)
+        sum += own[threadIdx.x * COPIES + i];
+    if (sum > 0)
+        atomicAdd(reinterpret_cast<unsigned long long *>(counts) + size_t(cell) * p.bins +
+                      threadIdx.x,
+                  sum);
+}
+
+void count(sm_lane *lane, uint64_t *counts, const sm_image *codes, const sm_patterns *p) {
+    const size_t cells = size_t(p->columns) * p->rows;
+    const int band_rows = SM_CEIL_DIV(BAND_SIZE, SM_CEIL_DIV(codes->shape.width, p->columns));
+    const int bands = SM_CEIL_DIV(SM_CEIL_DIV(codes->shape.height, p->rows), band_rows);
+    sm_lane_fill(lane, counts, 0, cells * p->bins * sizeof *counts);
+    launch(lane, count_codes, {cells * bands, COUNT_THREADS}, counts, *codes, *p, bands, band_rows);
+}
+
+} // namespace
+
+const sm_pattern_steps *sm_patterns_cuda(void) {
+    static const sm_pattern_steps steps = {code, count};
+    return &steps;
+}

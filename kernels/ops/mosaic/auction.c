@@ -1,0 +1,76 @@
+/* Runs the auction of auction.h with ever smaller steps, each from the prices of the one before. */
+#include "kernels/ops/mosaic/auction.h"
+
+#include "kernels/ops/mosaic/parts.h"
+
+/* It goes on until the total is provably the least. Only after this many rounds will it settle for
+ * one that is provably within 1 / TOLERANCE of that. */
+enum { PATIENCE = 8000, TOLERANCE = 2000, STEP_RATIO = 4 };
+
+size_t sm_auction_memory(const sm_mosaic_plan *p) {
+    const size_t cells = sm_cell_count(p), tiles = p->tile_count;
+    return cells * tiles * sizeof(uint32_t) + (tiles * p->uses + cells) * sizeof(sm_bid) +
+           16 * (cells + tiles);
+}
+
+static bool set_up(sm_auction *a, const sm_mosaic *m) {
+    sm_lane *lane = m->lane;
+    const size_t cells = a->cells, tiles = a->tiles;
+    uint32_t *matrix = sm_lane_alloc(lane, cells * tiles * sizeof *matrix);
+    a->matrix = matrix;
+    a->choices = sm_lane_alloc(lane, cells * sizeof *a->choices);
+    a->prices = sm_lane_alloc(lane, tiles * sizeof *a->prices);
+    a->held = sm_lane_alloc(lane, tiles * sizeof *a->held);
+    a->places = sm_lane_alloc(lane, tiles * a->uses * sizeof *a->places);
+    a->bidders = sm_lane_alloc(lane, cells * sizeof *a->bidders);
+    a->bids = sm_lane_alloc(lane, cells * sizeof *a->bids);
+    a->latest = sm_lane_alloc(lane, tiles * sizeof *a->latest);
+    a->before = sm_lane_alloc(lane, cells * sizeof *a->before);
+    a->standing = sm_lane_alloc(lane, sizeof *a->standing);
+    sm_lane_fill(lane, a->prices, 0, tiles * sizeof *a->prices);
+    sm_lane_fill(lane, a->latest, 0xff, tiles * sizeof *a->latest);
+    sm_lane_fill(lane, a->standing, 0, sizeof *a->standing);
+    if (sm_lane_ok(lane))
+        m->steps->tabulate(lane, matrix, NULL, a->cells, &m->matching);
+    return sm_lane_go_on(lane);
+}
+
+static bool place_all(const sm_auction *a, const sm_mosaic *m, bool everyone,
+                      sm_standing *standing) {
+    m->steps->reopen(m->lane, a, everyone);
+    do {
+        m->steps->bid(m->lane, a);
+        sm_lane_copy(m->lane, standing, a->standing, sizeof *standing);
+    } while (sm_lane_wait(m->lane) && sm_lane_go_on(m->lane) && standing->bidders > 0);
+    return sm_lane_ok(m->lane);
+}
+
+/* A place that the last step's prices left free may be too dear. Raising the floor under all the
+ * others is the same as lowering its price. */
+static bool run_step(sm_auction *a, const sm_mosaic *m, sm_standing *standing) {
+    bool ok = place_all(a, m, true, standing);
+    for (int64_t rise = a->step; ok && standing->overpriced; rise *= 2) {
+        a->floor += rise;
+        ok = place_all(a, m, false, standing);
+    }
+    return ok;
+}
+
+static bool is_good_enough(const sm_auction *a, const sm_standing *standing) {
+    const double excess = 2.0 * a->cells * (double)a->step / SM_COST_UNIT;
+    return excess < 1 || standing->total == 0 ||
+           (standing->rounds > PATIENCE && excess * (TOLERANCE + 1) <= (double)standing->total);
+}
+
+void sm_assign_optimally(const sm_mosaic *m) {
+    const sm_mosaic_plan *p = m->plan;
+    const int64_t typical_cost =
+        p->grid.cuts * p->grid.cuts * (p->metric == SM_EUCLIDEAN ? 16 : 2048);
+    sm_auction a = {sm_cell_count(p), p->tile_count, p->uses, .step = typical_cost * SM_COST_UNIT};
+    sm_standing standing = {0};
+    if (!set_up(&a, m))
+        return;
+    while (run_step(&a, m, &standing) && !is_good_enough(&a, &standing))
+        a.step /= STEP_RATIO;
+    sm_lane_copy(m->lane, m->choices, a.choices, a.cells * sizeof *a.choices);
+}

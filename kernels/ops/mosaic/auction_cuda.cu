@@ -1,0 +1,110 @@
+// The auction's rounds. While there are many bidders, a round is two launches: one that bids, and
+// one block that settles. Most rounds have only a few, and then that block goes on by itself.
+#include "kernels/ops/mosaic/auction.h"
+#include "kernels/ops/mosaic/steps.cuh"
+
+namespace {
+
+constexpr int BID_THREADS = 256, SETTLE_THREADS = 512;
+constexpr int LAUNCHED_ROUNDS = 8, LONE_ROUNDS = 1024; // between two looks from the host
+constexpr int LONE_ENTRIES = 32768;                    // of the matrix, in a round
+
+__device__ sm_offer merge_lanes(sm_offer offer, int lanes) {
+    for (int step = lanes / 2; step > 0; step /= 2)
+        offer = sm_merge_offers(offer, {__shfl_xor_sync(ALL_LANES, offer.best, step),
+                                        __shfl_xor_sync(ALL_LANES, offer.second, step),
+                                        __shfl_xor_sync(ALL_LANES, offer.tile, step)});
+    return offer;
+}
+
+// The block bids for the bidders from `first` on, each with `team` warps: a power of two.
+__device__ void bid_in_teams(const sm_auction &a, int first, int count, int team) {
+    __shared__ sm_offer offers[WARP];
+    const int warp = threadIdx.x / WARP, own = first + warp / team;
+    if (own < count) {
+        const sm_offer offer = merge_lanes(
+            sm_best_offer(&a, a.bidders[own], threadIdx.x % (team * WARP), team * WARP), WARP);
+        if (lane_index() == 0)
+            offers[warp] = offer;
+    }
+    __syncthreads();
+    const int bidder = first + lane_index() / team;
+    const bool real = lane_index() < int(blockDim.x / WARP) && bidder < count;
+    if (warp == 0) {
+        const sm_offer offer = merge_lanes(real ? offers[lane_index()] : sm_no_offer(), team);
+        if (real && lane_index() % team == 0) {
+            a.bids[bidder] = sm_bid_for(&a, a.bidders[bidder], offer);
+            a.before[bidder] = atomicExch(a.latest + offer.tile, bidder);
+        }
+    }
+    __syncthreads();
+}
+
+__global__ void __launch_bounds__(BID_THREADS) bid(sm_auction a) {
+    const int count = a.standing->bidders;
+    for (int first = blockIdx.x; first < count; first += gridDim.x)
+        bid_in_teams(a, first, count, BID_THREADS / WARP);
+}
+
+// The first to have bid for a tile settles all of its bids. Returns how many bidders are left.
+__device__ int settle_round(const sm_auction &a, int count) {
+    __shared__ int losers;
+    if (threadIdx.x == 0)
+        losers = 0;
+    __syncthreads();
+    for (int i = threadIdx.x; i < count; i += SETTLE_THREADS) {
+        if (a.before[i] >= 0)
+            continue;
+        for (int at = atomicExch(a.latest + a.bids[i].tile, -1); at >= 0; at = a.before[at])
+            if (const int loser = sm_settle_bid(&a, a.bids[at]); loser >= 0)
+                a.bidders[atomicAdd(&losers, 1)] = loser;
+    }
+    __syncthreads();
+    return losers;
+}
+
+// `audit` asks for the standing's total, once all have a place.
+__global__ void __launch_bounds__(SETTLE_THREADS, 1) settle(sm_auction a, bool audit) {
+    constexpr int WARPS = SETTLE_THREADS / WARP;
+    const int few = SM_CLAMP(LONE_ENTRIES / a.tiles, 1, WARPS);
+    sm_standing s = {a.standing->bidders, 0, a.standing->rounds, 0};
+    for (int round = 0; s.bidders > 0; round++) {
+        s.bidders = settle_round(a, s.bidders);
+        s.rounds++;
+        if (s.bidders == 0 || s.bidders > few || round == LONE_ROUNDS)
+            break;
+        bid_in_teams(a, 0, s.bidders, WARPS >> (32 - __clz(s.bidders - 1)));
+    }
+    for (int tile = threadIdx.x; audit && s.bidders == 0 && tile < a.tiles; tile += SETTLE_THREADS)
+        sm_audit_tile(&a, tile, &s);
+    s.overpriced = __syncthreads_or(s.overpriced);
+    s.total = block_prefix(s.total).total;
+    if (threadIdx.x == 0)
+        *a.standing = s;
+}
+
+__global__ void reopen(sm_auction a, bool everyone) {
+    const int i = int(thread_index());
+    if (everyone && i == 0)
+        a.standing->bidders = a.cells;
+    if (everyone && i < a.cells)
+        a.bidders[i] = i;
+    if (everyone && i < a.tiles)
+        a.held[i] = 0;
+    for (int cell; i < a.tiles && (cell = sm_evict(&a, i)) >= 0;)
+        a.bidders[atomicAdd(&a.standing->bidders, 1)] = cell;
+}
+
+} // namespace
+
+void reopen_auction(sm_lane *lane, const sm_auction *a, bool everyone) {
+    launch(lane, reopen, grid_for(SM_MAX(a->cells, a->tiles)), *a, everyone);
+}
+
+void run_auction(sm_lane *lane, const sm_auction *a) {
+    const size_t blocks = SM_MIN(a->cells, 8 * lane->device->processors);
+    for (int round = 1; round <= LAUNCHED_ROUNDS; round++) {
+        launch(lane, bid, {blocks, BID_THREADS}, *a);
+        launch(lane, settle, {1, SETTLE_THREADS}, *a, round == LAUNCHED_ROUNDS);
+    }
+}

@@ -1,0 +1,54 @@
+#include "kernels/ops/mosaic/lattice.h"
+
+#include <string.h>
+
+enum { MOST_WORK = 1 << 26 }; /* in cells */
+
+static bool keeps_distance(const sm_mosaic_plan *p, sm_lattice l) {
+    const int reach = SM_MIN(p->distance, p->grid.columns - 1);
+    for (int64_t bands = 1; bands * l.down <= SM_MIN(p->distance, p->grid.rows - 1); bands++) {
+        const int shift = (int)(bands * l.skew % l.across);
+        if (SM_MIN(shift, l.across - shift) <= reach)
+            return false;
+    }
+    return l.across > reach;
+}
+
+static int tiles_needed(const sm_mosaic_plan *p, sm_lattice l, int *needs) {
+    int total = 0;
+    memset(needs, 0, sizeof *needs * l.across * l.down);
+    for (int cell = 0; cell < sm_cell_count(p); cell++)
+        needs[sm_class_of(l, p->grid.columns, cell)]++;
+    for (int i = 0; i < l.across * l.down; i++) {
+        needs[i] = SM_CEIL_DIV(needs[i], p->uses);
+        total += needs[i];
+    }
+    return total;
+}
+
+/* The smallest leaves the most choice of tiles. Others may waste fewer of their uses. */
+int sm_find_lattice(const sm_mosaic_plan *p, const sm_watch *watch, sm_lattice *lattice,
+                    int *needs) {
+    *lattice = (sm_lattice){SM_MIN(p->distance + 1, p->grid.columns),
+                            SM_MIN(p->distance + 1, p->grid.rows), 0};
+    const int smallest = lattice->across * lattice->down;
+    int fewest = tiles_needed(p, *lattice, needs), work = 0;
+    for (int classes = p->tile_count;
+         classes >= smallest && work < MOST_WORK && !sm_watch_is_over(watch); classes--) {
+        for (int down = SM_MIN(classes, p->grid.rows); down > 0; down--, work++) {
+            for (int skew = 0; classes % down == 0 && skew < classes / down; skew++, work++) {
+                if (fewest <= p->tile_count || work >= MOST_WORK)
+                    return fewest;
+                if (!keeps_distance(p, (sm_lattice){classes / down, down, skew}))
+                    continue;
+                if (sm_watch_is_over(watch))
+                    return fewest;
+                *lattice = (sm_lattice){classes / down, down, skew};
+                const int needed = tiles_needed(p, *lattice, needs);
+                fewest = SM_MIN(fewest, needed);
+                work += sm_cell_count(p) + classes;
+            }
+        }
+    }
+    return fewest;
+}

@@ -1,0 +1,113 @@
+// The mosaic's steps on the GPU: here those between pixels and features, and back.
+#include "kernels/ops/mosaic/steps.cuh"
+
+namespace {
+
+constexpr int THREADS = 256;
+
+// A thread, a warp or a block takes a patch.
+template <int Team>
+__global__ void __launch_bounds__(SM_MAX(Team, THREADS))
+    average_patches(uint8_t *patches, sm_image picture, sm_grid grid, int count) {
+    const int patch = int(thread_index() / Team), member = threadIdx.x % Team;
+    if (patch >= count)
+        return;
+    const sm_area area = sm_patch_area(grid, picture.shape, patch);
+    constexpr int ACROSS = Team == 1 ? 1 : Team == WARP ? 8 : WARP;
+    sm_colour_sum sum = {};
+    for (int y = area.y.first + member / ACROSS; y < area.y.end; y += Team / ACROSS)
+        for (int x = area.x.first + member % ACROSS; x < area.x.end; x += ACROSS)
+            sm_add_pixel(&sum, sm_row(&picture, y), picture.shape, x, 1);
+    for (uint64_t &part : sum.rgb)
+        part = Team == 1 ? part : Team == WARP ? warp_sum(part) : block_prefix(part).total;
+    if (member == 0)
+        sm_put_mean(patches + 3 * size_t(patch), sum, sm_area_size(area));
+}
+
+void average(sm_lane *lane, uint8_t *patches, const sm_image *picture, sm_grid grid) {
+    const int count = grid.columns * grid.rows * grid.cuts * grid.cuts;
+    const size_t area = size_t(picture->shape.width) * picture->shape.height / count;
+    with_constant<1, WARP, 1024>(area < 128     ? 1
+                                 : area < 16384 ? WARP
+                                                : 1024,
+                                 [&](auto team) {
+                                     constexpr int Team = decltype(team)::value;
+                                     launch(lane, average_patches<Team>,
+                                            grid_for(size_t(count) * Team, SM_MAX(Team, THREADS)),
+                                            patches, *picture, grid, count);
+                                 });
+}
+
+__global__ void make_features(uint8_t *features, uint32_t *norms, const uint8_t *patches, int count,
+                              int ways, sm_matching m, const __grid_constant__ sm_linear given) {
+    __shared__ sm_linear linear;
+    for (int i = threadIdx.x; i < SM_COUNT(linear.levels); i += blockDim.x)
+        linear.levels[i] = given.levels[i];
+    __syncthreads();
+    const size_t i = thread_index();
+    if (i >= size_t(count) * ways)
+        return;
+    const uint32_t norm = sm_make_feature(features + i * sm_feature_size(m.metric, m.cuts),
+                                          patches + i / ways * 3 * m.cuts * m.cuts, m.metric,
+                                          m.cuts, i % ways, &linear);
+    if (norms)
+        norms[i] = norm;
+}
+
+void describe(sm_lane *lane, uint8_t *features, uint32_t *norms, const uint8_t *patches, int count,
+              int ways, const sm_matching *m) {
+    launch(lane, make_features, grid_for(size_t(count) * ways, 64), features, norms, patches, count,
+           ways, *m, *sm_linear_light());
+}
+
+__global__ void scale_tiles(uint8_t *atlas, int size, const sm_source *sources, int count,
+                            const uint8_t *pixels) {
+    const size_t i = thread_index(), tile = i / (size * size);
+    if (tile >= size_t(count))
+        return;
+    const int at = int(i - tile * size * size);
+    const sm_image square = sm_tile_image(pixels + sources[tile].offset, sources[tile].side);
+    sm_scaled_pixel(atlas + 3 * i, &square, size, at % size, at / size);
+}
+
+void scale(sm_lane *lane, uint8_t *atlas, int size, const sm_source *sources, int count,
+           const uint8_t *pixels) {
+    launch(lane, scale_tiles, grid_for(size_t(count) * size * size), atlas, size, sources, count,
+           pixels);
+}
+
+// A thread makes four pixels, which are three words.
+__global__ void compose_cells(sm_image to, const sm_placement *cells, const uint8_t *atlas,
+                              int size, int blocks_across) {
+    const int y = blockIdx.x / blocks_across,
+              left = 4 * (blockIdx.x % blocks_across * THREADS + threadIdx.x);
+    cells += y / size * (to.shape.width / size);
+    uint8_t bytes[12];
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        const int x = min(left + i, to.shape.width - 1);
+        sm_laid_pixel(bytes + 3 * i, cells[x / size], atlas, size, x % size, y % size);
+    }
+    uint32_t words[3];
+    memcpy(words, bytes, sizeof words);
+#pragma unroll
+    for (int i = 0; i < 3; i++)
+        if (left + i < to.shape.width)
+            reinterpret_cast<uint32_t *>(sm_row(&to, y) + 3 * left)[i] = words[i];
+}
+
+void compose(sm_lane *lane, const sm_image *to, const sm_placement *cells, const uint8_t *atlas,
+             int size) {
+    const int across = SM_CEIL_DIV(to->shape.width, 4 * THREADS);
+    launch(lane, compose_cells, {size_t(across) * to->shape.height, THREADS}, *to, cells, atlas,
+           size, across);
+}
+
+} // namespace
+
+const sm_mosaic_steps *sm_mosaic_cuda_steps(void) {
+    static const sm_mosaic_steps steps = {average,        describe,        find_nearest,
+                                          tabulate_costs, make_shortlists, reopen_auction,
+                                          run_auction,    scale,           compose};
+    return &steps;
+}

@@ -1,0 +1,60 @@
+/* Tiles, as a mosaic sees them. Where they are kept is the caller's business. */
+#pragma once
+
+#include "kernels/base/watch.h"
+#include "kernels/runtime/image.h"
+
+SM_BEGIN_C
+
+enum {
+    SM_MAX_CUTS = 8,
+    SM_MAX_TILE_SIZE = 1024,
+    SM_TILE_PATCHES = 204, /* 1 + 4 + ... + 64 */
+    SM_TILE_NAME = 512,    /* bytes, with the zero */
+};
+
+typedef struct {
+    int64_t id;
+    const char *name; /* UTF-8 */
+    int side;
+    const uint8_t *patches; /* RGB means, row by row, for 1 cut, then for 2, and so on */
+    const uint8_t *pixels;  /* RGB, without padding */
+} sm_tile;
+
+/* A set of tiles that doesn't change. One thread uses it at a time. */
+typedef struct sm_tiles sm_tiles;
+struct sm_tiles {
+    int count;
+    uint64_t library, version; /* the same two mean the same tiles, unless `library` is 0 */
+
+    /* Visits exactly `count` tiles or fails: in the order of their ids, and without pixels. It
+     * stops if a visit sets the error. */
+    bool (*each)(sm_tiles *tiles, void (*visit)(void *context, const sm_tile *tile), void *context,
+                 sm_error *error);
+
+    /* What the tile points to lasts until the next call. */
+    bool (*read)(sm_tiles *tiles, int64_t id, sm_tile *tile, sm_error *error);
+
+    void (*close)(sm_tiles *tiles);
+};
+
+/* Where those for this many cuts begin in a tile's `patches`. */
+static inline int sm_patches_offset(int cuts) {
+    return (cuts - 1) * cuts * (2 * cuts - 1) / 2;
+}
+
+/* Its rows are not aligned, as an operation's must be. */
+SM_SHARED sm_image sm_tile_image(const uint8_t *pixels, int side) {
+    const sm_image image = {{side, side, 3, SM_U8, false}, 3 * (size_t)side, (uint8_t *)pixels};
+    return image;
+}
+
+/* Crops a u8 or u16 picture to its central square, and scales that to `side`. It leaves rows
+ * unwritten once the watch is over. */
+void sm_tile_pixels(uint8_t *pixels, int side, const sm_image *picture, const sm_watch *watch);
+void sm_tile_patches(uint8_t patches[3 * SM_TILE_PATCHES], const uint8_t *pixels, int side);
+
+/* Small tiles of noise, some of them alike, for warming up and for tests. NULL without memory. */
+sm_tiles *sm_noise_tiles(int count);
+
+SM_END_C

@@ -1,0 +1,150 @@
+/* Black and white from grey, as OpenCV's threshold and adaptiveThreshold make it. */
+#include "kernels/ops/threshold/threshold.h"
+
+#include <jansson.h>
+
+#include "kernels/ops/threshold/levels.h"
+#include "kernels/primitives/remap.h"
+
+enum { METHOD, VALUE, SIZE, OFFSET };
+enum { FIXED, OTSU, ADAPTIVE };
+enum { LARGEST_DEEP_WINDOW = 255 }; /* so that a sum of u16 fits 32 bits */
+
+static const char *const methods[] = {"fixed", "otsu", "adaptive", NULL};
+
+static const sm_param params[] = {
+    [METHOD] = {"method", SM_PARAM_CHOICE,
+                .help = "Without it, fixed if value is given, and else otsu.", .choices = methods},
+    [VALUE] = {"value", SM_PARAM_NUMBER, .help = "For fixed: what is above this becomes 255."},
+    [SIZE] = {"size", SM_PARAM_INTEGER, "31",
+              "For adaptive: the odd side of the square whose mean a pixel is compared with.",
+              .min = 3, .max = 1023},
+    [OFFSET] = {"offset", SM_PARAM_NUMBER, "10", "For adaptive: taken off that mean.",
+                .min = -65535, .max = 65535},
+    {0},
+};
+
+static const sm_field result[] = {
+    {"value", "number", .help = "The threshold that was used; null for adaptive.",
+     .nullable = true},
+    {0},
+};
+
+static const char *const examples[] = {"", "value=99.5", "method=adaptive&size=7&offset=-3",
+                                       "method=adaptive&size=81", NULL};
+
+static int method_of(const sm_value *args) {
+    return args[METHOD].given ? args[METHOD].integer : args[VALUE].given ? FIXED : OTSU;
+}
+
+static size_t counts_size(sm_shape shape) {
+    return sizeof(uint64_t) * (shape.dtype == SM_U8 ? UINT8_MAX + 1 : UINT16_MAX + 1);
+}
+
+static size_t sums_size(sm_shape shape) {
+    return sizeof(uint32_t) * shape.width * shape.height;
+}
+
+static bool plan(sm_call *call, sm_error *error) {
+    const sm_value *args = call->args.values;
+    const sm_shape shape = call->inputs[SM_IMAGE].shape;
+    const int method = method_of(args), size = args[SIZE].integer;
+    if (args[VALUE].given != (method == FIXED))
+        return sm_fail(error, SM_BAD_PARAMETER,
+                       "`value` goes with method=fixed; give both or neither");
+    if (method != ADAPTIVE && (args[SIZE].given || args[OFFSET].given))
+        return sm_fail(error, SM_BAD_PARAMETER, "`size` and `offset` need method=adaptive");
+    if (size % 2 == 0)
+        return sm_fail(error, SM_BAD_PARAMETER, "`size` cannot be %d; it takes an odd number",
+                       size);
+    if (shape.dtype == SM_U16 && size > LARGEST_DEEP_WINDOW)
+        return sm_fail(error, SM_BAD_PARAMETER, "`size` cannot be %d; for u16 it takes up to %d",
+                       size, LARGEST_DEEP_WINDOW);
+    if (!(method == FIXED ? sm_check_greyable : sm_check_picture)(shape, sm_input_names[SM_IMAGE],
+                                                                  error))
+        return false;
+    call->output.shape = sm_grey_shape(shape, SM_GREY_8);
+    call->scratch = method == OTSU       ? counts_size(shape)
+                    : method == ADAPTIVE ? sums_size(shape) + sm_image_size(call->output.shape)
+                                         : 0;
+    call->work = sm_call_passes(call, 2) +
+                 (method == ADAPTIVE ? (double)sums_size(shape) * size / SM_SLIDE : 0);
+    return true;
+}
+
+/* The first level at which a split gives the most variance between its two sides. */
+static double best_split(const uint64_t *counts, int levels) {
+    double pixels = 0, sum = 0, below = 0, sum_below = 0, most = 0;
+    int best = 0;
+    for (int i = 0; i < levels; i++) {
+        pixels += (double)counts[i];
+        sum += (double)counts[i] * i;
+    }
+    for (int i = 0; i < levels; i++) {
+        below += (double)counts[i];
+        sum_below += (double)counts[i] * i;
+        if (below == 0 || below == pixels)
+            continue;
+        const double apart = sum_below / below - (sum - sum_below) / (pixels - below);
+        const double variance = below * (pixels - below) * apart * apart;
+        best = variance > most ? i : best;
+        most = SM_MAX(most, variance);
+    }
+    return best;
+}
+
+static double otsu(sm_lane *lane, const sm_level_steps *steps, const sm_image *picture) {
+    const size_t size = counts_size(picture->shape);
+    uint64_t *counts = sm_lane_alloc(lane, size), *copy = sm_lane_staging(lane, size);
+    sm_lane_fill(lane, counts, 0, size);
+    if (copy)
+        steps->count(lane, counts, picture);
+    sm_lane_copy(lane, copy, counts, size);
+    return sm_lane_wait(lane) && copy ? best_split(copy, (int)(size / sizeof *copy)) : 0;
+}
+
+/* The window reads each pixel several times, so bytes are made grey beforehand. */
+static void adapt(sm_call *call, sm_lane *lane, const sm_level_steps *steps) {
+    const sm_value *args = call->args.values;
+    const sm_image *from = &call->inputs[SM_IMAGE];
+    sm_adapting a = {call->output, *from, args[SIZE].integer / 2,
+                     (int)ceil(args[OFFSET].numbers[0]),
+                     sm_lane_alloc(lane, sums_size(from->shape))};
+    if (a.sums && (from->shape.dtype != SM_U8 || sm_make_grey(lane, &a.from, from, SM_GREY_8)))
+        steps->adapt(lane, &a);
+}
+
+static void run(sm_call *call, sm_lane *lane) {
+    static const sm_level_steps *(*const steps_of[])(void) = {sm_levels_cpu,
+                                                              SM_IF_CUDA(sm_levels_cuda)};
+    const sm_level_steps *steps = steps_of[lane->backend->id]();
+    const sm_value *args = call->args.values;
+    const sm_image *from = &call->inputs[SM_IMAGE];
+    if (method_of(args) == ADAPTIVE) {
+        adapt(call, lane, steps);
+        return;
+    }
+    const double value = method_of(args) == OTSU ? otsu(lane, steps, from) : args[VALUE].numbers[0];
+    double *tally = sm_call_make_tally(call, lane, sizeof *tally);
+    if (tally)
+        *tally = value;
+    sm_run_remap(lane, &(sm_remap){SM_ABOVE, call->output, *from, .number = value});
+}
+
+static json_t *report(const sm_call *call) {
+    return json_pack("{so}", "value",
+                     call->tally ? json_real(*(const double *)call->tally) : json_null());
+}
+
+const sm_op sm_op_threshold = {
+    .name = "threshold",
+    .summary = "Makes a picture black and white.",
+    .inputs = {[SM_IMAGE] = {"Any picture; colour is made grey.", true}},
+    .params = params,
+    .result = result,
+    .examples = examples,
+    .makes_data = true,
+    .plan = plan,
+    .run = {run, run},
+    .report = report,
+};

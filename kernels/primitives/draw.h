@@ -1,0 +1,32 @@
+/* Smooth lines and circles on a copy of one or two pictures, for operations that show what they
+ * have measured. */
+#pragma once
+
+#include "kernels/runtime/lane.h"
+
+SM_BEGIN_C
+
+typedef enum { SM_ORANGE, SM_SKY, SM_GREEN } sm_ink;
+
+/* With a radius, a circle around (x, y). Otherwise a line from there by (dx, dy). */
+typedef struct {
+    float x, y, dx, dy, radius;
+    sm_ink ink;
+} sm_stroke;
+
+/* 8-bit RGB, with the pictures side by side. The second may have no pixels. */
+static inline sm_shape sm_drawing_shape(sm_shape left, sm_shape right) {
+    const sm_shape shape = {left.width + right.width, SM_MAX(left.height, right.height), 3, SM_U8,
+                            false};
+    return shape;
+}
+
+static inline size_t sm_drawing_scratch(sm_shape shape, size_t strokes) {
+    return sizeof(uint32_t) * shape.width * shape.height + SM_MAX(strokes, 1) * sizeof(sm_stroke);
+}
+
+/* The pictures are u8 or u16, and the strokes are in host memory. Waits for the lane. */
+void sm_draw(sm_lane *lane, const sm_image *to, const sm_image *left, const sm_image *right,
+             const sm_stroke *strokes, int count);
+
+SM_END_C

@@ -1,0 +1,155 @@
+#include "kernels/runtime/cache.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+struct sm_cache {
+    const sm_device *device;
+    pthread_mutex_t lock;
+    pthread_cond_t filled;
+    sm_cached *first; /* the most recently used */
+    size_t size, limit;
+};
+
+sm_cache *sm_cache_open(const sm_device *device) {
+    sm_cache *cache = calloc(1, sizeof *cache);
+    if (cache) {
+        cache->device = device;
+        pthread_mutex_init(&cache->lock, NULL);
+        pthread_cond_init(&cache->filled, NULL);
+    }
+    return cache;
+}
+
+static bool is_outdated(const sm_cache *cache, sm_cache_key key) {
+    for (const sm_cached *e = cache->first; e; e = e->next)
+        if (e->key.owner == key.owner && e->key.version > key.version)
+            return true;
+    return key.owner == 0;
+}
+
+/* Takes the entries that are to go off the list, and returns them. Called with the lock held. */
+static sm_cached *evict(sm_cache *cache) {
+    sm_cached *evicted = NULL;
+    size_t kept = 0;
+    for (sm_cached **link = &cache->first, *e; (e = *link);) {
+        if (e->users > 0 || (kept + e->size <= cache->limit && !is_outdated(cache, e->key))) {
+            kept += e->size;
+            link = &e->next;
+            continue;
+        }
+        *link = e->next;
+        e->next = evicted;
+        evicted = e;
+    }
+    cache->size = kept;
+    return evicted;
+}
+
+/* Called without the lock, since a hung device would keep it. */
+static void discard(const sm_cache *cache, sm_lane *lane, sm_cached *list) {
+    for (sm_cached *e; (e = list); free(e)) {
+        list = e->next;
+        if (e->data)
+            cache->device->backend->discard(lane, cache->device, e->data);
+        free(e->host);
+    }
+}
+
+void sm_cache_close(sm_cache *cache) {
+    if (!cache)
+        return;
+    cache->limit = 0;
+    discard(cache, NULL, evict(cache));
+    pthread_cond_destroy(&cache->filled);
+    pthread_mutex_destroy(&cache->lock);
+    free(cache);
+}
+
+void sm_cache_set_limit(sm_cache *cache, size_t limit) {
+    cache->limit = limit;
+}
+
+size_t sm_cache_size(sm_cache *cache) {
+    pthread_mutex_lock(&cache->lock);
+    const size_t size = cache->size;
+    pthread_mutex_unlock(&cache->lock);
+    return size;
+}
+
+/* Called with the lock held. */
+static void wait_a_while(sm_cache *cache) {
+    enum { NANOSECONDS = 20000000, SECOND = 1000000000 };
+    struct timespec until;
+    clock_gettime(CLOCK_REALTIME, &until);
+    until.tv_sec += (until.tv_nsec + NANOSECONDS) / SECOND;
+    until.tv_nsec = (until.tv_nsec + NANOSECONDS) % SECOND;
+    pthread_cond_timedwait(&cache->filled, &cache->lock, &until);
+}
+
+/* Takes the entry for a key off the list, once nobody is filling it; or fails the lane, if its
+ * watch is over before that. Called with the lock held. */
+static sm_cached *unlink_entry(sm_cache *cache, sm_cache_key key, sm_lane *lane) {
+    for (sm_cached **link = &cache->first, *e; key.owner && (e = *link);) {
+        if (e->key.owner != key.owner || e->key.version != key.version ||
+            e->key.variant != key.variant) {
+            link = &e->next;
+        } else if (e->filled) {
+            *link = e->next;
+            return e;
+        } else if (sm_watch_check(lane->watch, &lane->error)) {
+            wait_a_while(cache);
+            link = &cache->first;
+        } else {
+            break;
+        }
+    }
+    return NULL;
+}
+
+sm_cached *sm_cache_take(sm_lane *lane, sm_cache_key key, size_t size,
+                         void (*fill)(sm_cached *entry, void *context), void *context) {
+    sm_cache *cache = lane->device->cache;
+    pthread_mutex_lock(&cache->lock);
+    sm_cached *found = unlink_entry(cache, key, lane);
+    sm_cached *e = found || !sm_lane_ok(lane) ? found : calloc(1, sizeof *e);
+    if (e) {
+        if (!found)
+            *e = (sm_cached){.key = key, .size = size};
+        e->users++;
+        e->next = cache->first;
+        cache->first = e;
+        cache->size += found ? 0 : size;
+    }
+    pthread_mutex_unlock(&cache->lock);
+    if (!e && sm_lane_ok(lane))
+        (void)sm_fail_memory(&lane->error);
+    if (found || !e)
+        return e;
+
+    e->data = lane->backend->keep(lane, size);
+    if (e->data)
+        fill(e, context);
+    const bool ok = sm_lane_wait(lane);
+    pthread_mutex_lock(&cache->lock);
+    e->filled = true;
+    e->key.owner = ok ? key.owner : 0;
+    pthread_cond_broadcast(&cache->filled);
+    pthread_mutex_unlock(&cache->lock);
+    if (ok)
+        return e;
+    sm_cache_give(lane, e);
+    return NULL;
+}
+
+void sm_cache_give(sm_lane *lane, sm_cached *entry) {
+    sm_cache *cache = lane->device->cache;
+    if (!entry)
+        return;
+    sm_lane_wait(lane);
+    pthread_mutex_lock(&cache->lock);
+    entry->users--;
+    sm_cached *evicted = evict(cache);
+    pthread_mutex_unlock(&cache->lock);
+    discard(cache, lane, evicted);
+}

@@ -1,0 +1,98 @@
+#include "kernels/runtime/op.h"
+
+#include <jansson.h>
+#include <string.h>
+
+#include "kernels/base/text.h"
+
+_Static_assert(SM_INPUT_COUNT <= SM_COUNT(((sm_mailbox *)NULL)->declined), "a word for each input");
+
+const char *const sm_input_names[SM_INPUT_COUNT] = {"image", "other", "mask"};
+
+int sm_input_find(const char *name) {
+    for (int i = 0; i < SM_INPUT_COUNT; i++)
+        if (strcmp(sm_input_names[i], name) == 0)
+            return i;
+    return -1;
+}
+
+void sm_call_init(sm_call *call, const sm_op *op) {
+    *call = (sm_call){.op = op};
+    sm_args_init(&call->args, op->params);
+}
+
+bool sm_call_plan(sm_call *call, sm_error *error) {
+    for (int i = 0; i < SM_INPUT_COUNT; i++)
+        if (call->op->inputs[i].required && !sm_call_has(call, i))
+            return sm_fail(error, SM_MISSING_INPUT,
+                           "%s needs the input `%s`; send it as a multipart part or a JSON member "
+                           "of that name",
+                           call->op->name, sm_input_names[i]);
+    call->work = 0;
+    return call->op->plan(call, error) &&
+           (call->work > 0 ||
+            sm_fail(error, SM_INTERNAL, "the plan of %s estimates no work", call->op->name));
+}
+
+double sm_call_passes(const sm_call *call, double passes) {
+    size_t size = sm_image_size(call->output.shape);
+    for (int i = 0; i < SM_INPUT_COUNT; i++)
+        size += sm_image_size(call->inputs[i].shape);
+    return passes * (double)size;
+}
+
+bool sm_call_run(sm_call *call, sm_lane *lane) {
+    if (sm_call_draws(call) && !call->output.data &&
+        !sm_lane_image(lane, &call->output, call->output.shape))
+        return false;
+    const uint64_t mark = sm_lane_mark(lane);
+    call->op->run[lane->backend->id](call, lane);
+    sm_lane_release(lane, mark);
+    return sm_lane_ok(lane);
+}
+
+json_t *sm_call_report(const sm_call *call) {
+    return call->op->report ? call->op->report(call) : json_object();
+}
+
+bool sm_call_write(const sm_call *call, const json_t *report, const sm_watch *watch,
+                   sm_buffer *to) {
+    if (!sm_write_json(to, report))
+        return false;
+    to->size--; /* the closing brace */
+    return (!call->op->list || call->op->list(call, watch, to)) && sm_write_text(to, "}");
+}
+
+bool sm_check_picture(sm_shape shape, const char *name, sm_error *error) {
+    if ((shape.dtype == SM_U8 || shape.dtype == SM_U16) && sm_colours(shape) % 2 == 1)
+        return true;
+    return sm_fail(error, SM_MISMATCHED_INPUTS,
+                   "`%s` holds %d channel%s of %s; send grey or RGB, in u8 or u16", name,
+                   shape.channels, shape.channels > 1 ? "s" : "", sm_dtype_name(shape.dtype));
+}
+
+bool sm_check_greyable(sm_shape shape, const char *name, sm_error *error) {
+    return sm_colours(shape) % 2 == 1 ||
+           sm_fail(error, SM_MISMATCHED_INPUTS,
+                   "`%s` has %d channels of data; send one, or three for RGB", name,
+                   shape.channels);
+}
+
+void sm_call_clear(sm_call *call) {
+    sm_host_free(call->tally);
+    call->tally = NULL;
+    call->output.data = NULL;
+}
+
+void *sm_call_make_tally(sm_call *call, sm_lane *lane, size_t size) {
+    sm_host_free(call->tally);
+    call->tally = sm_lane_ok(lane) ? sm_host_alloc(size) : NULL;
+    if (!call->tally && sm_lane_ok(lane))
+        (void)sm_fail_memory(&lane->error);
+    return call->tally;
+}
+
+void sm_call_fetch_tally(sm_call *call, sm_lane *lane, const void *tally, size_t size) {
+    if (sm_call_make_tally(call, lane, size))
+        sm_lane_copy(lane, call->tally, tally, size);
+}

@@ -1,0 +1,165 @@
+/* An operation is declared once, as an sm_op. Validation, the listing at /v1/ops, OpenAPI, the
+ * reference in docs/, the warm-up and the harness that holds CUDA against C all work from that
+ * declaration. */
+#pragma once
+
+#include "kernels/base/host.h"
+#include "kernels/runtime/lane.h"
+#include "kernels/runtime/param.h"
+
+SM_BEGIN_C
+
+struct json_t;
+struct sm_detector;
+struct sm_tiles;
+
+/* An operation that takes tiles has a parameter of this name, which its caller looks after. */
+#define SM_LIBRARY_PARAM "library"
+
+typedef enum { SM_IMAGE, SM_OTHER, SM_MASK, SM_INPUT_COUNT } sm_input_id;
+
+extern const char *const sm_input_names[SM_INPUT_COUNT];
+
+/* The id of the input with this name, or -1. */
+int sm_input_find(const char *name);
+
+typedef struct {
+    const char *help; /* NULL: the operation doesn't take this input */
+    bool required;
+} sm_input;
+
+/* A value in an operation's result. A table of these ends with a NULL name. */
+typedef struct sm_field sm_field;
+struct sm_field {
+    const char *name; /* a member's; or what clients may call an array's objects */
+    const char *type; /* JSON's: integer, number, boolean, string, array or object */
+    const char *help;
+    const char *const *choices; /* of a string, if they are known; ends with NULL */
+    const sm_field *members;    /* of an object: a table */
+    const sm_field *items;      /* of an array: what each is */
+    const char *or_type;        /* a scalar type that a parameter can ask for in its place */
+    int length;                 /* of an array, if that is fixed */
+    bool nullable, optional;    /* it may be null; it may be left out */
+};
+
+/* For `items`, in a table at file scope. */
+#define SM_EACH(...) (&(const sm_field){__VA_ARGS__})
+
+typedef struct sm_op sm_op;
+
+/* One use of an operation. */
+typedef struct {
+    const sm_op *op;
+    sm_args args;
+    sm_image inputs[SM_INPUT_COUNT]; /* absent ones have a width of 0 */
+    int tile_count;                  /* when planning; and when running, */
+    struct sm_tiles *tiles;          /* that many */
+    bool result_only;                /* the output won't be looked at */
+    bool scalars_only;               /* the result's long members won't */
+    sm_image output;
+    struct {
+        const char *format;
+        int frames;
+    } file; /* that the image came from, if any */
+
+    /* The plan's estimates. None may leave out `work`. */
+    size_t scratch;      /* the most that a run takes from its lane */
+    size_t host_scratch; /* and on the host, its tally included */
+    size_t text;         /* its result's long members as JSON; a run corrects this */
+    double work;         /* roughly, in bytes passed over: a nanosecond of one core each, or less */
+
+    void *tally; /* a run's measurements, from sm_host_alloc; whole after the lane's next wait */
+} sm_call;
+
+struct sm_op {
+    const char *name;
+    const char *summary;
+    sm_input inputs[SM_INPUT_COUNT];
+    const char *tiles; /* the help for the input `tiles`; NULL if it takes none */
+    const sm_param *params;
+    const sm_field *result;             /* NULL: none */
+    const char *const *examples;        /* parameter lists that between them reach every kernel */
+    int variant;                        /* tells apart operations that share their functions */
+    const struct sm_detector *detector; /* likewise, for those on keypoints */
+    bool measures;        /* its result is what counts, and its output only shows that */
+    bool makes_data;      /* its output is no picture, so no profile describes it */
+    bool wants_srgb;      /* its inputs are to be converted, and its output has no profile */
+    bool draws_on_demand; /* for `result_only`, its output has no pixels */
+
+    /* Checks the arguments against each other and the inputs' shapes, and sets the output's shape
+     * and the estimates. It sees no pixels. */
+    bool (*plan)(sm_call *call, sm_error *error);
+
+    /* Queues the work that fills the output. Failure is left in the lane. */
+    void (*run[SM_BACKEND_COUNT])(sm_call *call, sm_lane *lane);
+
+    /* Makes the result from the tally. NULL when there is no result. */
+    struct json_t *(*report)(const sm_call *call);
+
+    /* Appends the result's long members as JSON text, each after a comma; false if memory has run
+     * out or the watch is over. May be NULL. */
+    bool (*list)(const sm_call *call, const sm_watch *watch, sm_buffer *to);
+};
+
+/* For an sm_op's `run`, so that a build without CUDA refers to no kernel. */
+#ifdef SM_WITH_CUDA
+#define SM_IF_CUDA(function) function
+#else
+#define SM_IF_CUDA(function) NULL
+#endif
+
+/* Every operation; ends with NULL. */
+extern const sm_op *const sm_ops[];
+
+/* Fails if some operation's declaration is incomplete, or more than sm_call can hold. */
+bool sm_ops_check(sm_error *error);
+
+const sm_op *sm_op_find(const char *name, sm_error *error);
+
+/* A call goes: init, set arguments and input shapes, plan, set input pixels, run, wait for the
+ * lane, report, clear. */
+void sm_call_init(sm_call *call, const sm_op *op);
+bool sm_call_plan(sm_call *call, sm_error *error);
+
+/* Allocates the output on the lane unless the caller has, and frees the scratch afterwards. */
+bool sm_call_run(sm_call *call, sm_lane *lane);
+
+/* A new JSON object, or NULL when memory has run out. */
+struct json_t *sm_call_report(const sm_call *call);
+
+/* Appends the whole result as JSON: `report`, which is the above, and the long members. */
+bool sm_call_write(const sm_call *call, const struct json_t *report, const sm_watch *watch,
+                   sm_buffer *to);
+
+void sm_call_clear(sm_call *call);
+
+/* For a `plan` that needs colours: u8 or u16, and grey or RGB with or without alpha. */
+bool sm_check_picture(sm_shape shape, const char *name, sm_error *error);
+
+/* Likewise, but of any type. */
+bool sm_check_greyable(sm_shape shape, const char *name, sm_error *error);
+
+/* For a `run`: gives the call a tally to fill, or NULL if the lane has failed. */
+void *sm_call_make_tally(sm_call *call, sm_lane *lane, size_t size);
+
+/* For a `run`: queues the copy of its measurements from the lane to `tally`. */
+void sm_call_fetch_tally(sm_call *call, sm_lane *lane, const void *tally, size_t size);
+
+/* For a `list`'s loop: whether to go on to item `index`. It looks at the watch only now and then.
+ */
+static inline bool sm_may_list(const sm_watch *watch, size_t index) {
+    return index % 1024 != 1023 || !sm_watch_is_over(watch);
+}
+
+/* For a `plan`: the work of going over the inputs and the output so many times. */
+double sm_call_passes(const sm_call *call, double passes);
+
+static inline bool sm_call_draws(const sm_call *call) {
+    return !call->result_only || !call->op->draws_on_demand;
+}
+
+static inline bool sm_call_has(const sm_call *call, sm_input_id input) {
+    return call->inputs[input].shape.width > 0;
+}
+
+SM_END_C

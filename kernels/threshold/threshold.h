@@ -1,5 +1,0 @@
-#pragma once
-
-#include "kernels/op.h"
-
-extern const sm_op sm_op_threshold;

@@ -1,0 +1,267 @@
+#include "server/api/common/metrics.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+#include "kernels/base/clock.h"
+#include "kernels/runtime/cache.h"
+#include "server/api/async/runner.h"
+#include "server/base/log.h"
+#include "server/version.h"
+
+enum { STATUSES = 600 };
+
+static const double bounds[] = {0.1, 0.25, 0.5, 1,   2.5, 5,     10,  25,
+                                50,  100,  250, 500, 1e3, 2.5e3, 1e4, 6e4}; /* milliseconds */
+
+typedef _Atomic uint64_t counter;
+
+typedef struct {
+    counter buckets[SM_COUNT(bounds) + 1], microseconds;
+} histogram;
+
+typedef struct {
+    counter statuses[STATUSES];
+    histogram duration;
+} route_counts;
+
+typedef struct {
+    counter images[2][2]; /* decoded or encoded; on the host or the device */
+} codec_counts;
+
+/* The arrays match sm_routes, sm_codecs and sm_ops, and follow this in its block. One more route
+ * stands for none. */
+struct sm_metrics {
+    int64_t started;
+    int route_count;
+    route_counts *routes;
+    codec_counts *codecs;
+    counter *operations;
+    histogram stages[SM_STAGE_COUNT];
+};
+
+sm_metrics *sm_metrics_open(void) {
+    int routes = 0, codecs = 0, ops = 0;
+    while (sm_routes[routes].path)
+        routes++;
+    while (sm_codecs[codecs])
+        codecs++;
+    while (sm_ops[ops])
+        ops++;
+    sm_metrics *m = calloc(1, sizeof *m + (routes + 1) * sizeof *m->routes +
+                                  codecs * sizeof *m->codecs + ops * sizeof *m->operations);
+    if (!m)
+        return NULL;
+    m->started = sm_wall_clock();
+    m->route_count = routes;
+    m->routes = (route_counts *)(m + 1);
+    m->codecs = (codec_counts *)(m->routes + routes + 1);
+    m->operations = (counter *)(m->codecs + codecs);
+    return m;
+}
+
+static void observe(histogram *h, double milliseconds) {
+    int bucket = 0;
+    while (bucket < SM_COUNT(bounds) && milliseconds > bounds[bucket])
+        bucket++;
+    h->buckets[bucket]++;
+    h->microseconds += (uint64_t)(1e3 * SM_MAX(milliseconds, 0));
+}
+
+void sm_count_request(sm_metrics *m, const sm_route *route, int status, double milliseconds) {
+    route_counts *counts = &m->routes[route ? route - sm_routes : m->route_count];
+    counts->statuses[status]++;
+    observe(&counts->duration, milliseconds);
+}
+
+static void count_codec(sm_metrics *m, const sm_codec *codec, bool encoding, bool on_device) {
+    for (int i = 0; sm_codecs[i]; i++)
+        if (sm_codecs[i] == codec)
+            m->codecs[i].images[encoding][on_device]++;
+}
+
+void sm_count_job(sm_metrics *m, const sm_job *job) {
+    for (int stage = 0; stage < SM_STAGE_COUNT; stage++)
+        observe(&m->stages[stage], job->milliseconds[stage]);
+    for (int step = 0; step < job->step_count; step++)
+        for (int i = 0; sm_ops[i]; i++)
+            if (sm_ops[i] == job->steps[step].call.op)
+                m->operations[i]++;
+    for (int i = 0; i < SM_INPUT_COUNT; i++)
+        count_codec(m, job->inputs[i].header.codec, false, job->inputs[i].on_device);
+    count_codec(m, job->delivery.codec, true, job->encodes_on_device);
+}
+
+/* Prometheus's text format */
+
+typedef struct {
+    FILE *to;
+    const char *name; /* of the family that is being written */
+    char labels[160];
+} page;
+
+static void family(page *p, const char *name, const char *type, const char *help) {
+    p->name = name;
+    fprintf(p->to, "# HELP smalti_%s %s\n# TYPE smalti_%s %s\n", name, help, name, type);
+}
+
+#define LABEL(p, ...) snprintf((p)->labels, sizeof(p)->labels, __VA_ARGS__)
+
+static void sample(page *p, const char *suffix, double value) {
+    fprintf(p->to, "smalti_%s%s%s%s%s %.15g\n", p->name, suffix, *p->labels ? "{" : "", p->labels,
+            *p->labels ? "}" : "", value);
+}
+
+static void single(page *p, const char *name, const char *type, const char *help, double value) {
+    family(p, name, type, help);
+    *p->labels = '\0';
+    sample(p, "", value);
+}
+
+static void write_histogram(page *p, const histogram *h) {
+    uint64_t total = 0;
+    for (int i = 0; i <= SM_COUNT(bounds); i++) {
+        char bound[16] = "+Inf";
+        if (i < SM_COUNT(bounds))
+            snprintf(bound, sizeof bound, "%g", bounds[i] / 1e3);
+        fprintf(p->to, "smalti_%s_bucket{%s,le=\"%s\"} %" PRIu64 "\n", p->name, p->labels, bound,
+                total += h->buckets[i]);
+    }
+    sample(p, "_sum", (double)h->microseconds / 1e6);
+    sample(p, "_count", (double)total);
+}
+
+static sm_route route_at(int index) {
+    return sm_routes[index].path ? sm_routes[index]
+                                 : (sm_route){.method = "other", .path = "other"};
+}
+
+static bool is_empty(const histogram *h) {
+    for (int i = 0; i < SM_COUNT(h->buckets); i++)
+        if (h->buckets[i] > 0)
+            return false;
+    return true;
+}
+
+static void write_requests(page *p, const sm_metrics *m) {
+    family(p, "requests_total", "counter", "Requests that have ended.");
+    for (int i = 0; i <= m->route_count; i++) {
+        for (int status = 0; status < STATUSES; status++) {
+            if (m->routes[i].statuses[status] == 0)
+                continue;
+            LABEL(p, "method=\"%s\",route=\"%s\",status=\"%d\"", route_at(i).method,
+                  route_at(i).path, status);
+            sample(p, "", (double)m->routes[i].statuses[status]);
+        }
+    }
+    family(p, "request_duration_seconds", "histogram",
+           "From a request's headers to the end of its reply.");
+    for (int i = 0; i <= m->route_count; i++) {
+        if (is_empty(&m->routes[i].duration))
+            continue;
+        LABEL(p, "method=\"%s\",route=\"%s\"", route_at(i).method, route_at(i).path);
+        write_histogram(p, &m->routes[i].duration);
+    }
+}
+
+static void write_jobs(page *p, const sm_metrics *m) {
+    static const char *const stages[SM_STAGE_COUNT] = {"queue", "decode", "run", "encode"};
+    family(p, "stage_duration_seconds", "histogram", "The stages of jobs that have succeeded.");
+    for (int i = 0; i < SM_STAGE_COUNT; i++) {
+        LABEL(p, "stage=\"%s\"", stages[i]);
+        write_histogram(p, &m->stages[i]);
+    }
+    family(p, "operations_total", "counter", "The steps of those jobs.");
+    for (int i = 0; sm_ops[i]; i++) {
+        LABEL(p, "op=\"%s\"", sm_ops[i]->name);
+        sample(p, "", (double)m->operations[i]);
+    }
+    family(p, "images_total", "counter", "Their files, by where they were decoded or encoded.");
+    for (int i = 0; sm_codecs[i / 4]; i++) {
+        const int codec = i / 4, encoding = i / 2 % 2, on_device = i % 2;
+        LABEL(p, "stage=\"%s\",format=\"%s\",route=\"%s\"", encoding ? "encode" : "decode",
+              sm_codecs[codec]->name, on_device ? "gpu" : "cpu");
+        if (m->codecs[codec].images[encoding][on_device] > 0)
+            sample(p, "", (double)m->codecs[codec].images[encoding][on_device]);
+    }
+}
+
+static void write_devices(page *p, sm_scheduler *scheduler) {
+    static const char *const gauges[][2] = {
+        {"device_up", "Whether it takes jobs."},
+        {"device_queued_jobs", "Jobs that are not on one of its streams."},
+        {"device_running_jobs", "Jobs that are."},
+        {"device_memory_limit_bytes", "What its jobs may reserve."},
+        {"device_memory_reserved_bytes", "What they have reserved."},
+        {"device_memory_cached_bytes", "Tiles' features that it keeps."},
+    };
+    sm_load loads[SM_MAX_STATIONS];
+    const int count = sm_scheduler_loads(scheduler, loads);
+    single(p, "devices_missing", "gauge",
+           "GPUs that could not be used, or did not come back after a fault.",
+           sm_scheduler_missing(scheduler)->count);
+    for (int i = 0; i < SM_COUNT(gauges); i++) {
+        family(p, gauges[i][0], "gauge", gauges[i][1]);
+        for (const sm_load *l = loads; l < loads + count; l++) {
+            const size_t values[SM_COUNT(gauges)] = {
+                !l->failed,  l->queued,
+                l->running,  l->station->max_memory,
+                l->reserved, sm_cache_size(l->station->device.cache)};
+            LABEL(p, "device=\"%s\"", l->station->id);
+            sample(p, "", (double)values[i]);
+        }
+    }
+}
+
+static void write_service(page *p, const sm_service *s) {
+    const sm_usage usage = sm_scheduler_usage(s->scheduler);
+    family(p, "build_info", "gauge", "The release.");
+    LABEL(p, "version=\"%s\"", SM_VERSION);
+    sample(p, "", 1);
+    single(p, "start_time_seconds", "gauge", "When it last started, also afresh.",
+           (double)s->metrics->started / 1e3);
+    single(p, "queue_depth", "gauge", "Requests that are waiting or running, of max_queue.",
+           (double)usage.places);
+    single(p, "memory_limit_bytes", "gauge", "max_memory.", (double)s->settings->max_memory);
+    single(p, "memory_reserved_bytes", "gauge", "Host memory that jobs have reserved.",
+           (double)usage.reserved);
+    single(p, "memory_unread_bytes", "gauge", "Replies that are on their way.",
+           (double)usage.unread);
+    single(p, "memory_uploads_bytes", "gauge", "Requests' bodies.", (double)s->uploads);
+    single(p, "connections", "gauge", "Open connections.", s->clients.count);
+    single(p, "log_lines_dropped_total", "counter", "Lines that the log's reader was too slow for.",
+           (double)sm_log_dropped());
+}
+
+static void write_store(page *p, const sm_service *s) {
+    const bool damaged =
+        s->store->is_damaged(s->store) || sm_database_is_damaged(s->jobs->database);
+    single(p, "store_up", "gauge", "Whether the store answers, and has shown no damage.",
+           sm_runner_count(s->runner, SM_JOB_QUEUED) >= 0 && !damaged);
+    single(p, "store_damaged", "gauge", "Whether it has shown damage since the start.", damaged);
+    family(p, "stored_jobs", "gauge", "Asynchronous jobs, of every daemon that shares the store.");
+    for (int state = 0, count;
+         state < SM_JOB_STATES && (count = sm_runner_count(s->runner, state)) >= 0; state++) {
+        LABEL(p, "state=\"%s\"", sm_job_states[state]);
+        sample(p, "", count);
+    }
+}
+
+void sm_report_metrics(sm_exchange *exchange) {
+    char *text = NULL;
+    size_t size = 0;
+    page p = {.to = open_memstream(&text, &size)};
+    if (p.to) {
+        write_requests(&p, exchange->service->metrics);
+        write_jobs(&p, exchange->service->metrics);
+        write_devices(&p, exchange->service->scheduler);
+        write_service(&p, exchange->service);
+        write_store(&p, exchange->service);
+    }
+    exchange->reply.status = 200;
+    exchange->reply.content_type = "text/plain; version=0.0.4; charset=utf-8";
+    if (!p.to || fclose(p.to) != 0 || !sm_buffer_append(&exchange->reply.body, text, size))
+        sm_reply_json(&exchange->reply, 0, NULL);
+    free(text);
+}

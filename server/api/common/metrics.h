@@ -1,0 +1,13 @@
+/* What GET /metrics counts. Thread-safe, and without locks. */
+#pragma once
+
+#include "server/api/routes.h"
+
+/* NULL without memory. free() ends it. */
+sm_metrics *sm_metrics_open(void);
+
+/* `route` may be NULL. */
+void sm_count_request(sm_metrics *m, const sm_route *route, int status, double milliseconds);
+
+/* One that has succeeded. */
+void sm_count_job(sm_metrics *m, const sm_job *job);

@@ -1,0 +1,150 @@
+/* POST /v1/ops/{op} and /v1/pipeline: from a request to a job, and from the finished job to a
+ * reply. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "server/api/common/bind.h"
+#include "server/api/common/errand.h"
+#include "server/api/common/metrics.h"
+#include "server/api/routes.h"
+#include "server/api/v1/outcome.h"
+#include "server/api/v1/output.h"
+#include "server/api/v1/tiles.h"
+#include "server/base/log.h"
+#include "server/pipeline/plan.h"
+
+/* Bodies and embedded pictures beyond these sizes are dealt with on the host pool, where they hold
+ * up neither a connection's thread nor a lane. */
+enum { LARGE_BODY = 8 << 20, LARGE_TEXT = 64 << 10 };
+
+typedef struct {
+    sm_exchange *exchange;
+    const sm_op *op; /* NULL for a pipeline */
+    sm_form form;
+    sm_job job;
+    sm_ticket ticket;
+    sm_task task;
+    sm_args output;
+    sm_sent_tiles sent;
+} operation;
+
+static void run_now_or_defer(operation *o, void (*run)(void *context, int worker), bool defer) {
+    o->task = (sm_task){.run = run, .context = o};
+    if (defer)
+        sm_scheduler_defer(o->exchange->service->scheduler, &o->task);
+    else
+        run(o, 0);
+}
+
+static void discard(operation *o) {
+    sm_job_clear(&o->job);
+    sm_form_clear(&o->form);
+    sm_drop_tiles(o->exchange, &o->sent);
+    sm_scheduler_retire(&o->ticket);
+    free(o);
+}
+
+static void answer(void *context, int worker) {
+    (void)worker;
+    operation *o = context;
+    sm_exchange *exchange = o->exchange;
+    sm_explain_mangling(exchange, &o->job.error);
+    if (o->job.error.code == SM_INTERNAL)
+        sm_log("request %s: %s", exchange->id, o->job.error.detail);
+    if (o->job.error.code == SM_OK)
+        sm_count_job(exchange->service->metrics, &o->job);
+    exchange->device = o->ticket.device;
+    sm_reply_outcome(&exchange->reply, &o->job, o->ticket.device, exchange->watch);
+    sm_exchange_hold_reply(exchange);
+    discard(o);
+    sm_dismiss(exchange);
+}
+
+static void postpone(operation *o) {
+    sm_exchange *exchange = o->exchange;
+    discard(o);
+    sm_postpone(exchange);
+}
+
+static bool has_long_text(const sm_job *job) {
+    bool lists = false;
+    for (int i = 0; i < job->step_count; i++)
+        lists |= job->steps[i].call.op->list != NULL;
+    return job->delivery.json && (lists || job->picture.size > LARGE_TEXT);
+}
+
+static void on_done(void *context) {
+    operation *o = context;
+    run_now_or_defer(o, answer, o->sent.store || has_long_text(&o->job));
+}
+
+static bool plan(operation *o) {
+    sm_job *job = &o->job;
+    const size_t max_pixels = o->exchange->service->settings->max_pixels;
+    const sm_call *last = &sm_job_last(job)->call;
+    return sm_watch_check(o->exchange->watch, &job->error) &&
+           sm_find_tiles(o->exchange, &o->form, job, &o->sent) && sm_plan_steps(job, max_pixels) &&
+           sm_output_choose(&o->output, o->exchange->accept, last->output.shape, last->op->measures,
+                            &job->delivery, &job->error) &&
+           sm_plan_delivery(job, max_pixels);
+}
+
+/* A request that is to be stored is planned first, so that its sender hears of a mistake at once;
+ * unless that would take decoding its tiles. */
+static void submit(void *context, int worker) {
+    operation *o = context;
+    const bool postpones = o->exchange->postpones;
+    if (!(postpones && sm_form_has_tiles(&o->form)) && !plan(o))
+        answer(o, worker);
+    else if (postpones)
+        postpone(o);
+    else
+        sm_scheduler_submit(o->exchange->service->scheduler, &o->ticket);
+}
+
+static void start(void *context, int worker) {
+    operation *o = context;
+    const sm_exchange *exchange = o->exchange;
+    if (o->job.error.code != SM_OK ||
+        !sm_form_read(&o->form, exchange->content_type, sm_spool_bytes(&exchange->body),
+                      &o->job.error) ||
+        !(o->op ? sm_job_add_step(&o->job, o->op) != NULL
+                : sm_bind_steps(&o->form, exchange->service->settings->max_steps, &o->job)) ||
+        !sm_bind(&o->form, &o->job, &o->output)) {
+        answer(o, worker);
+    } else if (sm_job_takes_tiles(&o->job)) {
+        o->task = (sm_task){submit, o, sm_form_has_tiles(&o->form), .watch = exchange->watch};
+        sm_pool_post(exchange->service->storage, &o->task);
+    } else {
+        submit(o, worker);
+    }
+}
+
+static void operate(sm_exchange *exchange, const sm_op *op) {
+    operation *o = calloc(1, sizeof *o);
+    if (!o)
+        sm_reply_json(&exchange->reply, 0, NULL);
+    if (!o || !sm_admit(exchange)) {
+        free(o);
+        return;
+    }
+    o->exchange = exchange;
+    o->ticket =
+        (sm_ticket){.job = &o->job, .watch = exchange->watch, .done = on_done, .context = o};
+    o->op = op;
+    sm_exchange_query(exchange, &o->form, &o->job.error);
+
+    const sm_bytes body = sm_spool_bytes(&exchange->body);
+    const bool json = sm_body_kind_of(exchange->content_type, body) == SM_JSON_BODY;
+    run_now_or_defer(o, start, body.size > (json ? LARGE_TEXT : LARGE_BODY));
+}
+
+void sm_handle_op(sm_exchange *exchange) {
+    const sm_op *op = sm_subject_op(exchange);
+    if (op)
+        operate(exchange, op);
+}
+
+void sm_handle_pipeline(sm_exchange *exchange) {
+    operate(exchange, NULL);
+}

@@ -1,0 +1,94 @@
+#include "server/api/v1/tiles.h"
+
+#include "server/api/v1/libraries.h"
+#include "server/collections/intake.h"
+
+enum { BODIES = 4 }; /* of the largest size, that sent tiles may grow to */
+
+static const char private_library[] = "tiles";
+
+bool sm_form_has_tiles(const sm_form *form) {
+    for (int i = 0; i < form->count; i++)
+        if (sm_item_is_tiles(&form->items[i]))
+            return true;
+    return false;
+}
+
+static bool refuse_all(const sm_intake *intake, sm_error *error) {
+    int unlisted;
+    const char *name = "", *reason = "the archive is empty";
+    json_unpack(json_array_get(sm_intake_skipped(intake, &unlisted), 0), "{ssss}", "name", &name,
+                "reason", &reason);
+    return sm_fail(error, SM_TOO_FEW_TILES, "0 of the `tiles` are images (%.100s: %.300s)", name,
+                   reason);
+}
+
+/* They are kept as a library of the default size would keep them, or larger if the cells are. */
+static int private_size(const sm_job *job) {
+    int size = SM_DEFAULT_TILE_SIZE;
+    for (int i = 0; i < job->step_count; i++) {
+        const sm_args *args = &job->steps[i].call.args;
+        const int index = sm_param_find(args->params, "tile_size");
+        size = SM_MAX(size, index < 0 ? 0 : args->values[index].integer);
+    }
+    return size;
+}
+
+static bool keep_privately(const sm_exchange *exchange, const sm_form *form, sm_job *job,
+                           sm_sent_tiles *sent) {
+    sm_service *service = exchange->service;
+    const sm_settings *settings = service->settings;
+    sm_addition addition;
+    if (!(sent->store = sm_store_open(NULL)))
+        return sm_fail_memory(&job->error);
+    sm_watch_focus(exchange->watch, 0, 0.1);
+    sm_intake *intake = sm_intake_open(settings, service->scheduler, private_size(job),
+                                       SM_MIN(settings->max_archive, BODIES * settings->max_body),
+                                       exchange->watch, &job->error);
+    for (const sm_item *item = form->items; intake && item < form->items + form->count; item++)
+        if (sm_item_is_tiles(item))
+            sm_intake_add(intake, item->filename ? item->filename : "", item->value, NULL, false);
+    const bool ok = intake && sm_intake_commit(intake, sent->store, private_library, &addition) &&
+                    (addition.added > 0 || refuse_all(intake, &job->error));
+    service->spooled += sent->size = ok ? sm_intake_size(intake) : 0;
+    sm_intake_close(intake);
+    return ok && sm_check_spooled(service, &job->error);
+}
+
+static bool find_for_step(const sm_exchange *exchange, const sm_form *form, sm_job *job,
+                          sm_job_step *step, sm_sent_tiles *kept) {
+    const sm_value *named = sm_args_get(&step->call.args, SM_LIBRARY_PARAM);
+    const bool sent = sm_form_has_tiles(form);
+    sm_library library;
+    if (named->given && sent)
+        return sm_fail(&job->error, SM_BAD_PARAMETER, "give `library` or `tiles`, not both");
+    if (!named->given && !sent)
+        return sm_fail(&job->error, SM_MISSING_INPUT,
+                       "%s needs a `library` (GET /v1/libraries lists them), or `tiles` sent along "
+                       "(curl -F image=@FILE -F tiles=@ARCHIVE)",
+                       step->call.op->name);
+    if (!(sent ? kept->store || keep_privately(exchange, form, job, kept)
+               : sm_check_library_name(named->text, &job->error)))
+        return false;
+    step->library = sent ? private_library : named->text;
+    step->store = sent ? kept->store : exchange->service->store;
+    if (!step->store->describe(step->store, step->library, &library, &job->error))
+        return false;
+    step->call.tile_count = library.tiles;
+    return true;
+}
+
+bool sm_find_tiles(const sm_exchange *exchange, const sm_form *form, sm_job *job,
+                   sm_sent_tiles *sent) {
+    for (sm_job_step *step = job->steps; step < job->steps + job->step_count; step++)
+        if (step->call.op->tiles && !find_for_step(exchange, form, job, step, sent))
+            return sm_job_blame(job, step, &job->error);
+    return true;
+}
+
+void sm_drop_tiles(const sm_exchange *exchange, const sm_sent_tiles *sent) {
+    if (!sent->store)
+        return;
+    sent->store->close(sent->store);
+    exchange->service->spooled -= sent->size;
+}

@@ -1,0 +1,142 @@
+/* POST /v1/libraries/{name}/tiles. */
+#include <string.h>
+
+#include "server/api/common/bind.h"
+#include "server/api/common/errand.h"
+#include "server/api/routes.h"
+#include "server/api/v1/libraries.h"
+#include "server/codecs/archive.h"
+#include "server/collections/intake.h"
+#include "server/http/multipart.h"
+
+enum { TILE_SIZE, FILE_NAME };
+
+static const sm_param params[] = {
+    [TILE_SIZE] = {"tile_size", SM_PARAM_INTEGER, .min = 1, .max = SM_MAX_TILE_SIZE},
+    [FILE_NAME] = {"name", SM_PARAM_TEXT, ""},
+    {0},
+};
+
+typedef struct {
+    const sm_exchange *exchange;
+    sm_form *form;
+    sm_intake *intake;
+    int files;
+} upload;
+
+static bool is_setting(const sm_part *part) {
+    return !part->filename && !sm_codec_of(part->value) && !sm_is_archive(part->value);
+}
+
+/* The first pass over the parts, since a setting may follow the files that it is for. */
+static bool take_setting(void *context, const sm_part *part, sm_error *error) {
+    if (is_setting(part) && part->value.size > 0 &&
+        (sm_names_tiles(part->name) || sm_input_find(part->name) >= 0))
+        return sm_fail(
+            error, SM_BAD_PARAMETER,
+            "`%s` is no image or archive; send the file itself, as curl -F %s=@FILE does",
+            part->name, part->name);
+    return !is_setting(part) || sm_form_add_part(((upload *)context)->form, part, error);
+}
+
+static bool take_part(void *context, const sm_part *part, sm_error *error) {
+    (void)error;
+    upload *u = context;
+    if (is_setting(part) || (part->value.size == 0 && (!part->filename || !*part->filename)))
+        return true;
+    const sm_bytes body = sm_spool_bytes(&u->exchange->body);
+    const double scale = 0.9 / (double)body.size, before = (double)(part->value.data - body.data);
+    sm_watch_focus(u->exchange->watch, before * scale, (before + (double)part->value.size) * scale);
+    u->files++;
+    return sm_intake_add(u->intake, part->filename ? part->filename : part->name, part->value,
+                         &u->exchange->body, false);
+}
+
+static bool read_settings(upload *u, sm_body_kind kind, sm_error *error) {
+    const sm_exchange *exchange = u->exchange;
+    const sm_bytes body = sm_spool_bytes(&exchange->body);
+    if (kind == SM_MULTIPART_BODY)
+        return sm_each_part(exchange->content_type, body, &exchange->body, exchange->watch,
+                            take_setting, u, error);
+    if (kind == SM_JSON_BODY && body.size > exchange->service->settings->max_body)
+        return sm_fail(error, SM_BODY_TOO_LARGE,
+                       "the JSON is larger than max_body allows; send an archive as the body");
+    return kind != SM_JSON_BODY || sm_form_read_json(u->form, body, error);
+}
+
+static bool read_files(upload *u, sm_body_kind kind, const char *name, sm_error *error) {
+    const sm_exchange *exchange = u->exchange;
+    const sm_bytes body = sm_spool_bytes(&exchange->body);
+    if (kind == SM_MULTIPART_BODY) {
+        sm_each_part(exchange->content_type, body, &exchange->body, exchange->watch, take_part, u,
+                     error);
+    } else if (kind == SM_RAW_BODY && body.size > 0) {
+        u->files++;
+        sm_intake_add(u->intake, name, body, &exchange->body, true);
+    }
+    for (const sm_item *item = u->form->items; item < u->form->items + u->form->count; item++) {
+        u->files += sm_item_is_file(item);
+        if (sm_item_is_file(item))
+            sm_intake_add(u->intake, name, item->value, NULL, false);
+    }
+    return error->code == SM_OK &&
+           (u->files > 0 ||
+            sm_fail(error, SM_MISSING_INPUT,
+                    "no tiles arrived; send an image or an archive as the body (curl "
+                    "--data-binary @FILE), or as multipart parts (curl -F tiles=@FILE)"));
+}
+
+static bool reply_with_counts(sm_reply *reply, const sm_intake *intake, sm_addition addition) {
+    int unlisted;
+    json_t *counts =
+        json_pack("{sisisOsi}", "added", addition.added, "duplicates", addition.duplicates,
+                  "skipped", sm_intake_skipped(intake, &unlisted), "tiles", addition.library.tiles);
+    if (unlisted > 0)
+        json_object_set_new(counts, "more_skipped", json_integer(unlisted));
+    sm_reply_json(reply, 200, counts);
+    return true;
+}
+
+/* The size that new tiles must have, or 0. A conflict shows here, before anything is decoded. */
+static int tile_size_of(sm_store *store, const char *name, int asked, sm_error *error) {
+    sm_library library;
+    bool created;
+    if (store->describe(store, name, &library, error))
+        return !asked || asked == library.tile_size ||
+                       store->create(store, name, asked, &library, &created, error)
+                   ? library.tile_size
+                   : 0;
+    if (error->code != SM_NOT_FOUND || !sm_check_new_library(name, error))
+        return 0;
+    error->code = SM_OK;
+    return asked ? asked : SM_DEFAULT_TILE_SIZE;
+}
+
+static bool add_tiles(sm_exchange *exchange, sm_form *form, sm_error *error) {
+    sm_store *store = exchange->service->store;
+    const char *name = exchange->subjects[0];
+    const sm_body_kind kind =
+        sm_body_kind_of(exchange->content_type, sm_spool_bytes(&exchange->body));
+    upload u = {exchange, form, NULL, 0};
+    sm_args args;
+    sm_addition addition;
+    if (!sm_check_library_name(name, error) || !read_settings(&u, kind, error) ||
+        !sm_bind_settings(form, params, &args, error))
+        return false;
+    const int size = tile_size_of(store, name, args.values[TILE_SIZE].integer, error);
+    if (!size || exchange->postpones)
+        return size;
+    sm_watch_focus(exchange->watch, 0, 0.9);
+    u.intake = sm_intake_open(exchange->service->settings, exchange->service->scheduler, size,
+                              exchange->service->settings->max_archive, exchange->watch, error);
+    const bool ok = u.intake && read_files(&u, kind, args.values[FILE_NAME].text, error) &&
+                    sm_intake_commit(u.intake, store, name, &addition) &&
+                    reply_with_counts(&exchange->reply, u.intake, addition);
+    sm_intake_close(u.intake);
+    sm_explain_mangling(exchange, error);
+    return ok;
+}
+
+void sm_add_tiles(sm_exchange *exchange) {
+    sm_run_errand(exchange, add_tiles, true);
+}

@@ -1,0 +1,227 @@
+#include "server/base/keys.h"
+
+#include <gnutls/crypto.h>
+#include <pthread.h>
+#include <regex.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/base/text.h"
+#include "server/base/secrets.h"
+
+enum { SHORTEST = 16, LONGEST = 512 };
+enum { DIGEST = 32, SHOWN = 8 }; /* bytes of a SHA-256, and the digits of it that the log shows */
+
+#define BLANK " \t\r"
+
+/* As bits, so that those of all the lines for one key can be joined. */
+enum { LISTED = 1, READ_ONLY = 2, REVOKED = 4 };
+
+typedef struct {
+    char owner[2 * DIGEST + 1]; /* or only its start */
+    int marks;
+} entry;
+
+struct sm_keys {
+    pthread_rwlock_t lock;
+    sm_buffer entries;
+    _Atomic int edition;
+};
+
+/* Words that could be keys, but were meant as something else. A key may have any punctuation, so
+ * each pattern is one that a random key all but never fits. */
+#define PLAIN "[-a-z0-9._~+/=]"
+#define FIELD "(" PLAIN "{32,}|[0-9a-f]{16,})"
+static const struct {
+    const char *pattern, *mend;
+    int unless; /* the line has this mark */
+} slips[] = {
+    {"^[^a-z0-9]*$|^[-=*_~]{3}.*[-=*_~]{3}$|^[a-z_-]+:$|(^|[,;])(api.?)?keys?[,;]",
+     "this is a rule or a heading, and no key; put # before it", 0},
+    {"read.?only|^" PLAIN "{16,}[,;:|](r[ow]?|read|write|read.?write|admin|full|revoked)$",
+     "rights follow the key after a space, as in `KEY read-only`", READ_ONLY},
+    {"^[\"'`<[({]+" PLAIN "+[]\"'`>)}]+[,;]?$", "write the key without quotes or brackets", 0},
+    {"^[$%]\\{?[a-z0-9]+(_[a-z0-9]+)+[}%]?$", "variables are not expanded; write the key itself",
+     0},
+    {"^[a-z_]*(key|token|secret)[a-z0-9_]*=[\"']?" PLAIN "{16,}[\"']?$",
+     "write the key alone, without NAME=", 0},
+    {"^(//|--|;+)[0-9a-f]{32,}$|^[0-9a-f]{32,}(#|//)", "a comment begins with #, after a space", 0},
+    {"^(" PLAIN "*[,;|])*" FIELD "([,;|]" PLAIN "*)+$|^(" PLAIN "*[,;|])+" FIELD "$",
+     "write one key on each line, with no commas or other fields", 0},
+};
+
+typedef struct {
+    sm_buffer entries;
+    regex_t slips[SM_COUNT(slips)];
+    int line;
+    sm_error *error;
+} reader;
+
+sm_keys *sm_keys_open(void) {
+    sm_keys *keys = malloc(sizeof *keys);
+    if (keys) /* or steady requests would keep a reload waiting */
+        *keys = (sm_keys){.lock = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
+    return keys;
+}
+
+void sm_keys_close(sm_keys *keys) {
+    if (keys)
+        sm_buffer_free(&keys->entries);
+    free(keys);
+}
+
+static bool name_owner(char *owner, sm_bytes key) {
+    uint8_t digest[DIGEST];
+    if (gnutls_hash_fast(GNUTLS_DIG_SHA256, key.data, key.size, digest) < 0)
+        return false;
+    sm_spell_hex(owner, (sm_bytes){digest, sizeof digest});
+    return true;
+}
+
+/* Reading the file */
+
+static bool refuse(const reader *r, const char *mend) {
+    return sm_fail(r->error, SM_BAD_PARAMETER, "api_keys_file, line %d: %s", r->line, mend);
+}
+
+static bool is_at_end(const char *at) {
+    return strchr("#\n", at[strspn(at, BLANK)]);
+}
+
+/* Of what follows a key; 0 if that makes no sense. */
+static int read_marks(const char *rest) {
+    static const struct {
+        const char *word;
+        int marks;
+    } words[] = {{"", LISTED}, {"read-only", LISTED | READ_ONLY}, {"revoked", REVOKED}};
+    rest += strspn(rest, BLANK);
+    for (int i = 0; i < SM_COUNT(words); i++) {
+        const size_t length = strlen(words[i].word);
+        if (strncmp(rest, words[i].word, length) == 0 && is_at_end(rest + length))
+            return words[i].marks;
+    }
+    return 0;
+}
+
+static bool check_key(const reader *r, const char *word, size_t length, int marks) {
+    if (length < SHORTEST || length > LONGEST)
+        return refuse(r, "a key takes 16 to 512 characters; `openssl rand -hex 24` makes one");
+    char key[LONGEST + 1];
+    const char *mend = NULL;
+    snprintf(key, sizeof key, "%.*s", (int)length, word);
+    for (int i = 0; !mend && i < SM_COUNT(slips); i++)
+        if (!(marks & (slips[i].unless | REVOKED)) && regexec(&r->slips[i], key, 0, NULL, 0) == 0)
+            mend = slips[i].mend;
+    explicit_bzero(key, sizeof key);
+    return !mend || refuse(r, mend);
+}
+
+/* A comment would swallow the lines after it. */
+static bool has_bare_return(const char *line) {
+    line += strcspn(line, "\r\n");
+    return !strchr("\n", line[strspn(line, BLANK)]);
+}
+
+static bool read_line(reader *r, const char *line) {
+    line += strspn(line, BLANK);
+    if (has_bare_return(line))
+        return refuse(r, "lines must end with LF or CR LF, not with CR alone");
+    if (is_at_end(line))
+        return true;
+    size_t length = 0;
+    while (line[length] > ' ' && line[length] <= '~')
+        length++;
+    entry e = {.marks = read_marks(line + length)};
+    if (!e.marks)
+        return refuse(r, "expected `KEY`, `KEY read-only` or `KEY revoked`, in ASCII");
+    if (e.marks == REVOKED && length == SHOWN && strspn(line, "0123456789abcdef") == SHOWN)
+        memcpy(e.owner, line, SHOWN);
+    else if (!check_key(r, line, length, e.marks))
+        return false;
+    else if (!name_owner(e.owner, (sm_bytes){(const uint8_t *)line, length}))
+        return sm_fail(r->error, SM_INTERNAL, "GnuTLS gives no SHA-256");
+    return sm_buffer_append(&r->entries, &e, sizeof e) || sm_fail_memory(r->error);
+}
+
+static bool read_lines(reader *r, const char *text) {
+    int compiled = 0;
+    while (compiled < SM_COUNT(slips) && regcomp(&r->slips[compiled], slips[compiled].pattern,
+                                                 REG_EXTENDED | REG_ICASE | REG_NOSUB) == 0)
+        compiled++;
+    bool ok = compiled == SM_COUNT(slips) || sm_fail_memory(r->error);
+    text += strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    for (r->line = 1; ok && *text; r->line++) {
+        ok = read_line(r, text);
+        text += strcspn(text, "\n");
+        text += *text == '\n';
+    }
+    while (compiled > 0)
+        regfree(&r->slips[--compiled]);
+    return ok;
+}
+
+bool sm_keys_set(sm_keys *keys, const char *text, sm_error *error) {
+    reader r = {.error = error};
+    const bool ok = read_lines(&r, text);
+    if (ok) {
+        pthread_rwlock_wrlock(&keys->lock);
+        const sm_buffer before = keys->entries;
+        keys->entries = r.entries;
+        r.entries = before;
+        keys->edition++;
+        pthread_rwlock_unlock(&keys->lock);
+    }
+    sm_buffer_free(&r.entries);
+    return ok;
+}
+
+bool sm_keys_load(sm_keys *keys, const char *path, sm_error *error) {
+    char *text = sm_read_secret("api_keys_file", path, error);
+    const bool ok = text && sm_keys_set(keys, text, error);
+    sm_free_secret(text);
+    return ok;
+}
+
+/* Asking */
+
+int sm_keys_count(sm_keys *keys) {
+    int count = 0;
+    pthread_rwlock_rdlock(&keys->lock);
+    const entry *entries = (const entry *)keys->entries.data;
+    for (size_t i = 0; i < keys->entries.size / sizeof *entries; i++)
+        count += entries[i].marks & LISTED;
+    pthread_rwlock_unlock(&keys->lock);
+    return count;
+}
+
+int sm_keys_edition(const sm_keys *keys) {
+    return keys->edition;
+}
+
+static int marks_of(sm_keys *keys, const char owner[65]) {
+    int marks = 0;
+    pthread_rwlock_rdlock(&keys->lock);
+    const entry *entries = (const entry *)keys->entries.data;
+    for (size_t i = 0; i < keys->entries.size / sizeof *entries; i++) {
+        const entry *e = &entries[i];
+        marks |= e->marks * (gnutls_memcmp(owner, e->owner, strlen(e->owner)) == 0);
+    }
+    pthread_rwlock_unlock(&keys->lock);
+    return marks;
+}
+
+sm_standing sm_keys_standing(sm_keys *keys, const char owner[65]) {
+    const int marks = marks_of(keys, owner);
+    return marks & REVOKED ? SM_KEY_REVOKED : marks ? SM_KEY_LISTED : SM_KEY_UNKNOWN;
+}
+
+/* A key that is listed more than once has the least of its rights. */
+bool sm_keys_check(sm_keys *keys, sm_bytes key, sm_caller *caller) {
+    const int marks = name_owner(caller->owner, key) ? marks_of(keys, caller->owner) : 0;
+    const bool admitted = (marks & (LISTED | REVOKED)) == LISTED;
+    caller->read_only = marks & READ_ONLY;
+    if (!admitted)
+        *caller = (sm_caller){0};
+    return admitted;
+}

@@ -1,0 +1,147 @@
+#include "server/base/pool.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+struct sm_pool {
+    pthread_mutex_t lock;
+    pthread_cond_t posted, begun;
+    sm_task *first, **last;
+    sm_pool_hooks hooks;
+    sm_error *error; /* while opening */
+    int size, started, ready, busy, lengthy;
+    bool failed, closing;
+    pthread_t threads[];
+};
+
+static sm_task *take(sm_pool *pool) {
+    const bool lengthy_may = pool->lengthy < SM_MAX(1, pool->size - 1);
+    sm_task **link = &pool->first;
+    while (*link && (*link)->lengthy && !lengthy_may)
+        link = &(*link)->next;
+    sm_task *task = *link;
+    if (task) {
+        *link = task->next;
+        pool->last = *link ? pool->last : link;
+    }
+    return task;
+}
+
+/* Called and returns with the lock held. */
+static void serve(sm_pool *pool, int worker) {
+    for (;;) {
+        const sm_task *taken = take(pool);
+        if (!taken && pool->closing)
+            return;
+        if (!taken) {
+            pthread_cond_wait(&pool->posted, &pool->lock);
+            continue;
+        }
+        const sm_task task = *taken; /* running it may free it */
+        pool->busy++;
+        pool->lengthy += task.lengthy;
+        pthread_mutex_unlock(&pool->lock);
+        task.run(task.context, worker);
+        pthread_mutex_lock(&pool->lock);
+        pool->busy--;
+        pool->lengthy -= task.lengthy;
+        if (task.lengthy && pool->first)
+            pthread_cond_signal(&pool->posted);
+    }
+}
+
+static void *work(void *context) {
+    sm_pool *pool = context;
+    const sm_pool_hooks hooks = pool->hooks;
+    pthread_mutex_lock(&pool->lock);
+    const int worker = pool->ready++;
+    if (hooks.begin && !hooks.begin(hooks.context, worker, pool->error))
+        pool->failed = true;
+    pthread_cond_signal(&pool->begun);
+    serve(pool, worker);
+    pthread_mutex_unlock(&pool->lock);
+    if (hooks.end)
+        hooks.end(hooks.context, worker);
+    return NULL;
+}
+
+sm_pool *sm_pool_open(const char *name, int threads, sm_pool_hooks hooks, sm_error *error) {
+    sm_pool *pool = calloc(1, sizeof *pool + threads * sizeof(pthread_t));
+    if (!pool) {
+        (void)sm_fail_memory(error);
+        return NULL;
+    }
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_cond_init(&pool->posted, NULL);
+    pthread_cond_init(&pool->begun, NULL);
+    pool->last = &pool->first;
+    pool->hooks = hooks;
+    pool->error = error;
+    pool->size = threads;
+    pthread_mutex_lock(&pool->lock);
+    while (pool->started < threads && !pool->failed) {
+        if (pthread_create(&pool->threads[pool->started], NULL, work, pool) != 0) {
+            pool->failed = !sm_fail(error, SM_OUT_OF_MEMORY, "cannot start a %s thread", name);
+            break;
+        }
+        pthread_setname_np(pool->threads[pool->started++], name);
+        while (pool->ready < pool->started)
+            pthread_cond_wait(&pool->begun, &pool->lock);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    if (!pool->failed)
+        return pool;
+    sm_pool_close(pool);
+    return NULL;
+}
+
+void sm_pool_close(sm_pool *pool) {
+    if (!pool)
+        return;
+    pthread_mutex_lock(&pool->lock);
+    pool->closing = true;
+    pthread_cond_broadcast(&pool->posted);
+    pthread_mutex_unlock(&pool->lock);
+    for (int i = 0; i < pool->started; i++)
+        pthread_join(pool->threads[i], NULL);
+    pthread_cond_destroy(&pool->begun);
+    pthread_cond_destroy(&pool->posted);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool);
+}
+
+void sm_pool_post(sm_pool *pool, sm_task *task) {
+    task->next = NULL;
+    pthread_mutex_lock(&pool->lock);
+    *pool->last = task;
+    pool->last = &task->next;
+    pthread_cond_signal(&pool->posted); /* under the lock, so that the pool outlives this call */
+    pthread_mutex_unlock(&pool->lock);
+}
+
+void sm_pool_hurry(sm_pool *pool) {
+    sm_task *over = NULL, **link = &pool->first;
+    pthread_mutex_lock(&pool->lock);
+    for (sm_task *task; (task = *link);) {
+        if (!sm_watch_is_over(task->watch)) {
+            link = &task->next;
+            continue;
+        }
+        *link = task->next;
+        task->next = over;
+        over = task;
+    }
+    pool->last = link;
+    pthread_mutex_unlock(&pool->lock);
+    for (sm_task *next; over; over = next) {
+        next = over->next;
+        over->run(over->context, -1);
+    }
+}
+
+int sm_pool_busy(sm_pool *pool) {
+    pthread_mutex_lock(&pool->lock);
+    const int busy = pool->busy;
+    pthread_mutex_unlock(&pool->lock);
+    return busy;
+}

@@ -1,0 +1,35 @@
+/* Turns uploaded files into tiles.
+ *
+ * Files are decoded a batch at a time, on all cores, and their tiles wait in a spool. Only when all
+ * have been read do they go to the store, in one transaction. So memory doesn't grow with the
+ * upload, a failure adds nothing, and other writers wait only for the copying. */
+#pragma once
+
+#include <jansson.h>
+
+#include "server/base/spool.h"
+#include "server/scheduler/scheduler.h"
+#include "server/store/store.h"
+
+enum { SM_MOST_INTAKES = 7 }; /* that may run at once; each takes its share of max_memory */
+
+typedef struct sm_intake sm_intake;
+
+/* Its tiles may take `room` bytes. A failure goes to `error`, which must outlive it, and makes
+ * every later call false. */
+sm_intake *sm_intake_open(const sm_settings *settings, sm_scheduler *scheduler, int tile_size,
+                          size_t room, sm_watch *watch, sm_error *error);
+void sm_intake_close(sm_intake *in);
+
+/* Takes an image or an archive, from `source` if that isn't NULL. Whatever can't be a tile is
+ * skipped, unless it is `alone`: then that is the failure. */
+bool sm_intake_add(sm_intake *in, const char *name, sm_bytes file, const sm_spool *source,
+                   bool alone);
+
+bool sm_intake_commit(sm_intake *in, sm_store *store, const char *library, sm_addition *addition);
+
+/* The bytes that its tiles take. */
+size_t sm_intake_size(const sm_intake *in);
+
+/* The `name` and `reason` of skipped files, borrowed, and how many more there were. */
+json_t *sm_intake_skipped(const sm_intake *in, int *unlisted);

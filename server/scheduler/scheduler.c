@@ -1,0 +1,365 @@
+#include "server/scheduler/scheduler.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "kernels/base/clock.h"
+#include "server/base/log.h"
+
+/* Past either, a job is expected to take long. */
+enum { LENGTHY_MIB = 256, LENGTHY_WORK = 1 << 30 };
+
+enum { SPARE_PLACES = 64 };
+
+/* Milliseconds that a device which has failed may still keep a worker. */
+enum { LAST_CHANCE = 500 };
+
+typedef struct sm_line_of_jobs {
+    sm_station *station;
+    sm_queue_device queued;
+    uint64_t completed;
+    atomic_bool failed;
+} line;
+
+struct sm_scheduler {
+    const sm_settings *settings;
+    sm_stations stations;
+    sm_pool *host;
+    atomic_size_t places, unread;
+
+    pthread_mutex_t lock;
+    sm_queue queue;
+    line lines[SM_MAX_STATIONS];
+    int turn; /* where the search for a station starts, so that equals take turns */
+};
+
+sm_scheduler *sm_scheduler_open(const sm_settings *settings, sm_error *error) {
+    sm_scheduler *s = calloc(1, sizeof *s);
+    if (!s) {
+        (void)sm_fail_memory(error);
+        return NULL;
+    }
+    s->settings = settings;
+    pthread_mutex_init(&s->lock, NULL);
+    s->host = sm_pool_open("codec", (int)SM_MAX(2, settings->threads), (sm_pool_hooks){0}, error);
+    if (!s->host || !sm_stations_open(&s->stations, settings, error)) {
+        sm_scheduler_close(s);
+        return NULL;
+    }
+    sm_queue_init(&s->queue, settings->max_memory - s->stations.host_memory);
+    for (int i = 0; i < s->stations.count; i++) {
+        sm_station *station = s->stations.stations[i];
+        s->lines[i] = (line){
+            station, .queued = {.memory.limit = station->max_memory,
+                                .slots = 2 * (station->lane_count + (int)settings->threads)}};
+    }
+    return s;
+}
+
+void sm_scheduler_close(sm_scheduler *s) {
+    sm_pool_close(s->host);
+    sm_stations_close(&s->stations);
+    pthread_mutex_destroy(&s->lock);
+    free(s);
+}
+
+static bool check_places(const sm_scheduler *s, size_t taken, bool urgent, sm_error *error) {
+    return taken < s->settings->max_queue + (urgent ? SPARE_PLACES : 0) ||
+           sm_fail(error, SM_QUEUE_FULL,
+                   "%zu jobs are waiting or running (max_queue); try again shortly", taken);
+}
+
+bool sm_scheduler_enter(sm_scheduler *s, bool urgent, sm_error *error) {
+    for (size_t taken = s->places; check_places(s, taken, urgent, error);)
+        if (atomic_compare_exchange_weak(&s->places, &taken, taken + 1))
+            return true;
+    return false;
+}
+
+bool sm_scheduler_has_place(sm_scheduler *s, sm_error *error) {
+    return check_places(s, s->places, false, error);
+}
+
+bool sm_scheduler_is_at_ease(sm_scheduler *s) {
+    return s->places <= s->settings->max_queue / 2 && !sm_scheduler_has_failed(s);
+}
+
+bool sm_scheduler_has_failed(sm_scheduler *s) {
+    for (int i = 0; i < s->stations.count; i++)
+        if (s->lines[i].failed)
+            return true;
+    return false;
+}
+
+const sm_missing_gpus *sm_scheduler_missing(const sm_scheduler *s) {
+    return &s->stations.missing;
+}
+
+void sm_scheduler_hold(sm_scheduler *s, ptrdiff_t change) {
+    s->unread += change;
+}
+
+bool sm_scheduler_has_room_for(sm_scheduler *s, size_t size, sm_error *error) {
+    const size_t unread = s->unread;
+    return unread == 0 || unread + size <= s->queue.host.limit ||
+           sm_fail(error, SM_OUT_OF_MEMORY,
+                   "too many large replies are on their way (max_memory); try again shortly");
+}
+
+void sm_scheduler_leave(sm_scheduler *s) {
+    atomic_fetch_sub(&s->places, 1);
+}
+
+void sm_scheduler_defer(sm_scheduler *s, sm_task *task) {
+    sm_pool_post(s->host, task);
+}
+
+/* Memory */
+
+static sm_memory memory_on(const sm_station *station, const sm_job *job) {
+    sm_memory memory = sm_job_memory(job, station->device.backend);
+    memory.host += station->device.integrated ? memory.device : 0;
+    return memory;
+}
+
+static bool check_size(const sm_scheduler *s, const line *l, sm_memory memory, sm_error *error) {
+    const bool host = memory.host > s->queue.host.limit;
+    return (!host && memory.device <= l->queued.memory.limit) ||
+           sm_fail(error, SM_IMAGE_TOO_LARGE,
+                   "the job needs %zu MiB and %s allows %zu; use a smaller image or task",
+                   SM_CEIL_DIV(host ? memory.host : memory.device, SM_MIB),
+                   host ? "max_memory" : "max_device_memory",
+                   (host ? s->queue.host.limit : l->queued.memory.limit) / SM_MIB);
+}
+
+/* Only a run shows how long a result is, which may be longer than was planned. */
+static void reserve_for_reply(sm_ticket *t) {
+    sm_scheduler *s = t->scheduler;
+    const sm_memory memory = {memory_on(t->line->station, t->job).host, 0};
+    if (memory.host <= t->entry.memory.host || !check_size(s, t->line, memory, &t->job->error))
+        return;
+    pthread_mutex_lock(&s->lock);
+    if (!sm_queue_grow(&s->queue, &t->entry, memory.host, s->unread))
+        sm_error_set(&t->job->error, SM_OUT_OF_MEMORY,
+                     "there is no room for so long a reply now (max_memory); try again shortly");
+    pthread_mutex_unlock(&s->lock);
+}
+
+/* The stages */
+
+static void move_on(sm_ticket *t);
+
+/* Fails a job that should not go on. */
+static bool may_go_on(sm_ticket *t) {
+    return sm_watch_check(t->watch, &t->job->error) &&
+           (!t->line->failed ||
+            sm_fail(&t->job->error, SM_NOT_READY,
+                    "%s has failed, and the daemon is restarting; try again shortly", t->device));
+}
+
+/* Takes a job's device out of service, for the reason in the job's error. */
+static void fail_device(sm_ticket *t) {
+    if (!atomic_exchange(&t->line->failed, true))
+        sm_log("%s is out of service: %s", t->device, t->job->error.detail);
+    sm_error_append(&t->job->error, "; the daemon is restarting, so try again shortly");
+}
+
+static void run_on_lane(sm_ticket *t, sm_worker *worker) {
+    worker->job = t;
+    worker->lengthy = t->entry.lengthy;
+    sm_lane_set_patient(&worker->lane, t->entry.lengthy);
+    sm_job_run(t->job, &worker->lane, t->watch);
+    if (t->job->error.code == SM_DEVICE_FAULT)
+        fail_device(t);
+    else if (t->job->error.code == SM_OK)
+        reserve_for_reply(t);
+}
+
+static void run_stage(void *context, int worker) {
+    sm_ticket *t = context;
+    t->job->milliseconds[SM_QUEUE] += sm_now() - t->posted;
+    const sm_stage stage = may_go_on(t) ? sm_job_next(t->job) : SM_STAGE_COUNT;
+    if (stage == SM_DECODE)
+        sm_job_decode(t->job, t->watch);
+    else if (stage == SM_RUN)
+        run_on_lane(t, &t->line->station->workers[worker]);
+    else if (stage == SM_ENCODE)
+        sm_job_encode(t->job, t->watch);
+    t->posted = sm_now();
+    move_on(t);
+}
+
+static void move_on(sm_ticket *t) {
+    const sm_stage stage = sm_job_next(t->job);
+    if (stage == SM_STAGE_COUNT)
+        t->done(t->context);
+    else
+        sm_pool_post(stage == SM_RUN ? t->line->station->threads : t->scheduler->host, &t->task);
+}
+
+static void move_all_on(sm_queue_entry *list) {
+    for (sm_queue_entry *next; list; list = next) {
+        next = list->next;
+        move_on((sm_ticket *)list);
+    }
+}
+
+/* The queue */
+
+/* Called with the lock held. */
+static bool choose_station(sm_scheduler *s, sm_ticket *t) {
+    sm_error why = {SM_NOT_READY,
+                    "every device has failed, and the daemon is restarting; try again shortly"};
+    for (int i = 0; i < s->stations.count; i++) {
+        line *l = &s->lines[(s->turn + i) % s->stations.count];
+        if (l->failed || (t->line && sm_queue_load(&l->queued) >= sm_queue_load(&t->line->queued)))
+            continue;
+        const sm_memory memory = memory_on(l->station, t->job);
+        if (check_size(s, l, memory, &why)) {
+            t->line = l;
+            t->entry = (sm_queue_entry){&l->queued, .memory = memory};
+        }
+    }
+    if (!t->line)
+        t->job->error = why;
+    return t->line != NULL;
+}
+
+/* Called with the lock held. */
+static bool enqueue(sm_scheduler *s, sm_ticket *t) {
+    sm_queue_entry *e = &t->entry;
+    if (!choose_station(s, t) || !sm_scheduler_has_room_for(s, e->memory.host, &t->job->error))
+        return false;
+    s->turn = (int)(t->line - s->lines + 1) % s->stations.count;
+    t->device = t->line->station->id;
+    sm_job_route(t->job, t->line->station->device.backend);
+    t->task.lengthy = e->lengthy =
+        SM_MAX(e->memory.host, e->memory.device) > LENGTHY_MIB * SM_MIB ||
+        t->job->work > LENGTHY_WORK;
+    sm_queue_add(&s->queue, e);
+    return true;
+}
+
+/* Starts what can start, and releases the lock. */
+static void advance(sm_scheduler *s) {
+    sm_queue_entry *started = sm_queue_start(&s->queue, s->unread);
+    pthread_mutex_unlock(&s->lock);
+    move_all_on(started);
+}
+
+void sm_scheduler_submit(sm_scheduler *s, sm_ticket *t) {
+    t->scheduler = s;
+    t->task = (sm_task){.run = run_stage, .context = t, .watch = t->watch};
+    t->posted = sm_now();
+    pthread_mutex_lock(&s->lock);
+    const bool queued = enqueue(s, t);
+    advance(s);
+    if (!queued)
+        t->done(t->context);
+}
+
+void sm_scheduler_retire(sm_ticket *t) {
+    if (!t->entry.active)
+        return;
+    sm_scheduler *s = t->scheduler;
+    pthread_mutex_lock(&s->lock);
+    t->line->completed++;
+    sm_queue_release(&s->queue, &t->entry);
+    advance(s);
+}
+
+bool sm_scheduler_borrow(sm_scheduler *s, size_t size, const sm_watch *watch, sm_error *error) {
+    pthread_mutex_lock(&s->lock);
+    s->queue.host.reserved[1] += size;
+    pthread_mutex_unlock(&s->lock);
+    while (sm_watch_check(watch, error) && sm_scheduler_usage(s).reserved > s->queue.host.limit)
+        usleep(5000);
+    return sm_watch_check(watch, error);
+}
+
+void sm_scheduler_repay(sm_scheduler *s, size_t size) {
+    pthread_mutex_lock(&s->lock);
+    s->queue.host.reserved[1] -= size;
+    advance(s);
+}
+
+/* The watchdog */
+
+/* Answers a job in place of its worker, which has been abandoned. */
+static void give_up(sm_ticket *t) {
+    sm_host_stop_reuse(); /* the device may yet wake up, and write to the job's buffers */
+    sm_error_set(&t->job->error, SM_DEVICE_FAULT,
+                 "the GPU has finished nothing for %g s (device_timeout)",
+                 (double)t->scheduler->settings->device_timeout / 1e3);
+    if (sm_now() > t->watch->deadline)
+        t->job->error.code = SM_DEADLINE;
+    fail_device(t);
+    move_on(t);
+}
+
+/* Returns whether a lengthy job has been kept waiting for half of `device_timeout`. Its stream has
+ * the lower priority, so it may be starved and not hung, and is to get the device to itself. */
+static bool watch_workers(const sm_scheduler *s, line *l) {
+    const double timeout = (double)s->settings->device_timeout;
+    bool starved = false;
+    for (sm_worker *w = l->station->workers; w < l->station->workers + l->station->lane_count;
+         w++) {
+        const double blocked = sm_lane_time_blocked(&w->lane);
+        if (blocked > (l->failed ? SM_MIN(timeout, LAST_CHANCE) : timeout) &&
+            sm_lane_abandon(&w->lane))
+            give_up(w->job);
+        starved |= blocked > timeout / 2 && w->lengthy;
+    }
+    return starved;
+}
+
+static bool is_over(sm_queue_entry *entry) {
+    return !may_go_on((sm_ticket *)entry);
+}
+
+void sm_scheduler_patrol(sm_scheduler *s) {
+    bool starved[SM_MAX_STATIONS];
+    const int count = s->stations.count;
+    for (int i = 0; i < count; i++)
+        starved[i] = watch_workers(s, &s->lines[i]);
+    pthread_mutex_lock(&s->lock);
+    for (int i = 0; i < count; i++)
+        s->lines[i].queued.paused = starved[i];
+    sm_queue_entry *ended = sm_queue_drop(&s->queue, is_over);
+    advance(s); /* replies may have been read meanwhile */
+    move_all_on(ended);
+    sm_pool_hurry(s->host);
+    for (int i = 0; i < count; i++)
+        sm_pool_hurry(s->lines[i].station->threads);
+}
+
+/* Figures */
+
+sm_usage sm_scheduler_usage(sm_scheduler *s) {
+    pthread_mutex_lock(&s->lock);
+    const sm_usage usage = {s->places, sm_reserved(&s->queue.host), s->unread};
+    pthread_mutex_unlock(&s->lock);
+    return usage;
+}
+
+int sm_scheduler_loads(sm_scheduler *s, sm_load loads[SM_MAX_STATIONS]) {
+    pthread_mutex_lock(&s->lock);
+    for (int i = 0; i < s->stations.count; i++) {
+        const line *l = &s->lines[i];
+        const int load = sm_queue_load(&l->queued);
+        const int running = SM_MIN(sm_pool_busy(l->station->threads), load);
+        const bool on_host = l->station->device.backend->uses_host_memory;
+        loads[i] = (sm_load){
+            .station = l->station,
+            .failed = l->failed,
+            .queued = load - running,
+            .running = running,
+            .completed = l->completed,
+            .reserved = sm_reserved(on_host ? &s->queue.host : &l->queued.memory),
+        };
+    }
+    pthread_mutex_unlock(&s->lock);
+    return s->stations.count;
+}

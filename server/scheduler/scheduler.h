@@ -1,0 +1,100 @@
+/* Decides when and where each stage of each job runs.
+ *
+ *     submit -> the queue -> decode -> run -> encode -> done
+ *                            host      lane   host
+ *
+ * A job skips a stage on the host when its device can decode or encode for itself.
+ *
+ * A job is given to the least loaded station that is large enough for it. It leaves the queue once
+ * its memory, on the host and on the device, is reserved. Stages on the host run on a pool of their
+ * own and hold no lane. One lock guards the queue and the reservations; no stage runs under it.
+ * Every function is thread-safe. */
+#pragma once
+
+#include "server/scheduler/queue.h"
+#include "server/scheduler/station.h"
+
+typedef struct sm_scheduler sm_scheduler;
+
+/* A job's passage through the scheduler. */
+typedef struct sm_ticket {
+    sm_queue_entry entry; /* the scheduler's; first, so that an entry is its ticket */
+    sm_job *job;
+    sm_watch *watch;
+
+    /* Called once, on any thread, when the job has succeeded or failed. sm_scheduler_retire must
+     * follow. */
+    void (*done)(void *context);
+    void *context;
+
+    const char *device; /* the id of the one that it went to, or NULL */
+
+    /* The rest is the scheduler's. */
+    sm_scheduler *scheduler;
+    struct sm_line_of_jobs *line;
+    sm_task task;
+    double posted;
+} sm_ticket;
+
+typedef struct {
+    const sm_station *station;
+    bool failed;
+    int queued, running;
+    uint64_t completed;
+    size_t reserved;
+} sm_load;
+
+typedef struct {
+    size_t places, reserved, unread;
+} sm_usage;
+
+/* `settings` must outlive it, and have `threads` and `max_memory` filled in. */
+sm_scheduler *sm_scheduler_open(const sm_settings *settings, sm_error *error);
+
+/* Call when no place is taken any more. */
+void sm_scheduler_close(sm_scheduler *scheduler);
+
+/* Takes one of the `max_queue` places, or if it is `urgent` one of a few more. Hold one from before
+ * any work until after the last. */
+bool sm_scheduler_enter(sm_scheduler *scheduler, bool urgent, sm_error *error);
+void sm_scheduler_leave(sm_scheduler *scheduler);
+
+/* Whether one is free now; and whether work that could wait should start. */
+bool sm_scheduler_has_place(sm_scheduler *scheduler, sm_error *error);
+bool sm_scheduler_is_at_ease(sm_scheduler *scheduler);
+
+/* Replies count against `max_memory` until they have been read. Nothing waits for them: what
+ * doesn't fit beside them is refused. */
+void sm_scheduler_hold(sm_scheduler *scheduler, ptrdiff_t change);
+bool sm_scheduler_has_room_for(sm_scheduler *scheduler, size_t size, sm_error *error);
+
+/* Host memory for work that is no job. It goes ahead of the lines, and sleeps until the jobs under
+ * way have left room. Repay it even after a failure. */
+bool sm_scheduler_borrow(sm_scheduler *scheduler, size_t size, const sm_watch *watch,
+                         sm_error *error);
+void sm_scheduler_repay(sm_scheduler *scheduler, size_t size);
+
+/* Runs a task on the host pool, for work around a job that would hold up its caller. */
+void sm_scheduler_defer(sm_scheduler *scheduler, sm_task *task);
+
+/* Takes a planned job. `done` may be called before this returns. */
+void sm_scheduler_submit(sm_scheduler *scheduler, sm_ticket *ticket);
+
+/* Frees a job's reservations, once its reply is made. It ignores a ticket that was never submitted.
+ */
+void sm_scheduler_retire(sm_ticket *ticket);
+
+/* Ends the waiting jobs whose watch is over, and those whose device hangs. For one thread to call,
+ * several times a second. */
+void sm_scheduler_patrol(sm_scheduler *scheduler);
+
+/* Whether a device has had a fault, from which only a new process recovers. */
+bool sm_scheduler_has_failed(sm_scheduler *scheduler);
+
+/* The GPUs that `devices=auto` is doing without. */
+const sm_missing_gpus *sm_scheduler_missing(const sm_scheduler *scheduler);
+
+sm_usage sm_scheduler_usage(sm_scheduler *scheduler);
+
+/* Fills in one for each station and returns their number. */
+int sm_scheduler_loads(sm_scheduler *scheduler, sm_load loads[SM_MAX_STATIONS]);

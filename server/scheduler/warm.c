@@ -1,0 +1,100 @@
+#include "server/scheduler/warm.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "kernels/ops/mosaic/tiles.h"
+#include "kernels/runtime/op.h"
+#include "server/codecs/device.h"
+
+enum { WIDTH = 16, HEIGHT = 8, CODEC_SIDE = 208, NOISE_SIDE = 48, TILES = 40 };
+
+/* An example that doesn't suit the shape is passed over. */
+static void run_example(sm_lane *lane, const sm_op *op, const char *example, const sm_image *image,
+                        int inputs) {
+    char list[256];
+    sm_call call;
+    sm_error unsuited;
+    snprintf(list, sizeof list, "%s", example);
+    sm_call_init(&call, op);
+    for (int i = 0; i < inputs; i++)
+        call.inputs[i] = *image;
+    call.tiles = op->tiles ? sm_noise_tiles(TILES) : NULL;
+    call.tile_count = call.tiles ? TILES : 0;
+    const uint64_t mark = sm_lane_mark(lane);
+    if (sm_args_set_all(&call.args, list, &unsuited) && sm_call_plan(&call, &unsuited))
+        sm_call_run(&call, lane);
+    if (call.tally)
+        sm_lane_wait(lane);
+    if (lane->error.code == SM_MISMATCHED_INPUTS)
+        lane->error.code = SM_OK;
+    sm_lane_release(lane, mark);
+    sm_call_clear(&call);
+    if (call.tiles)
+        call.tiles->close(call.tiles);
+}
+
+static void run_op(sm_lane *lane, const sm_op *op, const sm_image *host) {
+    const uint64_t mark = sm_lane_mark(lane);
+    sm_image image;
+    sm_lane_import(lane, &image, host);
+    for (const char *const *example = op->examples; *example; example++)
+        for (int inputs = 1; inputs <= SM_INPUT_COUNT && op->inputs[inputs - 1].help; inputs++)
+            run_example(lane, op, *example, &image, inputs);
+    sm_lane_release(lane, mark);
+}
+
+/* Those that draw have the same kernels for every kind of image, but need something to find. */
+static void run_ops(sm_lane *lane) {
+    sm_image noise;
+    if (!sm_image_alloc(&noise, (sm_shape){NOISE_SIDE, NOISE_SIDE, 3, SM_U8, false}, &lane->error))
+        return;
+    for (uint32_t i = 0, state = 1; i < sm_image_size(noise.shape); i++)
+        noise.data[i] = (uint8_t)((state = state * 1664525 + 1013904223) >> 24);
+    for (const sm_op *const *op = sm_ops; *op; op++) {
+        if ((*op)->draws_on_demand)
+            run_op(lane, *op, &noise);
+        for (int i = 0; !(*op)->draws_on_demand && i < SM_DTYPE_COUNT * SM_MAX_CHANNELS; i++) {
+            const sm_shape shape = {WIDTH, HEIGHT, 1 + i % SM_MAX_CHANNELS, i / SM_MAX_CHANNELS,
+                                    false};
+            run_op(lane, *op, &(sm_image){shape, sm_tight_stride(shape), noise.data});
+        }
+    }
+    sm_lane_wait(lane);
+    sm_image_free(&noise);
+}
+
+/* Takes a JPEG in, and gives it back in each format that the device writes. */
+static void run_codecs(sm_lane *lane, int channels) {
+    const sm_header header = {.shape = {CODEC_SIDE, CODEC_SIDE, channels, SM_U8, false},
+                              .orientation = SM_UPRIGHT};
+    const sm_encoding how = {.quality = 85};
+    sm_image host, image;
+    sm_buffer file = {0}, parcel = {0};
+    if (!sm_image_alloc(&host, header.shape, &lane->error))
+        return;
+    memset(host.data, 0, sm_image_size(host.shape));
+    const bool decoded = sm_encode(&sm_jpeg, &host, &how, &file, &lane->error) &&
+                         sm_device_decode(lane, sm_buffer_bytes(&file), &header, &image, &parcel,
+                                          lane->mailbox->declined);
+    for (int i = 0; sm_lane_wait(lane) && decoded && sm_codecs[i]; i++) {
+        file.size = 0;
+        if (sm_device_writes(lane->backend, sm_codecs[i], image.shape, &how))
+            sm_device_encode(lane, sm_codecs[i], &image, &how, &file);
+    }
+    sm_lane_release(lane, 0);
+    sm_buffer_free(&parcel);
+    sm_buffer_free(&file);
+    sm_image_free(&host);
+}
+
+bool sm_warm(sm_lane *lane, bool every_kernel) {
+    for (int channels = 1; lane->backend->codecs && channels <= 3; channels += 2)
+        run_codecs(lane, channels);
+    if (every_kernel)
+        run_ops(lane);
+    if (!sm_lane_wait(lane))
+        return false;
+    sm_lane_reset(lane);
+    return true;
+}
