@@ -54,7 +54,7 @@ $(BIN)/test_scheduler: $(OBJ)/tests/unit/test_scheduler.c.o $(OBJ)/tests/unit/si
 
 $(BIN)/test_limits: $(patsubst %,$(OBJ)/tests/unit/%.c.o,test_limits extremes meter) $(TEST_SUPPORT) $(OBJECTS)
 	@echo 'LD $@'
-	@$(LINK) $(call wrap,sm_watch_is_over sm_watch_check posix_spawn)
+	@$(LINK) $(call wrap,sm_is_cancelled sm_cancel_check posix_spawn)
 
 $(BIN)/smaltid_faulty: $(OBJ)/server/main.c.o $(patsubst %,$(OBJ)/%.o,$(wildcard tests/faulty/*)) $(OBJECTS)
 	@echo 'LD $@'

@@ -9,7 +9,7 @@
 #include "kernels/runtime/cpu/parallel.h"
 #include "server/base/log.h"
 #include "server/http/guard.h"
-#include "server/life.h"
+#include "server/main_loop.h"
 #include "server/storage.h"
 #include "server/store/import.h"
 #include "server/version.h"
@@ -21,7 +21,7 @@ typedef struct {
     sm_listener listener;
     sm_tls tls;
     sm_service service;
-    sm_life life;
+    sm_main_loop loop;
 } process;
 
 static void fill_in_auto(sm_settings *s) {
@@ -42,18 +42,18 @@ static bool load_keys(process *p, sm_error *error) {
 
 static bool check_settings(process *p, sm_error *error) {
     const sm_settings *s = &p->settings;
-    return sm_listener_resolve(&p->listener, s, error) && sm_stations_check(s, error) &&
+    return sm_listener_resolve(&p->listener, s, error) && sm_device_contexts_check(s, error) &&
            sm_check_origins(s, error) && (!*s->database || sm_postgres_check(s->database, error)) &&
            load_keys(p, error) && sm_tls_load(&p->tls, s, error);
 }
 
 static bool serve(process *p, sm_error *error) {
-    if (!sm_open_devices(&p->life, error))
+    if (!sm_open_devices(&p->loop, error))
         return false;
-    sm_server *server = p->life.server = sm_server_open(&p->service, &p->tls, error);
+    sm_server *server = p->loop.server = sm_server_open(&p->service, &p->tls, error);
     if (server) {
         sm_log("listening on %s", p->listener.url);
-        sm_live(&p->life);
+        sm_run_main_loop(&p->loop);
         sm_listener_close(&p->listener);
         sm_server_close(server);
     }
@@ -63,7 +63,7 @@ static bool serve(process *p, sm_error *error) {
 
 static bool run(process *p, sm_error *error) {
     sm_storage storage;
-    if ((p->life.signals = sm_catch_signals()) < 0)
+    if ((p->loop.signals = sm_catch_signals()) < 0)
         return sm_fail(error, SM_INTERNAL, "cannot watch for signals: %s", strerror(errno));
     prctl(PR_SET_NAME, "smaltid"); /* starting afresh would make it "exe" */
     sm_log_open();
@@ -78,7 +78,7 @@ static bool run(process *p, sm_error *error) {
     sm_storage_close(&storage);
     sm_listener_close(&p->listener);
     sm_parallel_close();
-    close(p->life.signals);
+    close(p->loop.signals);
     return ok;
 }
 
@@ -109,7 +109,7 @@ static int act(process *p, int argc, char **argv, sm_error *error) {
 
 int main(int argc, char **argv) {
     process p = {.service.settings = &p.settings,
-                 .life = {&p.service, .listener = &p.listener, .argv = argv}};
+                 .loop = {&p.service, .listener = &p.listener, .argv = argv}};
     sm_error error;
     const int status = act(&p, argc, argv, &error);
     if (status != 0)

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "server/base/settings.h"
-#include "server/store/jobs.h"
 #include "server/store/store.h"
+#include "server/store/stored_jobs.h"
 
 typedef struct {
     sm_database *library_database;
     sm_store *libraries;
-    sm_job_store jobs;
+    sm_stored_jobs jobs;
 } sm_storage;
 
 /* Replaces a `data_dir` of auto. */

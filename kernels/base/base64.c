@@ -37,13 +37,13 @@ static void encode(char *to, sm_bytes from) {
     }
 }
 
-bool sm_write_base64(sm_buffer *to, sm_bytes from, const sm_watch *watch) {
+bool sm_write_base64(sm_buffer *to, sm_bytes from, const sm_cancel_token *cancel) {
     enum { PIECE = 3 << 20 };
     const size_t size = SM_CEIL_DIV(from.size, 3) * 4;
     if (!sm_buffer_reserve(to, to->size + size + SM_KIB)) /* with room for what follows */
         return false;
     for (size_t at = 0; at < from.size; at += PIECE) {
-        if (sm_watch_is_over(watch))
+        if (sm_is_cancelled(cancel))
             return false;
         encode((char *)to->data + to->size + at / 3 * 4,
                (sm_bytes){from.data + at, SM_MIN(PIECE, from.size - at)});

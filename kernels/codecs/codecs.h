@@ -2,16 +2,16 @@
  * Any of it may be declined, which leaves the lane sound and the work to the host's codecs. */
 #pragma once
 
-#include "kernels/codecs/jpeg/parcel.h"
+#include "kernels/codecs/jpeg/packed_scan.h"
 #include "kernels/runtime/lane.h"
 
 SM_BEGIN_C
 
 struct sm_device_codecs {
-    /* Queues the decoding of a packed scan into the upright image `to`. The parcel must last until
-     * the next wait. After that, if the word of the lane's mailbox at `declined` has been set, the
-     * image holds nonsense. */
-    void (*decode_jpeg)(sm_lane *lane, const sm_jpeg_frame *frame, sm_bytes parcel,
+    /* Queues the decoding of a packed scan into the upright image `to`. The packed scan must last
+     * until the next wait. After that, if the word of the lane's mailbox at `declined` has been
+     * set, the image holds nonsense. */
+    void (*decode_jpeg)(sm_lane *lane, const sm_jpeg_frame *frame, sm_bytes packed_scan,
                         const sm_jpeg_stream *stream, const sm_image *to, uint64_t *declined);
 
     /* The encoders take u8 and u16 images. They wait for the lane, and leave their bytes in its

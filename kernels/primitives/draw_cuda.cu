@@ -4,7 +4,7 @@
 namespace {
 
 // A warp to a stroke.
-__global__ void mark(sm_canvas c) {
+__global__ void draw_mark(sm_canvas c) {
     if (thread_index() / WARP >= size_t(c.count))
         return;
     const sm_stroke s = c.strokes[thread_index() / WARP];
@@ -12,7 +12,7 @@ __global__ void mark(sm_canvas c) {
         sm_mark_step(&c, s, step);
 }
 
-__global__ void blend(sm_canvas c) {
+__global__ void draw_blend(sm_canvas c) {
     if (const Pixel p = own_pixel(c.to.shape))
         sm_blend_mark(&c, p.x, p.y);
 }
@@ -20,6 +20,6 @@ __global__ void blend(sm_canvas c) {
 } // namespace
 
 void sm_draw_cuda(sm_lane *lane, const sm_canvas *c) {
-    launch(lane, mark, grid_for(size_t(c->count) * WARP), *c);
-    launch(lane, blend, pixel_grid(c->to.shape), *c);
+    launch(lane, draw_mark, grid_for(size_t(c->count) * WARP), *c);
+    launch(lane, draw_blend, pixel_grid(c->to.shape), *c);
 }

@@ -3,7 +3,7 @@
 
 namespace {
 
-__global__ void remap(const __grid_constant__ sm_remap r) {
+__global__ void remap_pixels(const __grid_constant__ sm_remap r) {
     if (const Pixel p = own_pixel(r.to.shape))
         sm_remap_pixel(&r, p.x, p.y);
 }
@@ -11,5 +11,5 @@ __global__ void remap(const __grid_constant__ sm_remap r) {
 } // namespace
 
 void sm_run_remap_cuda(sm_lane *lane, const sm_remap *r) {
-    launch(lane, remap, pixel_grid(r->to.shape), *r);
+    launch(lane, remap_pixels, pixel_grid(r->to.shape), *r);
 }

@@ -4,7 +4,7 @@
 namespace {
 
 // A warp takes 8 columns of 4 rows: when a picture shrinks, neighbours in a row read far apart.
-__global__ void filter_across(const __grid_constant__ sm_separable s) {
+__global__ void separable_across(const __grid_constant__ sm_separable s) {
     const unsigned across = SM_CEIL_DIV(s.middle.shape.width, 8);
     const int x = blockIdx.x % across * 8 + threadIdx.x % 8,
               y = blockIdx.x / across * 32 + threadIdx.x / 8;
@@ -13,7 +13,7 @@ __global__ void filter_across(const __grid_constant__ sm_separable s) {
 }
 
 // A thread to a sample. A pixel with alpha has 2 or 4, so they are all in one warp.
-__global__ void filter_down(const __grid_constant__ sm_separable s, sm_shape samples) {
+__global__ void separable_down(const __grid_constant__ sm_separable s, sm_shape samples) {
     const Pixel p = own_pixel(samples);
     const int channels = s.to.shape.channels, taps = p ? s.down.taps : 0;
     float sum = 0;
@@ -48,7 +48,7 @@ void sm_run_separable_cuda(sm_lane *lane, const sm_separable *s) {
         part.from = rows_of(s->from, first, count);
         part.middle = rows_of(s->middle, first, count);
         const size_t blocks = size_t(SM_CEIL_DIV(s->to.shape.width, 8)) * SM_CEIL_DIV(count, 32);
-        launch(lane, filter_across, {blocks, 256, across * count}, part);
+        launch(lane, separable_across, {blocks, 256, across * count}, part);
     });
     in_pieces(lane, s->to.shape.height, down, [&](int first, int count) {
         sm_separable part = *s;
@@ -57,6 +57,6 @@ void sm_run_separable_cuda(sm_lane *lane, const sm_separable *s) {
         part.down.weights += size_t(first) * s->down.taps;
         sm_shape samples = part.to.shape;
         samples.width *= samples.channels;
-        launch(lane, filter_down, pixel_grid(samples).doing(down * count), part, samples);
+        launch(lane, separable_down, pixel_grid(samples).doing(down * count), part, samples);
     });
 }

@@ -45,7 +45,7 @@ struct sm_backend {
     /* The rest report failure in the lane's error. */
     bool (*open_lane)(sm_lane *lane, size_t arena);
     void (*close_lane)(sm_lane *lane);
-    void (*set_patient)(sm_lane *lane, bool patient); /* may be NULL */
+    void (*set_low_priority)(sm_lane *lane, bool low_priority); /* may be NULL */
     void *(*alloc)(sm_lane *lane, size_t size);
     void (*free)(sm_lane *lane, void *block);
     void *(*keep)(sm_lane *lane, size_t size); /* for any of the device's lanes, after a wait */

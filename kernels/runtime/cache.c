@@ -88,7 +88,7 @@ static void wait_a_while(sm_cache *cache) {
 }
 
 /* Takes the entry for a key off the list, once nobody is filling it; or fails the lane, if its
- * watch is over before that. Called with the lock held. */
+ * cancel token has fired before that. Called with the lock held. */
 static sm_cached *unlink_entry(sm_cache *cache, sm_cache_key key, sm_lane *lane) {
     for (sm_cached **link = &cache->first, *e; key.owner && (e = *link);) {
         if (e->key.owner != key.owner || e->key.version != key.version ||
@@ -97,7 +97,7 @@ static sm_cached *unlink_entry(sm_cache *cache, sm_cache_key key, sm_lane *lane)
         } else if (e->filled) {
             *link = e->next;
             return e;
-        } else if (sm_watch_check(lane->watch, &lane->error)) {
+        } else if (sm_cancel_check(lane->cancel, &lane->error)) {
             wait_a_while(cache);
             link = &cache->first;
         } else {

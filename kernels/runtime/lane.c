@@ -26,9 +26,9 @@ void sm_lane_close(sm_lane *lane) {
     lane->state = NULL;
 }
 
-void sm_lane_set_patient(sm_lane *lane, bool patient) {
-    if (lane->backend->set_patient)
-        lane->backend->set_patient(lane, patient);
+void sm_lane_set_low_priority(sm_lane *lane, bool low_priority) {
+    if (lane->backend->set_low_priority)
+        lane->backend->set_low_priority(lane, low_priority);
 }
 
 void *sm_lane_alloc(sm_lane *lane, size_t size) {
@@ -100,7 +100,7 @@ void sm_lane_reset(sm_lane *lane) {
         sm_host_free(block);
     }
     lane->error.code = SM_OK;
-    lane->watch = NULL;
+    lane->cancel = NULL;
 }
 
 void sm_lane_copy(sm_lane *lane, void *to, const void *from, size_t size) {
@@ -152,19 +152,19 @@ int sm_lane_read_count(sm_lane *lane, const int *count) {
 }
 
 bool sm_lane_is_late(const sm_lane *lane) {
-    return sm_watch_is_over(lane->watch);
+    return sm_is_cancelled(lane->cancel);
 }
 
 bool sm_lane_go_on(sm_lane *lane) {
-    if (lane->watch && ++lane->paces > PACES_AHEAD)
+    if (lane->cancel && ++lane->paces > PACES_AHEAD)
         sm_lane_wait(lane);
-    return sm_lane_ok(lane) && sm_watch_check(lane->watch, &lane->error);
+    return sm_lane_ok(lane) && sm_cancel_check(lane->cancel, &lane->error);
 }
 
 bool sm_lane_pace(sm_lane *lane, double work) {
-    if (lane->watch && lane->queued > 0 && lane->queued + work > lane->most_queued &&
+    if (lane->cancel && lane->queued > 0 && lane->queued + work > lane->most_queued &&
         sm_lane_wait(lane))
-        sm_watch_check(lane->watch, &lane->error);
+        sm_cancel_check(lane->cancel, &lane->error);
     lane->queued += work;
     return sm_lane_ok(lane);
 }

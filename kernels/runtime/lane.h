@@ -5,7 +5,7 @@
  * allocations must be checked at once. */
 #pragma once
 
-#include "kernels/base/watch.h"
+#include "kernels/base/cancel.h"
 #include "kernels/runtime/backend.h"
 #include "kernels/runtime/image.h"
 
@@ -26,7 +26,7 @@ struct sm_lane {
     void *state;         /* the back end's */
     sm_mailbox *mailbox; /* with device codecs */
     sm_error error;
-    sm_watch *watch; /* of the job; may be NULL */
+    sm_cancel_token *cancel; /* of the job; may be NULL */
     unsigned paces;
 
     /* The work since the last wait, and its limit: some tens of milliseconds on the fastest GPU,
@@ -58,7 +58,7 @@ static inline bool sm_lane_ok(const sm_lane *lane) {
 }
 
 /* While it is idle: whether its next work should let that of other lanes go first. */
-void sm_lane_set_patient(sm_lane *lane, bool patient);
+void sm_lane_set_low_priority(sm_lane *lane, bool low_priority);
 
 /* Dirty memory on the device, or NULL. It may be freed while queued work still uses it. */
 void *sm_lane_alloc(sm_lane *lane, size_t size);
@@ -74,7 +74,7 @@ void sm_lane_free(sm_lane *lane, const void *block);
 uint64_t sm_lane_mark(const sm_lane *lane);
 void sm_lane_release(sm_lane *lane, uint64_t mark);
 
-/* After a wait: frees everything and forgets the error and the watch, for the next job. */
+/* After a wait: frees everything and forgets the error and the cancel token, for the next job. */
 void sm_lane_reset(sm_lane *lane);
 
 /* Either side may be host memory, which must then last until the next wait. */
@@ -97,19 +97,19 @@ bool sm_lane_wait(sm_lane *lane);
 /* Waits, and returns a number that the lane has worked out; 0 if it has failed. */
 int sm_lane_read_count(sm_lane *lane, const int *count);
 
-/* For loops that can be long: fails the lane once its watch is over, and keeps the host from
- * queueing far ahead of the device. False if the lane has failed. */
+/* For loops that can be long: fails the lane once its cancel token has fired, and keeps the host
+ * from queueing far ahead of the device. False if the lane has failed. */
 bool sm_lane_go_on(sm_lane *lane);
 
 /* Call before queueing `work`, which is roughly the bytes passed over. If more than `most_queued`
- * would be waiting, it waits and looks at the watch first. False if the lane has failed. */
+ * would be waiting, it waits and checks the cancel token first. False if the lane has failed. */
 bool sm_lane_pace(sm_lane *lane, double work);
 
 /* Any thread may ask. Work that is cut short by this must be followed by sm_lane_go_on. */
 bool sm_lane_is_late(const sm_lane *lane);
 
-/* The same for a tight loop, which adds each turn's work to its own `spent`: it looks at the watch
- * only every few milliseconds' worth. */
+/* The same for a tight loop, which adds each turn's work to its own `spent`: it checks the cancel
+ * token only every few milliseconds' worth. */
 static inline bool sm_lane_is_late_after(const sm_lane *lane, size_t *spent, size_t work) {
     if ((*spent += work) < 4 * SM_MIB || sm_lane_is_late(lane))
         return *spent >= 4 * SM_MIB;

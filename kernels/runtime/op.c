@@ -55,12 +55,12 @@ json_t *sm_call_report(const sm_call *call) {
     return call->op->report ? call->op->report(call) : json_object();
 }
 
-bool sm_call_write(const sm_call *call, const json_t *report, const sm_watch *watch,
+bool sm_call_write(const sm_call *call, const json_t *report, const sm_cancel_token *cancel,
                    sm_buffer *to) {
     if (!sm_write_json(to, report))
         return false;
     to->size--; /* the closing brace */
-    return (!call->op->list || call->op->list(call, watch, to)) && sm_write_text(to, "}");
+    return (!call->op->list || call->op->list(call, cancel, to)) && sm_write_text(to, "}");
 }
 
 bool sm_check_picture(sm_shape shape, const char *name, sm_error *error) {
@@ -79,20 +79,21 @@ bool sm_check_greyable(sm_shape shape, const char *name, sm_error *error) {
 }
 
 void sm_call_clear(sm_call *call) {
-    sm_host_free(call->tally);
-    call->tally = NULL;
+    sm_host_free(call->measurements);
+    call->measurements = NULL;
     call->output.data = NULL;
 }
 
-void *sm_call_make_tally(sm_call *call, sm_lane *lane, size_t size) {
-    sm_host_free(call->tally);
-    call->tally = sm_lane_ok(lane) ? sm_host_alloc(size) : NULL;
-    if (!call->tally && sm_lane_ok(lane))
+void *sm_call_make_measurements(sm_call *call, sm_lane *lane, size_t size) {
+    sm_host_free(call->measurements);
+    call->measurements = sm_lane_ok(lane) ? sm_host_alloc(size) : NULL;
+    if (!call->measurements && sm_lane_ok(lane))
         (void)sm_fail_memory(&lane->error);
-    return call->tally;
+    return call->measurements;
 }
 
-void sm_call_fetch_tally(sm_call *call, sm_lane *lane, const void *tally, size_t size) {
-    if (sm_call_make_tally(call, lane, size))
-        sm_lane_copy(lane, call->tally, tally, size);
+void sm_call_fetch_measurements(sm_call *call, sm_lane *lane, const void *measurements,
+                                size_t size) {
+    if (sm_call_make_measurements(call, lane, size))
+        sm_lane_copy(lane, call->measurements, measurements, size);
 }

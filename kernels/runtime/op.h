@@ -64,11 +64,12 @@ typedef struct {
 
     /* The plan's estimates. None may leave out `work`. */
     size_t scratch;      /* the most that a run takes from its lane */
-    size_t host_scratch; /* and on the host, its tally included */
+    size_t host_scratch; /* and on the host, its measurements included */
     size_t text;         /* its result's long members as JSON; a run corrects this */
     double work;         /* roughly, in bytes passed over: a nanosecond of one core each, or less */
 
-    void *tally; /* a run's measurements, from sm_host_alloc; whole after the lane's next wait */
+    void *measurements; /* a run's measurements, from sm_host_alloc; whole after the lane's next
+                           wait */
 } sm_call;
 
 struct sm_op {
@@ -93,12 +94,12 @@ struct sm_op {
     /* Queues the work that fills the output. Failure is left in the lane. */
     void (*run[SM_BACKEND_COUNT])(sm_call *call, sm_lane *lane);
 
-    /* Makes the result from the tally. NULL when there is no result. */
+    /* Makes the result from the measurements. NULL when there is no result. */
     struct json_t *(*report)(const sm_call *call);
 
     /* Appends the result's long members as JSON text, each after a comma; false if memory has run
-     * out or the watch is over. May be NULL. */
-    bool (*list)(const sm_call *call, const sm_watch *watch, sm_buffer *to);
+     * out or the cancel token has fired. May be NULL. */
+    bool (*list)(const sm_call *call, const sm_cancel_token *cancel, sm_buffer *to);
 };
 
 /* For an sm_op's `run`, so that a build without CUDA refers to no kernel. */
@@ -128,7 +129,7 @@ bool sm_call_run(sm_call *call, sm_lane *lane);
 struct json_t *sm_call_report(const sm_call *call);
 
 /* Appends the whole result as JSON: `report`, which is the above, and the long members. */
-bool sm_call_write(const sm_call *call, const struct json_t *report, const sm_watch *watch,
+bool sm_call_write(const sm_call *call, const struct json_t *report, const sm_cancel_token *cancel,
                    sm_buffer *to);
 
 void sm_call_clear(sm_call *call);
@@ -139,16 +140,18 @@ bool sm_check_picture(sm_shape shape, const char *name, sm_error *error);
 /* Likewise, but of any type. */
 bool sm_check_greyable(sm_shape shape, const char *name, sm_error *error);
 
-/* For a `run`: gives the call a tally to fill, or NULL if the lane has failed. */
-void *sm_call_make_tally(sm_call *call, sm_lane *lane, size_t size);
+/* For a `run`: gives the call a measurements to fill, or NULL if the lane has failed. */
+void *sm_call_make_measurements(sm_call *call, sm_lane *lane, size_t size);
 
-/* For a `run`: queues the copy of its measurements from the lane to `tally`. */
-void sm_call_fetch_tally(sm_call *call, sm_lane *lane, const void *tally, size_t size);
+/* For a `run`: queues the copy of its measurements from the lane to `measurements`. */
+void sm_call_fetch_measurements(sm_call *call, sm_lane *lane, const void *measurements,
+                                size_t size);
 
-/* For a `list`'s loop: whether to go on to item `index`. It looks at the watch only now and then.
+/* For a `list`'s loop: whether to go on to item `index`. It checks the cancel token only now and
+ * then.
  */
-static inline bool sm_may_list(const sm_watch *watch, size_t index) {
-    return index % 1024 != 1023 || !sm_watch_is_over(watch);
+static inline bool sm_may_list(const sm_cancel_token *cancel, size_t index) {
+    return index % 1024 != 1023 || !sm_is_cancelled(cancel);
 }
 
 /* For a `plan`: the work of going over the inputs and the output so many times. */

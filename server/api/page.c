@@ -14,7 +14,7 @@
     SCRIPT(X, examples) SCRIPT(X, export) SCRIPT(X, fields) SCRIPT(X, gestures) SCRIPT(X, header) \
     SCRIPT(X, hints) SCRIPT(X, inputs) SCRIPT(X, key) SCRIPT(X, latest) SCRIPT(X, libraries) \
     SCRIPT(X, main) SCRIPT(X, marks) SCRIPT(X, memory) SCRIPT(X, notice) SCRIPT(X, paint) \
-    SCRIPT(X, pictures) SCRIPT(X, preview) SCRIPT(X, report) SCRIPT(X, scene) SCRIPT(X, shelf) \
+    SCRIPT(X, pictures) SCRIPT(X, preview) SCRIPT(X, report) SCRIPT(X, scene) SCRIPT(X, library_picker) \
     SCRIPT(X, snippets) SCRIPT(X, state) SCRIPT(X, steps) SCRIPT(X, text) SCRIPT(X, upload) \
     SCRIPT(X, viewer) \
     X("samples", astronaut, jpg) X("samples", cat, jpg) X("samples", coffee, png) \

@@ -12,12 +12,12 @@ enum { TILE = 64 }; /* a transposed square of this side stays in the cache */
 typedef struct {
     const sm_image *to, *from;
     int orientation;
-    const sm_watch *watch;
+    const sm_cancel_token *cancel;
 } change;
 
 SM_INLINE void turn_strip(const change *c, int top, int pixel) {
     const sm_shape to = c->to->shape, from = c->from->shape;
-    for (int left = 0; left < to.width && !sm_watch_is_over(c->watch); left += TILE) {
+    for (int left = 0; left < to.width && !sm_is_cancelled(c->cancel); left += TILE) {
         for (int y = top; y < SM_MIN(top + TILE, to.height); y++) {
             uint8_t *row = sm_row(c->to, y);
             for (int x = left; x < SM_MIN(left + TILE, to.width); x++) {
@@ -41,23 +41,23 @@ static void turn(void *context, int strip, int slot) {
 }
 
 void sm_turn_upright(const sm_image *to, const sm_image *stored, int orientation,
-                     const sm_watch *watch) {
-    change c = {to, stored, orientation, watch};
+                     const sm_cancel_token *cancel) {
+    change c = {to, stored, orientation, cancel};
     sm_parallel(SM_CEIL_DIV(to->shape.height, TILE), turn, &c);
 }
 
-void sm_blank(const sm_image *image, const sm_watch *watch) {
-    for (int y = 0; y < image->shape.height && !sm_watch_is_over(watch); y++)
+void sm_blank(const sm_image *image, const sm_cancel_token *cancel) {
+    for (int y = 0; y < image->shape.height && !sm_is_cancelled(cancel); y++)
         memset(sm_row(image, y), 0, sm_row_size(image->shape));
 }
 
-void sm_reveal(const sm_image *image, const sm_watch *watch) {
+void sm_reveal(const sm_image *image, const sm_cancel_token *cancel) {
     const int step = image->shape.channels, size = sm_row_size(image->shape);
-    for (int y = 0; y < image->shape.height && !sm_watch_is_over(watch); y++)
+    for (int y = 0; y < image->shape.height && !sm_is_cancelled(cancel); y++)
         for (int i = step - 1; i < size; i += step)
             if (sm_row(image, y)[i])
                 return;
-    for (int y = 0; y < image->shape.height && !sm_watch_is_over(watch); y++)
+    for (int y = 0; y < image->shape.height && !sm_is_cancelled(cancel); y++)
         for (int i = step - 1; i < size; i += step)
             sm_row(image, y)[i] = UINT8_MAX;
 }
@@ -80,9 +80,9 @@ static void reduce_rows(void *context, int first, int end) {
     }
 }
 
-void sm_reduce(const sm_image *to, const sm_image *from, const sm_watch *watch) {
+void sm_reduce(const sm_image *to, const sm_image *from, const sm_cancel_token *cancel) {
     change c = {.to = to, .from = from};
-    sm_watched_rows(watch, to->shape.height, from->stride, reduce_rows, &c);
+    sm_cancellable_rows(cancel, to->shape.height, from->stride, reduce_rows, &c);
 }
 
 static void drop_from_rows(void *context, int first, int end) {
@@ -94,9 +94,9 @@ static void drop_from_rows(void *context, int first, int end) {
             memmove(sm_row(image, y) + x * kept, sm_row(image, y) + x * step, kept);
 }
 
-void sm_drop_band(sm_image *image, const sm_watch *watch) {
+void sm_drop_band(sm_image *image, const sm_cancel_token *cancel) {
     image->shape.channels--;
-    sm_watched_rows(watch, image->shape.height, image->stride, drop_from_rows, image);
+    sm_cancellable_rows(cancel, image->shape.height, image->stride, drop_from_rows, image);
 }
 
 static void narrow_rows(void *context, int first, int end) {
@@ -106,14 +106,14 @@ static void narrow_rows(void *context, int first, int end) {
             sm_remap_pixel(r, x, y);
 }
 
-bool sm_narrow(sm_image *image, const sm_watch *watch, sm_error *error) {
+bool sm_narrow(sm_image *image, const sm_cancel_token *cancel, sm_error *error) {
     sm_remap r = {SM_CONVERT, .from = *image,
                   .number = UINT8_MAX / sm_dtype_peak(image->shape.dtype)};
     sm_shape shape = image->shape;
     shape.dtype = SM_U8;
     const bool ok = sm_image_alloc(&r.to, shape, error);
     if (ok)
-        sm_watched_rows(watch, shape.height, image->stride, narrow_rows, &r);
+        sm_cancellable_rows(cancel, shape.height, image->stride, narrow_rows, &r);
     sm_image_free(image);
     *image = r.to;
     return ok;

@@ -31,7 +31,7 @@ typedef struct {
 
 typedef struct {
     int socket;
-    const sm_watch *watch;
+    const sm_cancel_token *cancel;
     pid_t child;
 } channel;
 
@@ -43,7 +43,7 @@ static bool transfer(const channel *c, short way, const void *data, size_t size)
         const ssize_t moved = way == POLLOUT
                                   ? send(c->socket, at, most, MSG_DONTWAIT | MSG_NOSIGNAL)
                                   : recv(c->socket, at, most, MSG_DONTWAIT);
-        if (moved == 0 || (moved < 0 && errno != EAGAIN) || sm_watch_is_over(c->watch))
+        if (moved == 0 || (moved < 0 && errno != EAGAIN) || sm_is_cancelled(c->cancel))
             return false;
         if (moved > 0)
             done += moved;
@@ -82,7 +82,7 @@ static void serve(const channel *c) {
         return;
     const sm_codec *codec = sm_codec_named(o.codec);
     o.how.profile = sm_buffer_bytes(&given);
-    o.how.watch = NULL;
+    o.how.cancel = NULL;
     const bool ok = o.encodes ? codec->encode(&image, &o.how, &file, &a.error)
                               : codec->decode(sm_buffer_bytes(&given), &image, NULL, &a.error);
     a.size = file.size;
@@ -146,7 +146,7 @@ static bool run(const sm_codec *codec, const sm_encoding *how, sm_bytes given,
                 const sm_image *image, sm_buffer *file, sm_error *error) {
     order o = {.encodes = file, .shape = image->shape, .how = *how, .size = given.size};
     answer a = {0};
-    channel c = {.watch = how->watch};
+    channel c = {.cancel = how->cancel};
     strncpy(o.codec, codec->name, sizeof o.codec - 1);
     if (!start(&c, error))
         return false;
@@ -163,8 +163,8 @@ static bool run(const sm_codec *codec, const sm_encoding *how, sm_bytes given,
 }
 
 bool sm_decode_apart(const sm_codec *codec, sm_bytes file, const sm_image *to,
-                     const sm_watch *watch, sm_error *error) {
-    return run(codec, &(sm_encoding){.watch = watch}, file, to, NULL, error);
+                     const sm_cancel_token *cancel, sm_error *error) {
+    return run(codec, &(sm_encoding){.cancel = cancel}, file, to, NULL, error);
 }
 
 bool sm_encode_apart(const sm_codec *codec, const sm_image *image, const sm_encoding *how,

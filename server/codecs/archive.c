@@ -8,13 +8,13 @@
 
 #include "kernels/base/bytes.h"
 #include "kernels/base/text.h"
-#include "server/codecs/windows.h"
+#include "server/codecs/gzip_stream.h"
 
 enum { TAR_BLOCK = 512, PIECE = 256 << 10, SMALL_DIRECTORY = 16 << 20 };
 
 typedef struct {
     struct archive *archive;
-    sm_windows windows;
+    sm_gzip_stream stream;
     sm_unpacking *how;
     sm_error *error;
     sm_error obstacle;    /* why the latest file that could not be read could not */
@@ -52,7 +52,7 @@ static bool has_vast_directory(const reader *r) {
 static la_ssize_t read_window(struct archive *a, void *context, const void **data) {
     reader *r = context;
     sm_bytes window;
-    if (has_vast_directory(r) || !sm_next_window(&r->windows, &window)) {
+    if (has_vast_directory(r) || !sm_gzip_stream_next(&r->stream, &window)) {
         archive_set_error(a, -1, "its compressed data or their checksum are wrong");
         return ARCHIVE_FATAL;
     }
@@ -63,7 +63,7 @@ static la_ssize_t read_window(struct archive *a, void *context, const void **dat
 
 static la_int64_t seek(struct archive *a, void *context, la_int64_t offset, int whence) {
     (void)a;
-    sm_windows *w = &((reader *)context)->windows;
+    sm_gzip_stream *w = &((reader *)context)->stream;
     const la_int64_t size = (la_int64_t)w->bytes.size;
     const la_int64_t origin = whence == SEEK_SET   ? 0
                               : whence == SEEK_CUR ? (la_int64_t)w->at
@@ -119,7 +119,7 @@ static bool visit(const reader *r, struct archive_entry *entry, sm_buffer *file,
 static int read_file(const reader *r, sm_buffer *file, size_t size) {
     la_ssize_t got = 1;
     while (got > 0 && file->size <= size) {
-        got = sm_watch_is_over(r->how->watch)
+        got = sm_is_cancelled(r->how->cancel)
                   ? ARCHIVE_FATAL
                   : archive_read_data(r->archive, file->data + file->size,
                                       SM_MIN(size + 1 - file->size, PIECE));
@@ -186,7 +186,7 @@ static bool check_end(reader *r) {
         archive_filter_bytes(a, 0) - archive_read_header_position(a) < TAR_BLOCK)
         return refuse_damage("it has no end", r->error);
     const void *rest;
-    la_ssize_t size = r->windows.inflating;
+    la_ssize_t size = r->stream.inflating;
     while (size > 0) /* to reach gzip's checksum */
         size = read_window(a, r, &rest);
     if (size != 0)
@@ -202,15 +202,15 @@ static bool take_entries(reader *r) {
     struct archive *a = r->archive;
     archive_read_support_format_tar(a);
     archive_read_support_format_zip(a);
-    if (!r->windows.inflating)
+    if (!r->stream.inflating)
         archive_read_set_seek_callback(a, seek);
     int status = archive_read_open(a, r, NULL, read_window, NULL);
     for (struct archive_entry *entry; status == ARCHIVE_OK || status == ARCHIVE_WARN;) {
         status = archive_read_next_header(a, &entry);
         r->begun |= status != ARCHIVE_FATAL;
-        r->how->fraction = (double)r->windows.at / (double)r->windows.bytes.size;
+        r->how->fraction = (double)r->stream.at / (double)r->stream.bytes.size;
         if ((status == ARCHIVE_OK || status == ARCHIVE_WARN) &&
-            !(sm_watch_check(r->how->watch, r->error) && take_entry(r, entry)))
+            !(sm_cancel_check(r->how->cancel, r->error) && take_entry(r, entry)))
             return false;
     }
     return status == ARCHIVE_EOF ? check_end(r) : refuse_damage(archive_error_string(a), r->error);
@@ -220,20 +220,20 @@ bool sm_unpack(sm_bytes archive, sm_unpacking *how, sm_error *error) {
     /* libarchive turns names into the thread's character set, and loses those that it can't. */
     locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0), before = uselocale(utf8);
     reader r = {.how = how, .error = error};
-    if (sm_windows_open(&r.windows, archive, how->source, how->watch, how->room))
+    if (sm_gzip_stream_open(&r.stream, archive, how->source, how->cancel, how->room))
         r.archive = archive_read_new();
     const bool ok = r.archive ? take_entries(&r) : sm_fail_memory(error);
     /* To libarchive, these three look like damage. */
-    if (r.windows.too_large)
+    if (r.stream.too_large)
         refuse_size(error);
     if (!ok && has_vast_directory(&r))
         sm_error_set(error, SM_BODY_TOO_LARGE,
                      "the archive's list of files is larger than max_body or max_memory allows; "
                      "send it in parts, or as a tar");
     if (!ok)
-        sm_watch_check(how->watch, error);
+        sm_cancel_check(how->cancel, error);
     archive_read_free(r.archive);
-    sm_windows_close(&r.windows);
+    sm_gzip_stream_close(&r.stream);
     uselocale(before);
     if (utf8)
         freelocale(utf8);

@@ -2,14 +2,14 @@
  * Their names are only ever text. */
 #pragma once
 
-#include "kernels/base/watch.h"
+#include "kernels/base/cancel.h"
 #include "server/base/spool.h"
 
 typedef struct {
-    size_t max_file;        /* a larger one is passed on with a problem */
-    size_t room;            /* bytes that may still be unpacked; it counts down */
-    const sm_spool *source; /* that holds the archive, or NULL */
-    const sm_watch *watch;  /* or NULL */
+    size_t max_file;               /* a larger one is passed on with a problem */
+    size_t room;                   /* bytes that may still be unpacked; it counts down */
+    const sm_spool *source;        /* that holds the archive, or NULL */
+    const sm_cancel_token *cancel; /* or NULL */
 
     double fraction; /* of the current archive that has been read */
 
@@ -26,6 +26,6 @@ extern const char sm_too_large_a_file[]; /* that problem */
 
 bool sm_is_archive(sm_bytes file);
 
-/* Fails if the archive is damaged or too large, if none of its files can be read, if the watch is
- * over, or if `visit` fails. */
+/* Fails if the archive is damaged or too large, if none of its files can be read, if the cancel
+ * token has fired, or if `visit` fails. */
 bool sm_unpack(sm_bytes archive, sm_unpacking *how, sm_error *error);

@@ -194,11 +194,11 @@ static void paint(const bitmap *b, uint8_t *to, const uint8_t *data, size_t i, b
 }
 
 /* What the runs jump over is black. */
-static bool read_runs(const bitmap *b, const sm_image *to, const sm_watch *watch) {
+static bool read_runs(const bitmap *b, const sm_image *to, const sm_cancel_token *cancel) {
     const size_t width = to->shape.width, height = to->shape.height;
     const size_t bits = b->method == RUNS_4 ? 4 : b->method == RUNS_8 ? 8 : 24;
     size_t x = 0, y = 0, codes = 0;
-    sm_blank(to, watch);
+    sm_blank(to, cancel);
     for (sm_bytes rest = b->pixels; rest.size >= 2 && y < height;) {
         const size_t run = rest.data[0], code = rest.data[1],
                      count = run           ? run
@@ -207,7 +207,7 @@ static bool read_runs(const bitmap *b, const sm_image *to, const sm_watch *watch
         const size_t size = run            ? 1 + SM_CEIL_DIV(bits, 8)
                             : code == JUMP ? 4
                                            : 2 + 2 * SM_CEIL_DIV(count * bits, 16);
-        if (size > rest.size || (++codes % 1024 == 0 && sm_watch_is_over(watch)))
+        if (size > rest.size || (++codes % 1024 == 0 && sm_is_cancelled(cancel)))
             return false;
         for (size_t i = 0; i < count && x < width; i++, x++)
             paint(b, row_of(b, to, y) + 3 * x, rest.data + (run ? 1 : 2), i, run);
@@ -263,7 +263,7 @@ static void read_row(const bitmap *b, const channel *channels, uint8_t *to, cons
 }
 
 /* The last row may lack its padding. */
-static bool read_rows(const bitmap *b, const sm_image *to, const sm_watch *watch) {
+static bool read_rows(const bitmap *b, const sm_image *to, const sm_cancel_token *cancel) {
     const size_t height = to->shape.height,
                  used = SM_CEIL_DIV((size_t)to->shape.width * b->depth, 8),
                  stride = SM_ROUND_UP(used, 4);
@@ -272,20 +272,21 @@ static bool read_rows(const bitmap *b, const sm_image *to, const sm_watch *watch
     channel channels[4];
     for (int c = 0; c < 4; c++)
         make_channel(&channels[c], b->masks[c]);
-    for (size_t y = 0; y < height && !sm_watch_is_over(watch); y++)
+    for (size_t y = 0; y < height && !sm_is_cancelled(cancel); y++)
         read_row(b, channels, row_of(b, to, y), b->pixels.data + y * stride);
     if (b->method == PLAIN && to->shape.alpha)
-        sm_reveal(to, watch);
+        sm_reveal(to, cancel);
     return true;
 }
 
-static bool decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
+static bool decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
+                   sm_error *error) {
     bitmap b;
     if (!open_bitmap(&b, file, error))
         return false;
     if (inner_codec(&b))
-        return inner_codec(&b)->decode(b.pixels, to, watch, error);
-    return (has_runs(&b) ? read_runs : read_rows)(&b, to, watch) || sm_fail_damaged(error, "BMP");
+        return inner_codec(&b)->decode(b.pixels, to, cancel, error);
+    return (has_runs(&b) ? read_runs : read_rows)(&b, to, cancel) || sm_fail_damaged(error, "BMP");
 }
 
 const sm_codec sm_bmp = {

@@ -82,23 +82,23 @@ void sm_shrink_on_load(sm_header *header, int side) {
     header->scratch += turning * sm_image_size(*shape);
 }
 
-static bool turn(sm_image *image, int orientation, const sm_watch *watch, sm_error *error) {
+static bool turn(sm_image *image, int orientation, const sm_cancel_token *cancel, sm_error *error) {
     sm_image stored = *image;
     const bool ok = sm_image_alloc(image, sm_upright_shape(stored.shape, orientation), error);
     if (ok)
-        sm_turn_upright(image, &stored, orientation, watch);
+        sm_turn_upright(image, &stored, orientation, cancel);
     sm_image_free(&stored);
     return ok;
 }
 
-bool sm_decode(sm_bytes file, const sm_header *header, sm_image *image, const sm_watch *watch,
-               sm_error *error) {
+bool sm_decode(sm_bytes file, const sm_header *header, sm_image *image,
+               const sm_cancel_token *cancel, sm_error *error) {
     const bool ok =
         sm_image_alloc(image, header->shape, error) &&
-        (header->apart ? sm_decode_apart(header->codec, file, image, watch, error)
-                       : header->codec->decode(file, image, watch, error)) &&
-        (header->orientation == SM_UPRIGHT || turn(image, header->orientation, watch, error));
-    if (sm_watch_check(watch, error) && ok)
+        (header->apart ? sm_decode_apart(header->codec, file, image, cancel, error)
+                       : header->codec->decode(file, image, cancel, error)) &&
+        (header->orientation == SM_UPRIGHT || turn(image, header->orientation, cancel, error));
+    if (sm_cancel_check(cancel, error) && ok)
         return true;
     sm_image_free(image);
     return false;
@@ -152,14 +152,14 @@ bool sm_encode(const sm_codec *codec, const sm_image *image, const sm_encoding *
     if (sm_pixel_size(shape) != sm_pixel_size(image->shape)) {
         if (!sm_image_alloc(&reduced, shape, error))
             return false;
-        sm_reduce(&reduced, image, how->watch);
+        sm_reduce(&reduced, image, how->cancel);
         image = &reduced;
     }
     const bool ok =
-        !sm_watch_is_over(how->watch) &&
+        !sm_is_cancelled(how->cancel) &&
         (encodes_apart(codec, shape, how) ? sm_encode_apart(codec, image, how, to, error)
                                           : codec->encode(image, how, to, error));
     sm_image_free(&reduced);
     sm_buffer_trim(to);
-    return sm_watch_check(how->watch, error) && ok;
+    return sm_cancel_check(how->cancel, error) && ok;
 }

@@ -2,8 +2,8 @@
  * Everything here is thread-safe. */
 #pragma once
 
+#include "kernels/base/cancel.h"
 #include "kernels/base/host.h"
-#include "kernels/base/watch.h"
 #include "kernels/runtime/orientation.h"
 
 typedef struct sm_codec sm_codec;
@@ -31,10 +31,10 @@ typedef struct {
 } sm_header;
 
 typedef struct {
-    int quality;           /* 1 to 100 */
-    bool small;            /* spend time to save bytes */
-    sm_bytes profile;      /* ICC; may be empty */
-    const sm_watch *watch; /* may be NULL */
+    int quality;                   /* 1 to 100 */
+    bool small;                    /* spend time to save bytes */
+    sm_bytes profile;              /* ICC; may be empty */
+    const sm_cancel_token *cancel; /* may be NULL */
     sm_resolution resolution;
 } sm_encoding;
 
@@ -57,9 +57,10 @@ struct sm_codec {
     /* Reads no pixels. The sides that it reports may be anything. */
     bool (*probe)(sm_bytes file, sm_header *header, sm_error *error);
 
-    /* Fills every pixel of `to`, which has the header's shape, or fails. Once the watch is over it
-     * returns promptly, with either verdict, and so does `encode`. */
-    bool (*decode)(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error);
+    /* Fills every pixel of `to`, which has the header's shape, or fails. Once the cancel token has
+     * fired it returns promptly, with either verdict, and so does `encode`. */
+    bool (*decode)(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
+                   sm_error *error);
 
     /* Takes only shapes that it can write as they are. The caller frees `to` either way. */
     bool (*encode)(const sm_image *image, const sm_encoding *how, sm_buffer *to, sm_error *error);
@@ -100,8 +101,8 @@ bool sm_probe(sm_bytes file, size_t max_pixels, sm_header *header, sm_error *err
 void sm_shrink_on_load(sm_header *header, int side);
 
 /* Allocates `image` and fills it with the upright picture. */
-bool sm_decode(sm_bytes file, const sm_header *header, sm_image *image, const sm_watch *watch,
-               sm_error *error);
+bool sm_decode(sm_bytes file, const sm_header *header, sm_image *image,
+               const sm_cancel_token *cancel, sm_error *error);
 
 /* Whether a codec can write a shape, if need be by narrowing or flattening it. */
 bool sm_can_encode(const sm_codec *codec, sm_shape shape, sm_error *why_not);

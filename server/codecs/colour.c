@@ -130,14 +130,14 @@ static void convert_rows(void *context, int first, int end) {
         cmsDoTransform(c->transform, sm_row(c->from, y), sm_row(c->to, y), c->to->shape.width);
 }
 
-void sm_convert_to_srgb(const sm_image *image, sm_bytes profile, const sm_watch *watch) {
+void sm_convert_to_srgb(const sm_image *image, sm_bytes profile, const sm_cancel_token *cancel) {
     conversion c = {image, image,
                     .transform = sm_differs_from_srgb(image->shape, profile)
                                      ? make_transform(image->shape, profile)
                                      : NULL};
     if (!c.transform)
         return;
-    sm_watched_rows(watch, image->shape.height, image->stride, convert_rows, &c);
+    sm_cancellable_rows(cancel, image->shape.height, image->stride, convert_rows, &c);
     cmsDeleteTransform(c.transform);
 }
 
@@ -160,24 +160,24 @@ static void mix_rows(void *context, int first, int end) {
     }
 }
 
-static void copy_alpha(const sm_image *to, const sm_image *from, const sm_watch *watch) {
+static void copy_alpha(const sm_image *to, const sm_image *from, const sm_cancel_token *cancel) {
     const sm_shape s = to->shape;
-    for (int y = 0; s.alpha && y < s.height && !sm_watch_is_over(watch); y++)
+    for (int y = 0; s.alpha && y < s.height && !sm_is_cancelled(cancel); y++)
         for (int x = 1; x <= s.width; x++)
             sm_set_sample(sm_row(to, y), s.dtype, x * s.channels - 1,
                           sm_sample(sm_row(from, y), s.dtype, x * from->shape.channels - 1));
 }
 
 void sm_inks_to_srgb(const sm_image *to, const sm_image *inks, bool inverted, sm_bytes profile,
-                     const sm_watch *watch) {
+                     const sm_cancel_token *cancel) {
     conversion c = {to, inks,
                     join(profile, layout_of(inks->shape) | FLAVOR_SH(inverted), to->shape),
                     .inverted = inverted};
-    sm_watched_rows(watch, to->shape.height, inks->stride, c.transform ? convert_rows : mix_rows,
-                    &c);
+    sm_cancellable_rows(cancel, to->shape.height, inks->stride,
+                        c.transform ? convert_rows : mix_rows, &c);
     if (c.transform)
         cmsDeleteTransform(c.transform);
-    copy_alpha(to, inks, watch);
+    copy_alpha(to, inks, cancel);
 }
 
 static void convert_lab_rows(void *context, int first, int end) {
@@ -199,14 +199,14 @@ static void convert_lab_rows(void *context, int first, int end) {
 }
 
 bool sm_lab_to_srgb(const sm_image *to, const sm_image *lab, bool is_signed,
-                    const sm_watch *watch) {
+                    const sm_cancel_token *cancel) {
     conversion c = {to, lab,
                     transform_from(cmsCreateLab4Profile(NULL), TYPE_Lab_DBL, to->shape, true),
                     .is_signed = is_signed};
     if (!c.transform)
         return false;
-    sm_watched_rows(watch, to->shape.height, lab->stride, convert_lab_rows, &c);
+    sm_cancellable_rows(cancel, to->shape.height, lab->stride, convert_lab_rows, &c);
     cmsDeleteTransform(c.transform);
-    copy_alpha(to, lab, watch);
+    copy_alpha(to, lab, cancel);
     return true;
 }

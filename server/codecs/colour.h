@@ -1,9 +1,9 @@
-/* Conversion to sRGB by an ICC profile, with Little CMS. Each is left unfinished once its watch is
- * over. */
+/* Conversion to sRGB by an ICC profile, with Little CMS. Each is left unfinished once its cancel
+ * token has fired. */
 #pragma once
 
+#include "kernels/base/cancel.h"
 #include "kernels/base/host.h"
-#include "kernels/base/watch.h"
 #include "kernels/runtime/image.h"
 
 typedef struct {
@@ -42,13 +42,14 @@ void sm_make_profile(const sm_colour_space *space, bool grey, sm_buffer *to);
 bool sm_differs_from_srgb(sm_shape shape, sm_bytes profile);
 
 /* Converts in place. Where the above is false, it changes nothing. */
-void sm_convert_to_srgb(const sm_image *image, sm_bytes profile, const sm_watch *watch);
+void sm_convert_to_srgb(const sm_image *image, sm_bytes profile, const sm_cancel_token *cancel);
 
 /* Fills an RGB image from a CMYK one of the same type, u8 or u16, in which no ink is 0 or, if it is
  * `inverted`, the peak. Without a profile that works, each ink takes its share of the light. Both
  * or neither have alpha, which is never inverted. */
 void sm_inks_to_srgb(const sm_image *to, const sm_image *inks, bool inverted, sm_bytes profile,
-                     const sm_watch *watch);
+                     const sm_cancel_token *cancel);
 
 /* The same from CIELAB, whose a and b are `is_signed` or have their zero halfway. */
-bool sm_lab_to_srgb(const sm_image *to, const sm_image *lab, bool is_signed, const sm_watch *watch);
+bool sm_lab_to_srgb(const sm_image *to, const sm_image *lab, bool is_signed,
+                    const sm_cancel_token *cancel);

@@ -17,15 +17,15 @@ bool sm_device_reads(const sm_backend *backend, const sm_header *header) {
 }
 
 bool sm_device_decode(sm_lane *lane, sm_bytes file, const sm_header *header, sm_image *image,
-                      sm_buffer *parcel, uint64_t *declined) {
+                      sm_buffer *packed_scan, uint64_t *declined) {
     sm_jpeg_scan scan;
     sm_jpeg_stream stream;
-    if (!sm_jpeg_read_scan(file, &scan) || !sm_jpeg_pack(&scan, parcel, &stream))
+    if (!sm_jpeg_read_scan(file, &scan) || !sm_jpeg_pack(&scan, packed_scan, &stream))
         return false;
     scan.frame.orientation = header->orientation;
     *declined = false;
     if (sm_lane_image(lane, image, sm_upright_shape(header->shape, header->orientation)))
-        lane->backend->codecs->decode_jpeg(lane, &scan.frame, sm_buffer_bytes(parcel), &stream,
+        lane->backend->codecs->decode_jpeg(lane, &scan.frame, sm_buffer_bytes(packed_scan), &stream,
                                            image, declined);
     return true;
 }

@@ -7,10 +7,10 @@
 
 bool sm_device_reads(const sm_backend *backend, const sm_header *header);
 
-/* Queues the decoding into a new image on the lane; false if it is declined at once. `parcel` must
- * last until the next wait, after which `declined`, in the lane's mailbox, has the verdict. */
+/* Queues the decoding into a new image on the lane; false if it is declined at once. `packed_scan`
+ * must last until the next wait, after which `declined`, in the lane's mailbox, has the verdict. */
 bool sm_device_decode(sm_lane *lane, sm_bytes file, const sm_header *header, sm_image *image,
-                      sm_buffer *parcel, uint64_t *declined);
+                      sm_buffer *packed_scan, uint64_t *declined);
 
 bool sm_device_writes(const sm_backend *backend, const sm_codec *codec, sm_shape shape,
                       const sm_encoding *how);

@@ -61,7 +61,7 @@ static bool probe(sm_bytes file, sm_header *header, sm_error *error) {
 
 typedef struct {
     sm_bytes rest;
-    const sm_watch *watch;
+    const sm_cancel_token *cancel;
     unsigned reads;
 } source;
 
@@ -69,7 +69,7 @@ typedef struct {
 static int read_bytes(GifFileType *gif, GifByteType *to, int wanted) {
     source *from = gif->UserData;
     sm_bytes *rest = &from->rest;
-    if (++from->reads % 256 == 0 && sm_watch_is_over(from->watch))
+    if (++from->reads % 256 == 0 && sm_is_cancelled(from->cancel))
         rest->size = 0;
     const size_t size = SM_MIN(rest->size, (size_t)wanted);
     memset(to, 0, wanted);
@@ -104,15 +104,16 @@ static void paint(uint8_t *pixel, const ColorMapObject *palette, int index, int 
 }
 
 static void paint_background(const GifFileType *gif, const sm_image *to, int clear,
-                             const sm_watch *watch) {
+                             const sm_cancel_token *cancel) {
     for (int x = 0; x < to->shape.width; x++)
         paint(to->data + x * to->shape.channels, gif->SColorMap,
               clear == OPAQUE ? gif->SBackGroundColor : clear, clear);
-    for (int y = 1; y < to->shape.height && !sm_watch_is_over(watch); y++)
+    for (int y = 1; y < to->shape.height && !sm_is_cancelled(cancel); y++)
         memcpy(sm_row(to, y), to->data, sm_row_size(to->shape));
 }
 
-static bool read_frame(GifFileType *gif, const sm_image *to, int clear, const sm_watch *watch) {
+static bool read_frame(GifFileType *gif, const sm_image *to, int clear,
+                       const sm_cancel_token *cancel) {
     static const struct { int first, step; } passes[] = {{0, 1}, {0, 8}, {4, 8}, {2, 4}, {1, 2}};
     const GifImageDesc f = gif->Image;
     const ColorMapObject *palette = f.ColorMap ? f.ColorMap : gif->SColorMap;
@@ -121,7 +122,7 @@ static bool read_frame(GifFileType *gif, const sm_image *to, int clear, const sm
               f.Top + f.Height <= to->shape.height;
     for (int pass = f.Interlace; pass < (f.Interlace ? SM_COUNT(passes) : 1); pass++) {
         for (int y = passes[pass].first; ok && y < f.Height; y += passes[pass].step) {
-            ok = DGifGetLine(gif, indices, f.Width) && !sm_watch_is_over(watch);
+            ok = DGifGetLine(gif, indices, f.Width) && !sm_is_cancelled(cancel);
             for (int x = 0; x < f.Width; x++)
                 paint(sm_row(to, f.Top + y) + (f.Left + x) * to->shape.channels, palette,
                       indices[x], clear);
@@ -131,14 +132,15 @@ static bool read_frame(GifFileType *gif, const sm_image *to, int clear, const sm
     return ok;
 }
 
-static bool decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
+static bool decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
+                   sm_error *error) {
     const int clear = survey(file).clear;
-    source from = {.rest = file, .watch = watch};
+    source from = {.rest = file, .cancel = cancel};
     GifFileType *gif = DGifOpen(&from, read_bytes, NULL);
     bool ok = gif && find_frame(gif);
     if (ok) {
-        paint_background(gif, to, clear, watch);
-        ok = read_frame(gif, to, clear, watch);
+        paint_background(gif, to, clear, cancel);
+        ok = read_frame(gif, to, clear, cancel);
     }
     DGifCloseFile(gif, NULL);
     return ok || sm_fail_damaged(error, "GIF");

@@ -69,10 +69,11 @@ static void write_head(j_compress_ptr jpeg, sm_shape shape, const sm_encoding *h
     jpeg_write_scanlines(jpeg, NULL, 0); /* the first call writes the tables */
 }
 
-static void write_pixels(j_compress_ptr jpeg, const sm_image *image, const sm_watch *watch) {
+static void write_pixels(j_compress_ptr jpeg, const sm_image *image,
+                         const sm_cancel_token *cancel) {
     for (int y = 0; y < image->shape.height; y++) {
         JSAMPROW row = sm_row(image, y);
-        if (sm_watch_is_over(watch))
+        if (sm_is_cancelled(cancel))
             return;
         jpeg_write_scanlines(jpeg, &row, 1);
     }
@@ -95,7 +96,7 @@ static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to,
     jpeg.dest = &sink.manager;
     write_head(&jpeg, image->shape, how);
     if (image->data)
-        write_pixels(&jpeg, image, how->watch);
+        write_pixels(&jpeg, image, how->cancel);
     else
         end(&jpeg);
     jpeg_destroy_compress(&jpeg);

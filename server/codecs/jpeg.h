@@ -16,7 +16,7 @@ typedef struct {
     struct jpeg_error_mgr manager;
     jmp_buf escape;
     sm_error *error;
-    const sm_watch *watch; /* NULL at first */
+    const sm_cancel_token *cancel; /* NULL at first */
 } sm_jpeg_trap;
 
 /* Returns the value for a libjpeg object's `err`. The caller then calls setjmp on `escape`. */
@@ -25,8 +25,8 @@ struct jpeg_error_mgr *sm_jpeg_set_trap(sm_jpeg_trap *trap, sm_error *error);
 /* Fails with the error that the trap holds by now. */
 _Noreturn void sm_jpeg_escape(j_common_ptr object);
 
-/* Fails if the trap's watch is over. */
-void sm_jpeg_heed_watch(j_common_ptr object);
+/* Fails if the trap's cancel token has fired. */
+void sm_jpeg_check_cancel(j_common_ptr object);
 
 /* Reads a file's header and hands it to `use`, from which libjpeg may jump out. */
 bool sm_jpeg_with_header(sm_bytes file, void (*use)(j_decompress_ptr jpeg, void *context),
@@ -45,4 +45,5 @@ bool sm_jpeg_read_scan(sm_bytes file, sm_jpeg_scan *scan);
 bool sm_jpeg_write_head(sm_shape shape, const sm_encoding *how, sm_jpeg_scan *scan, sm_buffer *to);
 
 bool sm_jpeg_probe(sm_bytes file, sm_header *header, sm_error *error);
-bool sm_jpeg_decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error);
+bool sm_jpeg_decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
+                    sm_error *error);

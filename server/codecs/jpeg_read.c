@@ -119,9 +119,9 @@ typedef struct {
     unsigned components;
 } scan_count;
 
-static void watch_scans(j_common_ptr object) {
+static void monitor_scans(j_common_ptr object) {
     j_decompress_ptr jpeg = (j_decompress_ptr)object;
-    sm_jpeg_heed_watch(object);
+    sm_jpeg_check_cancel(object);
     if (jpeg->input_scan_number > MOST_SCANS)
         refuse(jpeg, SM_IMAGE_TOO_LARGE, "the JPEG has over 100 scans; save it with fewer");
     for (int i = 0; i < jpeg->comps_in_scan; i++)
@@ -153,7 +153,7 @@ static void read_rows(j_decompress_ptr jpeg, const sm_image *to) {
 typedef struct {
     sm_bytes file;
     const sm_image *to;
-    const sm_watch *watch;
+    const sm_cancel_token *cancel;
     scan_count scans;
     sm_image inks;
     JOCTET *profile;
@@ -168,7 +168,7 @@ static void read_inks(j_decompress_ptr jpeg, decoding *d) {
         sm_jpeg_escape((j_common_ptr)jpeg);
     jpeg_read_icc_profile(jpeg, &d->profile, &size);
     read_rows(jpeg, &d->inks);
-    sm_inks_to_srgb(d->to, &d->inks, true, (sm_bytes){d->profile, size}, d->watch);
+    sm_inks_to_srgb(d->to, &d->inks, true, (sm_bytes){d->profile, size}, d->cancel);
 }
 
 /* An interrupted download can leave a file at its full size, with zeros for the rest. Those decode
@@ -194,9 +194,9 @@ static void check_output(j_decompress_ptr jpeg, sm_shape shape) {
 
 static void read_pixels(j_decompress_ptr jpeg, void *context) {
     decoding *d = context;
-    ((sm_jpeg_trap *)jpeg->err)->watch = d->watch;
+    ((sm_jpeg_trap *)jpeg->err)->cancel = d->cancel;
     jpeg->progress = &d->scans.manager;
-    watch_scans((j_common_ptr)jpeg);
+    monitor_scans((j_common_ptr)jpeg);
     while (SM_CEIL_DIV(jpeg->image_width, jpeg->scale_denom) > (unsigned)d->to->shape.width)
         jpeg->scale_denom *= 2; /* see sm_shrink_on_load */
     jpeg_start_decompress(jpeg);
@@ -215,8 +215,9 @@ static void read_pixels(j_decompress_ptr jpeg, void *context) {
                "the JPEG ends early, and zeros fill the rest; send the whole file");
 }
 
-bool sm_jpeg_decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
-    decoding d = {file, to, watch, .scans.manager.progress_monitor = watch_scans};
+bool sm_jpeg_decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
+                    sm_error *error) {
+    decoding d = {file, to, cancel, .scans.manager.progress_monitor = monitor_scans};
     const bool ok = sm_jpeg_with_header(file, read_pixels, &d, error);
     sm_image_free(&d.inks);
     free(d.profile);

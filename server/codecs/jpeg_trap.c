@@ -7,9 +7,9 @@ _Noreturn void sm_jpeg_escape(j_common_ptr object) {
     longjmp(((sm_jpeg_trap *)object->err)->escape, 1);
 }
 
-void sm_jpeg_heed_watch(j_common_ptr object) {
+void sm_jpeg_check_cancel(j_common_ptr object) {
     const sm_jpeg_trap *trap = (sm_jpeg_trap *)object->err;
-    if (!sm_watch_check(trap->watch, trap->error))
+    if (!sm_cancel_check(trap->cancel, trap->error))
         sm_jpeg_escape(object);
 }
 
@@ -58,7 +58,7 @@ static bool loses_pixels(j_common_ptr object) {
 static void on_message(j_common_ptr object, int level) {
     if (level < 0 && loses_pixels(object))
         on_error(object);
-    sm_jpeg_heed_watch(object); /* any number of segments may lie between two scans */
+    sm_jpeg_check_cancel(object); /* any number of segments may lie between two scans */
 }
 
 struct jpeg_error_mgr *sm_jpeg_set_trap(sm_jpeg_trap *trap, sm_error *error) {
@@ -66,6 +66,6 @@ struct jpeg_error_mgr *sm_jpeg_set_trap(sm_jpeg_trap *trap, sm_error *error) {
     trap->manager.error_exit = on_error;
     trap->manager.emit_message = on_message;
     trap->error = error;
-    trap->watch = NULL;
+    trap->cancel = NULL;
     return &trap->manager;
 }

@@ -103,7 +103,8 @@ static void gather_row(const array *a, uint8_t *row, size_t y) {
     }
 }
 
-static bool decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
+static bool decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
+                   sm_error *error) {
     array a;
     if (!read_header(&a, file, error))
         return false;
@@ -112,7 +113,7 @@ static bool decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_
         return sm_fail(error, SM_DAMAGED_IMAGE,
                        "the NPY has %zu bytes of samples and needs %zu; send the whole file",
                        a.samples.size, row_size * a.shape.height);
-    for (int y = 0; y < a.shape.height && !sm_watch_is_over(watch); y++) {
+    for (int y = 0; y < a.shape.height && !sm_is_cancelled(cancel); y++) {
         if (a.fortran || a.big_endian || a.boolean)
             gather_row(&a, sm_row(to, y), y);
         else
@@ -139,7 +140,7 @@ static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to,
     if (!sm_buffer_reserve(to, size + row_size * shape.height))
         return sm_fail_memory(error);
     sm_buffer_append(to, header, size);
-    for (int y = 0; y < shape.height && !sm_watch_is_over(how->watch); y++)
+    for (int y = 0; y < shape.height && !sm_is_cancelled(how->cancel); y++)
         sm_buffer_append(to, sm_row(image, y), row_size);
     return true;
 }

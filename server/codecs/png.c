@@ -40,13 +40,13 @@ static void deflate_all(void *context) {
 }
 
 /* Appends a zlib stream. */
-static bool compress(sm_buffer *to, sm_bytes from, int level, const sm_watch *watch) {
+static bool compress(sm_buffer *to, sm_bytes from, int level, const sm_cancel_token *cancel) {
     packing p = {libdeflate_alloc_compressor(level), from, to};
     const bool ok =
         p.deflater &&
         sm_buffer_reserve(to, to->size + libdeflate_zlib_compress_bound(p.deflater, from.size));
     if (ok)
-        sm_run_stoppable(watch, deflate_all, &p);
+        sm_run_stoppable(cancel, deflate_all, &p);
     libdeflate_free_compressor(p.deflater);
     return ok;
 }
@@ -110,7 +110,7 @@ typedef struct {
     uint8_t *filtered, *scratch;
     size_t scratch_size; /* for each slot */
     int band;
-    const sm_watch *watch;
+    const sm_cancel_token *cancel;
 } filtering;
 
 static size_t scratch_for(size_t row_size) {
@@ -119,7 +119,7 @@ static size_t scratch_for(size_t row_size) {
 
 static void filter_band(void *context, int band, int slot) {
     const filtering *f = context;
-    if (sm_watch_is_over(f->watch))
+    if (sm_is_cancelled(f->cancel))
         return;
     const sm_shape shape = f->image->shape;
     const int size = sm_row_size(shape), sample = sm_dtype_size(shape.dtype);
@@ -140,16 +140,16 @@ static bool make_stream(const sm_image *image, const sm_encoding *how, sm_buffer
     filtering f = {.image = image,
                    .scratch_size = scratch_for(row_size),
                    .band = sm_band_rows(row_size),
-                   .watch = how->watch};
+                   .cancel = how->cancel};
     const int bands = SM_CEIL_DIV(image->shape.height, f.band);
     f.filtered = sm_host_alloc(size + sm_parallel_slots(bands) * f.scratch_size);
     if (!f.filtered)
         return false;
     f.scratch = f.filtered + size;
     sm_parallel(bands, filter_band, &f);
-    const bool ok = !sm_watch_is_over(how->watch) &&
+    const bool ok = !sm_is_cancelled(how->cancel) &&
                     compress(stream, (sm_bytes){f.filtered, size},
-                             how->small ? SMALL_LEVEL : FAST_LEVEL, how->watch);
+                             how->small ? SMALL_LEVEL : FAST_LEVEL, how->cancel);
     sm_host_free(f.filtered);
     return ok;
 }
@@ -167,7 +167,7 @@ static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to,
     const bool ok = make_stream(image, how, &stream) && sm_png_write_head(image->shape, how, to) &&
                     sm_buffer_reserve(to, to->size + stream.size + SM_KIB);
     if (ok)
-        sm_run_stoppable(how->watch, write_last_chunks,
+        sm_run_stoppable(how->cancel, write_last_chunks,
                          &(packing){.from = sm_buffer_bytes(&stream), .to = to});
     sm_buffer_free(&stream);
     return ok || sm_fail_memory(error);

@@ -21,14 +21,15 @@ typedef struct {
 bool sm_png_read_chunks(sm_bytes file, sm_png_chunks *png, sm_error *error);
 
 /* Joins the contents of the IDAT chunks. */
-bool sm_png_join_data(const sm_png_chunks *png, sm_buffer *to, const sm_watch *watch,
+bool sm_png_join_data(const sm_png_chunks *png, sm_buffer *to, const sm_cancel_token *cancel,
                       sm_error *error);
 
 /* Notes the colour, resolution and orientation that the chunks state. */
 void sm_png_read_statements(const sm_png_chunks *png, sm_header *header);
 
 bool sm_png_probe(sm_bytes file, sm_header *header, sm_error *error);
-bool sm_png_decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error);
+bool sm_png_decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
+                   sm_error *error);
 
 /* Writes the signature and every chunk that comes before IDAT. */
 bool sm_png_write_head(sm_shape shape, const sm_encoding *how, sm_buffer *to);

@@ -133,7 +133,7 @@ bool sm_png_read_chunks(sm_bytes file, sm_png_chunks *png, sm_error *error) {
     return read_late_chunks(rest, png, error) && reconcile(png, error);
 }
 
-bool sm_png_join_data(const sm_png_chunks *png, sm_buffer *to, const sm_watch *watch,
+bool sm_png_join_data(const sm_png_chunks *png, sm_buffer *to, const sm_cancel_token *cancel,
                       sm_error *error) {
     if (!sm_buffer_reserve(to, png->data.size))
         return sm_fail_memory(error);
@@ -141,7 +141,7 @@ bool sm_png_join_data(const sm_png_chunks *png, sm_buffer *to, const sm_watch *w
     for (sm_bytes rest = png->data; take_chunk(&rest, &c) && !is(&c, "IEND");) {
         if (!is(&c, "IDAT"))
             continue;
-        if (!sm_watch_check(watch, error) || !check(&c, error))
+        if (!sm_cancel_check(cancel, error) || !check(&c, error))
             return false;
         sm_buffer_append(to, c.data.data, c.data.size);
     }

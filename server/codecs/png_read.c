@@ -190,7 +190,7 @@ static void widen_row(const sm_png_chunks *png, const lookup *table, const pass 
 
 /* `zeros` stands in for the row above a pass's first. */
 static bool unpack(const sm_png_chunks *png, const pass *passes, int count, uint8_t *rows,
-                   const uint8_t *zeros, const sm_image *to, const sm_watch *watch,
+                   const uint8_t *zeros, const sm_image *to, const sm_cancel_token *cancel,
                    sm_error *error) {
     const int bits = stored_channels(png) * png->depth, pixel = sm_pixel_size(to->shape);
     lookup table;
@@ -200,7 +200,7 @@ static bool unpack(const sm_png_chunks *png, const pass *passes, int count, uint
         const uint8_t *above = zeros;
         for (int y = 0; y < p->height; y++, above = rows, rows += p->row_size) {
             const int filter = *rows++;
-            if (!sm_watch_check(watch, error))
+            if (!sm_cancel_check(cancel, error))
                 return false;
             if (filter > 4)
                 return sm_fail(error, SM_DAMAGED_IMAGE, "the PNG has an unknown filter, %d",
@@ -233,12 +233,12 @@ static void inflate_all(void *context) {
 }
 
 static bool inflate_rows(const sm_png_chunks *png, uint8_t *rows, size_t size,
-                         const sm_watch *watch, sm_error *error) {
+                         const sm_cancel_token *cancel, sm_error *error) {
     inflation i = {libdeflate_alloc_decompressor(), .rows = rows, .size = size};
     const bool ok =
-        i.inflater ? sm_png_join_data(png, &i.stream, watch, error) : sm_fail_memory(error);
+        i.inflater ? sm_png_join_data(png, &i.stream, cancel, error) : sm_fail_memory(error);
     if (ok)
-        sm_run_stoppable(watch, inflate_all, &i);
+        sm_run_stoppable(cancel, inflate_all, &i);
     sm_buffer_free(&i.stream);
     libdeflate_free_decompressor(i.inflater);
     return ok && (i.whole ||
@@ -246,7 +246,8 @@ static bool inflate_rows(const sm_png_chunks *png, uint8_t *rows, size_t size,
                           "the PNG's pixel data is damaged or ends early; send the whole file"));
 }
 
-bool sm_png_decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
+bool sm_png_decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
+                   sm_error *error) {
     sm_png_chunks png;
     if (!sm_png_read_chunks(file, &png, error))
         return false;
@@ -260,8 +261,8 @@ bool sm_png_decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_
         return sm_fail_memory(error);
     uint8_t *rows = zeros + to->stride;
     memset(zeros, 0, to->stride);
-    const bool ok = inflate_rows(&png, rows, size, watch, error) &&
-                    unpack(&png, passes, count, rows, zeros, to, watch, error);
+    const bool ok = inflate_rows(&png, rows, size, cancel, error) &&
+                    unpack(&png, passes, count, rows, zeros, to, cancel, error);
     sm_host_free(zeros);
     return ok;
 }

@@ -92,13 +92,14 @@ static bool read_row(reader *r, uint8_t *row) {
     return true;
 }
 
-static bool decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
+static bool decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
+                   sm_error *error) {
     reader r;
     if (!read_header(&r, file, error))
         return false;
     bool whole = r.ascii || find_samples(&r);
     for (int y = 0; whole && y < r.shape.height; y++) {
-        whole = read_row(&r, sm_row(to, y)) && !sm_watch_is_over(watch);
+        whole = read_row(&r, sm_row(to, y)) && !sm_is_cancelled(cancel);
         r.at += r.ascii ? 0 : binary_row_size(&r);
     }
     return whole || sm_fail(error, SM_DAMAGED_IMAGE,
@@ -117,7 +118,7 @@ static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to,
     if (!sm_buffer_reserve(to, size + row_size * shape.height))
         return sm_fail_memory(error);
     sm_buffer_append(to, header, size);
-    for (int y = 0; y < shape.height && !sm_watch_is_over(how->watch); y++, to->size += row_size)
+    for (int y = 0; y < shape.height && !sm_is_cancelled(how->cancel); y++, to->size += row_size)
         sm_copy_big_endian(to->data + to->size, sm_row(image, y), row_size,
                            sm_dtype_size(shape.dtype));
     return true;

@@ -186,7 +186,7 @@ static void place_row(const document *d, uint8_t *to, int step, const uint8_t *f
     }
 }
 
-static bool read_planes(const document *d, const sm_image *to, const sm_watch *watch,
+static bool read_planes(const document *d, const sm_image *to, const sm_cancel_token *cancel,
                         sm_error *error) {
     const size_t size = SM_CEIL_DIV((size_t)d->shape.width * d->depth, 8);
     sm_bytes rest = d->pixels;
@@ -195,7 +195,7 @@ static bool read_planes(const document *d, const sm_image *to, const sm_watch *w
     uint8_t *row = calloc(size + LONGEST_RUN, 1);
     bool ok = row;
     for (int c = 0; c < d->stored.channels; c++) {
-        for (int y = 0; ok && y < d->shape.height && !sm_watch_is_over(watch); y++) {
+        for (int y = 0; ok && y < d->shape.height && !sm_is_cancelled(cancel); y++) {
             const sm_bytes from =
                 take(&rest, d->method == RAW ? size : field(take(&sizes, 2), 0, 2));
             if ((ok = d->method == RAW ? from.size == size : unpack(row, size, from)))
@@ -209,10 +209,10 @@ static bool read_planes(const document *d, const sm_image *to, const sm_watch *w
 
 /* Photoshop stores what is not opaque as it looks on white. ImageMagick doesn't, which shows in
  * samples that are darker than their alpha would let them be. */
-static bool lies_on_white(const sm_image *image, const sm_watch *watch) {
+static bool lies_on_white(const sm_image *image, const sm_cancel_token *cancel) {
     const sm_shape s = image->shape;
     const double least = 0.98 * sm_dtype_peak(s.dtype);
-    for (int y = 0; y < s.height && !sm_watch_is_over(watch); y++) {
+    for (int y = 0; y < s.height && !sm_is_cancelled(cancel); y++) {
         const uint8_t *row = sm_row(image, y);
         for (int i = 0; i < s.width * s.channels; i += s.channels)
             for (int c = 0; c < sm_colours(s); c++)
@@ -223,10 +223,10 @@ static bool lies_on_white(const sm_image *image, const sm_watch *watch) {
     return true;
 }
 
-static void lift_off_white(const sm_image *image, const sm_watch *watch) {
+static void lift_off_white(const sm_image *image, const sm_cancel_token *cancel) {
     const sm_shape s = image->shape;
     const double peak = sm_dtype_peak(s.dtype);
-    for (int y = 0; y < s.height && !sm_watch_is_over(watch); y++) {
+    for (int y = 0; y < s.height && !sm_is_cancelled(cancel); y++) {
         uint8_t *row = sm_row(image, y);
         for (int i = 0; i < s.width * s.channels; i += s.channels) {
             const double alpha = sm_sample(row, s.dtype, i + s.channels - 1) / peak;
@@ -238,19 +238,20 @@ static void lift_off_white(const sm_image *image, const sm_watch *watch) {
     }
 }
 
-static bool decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
+static bool decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
+                   sm_error *error) {
     document d;
     sm_image stored = {0};
     bool ok = open_document(&d, file, error);
     const bool converts = ok && needs_conversion(&d);
     ok = ok && (!converts || sm_image_alloc(&stored, d.stored, error)) &&
-         read_planes(&d, converts ? &stored : to, watch, error);
-    if (ok && d.stored.alpha && d.mode != LAB && lies_on_white(converts ? &stored : to, watch))
-        lift_off_white(converts ? &stored : to, watch);
+         read_planes(&d, converts ? &stored : to, cancel, error);
+    if (ok && d.stored.alpha && d.mode != LAB && lies_on_white(converts ? &stored : to, cancel))
+        lift_off_white(converts ? &stored : to, cancel);
     if (ok && d.mode == CMYK)
-        sm_inks_to_srgb(to, &stored, true, find_resource(d.resources, PROFILE), watch);
+        sm_inks_to_srgb(to, &stored, true, find_resource(d.resources, PROFILE), cancel);
     if (ok && d.mode == LAB)
-        ok = sm_lab_to_srgb(to, &stored, false, watch) || sm_fail_memory(error);
+        ok = sm_lab_to_srgb(to, &stored, false, cancel) || sm_fail_memory(error);
     sm_image_free(&stored);
     return ok;
 }

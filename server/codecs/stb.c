@@ -132,12 +132,13 @@ static void load_within_fence(void *context) {
         l->outcome = load(l->to) ? LOADED : REFUSED;
 }
 
-bool sm_stb_decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
+bool sm_stb_decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
+                   sm_error *error) {
     loading l = {to, CUT_SHORT};
     fence.file = file;
     fence.at = 0;
     fence.buffer = NULL;
-    sm_run_stoppable(watch, load_within_fence, &l);
+    sm_run_stoppable(cancel, load_within_fence, &l);
     give_all();
     if (l.outcome == CUT_SHORT)
         return sm_fail_damaged(error, "file");

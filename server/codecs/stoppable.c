@@ -15,33 +15,33 @@
 enum { TICK = SIGURG, TICK_NANOSECONDS = 20 * 1000 * 1000 }; /* debuggers let that signal pass */
 
 typedef struct {
-    const sm_watch *watch;
+    const sm_cancel_token *cancel;
     void (*body)(void *context, int first, int end);
     void *context;
-} watched;
+} cancellable;
 
 static void run_band(void *context, int first, int end) {
-    const watched *w = context;
-    if (!sm_watch_is_over(w->watch))
+    const cancellable *w = context;
+    if (!sm_is_cancelled(w->cancel))
         w->body(w->context, first, end);
 }
 
-void sm_watched_rows(const sm_watch *watch, int rows, size_t row_size,
-                     void (*body)(void *context, int first, int end), void *context) {
-    sm_parallel_rows(rows, row_size, run_band, &(watched){watch, body, context});
+void sm_cancellable_rows(const sm_cancel_token *cancel, int rows, size_t row_size,
+                         void (*body)(void *context, int first, int end), void *context) {
+    sm_parallel_rows(rows, row_size, run_band, &(cancellable){cancel, body, context});
 }
 
 static _Thread_local struct {
-    const sm_watch *volatile watch;
+    const sm_cancel_token *volatile cancel;
     volatile sig_atomic_t shielded;
     sigjmp_buf escape;
 } running;
 
 static void on_tick(int number) {
     (void)number;
-    const sm_watch *watch = running.watch;
-    if (!running.shielded && sm_watch_is_over(watch)) {
-        running.watch = NULL;
+    const sm_cancel_token *cancel = running.cancel;
+    if (!running.shielded && sm_is_cancelled(cancel)) {
+        running.cancel = NULL;
         siglongjmp(running.escape, 1);
     }
 }
@@ -62,16 +62,16 @@ static bool start_ticking(timer_t *timer) {
     return true;
 }
 
-void sm_run_stoppable(const sm_watch *watch, void (*body)(void *context), void *context) {
+void sm_run_stoppable(const sm_cancel_token *cancel, void (*body)(void *context), void *context) {
     timer_t timer;
-    if (!watch || !start_ticking(&timer)) {
+    if (!cancel || !start_ticking(&timer)) {
         body(context);
         return;
     }
     if (!sigsetjmp(running.escape, true)) {
-        running.watch = watch;
+        running.cancel = cancel;
         body(context);
-        running.watch = NULL;
+        running.cancel = NULL;
     }
     timer_delete(timer);
 }

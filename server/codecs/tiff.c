@@ -144,7 +144,7 @@ static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to,
     bool ok = tiff;
     if (ok)
         set_fields(tiff, image->shape, how);
-    for (int y = 0; ok && y < image->shape.height && !sm_watch_is_over(how->watch); y++)
+    for (int y = 0; ok && y < image->shape.height && !sm_is_cancelled(how->cancel); y++)
         ok = TIFFWriteScanline(tiff, memcpy(row, sm_row(image, y), sm_row_size(image->shape)), y,
                                0) == 1;
     ok = ok && TIFFFlush(tiff);

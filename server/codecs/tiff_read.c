@@ -24,7 +24,7 @@ typedef struct {
     uint32_t block_width, block_height; /* of a strip or a tile */
     size_t block_size, listed;          /* the second counts the offsets that the file has */
     bool by_rows;                       /* its strips would each take too long */
-    const sm_watch *watch;
+    const sm_cancel_token *cancel;
     sm_bytes profile;
 } page;
 
@@ -221,7 +221,7 @@ static void place_block(const page *p, const sm_image *to, const uint8_t *block,
     sm_tiff_row row = {block, (int)SM_MIN(p->block_width, (uint32_t)(to->shape.width - left)),
                        p->planar ? 1 : p->samples, plane, p->planar ? 1 : p->used};
     const int64_t end = SM_MIN((int64_t)top + (p->by_rows ? 1 : p->block_height), to->shape.height);
-    for (int y = top; y < end && !sm_watch_is_over(p->watch); y++) {
+    for (int y = top; y < end && !sm_is_cancelled(p->cancel); y++) {
         sm_tiff_place(&p->kind, row, sm_row(to, y) + left * sm_pixel_size(to->shape), to->shape);
         row.data += block_stride(p);
     }
@@ -254,7 +254,7 @@ static bool read_blocks(const page *p, const sm_image *to, sm_error *error) {
     for (int plane = 0; ok && plane < (p->planar ? p->used : 1); plane++) {
         for (int64_t y = 0; ok && y < to->shape.height; y += p->by_rows ? 1 : p->block_height) {
             for (int64_t x = 0; ok && x < to->shape.width; x += p->block_width) {
-                ok = read_block(p, block, x, y, plane) && !sm_watch_is_over(p->watch);
+                ok = read_block(p, block, x, y, plane) && !sm_is_cancelled(p->cancel);
                 place_block(p, to, block, (int)x, (int)y, plane);
             }
         }
@@ -265,7 +265,7 @@ static bool read_blocks(const page *p, const sm_image *to, sm_error *error) {
 
 static void place_rgba(const page *p, const sm_image *to, const uint32_t *pixel, int top, int end) {
     const sm_shape shape = to->shape;
-    for (int y = top; y < end && !sm_watch_is_over(p->watch); y++)
+    for (int y = top; y < end && !sm_is_cancelled(p->cancel); y++)
         for (int x = 0; x < shape.width; x++, pixel++)
             for (int c = 0; c < shape.channels; c++)
                 sm_row(to, y)[x * shape.channels + c] =
@@ -283,7 +283,7 @@ static bool read_as_rgba(const page *p, const sm_image *to, sm_error *error) {
     reader.req_orientation = p->orientation; /* which leaves the rows as they are stored */
     uint32_t *raster = calloc((size_t)width * band, sizeof *raster);
     bool ok = raster || sm_fail_memory(error);
-    for (int top = 0; ok && top < height && !sm_watch_is_over(p->watch); top += band) {
+    for (int top = 0; ok && top < height && !sm_is_cancelled(p->cancel); top += band) {
         const int rows = SM_MIN(band, height - top);
         reader.row_offset = top;
         ok = TIFFRGBAImageGet(&reader, raster, width, rows) || refuse(error);
@@ -300,7 +300,7 @@ static void straighten(const page *p, const sm_image *image, bool inverted) {
     const sm_shape s = image->shape;
     const double peak = sm_dtype_peak(s.dtype),
                  white = sm_dtype_is_float(s.dtype) ? 1 : peak + sm_dtype_floor(s.dtype);
-    for (int y = 0; (premultiplied || inverted) && y < s.height && !sm_watch_is_over(p->watch);
+    for (int y = 0; (premultiplied || inverted) && y < s.height && !sm_is_cancelled(p->cancel);
          y++) {
         uint8_t *row = sm_row(image, y);
         for (int i = 0; i < s.width * s.channels; i += s.channels) {
@@ -322,9 +322,9 @@ static bool read_and_convert(const page *p, const sm_image *to, sm_error *error)
     bool ok = sm_image_alloc(&stored, shape, error) && read_blocks(p, &stored, error);
     if (ok && inks) {
         straighten(p, &stored, false);
-        sm_inks_to_srgb(to, &stored, false, p->profile, p->watch);
+        sm_inks_to_srgb(to, &stored, false, p->profile, p->cancel);
     } else if (ok) {
-        ok = sm_lab_to_srgb(to, &stored, p->photometric == PHOTOMETRIC_CIELAB, p->watch) ||
+        ok = sm_lab_to_srgb(to, &stored, p->photometric == PHOTOMETRIC_CIELAB, p->cancel) ||
              sm_fail_memory(error);
     }
     sm_image_free(&stored);
@@ -375,10 +375,11 @@ static void read_bare_fax_as_runs(const page *p) {
     sm_tiff_heed_warnings(); /* after a row of the wrong length, nothing brings it back into step */
 }
 
-bool sm_tiff_decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
+bool sm_tiff_decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
+                    sm_error *error) {
     page p;
     bool ok = open_page(&p, file, error) && check_effort(&p, error);
-    p.watch = watch;
+    p.cancel = cancel;
     const bool converts = p.direct && needs_conversion(&p);
     if (ok) {
         sm_tiff_forgive(); /* what it said about a tag does no harm */

@@ -53,12 +53,12 @@ static bool probe(sm_bytes file, sm_header *header, sm_error *error) {
 }
 
 /* libwebp's decoder stops only when it has used up its input, so it gets that in pieces. */
-static bool read_frame(sm_bytes frame, WebPDecBuffer *to, const sm_watch *watch) {
+static bool read_frame(sm_bytes frame, WebPDecBuffer *to, const sm_cancel_token *cancel) {
     WebPIDecoder *decoder = WebPINewDecoder(to);
     VP8StatusCode status = decoder ? VP8_STATUS_SUSPENDED : VP8_STATUS_OUT_OF_MEMORY;
 
     for (size_t given = 0;
-         status == VP8_STATUS_SUSPENDED && given < frame.size && !sm_watch_is_over(watch);) {
+         status == VP8_STATUS_SUSPENDED && given < frame.size && !sm_is_cancelled(cancel);) {
         given = SM_MIN(given + PIECE, frame.size);
         status = WebPIUpdate(decoder, frame.data, given);
     }
@@ -67,7 +67,8 @@ static bool read_frame(sm_bytes frame, WebPDecBuffer *to, const sm_watch *watch)
 }
 
 /* An animation's first frame may cover only a part of the picture. */
-static bool decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_error *error) {
+static bool decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
+                   sm_error *error) {
     WebPDemuxer *demuxer = WebPDemux(&(WebPData){file.data, file.size});
     WebPIterator frame;
     bool ok = demuxer && WebPDemuxGetFrame(demuxer, 1, &frame) &&
@@ -80,8 +81,8 @@ static bool decode(sm_bytes file, const sm_image *to, const sm_watch *watch, sm_
         WebPDecBuffer part = {to->shape.alpha ? MODE_RGBA : MODE_RGB, frame.width, frame.height,
                               .is_external_memory = true,
                               .u.RGBA = {to->data + start, (int)to->stride, size - start}};
-        sm_blank(to, watch);
-        ok = read_frame((sm_bytes){frame.fragment.bytes, frame.fragment.size}, &part, watch);
+        sm_blank(to, cancel);
+        ok = read_frame((sm_bytes){frame.fragment.bytes, frame.fragment.size}, &part, cancel);
     }
     WebPDemuxDelete(demuxer);
     return ok || sm_fail_damaged(error, "WebP");
@@ -94,7 +95,7 @@ static int append(const uint8_t *data, size_t size, const WebPPicture *picture) 
 /* Lossy coding would smear the colour of a wholly transparent pixel, so only `exact` keeps it. */
 static void copy_pixels(WebPPicture *picture, const sm_image *image, bool exact) {
     const int channels = image->shape.channels, step = channels >= 3;
-    for (int y = 0; y < picture->height && !sm_watch_is_over(picture->user_data); y++) {
+    for (int y = 0; y < picture->height && !sm_is_cancelled(picture->user_data); y++) {
         const uint8_t *p = sm_row(image, y);
         for (int x = 0; x < picture->width; x++, p += channels) {
             const uint32_t alpha = channels % 2 ? UINT8_MAX : p[channels - 1];
@@ -120,7 +121,7 @@ static bool add_profile(sm_buffer *file, sm_bytes profile) {
 
 static int goes_on(int percent, const WebPPicture *picture) {
     (void)percent;
-    return !sm_watch_is_over(picture->user_data);
+    return !sm_is_cancelled(picture->user_data);
 }
 
 static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to, sm_error *error) {
@@ -138,11 +139,11 @@ static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to,
     picture.writer = append;
     picture.custom_ptr = to;
     picture.progress_hook = goes_on;
-    picture.user_data = (void *)how->watch;
+    picture.user_data = (void *)how->cancel;
     if (!WebPPictureAlloc(&picture))
         return sm_fail_memory(error);
     copy_pixels(&picture, image, config.exact);
-    const bool ok = !sm_watch_is_over(how->watch) && WebPEncode(&config, &picture) &&
+    const bool ok = !sm_is_cancelled(how->cancel) && WebPEncode(&config, &picture) &&
                     (!how->profile.size || add_profile(to, how->profile));
     WebPPictureFree(&picture);
     if (picture.error_code == VP8_ENC_ERROR_PARTITION0_OVERFLOW ||

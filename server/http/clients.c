@@ -97,7 +97,7 @@ void sm_clients_patrol(sm_clients *all) {
     for (sm_client *c = all->first; c; c = c->next) {
         const sm_phase phase = c->phase;
         if (phase == SM_WORKING && lag_of(c, now) > WORTH_ASKING && has_left(c))
-            sm_watch_stop(&c->watch, SM_CLIENT_LEFT);
+            sm_cancel_now(&c->cancel, SM_CLIENT_LEFT);
         if (phase == SM_RECEIVING && now > c->since + WORTH_ASKING && has_given_up(c))
             shutdown(c->socket, SHUT_RDWR);
         if (phase != SM_WORKING && phase != SM_CUT_OFF && lag_of(c, now) > all->timeout)
@@ -127,6 +127,6 @@ void sm_clients_make_room(sm_clients *all) {
 void sm_clients_stop_work(sm_clients *all, sm_code why) {
     pthread_mutex_lock(&all->lock);
     for (sm_client *c = all->first; c; c = c->next)
-        sm_watch_stop(&c->watch, why);
+        sm_cancel_now(&c->cancel, why);
     pthread_mutex_unlock(&all->lock);
 }

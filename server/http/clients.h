@@ -7,16 +7,16 @@
 #include <netinet/in.h>
 #include <pthread.h>
 
-#include "kernels/base/watch.h"
+#include "kernels/base/cancel.h"
 
 typedef enum { SM_WAITING, SM_RECEIVING, SM_WORKING, SM_SENDING, SM_CUT_OFF } sm_phase;
 
 typedef struct sm_client {
     int socket;
     char peer[INET6_ADDRSTRLEN];
-    sm_watch watch;     /* of its current request */
-    char bad_escape[4]; /* in that request's path, as it was sent; empty if there is none */
-    bool long_query;    /* that request's was too long, and has been dropped */
+    sm_cancel_token cancel; /* of its current request */
+    char bad_escape[4];     /* in that request's path, as it was sent; empty if there is none */
+    bool long_query;        /* that request's was too long, and has been dropped */
     _Atomic sm_phase phase;
     _Atomic double since;
     _Atomic size_t bytes; /* of this phase, which earn it more time */

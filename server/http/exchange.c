@@ -41,7 +41,7 @@ static enum MHD_Result add_argument(void *context, enum MHD_ValueKind kind, cons
 }
 
 bool sm_exchange_query(const sm_exchange *exchange, sm_form *form, sm_error *error) {
-    form->watch = exchange->watch;
+    form->cancel = exchange->cancel;
     if (!exchange->connection)
         return sm_unpack_query(exchange->stored_query, form, error);
     query q = {form, error, true};

@@ -7,7 +7,7 @@
 #include "server/http/head.h"
 #include "server/http/reply.h"
 #include "server/scheduler/scheduler.h"
-#include "server/store/jobs.h"
+#include "server/store/stored_jobs.h"
 
 typedef struct sm_metrics sm_metrics;
 typedef struct sm_runner sm_runner;
@@ -17,10 +17,10 @@ typedef struct {
     const sm_settings *settings;
     sm_scheduler *scheduler;
     sm_store *store;
-    const sm_job_store *jobs;
+    const sm_stored_jobs *jobs;
     sm_keys *keys; /* NULL if none is needed */
 
-    sm_pool *storage; /* the threads that may wait for the stores */
+    sm_thread_pool *storage; /* the threads that may wait for the stores */
     sm_runner *runner;
     sm_metrics *metrics;
     sm_clients clients;
@@ -57,7 +57,7 @@ struct sm_exchange {
     sm_reply reply;
     char id[65];
     sm_caller caller;
-    sm_watch *watch;
+    sm_cancel_token *cancel;
     const char *device; /* that its job went to, or NULL */
     size_t held;        /* of its reply, as the scheduler knows */
     bool awaited;       /* it is counted as such */
@@ -72,7 +72,7 @@ struct sm_exchange {
     void *context;
 };
 
-/* Adds the query's parameters to a form, and gives it the exchange's watch. */
+/* Adds the query's parameters to a form, and gives it the exchange's cancel token. */
 bool sm_exchange_query(const sm_exchange *exchange, sm_form *form, sm_error *error);
 
 /* Adds advice to an error that came of a body that curl -d has altered. */

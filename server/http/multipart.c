@@ -13,7 +13,7 @@ enum { WINDOW = 4 << 20 };
 typedef struct {
     sm_bytes rest;
     const sm_spool *source;
-    const sm_watch *watch;
+    const sm_cancel_token *cancel;
 } splitter;
 
 /* Copies a parameter's value, quoted or not, as far as it fits, and returns what follows. */
@@ -112,10 +112,10 @@ static bool visit_part(sm_bytes part, sm_part_visitor *visit, void *context, sm_
 }
 
 /* Searches a window at a time, so that a spooled body is never all in memory. It finds nothing once
- * the watch is over. */
+ * the cancel token has fired. */
 static const uint8_t *search(const splitter *s, const char *text) {
     const size_t length = strlen(text);
-    for (sm_bytes bytes = s->rest; !sm_watch_is_over(s->watch); bytes = sm_skip(bytes, WINDOW)) {
+    for (sm_bytes bytes = s->rest; !sm_is_cancelled(s->cancel); bytes = sm_skip(bytes, WINDOW)) {
         const uint8_t *found =
             memmem(bytes.data, SM_MIN(bytes.size, WINDOW + length), text, length);
         if (!found || (uintptr_t)found / WINDOW != (uintptr_t)bytes.data / WINDOW)
@@ -156,7 +156,8 @@ static ptrdiff_t take_part(splitter *s, const char *delimiter, sm_bytes *part) {
 }
 
 bool sm_each_part(const char *content_type, sm_bytes body, const sm_spool *source,
-                  const sm_watch *watch, sm_part_visitor *visit, void *context, sm_error *error) {
+                  const sm_cancel_token *cancel, sm_part_visitor *visit, void *context,
+                  sm_error *error) {
     char boundary[LONGEST_VALUE], delimiter[LONGEST_VALUE + 4];
     if (!find_parameter(content_type, "boundary", boundary) || !*boundary ||
         strlen(boundary) > LONGEST_BOUNDARY)
@@ -166,7 +167,7 @@ bool sm_each_part(const char *content_type, sm_bytes body, const sm_spool *sourc
     snprintf(delimiter, sizeof delimiter, "\r\n--%s", boundary);
 
     /* The first delimiter needs no newline before it, and shows which newline the body uses. */
-    splitter s = {body, source, watch};
+    splitter s = {body, source, cancel};
     sm_bytes part;
     ptrdiff_t tail = take_part(&s, delimiter + 2, &part);
     const bool bare_newlines = tail > 0 && s.rest.data[-2] != '\r';
@@ -175,7 +176,7 @@ bool sm_each_part(const char *content_type, sm_bytes body, const sm_spool *sourc
         if (tail >= 0 && !visit_part(part, visit, context, error))
             return false;
     }
-    if (!sm_watch_check(watch, error))
+    if (!sm_cancel_check(cancel, error))
         return false;
     return tail == 0 ||
            sm_fail(error, SM_BAD_REQUEST,

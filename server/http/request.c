@@ -209,9 +209,9 @@ bool sm_request_respond(sm_request *r) {
         return send_reply(r);
     r->handled = true;
     if (r->route->takes_archives)
-        sm_watch_start(exchange->watch, (double)settings->job_timeout, "job_timeout");
+        sm_cancel_after(exchange->cancel, (double)settings->job_timeout, "job_timeout");
     else
-        sm_watch_start(exchange->watch, (double)settings->timeout, "timeout");
+        sm_cancel_after(exchange->cancel, (double)settings->timeout, "timeout");
     sm_client_enter(r->client, SM_WORKING, 0);
     exchange->service->busy++;
     if (sm_spool_seal(&exchange->body, &error))

@@ -13,7 +13,7 @@
 #include "kernels/base/clock.h"
 #include "server/api/async/runner.h"
 #include "server/api/common/metrics.h"
-#include "server/collections/intake.h"
+#include "server/collections/ingest.h"
 #include "server/http/request.h"
 
 enum {
@@ -97,7 +97,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
                            .method = method,
                            .path = url,
                            .connection = connection,
-                           .watch = &client->watch},
+                           .cancel = &client->cancel},
                           .client = client};
         ok = sm_request_begin(r, version);
     } else {
@@ -161,8 +161,8 @@ sm_server *sm_server_open(sm_service *service, const sm_tls *tls, sm_error *erro
                                     .lock = PTHREAD_MUTEX_INITIALIZER};
     if (sm_check_routes(error) && sm_check_problems(error) &&
         (service->metrics = sm_metrics_open()) &&
-        (service->storage =
-             sm_pool_open("storage", SM_MOST_INTAKES + 1, (sm_pool_hooks){0}, error)) &&
+        (service->storage = sm_thread_pool_open("storage", SM_MOST_INGESTS + 1,
+                                                (sm_thread_pool_hooks){0}, error)) &&
         (server->daemon = start_daemon(server, tls)) &&
         (service->runner = sm_runner_open(service, error)))
         return server;
@@ -197,7 +197,7 @@ void sm_server_accept(sm_server *server, int listener) {
 void sm_server_patrol(sm_server *server) {
     sm_clients_patrol(&server->service->clients);
     sm_scheduler_patrol(server->service->scheduler);
-    sm_pool_hurry(server->service->storage);
+    sm_thread_pool_hurry(server->service->storage);
 }
 
 bool sm_server_drain(sm_server *server) {
@@ -233,7 +233,7 @@ void sm_server_stop_work(sm_server *server) {
 void sm_server_close(sm_server *server) {
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
-    sm_pool_close(server->service->storage);
+    sm_thread_pool_close(server->service->storage);
     sm_runner_close(server->service->runner);
     free(server->service->metrics);
     free(server);

@@ -101,27 +101,27 @@ sm_stage sm_job_next(const sm_job *job) {
 
 typedef struct {
     sm_job_input *inputs[SM_INPUT_COUNT];
-    const sm_watch *watch;
+    const sm_cancel_token *cancel;
 } decoding;
 
 static void decode_input(void *context, int item, int slot) {
     (void)slot;
     const decoding *d = context;
     sm_job_input *input = d->inputs[item];
-    if (sm_decode(input->file, &input->header, &input->pixels, d->watch, &input->error) &&
+    if (sm_decode(input->file, &input->header, &input->pixels, d->cancel, &input->error) &&
         input->converts)
-        sm_convert_to_srgb(&input->pixels, sm_buffer_bytes(&input->header.profile), d->watch);
+        sm_convert_to_srgb(&input->pixels, sm_buffer_bytes(&input->header.profile), d->cancel);
 }
 
-void sm_job_decode(sm_job *job, const sm_watch *watch) {
+void sm_job_decode(sm_job *job, const sm_cancel_token *cancel) {
     const double start = sm_now();
-    decoding due = {.watch = watch};
+    decoding due = {.cancel = cancel};
     int count = 0;
     for (int i = 0; i < SM_INPUT_COUNT; i++)
         if (awaits_host(&job->inputs[i]))
             due.inputs[count++] = &job->inputs[i];
     sm_parallel(count, decode_input, &due);
-    sm_watch_check(watch, &job->error);
+    sm_cancel_check(cancel, &job->error);
     job->milliseconds[SM_DECODE] += sm_now() - start;
     for (int i = 0; i < SM_INPUT_COUNT && job->error.code == SM_OK; i++)
         if (job->inputs[i].error.code != SM_OK)
@@ -133,7 +133,7 @@ static void bring_in(sm_job *job, sm_lane *lane, sm_image *images) {
         sm_job_input *input = &job->inputs[i];
         if (input->on_device)
             input->on_device = sm_device_decode(lane, input->file, &input->header, &images[i],
-                                                &input->parcel, &lane->mailbox->declined[i]);
+                                                &input->packed_scan, &lane->mailbox->declined[i]);
         else if (input->pixels.data)
             sm_lane_import(lane, &images[i], &input->pixels);
     }
@@ -173,9 +173,9 @@ static void run_steps(sm_job *job, sm_lane *lane, sm_image *images) {
                 step->call.inputs[i] = images[i];
         const double share = 0.8 / job->step_count,
                      before = 0.1 + share * (double)(step - job->steps);
-        sm_watch_focus(lane->watch, before, before + share);
+        sm_progress_focus(lane->cancel, before, before + share);
         run_step(step, lane);
-        sm_watch_report(lane->watch, 1);
+        sm_progress_report(lane->cancel, 1);
         if (!sm_lane_ok(lane)) {
             sm_job_blame(job, step, &lane->error);
         } else if (!step->call.op->measures) {
@@ -194,10 +194,10 @@ static bool report(sm_job *job) {
 
 /* The device's verdict on an input comes only with the wait at the end. Nearly all are good, so the
  * steps go ahead meanwhile, and their work is thrown away if one is not. */
-void sm_job_run(sm_job *job, sm_lane *lane, sm_watch *watch) {
+void sm_job_run(sm_job *job, sm_lane *lane, sm_cancel_token *cancel) {
     sm_image images[SM_INPUT_COUNT] = {0};
     bool encoded = false;
-    lane->watch = watch;
+    lane->cancel = cancel;
     sm_lane_stamp(lane, 0);
     bring_in(job, lane, images);
     sm_lane_stamp(lane, SM_DECODE);
@@ -214,7 +214,7 @@ void sm_job_run(sm_job *job, sm_lane *lane, sm_watch *watch) {
         job->milliseconds[stage] += sm_lane_between(lane, stage - 1, stage);
     for (int i = 0; i < SM_INPUT_COUNT; i++) {
         job->inputs[i].on_device = job->inputs[i].on_device && !lane->mailbox->declined[i];
-        sm_buffer_free(&job->inputs[i].parcel);
+        sm_buffer_free(&job->inputs[i].packed_scan);
     }
     if (ok && !any_awaits_host(job)) {
         job->encodes_on_device = encoded;
@@ -230,12 +230,12 @@ void sm_job_run(sm_job *job, sm_lane *lane, sm_watch *watch) {
     sm_lane_reset(lane);
 }
 
-void sm_job_encode(sm_job *job, const sm_watch *watch) {
+void sm_job_encode(sm_job *job, const sm_cancel_token *cancel) {
     const double start = sm_now();
-    job->delivery.encoding.watch = watch;
+    job->delivery.encoding.cancel = cancel;
     if (job->drops_band)
-        sm_drop_band(&job->output, watch);
-    sm_convert_to_srgb(&job->output, job->output_profile, watch);
+        sm_drop_band(&job->output, cancel);
+    sm_convert_to_srgb(&job->output, job->output_profile, cancel);
     sm_encode(job->delivery.codec, &job->output, &job->delivery.encoding, &job->picture,
               &job->error);
     sm_image_free(&job->output);

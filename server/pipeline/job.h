@@ -13,11 +13,11 @@ typedef enum { SM_QUEUE, SM_DECODE, SM_RUN, SM_ENCODE, SM_STAGE_COUNT } sm_stage
 typedef struct {
     sm_bytes file; /* borrowed; `data` is NULL for an input that wasn't sent */
     sm_header header;
-    bool converts;    /* to sRGB, which the host does */
-    bool on_device;   /* it is to be, or was, decoded there */
-    sm_buffer parcel; /* while that goes on */
-    sm_image pixels;  /* once decoded on the host */
-    sm_error error;   /* its own, since inputs are decoded side by side */
+    bool converts;         /* to sRGB, which the host does */
+    bool on_device;        /* it is to be, or was, decoded there */
+    sm_buffer packed_scan; /* while that goes on */
+    sm_image pixels;       /* once decoded on the host */
+    sm_error error;        /* its own, since inputs are decoded side by side */
 } sm_job_input;
 
 typedef struct {
@@ -82,9 +82,9 @@ bool sm_job_blame_input(sm_job *job, sm_input_id input);
  * if the device has declined an input. */
 sm_stage sm_job_next(const sm_job *job);
 
-void sm_job_decode(sm_job *job, const sm_watch *watch);
+void sm_job_decode(sm_job *job, const sm_cancel_token *cancel);
 
 /* Leaves the lane idle and empty. */
-void sm_job_run(sm_job *job, sm_lane *lane, sm_watch *watch);
+void sm_job_run(sm_job *job, sm_lane *lane, sm_cancel_token *cancel);
 
-void sm_job_encode(sm_job *job, const sm_watch *watch);
+void sm_job_encode(sm_job *job, const sm_cancel_token *cancel);

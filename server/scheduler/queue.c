@@ -7,21 +7,21 @@ void sm_queue_init(sm_queue *queue, size_t host_memory) {
     *queue = (sm_queue){.host.limit = host_memory, .last = &queue->first};
 }
 
-void sm_queue_add(sm_queue *queue, sm_queue_entry *entry) {
-    entry->next = NULL;
-    *queue->last = entry;
-    queue->last = &entry->next;
-    entry->device->waiting++;
+void sm_queue_add(sm_queue *queue, sm_reservation *reservation) {
+    reservation->next = NULL;
+    *queue->last = reservation;
+    queue->last = &reservation->next;
+    reservation->device->waiting++;
 }
 
-/* Moves the entry at `link` to the end of a list, and returns the list's new end. */
-static sm_queue_entry **take_out(sm_queue *queue, sm_queue_entry **link, sm_queue_entry **end) {
-    sm_queue_entry *entry = *end = *link;
-    *link = entry->next;
+/* Moves the reservation at `link` to the end of a list, and returns the list's new end. */
+static sm_reservation **take_out(sm_queue *queue, sm_reservation **link, sm_reservation **end) {
+    sm_reservation *reservation = *end = *link;
+    *link = reservation->next;
     queue->last = *link ? queue->last : link;
-    entry->device->waiting--;
-    entry->next = NULL;
-    return &entry->next;
+    reservation->device->waiting--;
+    reservation->next = NULL;
+    return &reservation->next;
 }
 
 /* Who may go ahead of a job that needs `size` of a budget; ANY_JOB if it has no need to wait. */
@@ -32,34 +32,34 @@ static int passable_for(const sm_budget *budget, size_t size) {
 }
 
 /* Whether a job can start. If it lacks memory, it narrows who may pass it. */
-static bool take_turn(const sm_queue *queue, const sm_queue_entry *e, size_t unread,
+static bool take_turn(const sm_queue *queue, const sm_reservation *e, size_t unread,
                       int *host_passable) {
     sm_queue_device *d = e->device;
-    if (d->paused || SM_MIN(*host_passable, d->passable) < (e->lengthy ? ANY_JOB : BRIEF_JOBS))
+    if (d->paused || SM_MIN(*host_passable, d->passable) < (e->low_priority ? ANY_JOB : BRIEF_JOBS))
         return false;
     const int host = passable_for(&queue->host, unread + e->memory.host);
     const int device = passable_for(&d->memory, e->memory.device);
-    const bool has_slot = d->active[e->lengthy] < d->slots;
-    /* While it waits for lengthy jobs anyway, holding up brief ones would gain it nothing. */
+    const bool has_slot = d->active[e->low_priority] < d->slots;
+    /* While it waits for low-priority jobs anyway, holding up brief ones would gain it nothing. */
     const int least = !has_slot || host == BRIEF_JOBS || device == BRIEF_JOBS ? BRIEF_JOBS : NO_JOB;
     *host_passable = SM_MIN(*host_passable, SM_MAX(host, least));
     d->passable = SM_MIN(d->passable, SM_MAX(device, least));
     return has_slot && host == ANY_JOB && device == ANY_JOB;
 }
 
-static void reserve(sm_queue *queue, sm_queue_entry *e) {
+static void reserve(sm_queue *queue, sm_reservation *e) {
     e->active = true;
-    e->device->active[e->lengthy]++;
-    e->device->memory.reserved[e->lengthy] += e->memory.device;
-    queue->host.reserved[e->lengthy] += e->memory.host;
+    e->device->active[e->low_priority]++;
+    e->device->memory.reserved[e->low_priority] += e->memory.device;
+    queue->host.reserved[e->low_priority] += e->memory.host;
 }
 
-sm_queue_entry *sm_queue_start(sm_queue *queue, size_t unread) {
-    sm_queue_entry *started = NULL, **end = &started;
+sm_reservation *sm_queue_start(sm_queue *queue, size_t unread) {
+    sm_reservation *started = NULL, **end = &started;
     int passable = ANY_JOB;
-    for (sm_queue_entry *e = queue->first; e; e = e->next)
+    for (sm_reservation *e = queue->first; e; e = e->next)
         e->device->passable = ANY_JOB;
-    for (sm_queue_entry **link = &queue->first; *link && passable != NO_JOB;) {
+    for (sm_reservation **link = &queue->first; *link && passable != NO_JOB;) {
         if (take_turn(queue, *link, unread, &passable)) {
             reserve(queue, *link);
             end = take_out(queue, link, end);
@@ -70,9 +70,9 @@ sm_queue_entry *sm_queue_start(sm_queue *queue, size_t unread) {
     return started;
 }
 
-sm_queue_entry *sm_queue_drop(sm_queue *queue, bool (*is_over)(sm_queue_entry *entry)) {
-    sm_queue_entry *dropped = NULL, **end = &dropped;
-    for (sm_queue_entry **link = &queue->first; *link;) {
+sm_reservation *sm_queue_drop(sm_queue *queue, bool (*is_over)(sm_reservation *reservation)) {
+    sm_reservation *dropped = NULL, **end = &dropped;
+    for (sm_reservation **link = &queue->first; *link;) {
         if (is_over(*link))
             end = take_out(queue, link, end);
         else
@@ -81,18 +81,18 @@ sm_queue_entry *sm_queue_drop(sm_queue *queue, bool (*is_over)(sm_queue_entry *e
     return dropped;
 }
 
-bool sm_queue_grow(sm_queue *queue, sm_queue_entry *e, size_t size, size_t unread) {
+bool sm_queue_grow(sm_queue *queue, sm_reservation *e, size_t size, size_t unread) {
     const size_t more = size - e->memory.host;
     if (passable_for(&queue->host, unread + more) != ANY_JOB)
         return false;
-    queue->host.reserved[e->lengthy] += more;
+    queue->host.reserved[e->low_priority] += more;
     e->memory.host = size;
     return true;
 }
 
-void sm_queue_release(sm_queue *queue, sm_queue_entry *e) {
+void sm_queue_release(sm_queue *queue, sm_reservation *e) {
     e->active = false;
-    e->device->active[e->lengthy]--;
-    e->device->memory.reserved[e->lengthy] -= e->memory.device;
-    queue->host.reserved[e->lengthy] -= e->memory.host;
+    e->device->active[e->low_priority]--;
+    e->device->memory.reserved[e->low_priority] -= e->memory.device;
+    queue->host.reserved[e->low_priority] -= e->memory.host;
 }

@@ -4,15 +4,15 @@
  * on the host's memory. A job may pass an earlier one only where that cannot starve it:
  *
  *   - any job may pass one that waits for a slot, or for the memory of another device;
- *   - a brief job may pass one that waits for lengthy jobs to free memory, because it will have
- *     ended by then.
+ *   - a brief job may pass one that waits for low-priority jobs to free memory, because it will
+ * have ended by then.
  *
  * This is bookkeeping alone, with no thread, clock or lock of its own. */
 #pragma once
 
 #include "server/pipeline/plan.h"
 
-/* The host's memory, or a device's. Arrays of two are for brief jobs, and for lengthy ones. */
+/* The host's memory, or a device's. Arrays of two are for brief jobs, and for low-priority ones. */
 typedef struct {
     size_t limit, reserved[2];
 } sm_budget;
@@ -26,17 +26,17 @@ typedef struct {
     int passable; /* the queue's own */
 } sm_queue_device;
 
-typedef struct sm_queue_entry {
+typedef struct sm_reservation {
     sm_queue_device *device;
     sm_memory memory;
-    bool lengthy;
+    bool low_priority;
     bool active; /* its memory is reserved */
-    struct sm_queue_entry *next;
-} sm_queue_entry;
+    struct sm_reservation *next;
+} sm_reservation;
 
 typedef struct {
     sm_budget host;
-    sm_queue_entry *first, **last;
+    sm_reservation *first, **last;
 } sm_queue;
 
 static inline size_t sm_reserved(const sm_budget *budget) {
@@ -49,17 +49,17 @@ static inline int sm_queue_load(const sm_queue_device *device) {
 }
 
 void sm_queue_init(sm_queue *queue, size_t host_memory);
-void sm_queue_add(sm_queue *queue, sm_queue_entry *entry);
+void sm_queue_add(sm_queue *queue, sm_reservation *reservation);
 
 /* Reserves memory for the jobs that can start, and returns them as a list. `unread` is host memory
  * that replies hold. */
-sm_queue_entry *sm_queue_start(sm_queue *queue, size_t unread);
+sm_reservation *sm_queue_start(sm_queue *queue, size_t unread);
 
 /* Takes out the waiting jobs that `is_over` picks, and returns them as a list. */
-sm_queue_entry *sm_queue_drop(sm_queue *queue, bool (*is_over)(sm_queue_entry *entry));
+sm_reservation *sm_queue_drop(sm_queue *queue, bool (*is_over)(sm_reservation *reservation));
 
 /* Raises an active job's host memory to `size`, if that much is free now. */
-bool sm_queue_grow(sm_queue *queue, sm_queue_entry *entry, size_t size, size_t unread);
+bool sm_queue_grow(sm_queue *queue, sm_reservation *reservation, size_t size, size_t unread);
 
 /* Frees an active job's memory and its slot. */
-void sm_queue_release(sm_queue *queue, sm_queue_entry *entry);
+void sm_queue_release(sm_queue *queue, sm_reservation *reservation);

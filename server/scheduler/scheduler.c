@@ -9,30 +9,30 @@
 #include "server/base/log.h"
 
 /* Past either, a job is expected to take long. */
-enum { LENGTHY_MIB = 256, LENGTHY_WORK = 1 << 30 };
+enum { LOW_PRIORITY_MIB = 256, LOW_PRIORITY_WORK = 1 << 30 };
 
 enum { SPARE_PLACES = 64 };
 
 /* Milliseconds that a device which has failed may still keep a worker. */
 enum { LAST_CHANCE = 500 };
 
-typedef struct sm_line_of_jobs {
-    sm_station *station;
+typedef struct sm_device_queue {
+    sm_device_context *context;
     sm_queue_device queued;
     uint64_t completed;
     atomic_bool failed;
-} line;
+} device_queue;
 
 struct sm_scheduler {
     const sm_settings *settings;
-    sm_stations stations;
-    sm_pool *host;
+    sm_device_contexts contexts;
+    sm_thread_pool *host;
     atomic_size_t places, unread;
 
     pthread_mutex_t lock;
     sm_queue queue;
-    line lines[SM_MAX_STATIONS];
-    int turn; /* where the search for a station starts, so that equals take turns */
+    device_queue device_queues[SM_MAX_DEVICES];
+    int turn; /* where the search for a device context starts, so that equals take turns */
 };
 
 sm_scheduler *sm_scheduler_open(const sm_settings *settings, sm_error *error) {
@@ -43,24 +43,25 @@ sm_scheduler *sm_scheduler_open(const sm_settings *settings, sm_error *error) {
     }
     s->settings = settings;
     pthread_mutex_init(&s->lock, NULL);
-    s->host = sm_pool_open("codec", (int)SM_MAX(2, settings->threads), (sm_pool_hooks){0}, error);
-    if (!s->host || !sm_stations_open(&s->stations, settings, error)) {
+    s->host = sm_thread_pool_open("codec", (int)SM_MAX(2, settings->threads),
+                                  (sm_thread_pool_hooks){0}, error);
+    if (!s->host || !sm_device_contexts_open(&s->contexts, settings, error)) {
         sm_scheduler_close(s);
         return NULL;
     }
-    sm_queue_init(&s->queue, settings->max_memory - s->stations.host_memory);
-    for (int i = 0; i < s->stations.count; i++) {
-        sm_station *station = s->stations.stations[i];
-        s->lines[i] = (line){
-            station, .queued = {.memory.limit = station->max_memory,
-                                .slots = 2 * (station->lane_count + (int)settings->threads)}};
+    sm_queue_init(&s->queue, settings->max_memory - s->contexts.host_memory);
+    for (int i = 0; i < s->contexts.count; i++) {
+        sm_device_context *context = s->contexts.contexts[i];
+        s->device_queues[i] = (device_queue){
+            context, .queued = {.memory.limit = context->max_memory,
+                                .slots = 2 * (context->lane_count + (int)settings->threads)}};
     }
     return s;
 }
 
 void sm_scheduler_close(sm_scheduler *s) {
-    sm_pool_close(s->host);
-    sm_stations_close(&s->stations);
+    sm_thread_pool_close(s->host);
+    sm_device_contexts_close(&s->contexts);
     pthread_mutex_destroy(&s->lock);
     free(s);
 }
@@ -87,14 +88,14 @@ bool sm_scheduler_is_at_ease(sm_scheduler *s) {
 }
 
 bool sm_scheduler_has_failed(sm_scheduler *s) {
-    for (int i = 0; i < s->stations.count; i++)
-        if (s->lines[i].failed)
+    for (int i = 0; i < s->contexts.count; i++)
+        if (s->device_queues[i].failed)
             return true;
     return false;
 }
 
 const sm_missing_gpus *sm_scheduler_missing(const sm_scheduler *s) {
-    return &s->stations.missing;
+    return &s->contexts.missing;
 }
 
 void sm_scheduler_hold(sm_scheduler *s, ptrdiff_t change) {
@@ -113,35 +114,37 @@ void sm_scheduler_leave(sm_scheduler *s) {
 }
 
 void sm_scheduler_defer(sm_scheduler *s, sm_task *task) {
-    sm_pool_post(s->host, task);
+    sm_thread_pool_post(s->host, task);
 }
 
 /* Memory */
 
-static sm_memory memory_on(const sm_station *station, const sm_job *job) {
-    sm_memory memory = sm_job_memory(job, station->device.backend);
-    memory.host += station->device.integrated ? memory.device : 0;
+static sm_memory memory_on(const sm_device_context *context, const sm_job *job) {
+    sm_memory memory = sm_job_memory(job, context->device.backend);
+    memory.host += context->device.integrated ? memory.device : 0;
     return memory;
 }
 
-static bool check_size(const sm_scheduler *s, const line *l, sm_memory memory, sm_error *error) {
+static bool check_size(const sm_scheduler *s, const device_queue *q, sm_memory memory,
+                       sm_error *error) {
     const bool host = memory.host > s->queue.host.limit;
-    return (!host && memory.device <= l->queued.memory.limit) ||
+    return (!host && memory.device <= q->queued.memory.limit) ||
            sm_fail(error, SM_IMAGE_TOO_LARGE,
                    "the job needs %zu MiB and %s allows %zu; use a smaller image or task",
                    SM_CEIL_DIV(host ? memory.host : memory.device, SM_MIB),
                    host ? "max_memory" : "max_device_memory",
-                   (host ? s->queue.host.limit : l->queued.memory.limit) / SM_MIB);
+                   (host ? s->queue.host.limit : q->queued.memory.limit) / SM_MIB);
 }
 
 /* Only a run shows how long a result is, which may be longer than was planned. */
-static void reserve_for_reply(sm_ticket *t) {
+static void reserve_for_reply(sm_queue_entry *t) {
     sm_scheduler *s = t->scheduler;
-    const sm_memory memory = {memory_on(t->line->station, t->job).host, 0};
-    if (memory.host <= t->entry.memory.host || !check_size(s, t->line, memory, &t->job->error))
+    const sm_memory memory = {memory_on(t->device_queue->context, t->job).host, 0};
+    if (memory.host <= t->reservation.memory.host ||
+        !check_size(s, t->device_queue, memory, &t->job->error))
         return;
     pthread_mutex_lock(&s->lock);
-    if (!sm_queue_grow(&s->queue, &t->entry, memory.host, s->unread))
+    if (!sm_queue_grow(&s->queue, &t->reservation, memory.host, s->unread))
         sm_error_set(&t->job->error, SM_OUT_OF_MEMORY,
                      "there is no room for so long a reply now (max_memory); try again shortly");
     pthread_mutex_unlock(&s->lock);
@@ -149,28 +152,28 @@ static void reserve_for_reply(sm_ticket *t) {
 
 /* The stages */
 
-static void move_on(sm_ticket *t);
+static void move_on(sm_queue_entry *t);
 
 /* Fails a job that should not go on. */
-static bool may_go_on(sm_ticket *t) {
-    return sm_watch_check(t->watch, &t->job->error) &&
-           (!t->line->failed ||
+static bool may_go_on(sm_queue_entry *t) {
+    return sm_cancel_check(t->cancel, &t->job->error) &&
+           (!t->device_queue->failed ||
             sm_fail(&t->job->error, SM_NOT_READY,
                     "%s has failed, and the daemon is restarting; try again shortly", t->device));
 }
 
 /* Takes a job's device out of service, for the reason in the job's error. */
-static void fail_device(sm_ticket *t) {
-    if (!atomic_exchange(&t->line->failed, true))
+static void fail_device(sm_queue_entry *t) {
+    if (!atomic_exchange(&t->device_queue->failed, true))
         sm_log("%s is out of service: %s", t->device, t->job->error.detail);
     sm_error_append(&t->job->error, "; the daemon is restarting, so try again shortly");
 }
 
-static void run_on_lane(sm_ticket *t, sm_worker *worker) {
+static void run_on_lane(sm_queue_entry *t, sm_worker *worker) {
     worker->job = t;
-    worker->lengthy = t->entry.lengthy;
-    sm_lane_set_patient(&worker->lane, t->entry.lengthy);
-    sm_job_run(t->job, &worker->lane, t->watch);
+    worker->low_priority = t->reservation.low_priority;
+    sm_lane_set_low_priority(&worker->lane, t->reservation.low_priority);
+    sm_job_run(t->job, &worker->lane, t->cancel);
     if (t->job->error.code == SM_DEVICE_FAULT)
         fail_device(t);
     else if (t->job->error.code == SM_OK)
@@ -178,80 +181,82 @@ static void run_on_lane(sm_ticket *t, sm_worker *worker) {
 }
 
 static void run_stage(void *context, int worker) {
-    sm_ticket *t = context;
+    sm_queue_entry *t = context;
     t->job->milliseconds[SM_QUEUE] += sm_now() - t->posted;
     const sm_stage stage = may_go_on(t) ? sm_job_next(t->job) : SM_STAGE_COUNT;
     if (stage == SM_DECODE)
-        sm_job_decode(t->job, t->watch);
+        sm_job_decode(t->job, t->cancel);
     else if (stage == SM_RUN)
-        run_on_lane(t, &t->line->station->workers[worker]);
+        run_on_lane(t, &t->device_queue->context->workers[worker]);
     else if (stage == SM_ENCODE)
-        sm_job_encode(t->job, t->watch);
+        sm_job_encode(t->job, t->cancel);
     t->posted = sm_now();
     move_on(t);
 }
 
-static void move_on(sm_ticket *t) {
+static void move_on(sm_queue_entry *t) {
     const sm_stage stage = sm_job_next(t->job);
     if (stage == SM_STAGE_COUNT)
         t->done(t->context);
     else
-        sm_pool_post(stage == SM_RUN ? t->line->station->threads : t->scheduler->host, &t->task);
+        sm_thread_pool_post(
+            stage == SM_RUN ? t->device_queue->context->threads : t->scheduler->host, &t->task);
 }
 
-static void move_all_on(sm_queue_entry *list) {
-    for (sm_queue_entry *next; list; list = next) {
+static void move_all_on(sm_reservation *list) {
+    for (sm_reservation *next; list; list = next) {
         next = list->next;
-        move_on((sm_ticket *)list);
+        move_on((sm_queue_entry *)list);
     }
 }
 
 /* The queue */
 
 /* Called with the lock held. */
-static bool choose_station(sm_scheduler *s, sm_ticket *t) {
+static bool choose_context(sm_scheduler *s, sm_queue_entry *t) {
     sm_error why = {SM_NOT_READY,
                     "every device has failed, and the daemon is restarting; try again shortly"};
-    for (int i = 0; i < s->stations.count; i++) {
-        line *l = &s->lines[(s->turn + i) % s->stations.count];
-        if (l->failed || (t->line && sm_queue_load(&l->queued) >= sm_queue_load(&t->line->queued)))
+    for (int i = 0; i < s->contexts.count; i++) {
+        device_queue *q = &s->device_queues[(s->turn + i) % s->contexts.count];
+        if (q->failed || (t->device_queue &&
+                          sm_queue_load(&q->queued) >= sm_queue_load(&t->device_queue->queued)))
             continue;
-        const sm_memory memory = memory_on(l->station, t->job);
-        if (check_size(s, l, memory, &why)) {
-            t->line = l;
-            t->entry = (sm_queue_entry){&l->queued, .memory = memory};
+        const sm_memory memory = memory_on(q->context, t->job);
+        if (check_size(s, q, memory, &why)) {
+            t->device_queue = q;
+            t->reservation = (sm_reservation){&q->queued, .memory = memory};
         }
     }
-    if (!t->line)
+    if (!t->device_queue)
         t->job->error = why;
-    return t->line != NULL;
+    return t->device_queue != NULL;
 }
 
 /* Called with the lock held. */
-static bool enqueue(sm_scheduler *s, sm_ticket *t) {
-    sm_queue_entry *e = &t->entry;
-    if (!choose_station(s, t) || !sm_scheduler_has_room_for(s, e->memory.host, &t->job->error))
+static bool enqueue(sm_scheduler *s, sm_queue_entry *t) {
+    sm_reservation *e = &t->reservation;
+    if (!choose_context(s, t) || !sm_scheduler_has_room_for(s, e->memory.host, &t->job->error))
         return false;
-    s->turn = (int)(t->line - s->lines + 1) % s->stations.count;
-    t->device = t->line->station->id;
-    sm_job_route(t->job, t->line->station->device.backend);
-    t->task.lengthy = e->lengthy =
-        SM_MAX(e->memory.host, e->memory.device) > LENGTHY_MIB * SM_MIB ||
-        t->job->work > LENGTHY_WORK;
+    s->turn = (int)(t->device_queue - s->device_queues + 1) % s->contexts.count;
+    t->device = t->device_queue->context->id;
+    sm_job_route(t->job, t->device_queue->context->device.backend);
+    t->task.low_priority = e->low_priority =
+        SM_MAX(e->memory.host, e->memory.device) > LOW_PRIORITY_MIB * SM_MIB ||
+        t->job->work > LOW_PRIORITY_WORK;
     sm_queue_add(&s->queue, e);
     return true;
 }
 
 /* Starts what can start, and releases the lock. */
 static void advance(sm_scheduler *s) {
-    sm_queue_entry *started = sm_queue_start(&s->queue, s->unread);
+    sm_reservation *started = sm_queue_start(&s->queue, s->unread);
     pthread_mutex_unlock(&s->lock);
     move_all_on(started);
 }
 
-void sm_scheduler_submit(sm_scheduler *s, sm_ticket *t) {
+void sm_scheduler_submit(sm_scheduler *s, sm_queue_entry *t) {
     t->scheduler = s;
-    t->task = (sm_task){.run = run_stage, .context = t, .watch = t->watch};
+    t->task = (sm_task){.run = run_stage, .context = t, .cancel = t->cancel};
     t->posted = sm_now();
     pthread_mutex_lock(&s->lock);
     const bool queued = enqueue(s, t);
@@ -260,23 +265,24 @@ void sm_scheduler_submit(sm_scheduler *s, sm_ticket *t) {
         t->done(t->context);
 }
 
-void sm_scheduler_retire(sm_ticket *t) {
-    if (!t->entry.active)
+void sm_scheduler_retire(sm_queue_entry *t) {
+    if (!t->reservation.active)
         return;
     sm_scheduler *s = t->scheduler;
     pthread_mutex_lock(&s->lock);
-    t->line->completed++;
-    sm_queue_release(&s->queue, &t->entry);
+    t->device_queue->completed++;
+    sm_queue_release(&s->queue, &t->reservation);
     advance(s);
 }
 
-bool sm_scheduler_borrow(sm_scheduler *s, size_t size, const sm_watch *watch, sm_error *error) {
+bool sm_scheduler_borrow(sm_scheduler *s, size_t size, const sm_cancel_token *cancel,
+                         sm_error *error) {
     pthread_mutex_lock(&s->lock);
     s->queue.host.reserved[1] += size;
     pthread_mutex_unlock(&s->lock);
-    while (sm_watch_check(watch, error) && sm_scheduler_usage(s).reserved > s->queue.host.limit)
+    while (sm_cancel_check(cancel, error) && sm_scheduler_usage(s).reserved > s->queue.host.limit)
         usleep(5000);
-    return sm_watch_check(watch, error);
+    return sm_cancel_check(cancel, error);
 }
 
 void sm_scheduler_repay(sm_scheduler *s, size_t size) {
@@ -288,51 +294,51 @@ void sm_scheduler_repay(sm_scheduler *s, size_t size) {
 /* The watchdog */
 
 /* Answers a job in place of its worker, which has been abandoned. */
-static void give_up(sm_ticket *t) {
+static void give_up(sm_queue_entry *t) {
     sm_host_stop_reuse(); /* the device may yet wake up, and write to the job's buffers */
     sm_error_set(&t->job->error, SM_DEVICE_FAULT,
                  "the GPU has finished nothing for %g s (device_timeout)",
                  (double)t->scheduler->settings->device_timeout / 1e3);
-    if (sm_now() > t->watch->deadline)
+    if (sm_now() > t->cancel->deadline)
         t->job->error.code = SM_DEADLINE;
     fail_device(t);
     move_on(t);
 }
 
-/* Returns whether a lengthy job has been kept waiting for half of `device_timeout`. Its stream has
- * the lower priority, so it may be starved and not hung, and is to get the device to itself. */
-static bool watch_workers(const sm_scheduler *s, line *l) {
+/* Returns whether a low-priority job has been kept waiting for half of `device_timeout`. Its stream
+ * has the lower priority, so it may be starved and not hung, and is to get the device to itself. */
+static bool watch_workers(const sm_scheduler *s, device_queue *q) {
     const double timeout = (double)s->settings->device_timeout;
     bool starved = false;
-    for (sm_worker *w = l->station->workers; w < l->station->workers + l->station->lane_count;
+    for (sm_worker *w = q->context->workers; w < q->context->workers + q->context->lane_count;
          w++) {
         const double blocked = sm_lane_time_blocked(&w->lane);
-        if (blocked > (l->failed ? SM_MIN(timeout, LAST_CHANCE) : timeout) &&
+        if (blocked > (q->failed ? SM_MIN(timeout, LAST_CHANCE) : timeout) &&
             sm_lane_abandon(&w->lane))
             give_up(w->job);
-        starved |= blocked > timeout / 2 && w->lengthy;
+        starved |= blocked > timeout / 2 && w->low_priority;
     }
     return starved;
 }
 
-static bool is_over(sm_queue_entry *entry) {
-    return !may_go_on((sm_ticket *)entry);
+static bool is_over(sm_reservation *reservation) {
+    return !may_go_on((sm_queue_entry *)reservation);
 }
 
 void sm_scheduler_patrol(sm_scheduler *s) {
-    bool starved[SM_MAX_STATIONS];
-    const int count = s->stations.count;
+    bool starved[SM_MAX_DEVICES];
+    const int count = s->contexts.count;
     for (int i = 0; i < count; i++)
-        starved[i] = watch_workers(s, &s->lines[i]);
+        starved[i] = watch_workers(s, &s->device_queues[i]);
     pthread_mutex_lock(&s->lock);
     for (int i = 0; i < count; i++)
-        s->lines[i].queued.paused = starved[i];
-    sm_queue_entry *ended = sm_queue_drop(&s->queue, is_over);
+        s->device_queues[i].queued.paused = starved[i];
+    sm_reservation *ended = sm_queue_drop(&s->queue, is_over);
     advance(s); /* replies may have been read meanwhile */
     move_all_on(ended);
-    sm_pool_hurry(s->host);
+    sm_thread_pool_hurry(s->host);
     for (int i = 0; i < count; i++)
-        sm_pool_hurry(s->lines[i].station->threads);
+        sm_thread_pool_hurry(s->device_queues[i].context->threads);
 }
 
 /* Figures */
@@ -344,22 +350,22 @@ sm_usage sm_scheduler_usage(sm_scheduler *s) {
     return usage;
 }
 
-int sm_scheduler_loads(sm_scheduler *s, sm_load loads[SM_MAX_STATIONS]) {
+int sm_scheduler_loads(sm_scheduler *s, sm_load loads[SM_MAX_DEVICES]) {
     pthread_mutex_lock(&s->lock);
-    for (int i = 0; i < s->stations.count; i++) {
-        const line *l = &s->lines[i];
-        const int load = sm_queue_load(&l->queued);
-        const int running = SM_MIN(sm_pool_busy(l->station->threads), load);
-        const bool on_host = l->station->device.backend->uses_host_memory;
+    for (int i = 0; i < s->contexts.count; i++) {
+        const device_queue *q = &s->device_queues[i];
+        const int load = sm_queue_load(&q->queued);
+        const int running = SM_MIN(sm_thread_pool_busy(q->context->threads), load);
+        const bool on_host = q->context->device.backend->uses_host_memory;
         loads[i] = (sm_load){
-            .station = l->station,
-            .failed = l->failed,
+            .context = q->context,
+            .failed = q->failed,
             .queued = load - running,
             .running = running,
-            .completed = l->completed,
-            .reserved = sm_reserved(on_host ? &s->queue.host : &l->queued.memory),
+            .completed = q->completed,
+            .reserved = sm_reserved(on_host ? &s->queue.host : &q->queued.memory),
         };
     }
     pthread_mutex_unlock(&s->lock);
-    return s->stations.count;
+    return s->contexts.count;
 }

@@ -5,22 +5,22 @@
  *
  * A job skips a stage on the host when its device can decode or encode for itself.
  *
- * A job is given to the least loaded station that is large enough for it. It leaves the queue once
- * its memory, on the host and on the device, is reserved. Stages on the host run on a pool of their
- * own and hold no lane. One lock guards the queue and the reservations; no stage runs under it.
- * Every function is thread-safe. */
+ * A job is given to the least loaded device context that is large enough for it. It leaves the
+ * queue once its memory, on the host and on the device, is reserved. Stages on the host run on a
+ * pool of their own and hold no lane. One lock guards the queue and the reservations; no stage runs
+ * under it. Every function is thread-safe. */
 #pragma once
 
+#include "server/scheduler/device_context.h"
 #include "server/scheduler/queue.h"
-#include "server/scheduler/station.h"
 
 typedef struct sm_scheduler sm_scheduler;
 
 /* A job's passage through the scheduler. */
-typedef struct sm_ticket {
-    sm_queue_entry entry; /* the scheduler's; first, so that an entry is its ticket */
+typedef struct sm_queue_entry {
+    sm_reservation reservation; /* the scheduler's; first, so that either leads to the other */
     sm_job *job;
-    sm_watch *watch;
+    sm_cancel_token *cancel;
 
     /* Called once, on any thread, when the job has succeeded or failed. sm_scheduler_retire must
      * follow. */
@@ -31,13 +31,13 @@ typedef struct sm_ticket {
 
     /* The rest is the scheduler's. */
     sm_scheduler *scheduler;
-    struct sm_line_of_jobs *line;
+    struct sm_device_queue *device_queue;
     sm_task task;
     double posted;
-} sm_ticket;
+} sm_queue_entry;
 
 typedef struct {
-    const sm_station *station;
+    const sm_device_context *context;
     bool failed;
     int queued, running;
     uint64_t completed;
@@ -68,24 +68,24 @@ bool sm_scheduler_is_at_ease(sm_scheduler *scheduler);
 void sm_scheduler_hold(sm_scheduler *scheduler, ptrdiff_t change);
 bool sm_scheduler_has_room_for(sm_scheduler *scheduler, size_t size, sm_error *error);
 
-/* Host memory for work that is no job. It goes ahead of the lines, and sleeps until the jobs under
+/* Host memory for work that is no job. It goes ahead of the queue, and sleeps until the jobs under
  * way have left room. Repay it even after a failure. */
-bool sm_scheduler_borrow(sm_scheduler *scheduler, size_t size, const sm_watch *watch,
+bool sm_scheduler_borrow(sm_scheduler *scheduler, size_t size, const sm_cancel_token *cancel,
                          sm_error *error);
 void sm_scheduler_repay(sm_scheduler *scheduler, size_t size);
 
-/* Runs a task on the host pool, for work around a job that would hold up its caller. */
+/* Runs a task on the codec threads, for work around a job that would hold up its caller. */
 void sm_scheduler_defer(sm_scheduler *scheduler, sm_task *task);
 
 /* Takes a planned job. `done` may be called before this returns. */
-void sm_scheduler_submit(sm_scheduler *scheduler, sm_ticket *ticket);
+void sm_scheduler_submit(sm_scheduler *scheduler, sm_queue_entry *entry);
 
-/* Frees a job's reservations, once its reply is made. It ignores a ticket that was never submitted.
+/* Frees a job's reservations, once its reply is made. It ignores an entry that was never submitted.
  */
-void sm_scheduler_retire(sm_ticket *ticket);
+void sm_scheduler_retire(sm_queue_entry *entry);
 
-/* Ends the waiting jobs whose watch is over, and those whose device hangs. For one thread to call,
- * several times a second. */
+/* Ends the waiting jobs whose cancel token has fired, and those whose device hangs. For one thread
+ * to call, several times a second. */
 void sm_scheduler_patrol(sm_scheduler *scheduler);
 
 /* Whether a device has had a fault, from which only a new process recovers. */
@@ -96,5 +96,5 @@ const sm_missing_gpus *sm_scheduler_missing(const sm_scheduler *scheduler);
 
 sm_usage sm_scheduler_usage(sm_scheduler *scheduler);
 
-/* Fills in one for each station and returns their number. */
-int sm_scheduler_loads(sm_scheduler *scheduler, sm_load loads[SM_MAX_STATIONS]);
+/* Fills in one for each device context and returns their number. */
+int sm_scheduler_loads(sm_scheduler *scheduler, sm_load loads[SM_MAX_DEVICES]);

@@ -24,7 +24,7 @@ static void run_example(sm_lane *lane, const sm_op *op, const char *example, con
     const uint64_t mark = sm_lane_mark(lane);
     if (sm_args_set_all(&call.args, list, &unsuited) && sm_call_plan(&call, &unsuited))
         sm_call_run(&call, lane);
-    if (call.tally)
+    if (call.measurements)
         sm_lane_wait(lane);
     if (lane->error.code == SM_MISMATCHED_INPUTS)
         lane->error.code = SM_OK;
@@ -70,20 +70,20 @@ static void run_codecs(sm_lane *lane, int channels) {
                               .orientation = SM_UPRIGHT};
     const sm_encoding how = {.quality = 85};
     sm_image host, image;
-    sm_buffer file = {0}, parcel = {0};
+    sm_buffer file = {0}, packed_scan = {0};
     if (!sm_image_alloc(&host, header.shape, &lane->error))
         return;
     memset(host.data, 0, sm_image_size(host.shape));
     const bool decoded = sm_encode(&sm_jpeg, &host, &how, &file, &lane->error) &&
-                         sm_device_decode(lane, sm_buffer_bytes(&file), &header, &image, &parcel,
-                                          lane->mailbox->declined);
+                         sm_device_decode(lane, sm_buffer_bytes(&file), &header, &image,
+                                          &packed_scan, lane->mailbox->declined);
     for (int i = 0; sm_lane_wait(lane) && decoded && sm_codecs[i]; i++) {
         file.size = 0;
         if (sm_device_writes(lane->backend, sm_codecs[i], image.shape, &how))
             sm_device_encode(lane, sm_codecs[i], &image, &how, &file);
     }
     sm_lane_release(lane, 0);
-    sm_buffer_free(&parcel);
+    sm_buffer_free(&packed_scan);
     sm_buffer_free(&file);
     sm_image_free(&host);
 }

@@ -8,7 +8,7 @@ import { announce, findLibrary, state, takesTiles } from "./state.js";
 const BATCH_FILES = 100;
 const BATCH_BYTES = 24e6;
 
-/** @typedef {{added: number, duplicates: number, skipped: {name: string, reason: string}[]}} Tally */
+/** @typedef {{added: number, duplicates: number, skipped: {name: string, reason: string}[]}} Counts */
 
 export async function refreshLibraries() {
   state.libraries = (await getJson("v1/libraries")).libraries;
@@ -29,24 +29,24 @@ function* batchesOf(tiles) {
 }
 
 /**
- * Counts in `tally`, which therefore tells how far it got if it fails or is aborted.
+ * Counts in `counts`, which therefore tells how far it got if it fails or is aborted.
  * @param {string} library
  * @param {Tile[]} tiles
- * @param {Tally} tally
+ * @param {Counts} counts
  * @param {(sent: number) => void} progress
  * @param {AbortSignal} signal
  */
-export async function addTiles(library, tiles, tally, progress, signal) {
+export async function addTiles(library, tiles, counts, progress, signal) {
   let sent = 0;
   for (const batch of batchesOf(tiles)) {
     const body = new FormData();
     for (const { name, blob } of batch) body.append("tiles", blob, name);
     const response = await send(`${libraryPath(library)}/tiles`, { method: "POST", body, signal });
-    /** @type {Tally} */
+    /** @type {Counts} */
     const { added, duplicates, skipped } = await response.json();
-    tally.added += added;
-    tally.duplicates += duplicates;
-    tally.skipped.push(...skipped);
+    counts.added += added;
+    counts.duplicates += duplicates;
+    counts.skipped.push(...skipped);
     progress((sent += batch.length));
   }
 }

@@ -4,7 +4,7 @@ import { chooseOp } from "./chooser.js";
 import { byId, el, fill, icon, iconButton } from "./dom.js";
 import { field } from "./fields.js";
 import { firstValues, reconcile } from "./hints.js";
-import { libraryControl } from "./shelf.js";
+import { libraryControl } from "./library_picker.js";
 import { announce, findLibrary, state, takesTiles, watch } from "./state.js";
 
 const list = byId("steps");

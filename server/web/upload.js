@@ -14,7 +14,7 @@ const dialog = byId("upload", HTMLDialogElement);
 const nameBox = byId("library-name", HTMLInputElement);
 const progress = byId("upload-progress", HTMLProgressElement);
 
-/** @typedef {import("./libraries.js").Tally} Tally */
+/** @typedef {import("./libraries.js").Counts} Counts */
 
 /** @param {{name: string}} file */
 export const isArchive = ({ name }) => /\.(zip|tar|tgz|tar\.gz)$/i.test(name);
@@ -50,7 +50,7 @@ function sift(all) {
   return { tiles, skipped: [...reasons].map(([name, reason]) => ({ name, reason })) };
 }
 
-/** @param {Tally["skipped"]} skipped */
+/** @param {Counts["skipped"]} skipped */
 function countSkipped(skipped) {
   const folders = skipped.filter(({ name }) => name.endsWith("/")).length;
   const files = skipped.length - folders;
@@ -88,8 +88,8 @@ function open(name, status) {
   dialog.showModal();
 }
 
-/** @param {Tally} tally */
-function showTally({ added, duplicates, skipped }) {
+/** @param {Counts} counts */
+function showCounts({ added, duplicates, skipped }) {
   const parts = [`Added ${count(added, "tile")}.`];
   if (duplicates) parts.push(`${number(duplicates)} had been added before.`);
   if (skipped.length) parts.push(`Skipped ${countSkipped(skipped)}:`);
@@ -107,7 +107,7 @@ function showTally({ added, duplicates, skipped }) {
  */
 async function upload(name, all) {
   const { tiles, skipped } = sift(all);
-  const tally = { added: 0, duplicates: 0, skipped };
+  const counts = { added: 0, duplicates: 0, skipped };
   const stop = new AbortController();
   /** @param {number} sent */
   const advance = (sent) => {
@@ -118,17 +118,17 @@ async function upload(name, all) {
   fill(byId("upload-error"));
   advance(0);
   try {
-    await addTiles(name, tiles, tally, advance, stop.signal);
-    showTally(tally);
+    await addTiles(name, tiles, counts, advance, stop.signal);
+    showCounts(counts);
   } catch (error) {
     // Sending again is harmless, since the daemon stores equal files once.
     if (!stop.signal.aborted) {
-      show("naming", `Added ${count(tally.added, "tile")}.`);
+      show("naming", `Added ${count(counts.added, "tile")}.`);
       fill(byId("upload-error"), messageOf(error));
     }
   }
   await refreshLibraries();
-  return tally.added + tally.duplicates > 0;
+  return counts.added + counts.duplicates > 0;
 }
 
 /** @param {Tile[]} tiles @param {(name: string) => void} then */

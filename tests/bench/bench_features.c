@@ -9,7 +9,7 @@
 #include "kernels/base/machine.h"
 #include "kernels/ops/keypoints/features.h"
 #include "kernels/ops/keypoints/neighbours.h"
-#include "kernels/ops/mosaic/steps.h"
+#include "kernels/ops/mosaic/routines.h"
 #include "kernels/runtime/cpu/parallel.h"
 #include "server/codecs/codec.h"
 #include "tests/support/rig.h"
@@ -90,13 +90,13 @@ static void time_match(bench *both, const sm_image *picture) {
            rig_time(both[1].lane, run_match, both + 1));
 }
 
-static const sm_mosaic_steps *steps_of(const bench *b) {
-    return b->lane->backend->id == SM_CPU ? sm_mosaic_cpu_steps() : sm_mosaic_cuda_steps();
+static const sm_mosaic_routines *routines_of(const bench *b) {
+    return b->lane->backend->id == SM_CPU ? sm_mosaic_cpu_routines() : sm_mosaic_cuda_routines();
 }
 
 static void run_nearest(void *context) {
     const bench *b = context;
-    steps_of(b)->nearest(b->lane, b->answers, &b->matching);
+    routines_of(b)->nearest(b->lane, b->answers, &b->matching);
 }
 
 static void time_nearest(bench *both) {
@@ -112,8 +112,8 @@ static void time_nearest(bench *both) {
                                     TILES,    features + TILES * each,
                                     features, norms};
         b->answers = sm_lane_alloc(b->lane, CELLS * sizeof(sm_choice));
-        steps_of(b)->describe(b->lane, features, norms, sm_lane_upload(b->lane, patches, size),
-                              CELLS + TILES, 1, &b->matching);
+        routines_of(b)->describe(b->lane, features, norms, sm_lane_upload(b->lane, patches, size),
+                                 CELLS + TILES, 1, &b->matching);
         run_nearest(b);
     }
     expect_equal(both, both + 1, both->answers, both[1].answers, CHECKED_CELLS * sizeof(sm_choice));

@@ -107,10 +107,10 @@ static void keeps_a_library(void **state) {
 static void runs_a_job(void **state) {
     (void)state;
     smalti_request *request = with_pixels(smalti_request_op("info"), "image");
-    smalti_reply *ticket = smalti_job_submit(real, request);
-    const char *id = smalti_reply_value(ticket, "id");
+    smalti_reply *entry = smalti_job_submit(real, request);
+    const char *id = smalti_reply_value(entry, "id");
     smalti_request_free(request);
-    assert_int_equal(smalti_reply_status(ticket), 202);
+    assert_int_equal(smalti_reply_status(entry), 202);
     keep(smalti_job_wait(real, id));
     check_value("state", "done");
     keep(smalti_job_result(real, id));
@@ -119,7 +119,7 @@ static void runs_a_job(void **state) {
     assert_int_equal(smalti_reply_status(reply), 204);
     keep(smalti_job_status(real, id));
     assert_int_equal(smalti_reply_status(reply), 404);
-    smalti_reply_free(ticket);
+    smalti_reply_free(entry);
 }
 
 static void hands_back_the_servers_error(void **state) {
@@ -221,10 +221,10 @@ static void gives_nothing_of_a_broken_reply(void **state) {
 typedef struct {
     int stop_at;
     double totals[SMALTI_RUNNING + 1];
-} watch;
+} cancel;
 
 static int on_progress(void *context, int stage, double done, double total) {
-    watch *w = context;
+    cancel *w = context;
     assert_true(done >= 0 && (total == 0 || done <= total));
     w->totals[stage] = total;
     return stage == w->stop_at;
@@ -232,7 +232,7 @@ static int on_progress(void *context, int stage, double done, double total) {
 
 static void reports_progress_and_can_be_stopped(void **state) {
     (void)state;
-    watch w = {0};
+    cancel w = {0};
     size_t size;
     smalti_client_set_progress(real, on_progress, &w);
     smalti_client_set_progress(mock, on_progress, &w);

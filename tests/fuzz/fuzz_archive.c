@@ -4,7 +4,7 @@
 
 #include "kernels/base/bytes.h"
 #include "server/codecs/archive.h"
-#include "server/codecs/windows.h"
+#include "server/codecs/gzip_stream.h"
 #include "tests/fuzz/fuzz.h"
 
 enum { MAX_FILE = 1 << 12, ROOM = 1 << 19, TAR_BLOCK = 512 };
@@ -52,15 +52,15 @@ static void append_gzip(sm_buffer *to, sm_bytes part) {
 
 static void pass_through_gzip(sm_bytes plain) {
     sm_buffer packed = {0};
-    sm_windows w;
+    sm_gzip_stream w;
     sm_bytes window;
     append_gzip(&packed, (sm_bytes){plain.data, plain.size / 3});
     append_gzip(&packed, sm_skip(plain, plain.size / 3));
-    REQUIRE(sm_windows_open(&w, sm_buffer_bytes(&packed), NULL, NULL, plain.size));
-    REQUIRE(sm_next_window(&w, &window));
+    REQUIRE(sm_gzip_stream_open(&w, sm_buffer_bytes(&packed), NULL, NULL, plain.size));
+    REQUIRE(sm_gzip_stream_next(&w, &window));
     REQUIRE(window.size == plain.size && memcmp(window.data, plain.data, plain.size) == 0);
-    REQUIRE(sm_next_window(&w, &window) && window.size == 0);
-    sm_windows_close(&w);
+    REQUIRE(sm_gzip_stream_next(&w, &window) && window.size == 0);
+    sm_gzip_stream_close(&w);
     unpack(sm_buffer_bytes(&packed));
     sm_buffer_free(&packed);
 }

@@ -1,6 +1,6 @@
-/* A JPEG on its way to a device: the header, the parcel, and then each thread's work in turn.
+/* A JPEG on its way to a device: the header, the packed scan, and then each thread's work in turn.
  * Whatever that route accepts, libjpeg-turbo must accept too, with the same pixels. */
-#include "kernels/codecs/jpeg/parcel.h"
+#include "kernels/codecs/jpeg/packed_scan.h"
 #include "kernels/codecs/jpeg/pixels.h"
 #include "server/codecs/jpeg.h"
 #include "tests/fuzz/fuzz.h"
@@ -14,7 +14,7 @@ static void *zeros(size_t count, size_t size) {
 /* Each piece is walked from a guess as well, as on the device, where it must stay in bounds. */
 static bool read_coefficients(const sm_jpeg_stream *s, int16_t *coefficients) {
     sm_jpeg_state *exits = zeros(s->piece_count, sizeof *exits);
-    sm_jpeg_tally *before = zeros(s->piece_count + 1, sizeof *before);
+    sm_jpeg_counts *before = zeros(s->piece_count + 1, sizeof *before);
     for (uint32_t piece = 0; piece < s->piece_count; piece++) {
         sm_jpeg_walk(s, piece, &exits[piece], NULL, NULL);
         exits[piece] = piece > 0 ? exits[piece - 1] : 0;
@@ -64,13 +64,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     sm_error error;
     sm_jpeg_scan scan;
     sm_jpeg_stream stream;
-    sm_buffer parcel = {0};
+    sm_buffer packed_scan = {0};
     if (sm_probe(file, FUZZ_MAX_PIXELS, &header, &error) && header.plain_jpeg) {
         REQUIRE(sm_jpeg_read_scan(file, &scan));
-        if (sm_jpeg_pack(&scan, &parcel, &stream))
+        if (sm_jpeg_pack(&scan, &packed_scan, &stream))
             decode(file, header.shape, &scan.frame, &stream);
     }
-    sm_buffer_free(&parcel);
+    sm_buffer_free(&packed_scan);
     sm_buffer_free(&header.profile);
     return 0;
 }

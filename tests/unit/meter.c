@@ -40,7 +40,7 @@ static size_t status_field(pid_t process, const char *name) {
     return kib * SM_KIB;
 }
 
-/* Looks at the watch */
+/* Checks of the cancel token */
 
 static double now(void) {
     struct timespec t;
@@ -50,9 +50,9 @@ static double now(void) {
     return (double)t.tv_sec * 1e3 + (double)t.tv_nsec * 1e-6;
 }
 
-static bool look(const sm_watch *watch, bool over) {
+static bool look(const sm_cancel_token *cancel, bool over) {
     pthread_mutex_lock(&lock);
-    if (watch && m.lane && !m.found_over) {
+    if (cancel && m.lane && !m.found_over) {
         const double at = now();
         const size_t childs = m.child && m.on_cpu ? status_field(m.child, "RssAnon:") : 0;
         m.childs_resident = SM_MAX(m.childs_resident, childs);
@@ -65,8 +65,8 @@ static bool look(const sm_watch *watch, bool over) {
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
-bool __real_sm_watch_is_over(const sm_watch *watch);
-bool __real_sm_watch_check(const sm_watch *watch, sm_error *error);
+bool __real_sm_is_cancelled(const sm_cancel_token *cancel);
+bool __real_sm_cancel_check(const sm_cancel_token *cancel, sm_error *error);
 __typeof__(posix_spawn) __real_posix_spawn;
 
 int __wrap_posix_spawn(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,
@@ -76,12 +76,12 @@ int __wrap_posix_spawn(pid_t *child, const char *path, const posix_spawn_file_ac
     return failure;
 }
 
-bool __wrap_sm_watch_is_over(const sm_watch *watch) {
-    return look(watch, __real_sm_watch_is_over(watch));
+bool __wrap_sm_is_cancelled(const sm_cancel_token *cancel) {
+    return look(cancel, __real_sm_is_cancelled(cancel));
 }
 
-bool __wrap_sm_watch_check(const sm_watch *watch, sm_error *error) {
-    return !look(watch, !__real_sm_watch_check(watch, error));
+bool __wrap_sm_cancel_check(const sm_cancel_token *cancel, sm_error *error) {
+    return !look(cancel, !__real_sm_cancel_check(cancel, error));
 }
 /* NOLINTEND(bugprone-reserved-identifier) */
 

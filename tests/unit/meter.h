@@ -1,5 +1,5 @@
-/* Measures one job from outside: the memory that it takes, and how often it looks at its watch. The
- * linker sends those looks here. */
+/* Measures one job from outside: the memory that it takes, and how often it checks its cancel
+ * token. The linker sends those looks here. */
 #pragma once
 
 #include "server/pipeline/plan.h"
@@ -9,7 +9,7 @@ typedef struct {
                          blocks */
     double elapsed;   /* milliseconds */
 
-    /* The longest time without a look, plus that from the first look which found the watch over to
+    /* The longest time without a look, plus that from the first look which found the token fired to
      * the end. */
     double delay;
 } reading;

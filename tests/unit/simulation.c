@@ -1,6 +1,7 @@
-/* Stands in for the clock, and for station.c, pool.c, job.c and plan.c, which test_scheduler is
- * linked without. A run is two halves: the simulation holds the lane inside the driver for the
- * job's time, and then calls the scheduler's task, whose sm_job_run has nothing left to do. */
+/* Stands in for the clock, and for device_context.c, thread_pool.c, job.c and plan.c, which
+ * test_scheduler is linked without. A run is two halves: the simulation holds the lane inside the
+ * driver for the job's time, and then calls the scheduler's task, whose sm_job_run has nothing left
+ * to do. */
 #include "tests/unit/simulation.h"
 
 #include <stdlib.h>
@@ -10,15 +11,15 @@
 
 enum { MOST_JOBS = 1 << 13, MOST_STREAMS = 4 };
 
-struct sm_pool {
-    sm_station *station; /* NULL for the host's, which no simulated job uses */
+struct sm_thread_pool {
+    sm_device_context *context; /* NULL for the host's, which no simulated job uses */
     sm_task *waiting, *running[MOST_STREAMS];
 };
 
 sm_scheduler *sim_scheduler;
 static sim_machine machine;
 static sm_settings settings;
-static const sm_stations *stations;
+static const sm_device_contexts *contexts;
 static sim_job *jobs[MOST_JOBS];
 static int job_count, now;
 
@@ -28,22 +29,23 @@ int __wrap_clock_gettime(clockid_t clock, struct timespec *time) { // NOLINT: th
     return 0;
 }
 
-/* Pools and stations */
+/* Pools and device contexts */
 
 static sim_job *job_of(const sm_task *task) {
-    return (sim_job *)((sm_ticket *)task->context)->job;
+    return (sim_job *)((sm_queue_entry *)task->context)->job;
 }
 
-sm_pool *sm_pool_open(const char *name, int threads, sm_pool_hooks hooks, sm_error *error) {
+sm_thread_pool *sm_thread_pool_open(const char *name, int threads, sm_thread_pool_hooks hooks,
+                                    sm_error *error) {
     (void)name, (void)threads, (void)hooks, (void)error;
-    return calloc(1, sizeof(sm_pool));
+    return calloc(1, sizeof(sm_thread_pool));
 }
 
-void sm_pool_close(sm_pool *pool) {
+void sm_thread_pool_close(sm_thread_pool *pool) {
     free(pool);
 }
 
-void sm_pool_post(sm_pool *pool, sm_task *task) {
+void sm_thread_pool_post(sm_thread_pool *pool, sm_task *task) {
     sm_task **link = &pool->waiting;
     while (*link)
         link = &(*link)->next;
@@ -51,40 +53,40 @@ void sm_pool_post(sm_pool *pool, sm_task *task) {
     task->next = NULL;
 }
 
-void sm_pool_hurry(sm_pool *pool) {
+void sm_thread_pool_hurry(sm_thread_pool *pool) {
     (void)pool;
 }
 
-int sm_pool_busy(sm_pool *pool) {
+int sm_thread_pool_busy(sm_thread_pool *pool) {
     int busy = 0;
     for (int i = 0; i < MOST_STREAMS; i++)
         busy += pool->running[i] != NULL;
     return busy;
 }
 
-bool sm_stations_open(sm_stations *all, const sm_settings *unused, sm_error *error) {
+bool sm_device_contexts_open(sm_device_contexts *all, const sm_settings *unused, sm_error *error) {
     static const sm_backend backend = {.id = SM_CUDA};
     (void)unused, (void)error;
-    for (stations = all; all->count < machine.devices; all->count++) {
-        sm_station *s = all->stations[all->count] = malloc(sizeof *s);
-        *s = (sm_station){.id = {(char)('0' + all->count)},
-                          .device = {&backend, .integrated = machine.integrated},
-                          .max_memory = machine.device * SM_MIB,
-                          .lane_count = machine.streams,
-                          .workers = calloc(machine.streams, sizeof(sm_worker)),
-                          .threads = calloc(1, sizeof(sm_pool))};
-        s->threads->station = s;
+    for (contexts = all; all->count < machine.devices; all->count++) {
+        sm_device_context *s = all->contexts[all->count] = malloc(sizeof *s);
+        *s = (sm_device_context){.id = {(char)('0' + all->count)},
+                                 .device = {&backend, .integrated = machine.integrated},
+                                 .max_memory = machine.device * SM_MIB,
+                                 .lane_count = machine.streams,
+                                 .workers = calloc(machine.streams, sizeof(sm_worker)),
+                                 .threads = calloc(1, sizeof(sm_thread_pool))};
+        s->threads->context = s;
         for (int i = 0; i < machine.streams; i++)
             s->workers[i].lane.backend = &backend;
     }
     return true;
 }
 
-void sm_stations_close(sm_stations *all) {
+void sm_device_contexts_close(sm_device_contexts *all) {
     for (int i = 0; i < all->count; i++) {
-        free(all->stations[i]->threads);
-        free(all->stations[i]->workers);
-        free(all->stations[i]);
+        free(all->contexts[i]->threads);
+        free(all->contexts[i]->workers);
+        free(all->contexts[i]);
     }
 }
 
@@ -106,23 +108,23 @@ sm_stage sm_job_next(const sm_job *job) {
     return job->error.code != SM_OK || ((const sim_job *)job)->finished ? SM_STAGE_COUNT : SM_RUN;
 }
 
-void sm_job_run(sm_job *job, sm_lane *lane, sm_watch *watch) {
-    (void)lane, (void)watch;
+void sm_job_run(sm_job *job, sm_lane *lane, sm_cancel_token *cancel) {
+    (void)lane, (void)cancel;
     ((sim_job *)job)->finished = true;
 }
 
-void sm_job_decode(sm_job *job, const sm_watch *watch) {
-    (void)job, (void)watch;
+void sm_job_decode(sm_job *job, const sm_cancel_token *cancel) {
+    (void)job, (void)cancel;
 }
 
-void sm_job_encode(sm_job *job, const sm_watch *watch) {
-    (void)job, (void)watch;
+void sm_job_encode(sm_job *job, const sm_cancel_token *cancel) {
+    (void)job, (void)cancel;
 }
 
 static void on_done(void *context) {
     sim_job *j = context;
     j->ended = now;
-    sm_scheduler_retire(&j->ticket);
+    sm_scheduler_retire(&j->entry);
 }
 
 sim_job *sim_submit(sim_job job) {
@@ -130,38 +132,39 @@ sim_job *sim_submit(sim_job job) {
     if (!j)
         rig_die("too many jobs");
     *(jobs[job_count++] = j) = job;
-    sm_watch_start(&j->watch, job.timeout ? job.timeout : 1e9, "timeout");
-    j->ticket = (sm_ticket){.job = &j->job, .watch = &j->watch, .done = on_done, .context = j};
-    sm_scheduler_submit(sim_scheduler, &j->ticket);
+    sm_cancel_after(&j->cancel, job.timeout ? job.timeout : 1e9, "timeout");
+    j->entry =
+        (sm_queue_entry){.job = &j->job, .cancel = &j->cancel, .done = on_done, .context = j};
+    sm_scheduler_submit(sim_scheduler, &j->entry);
     return j;
 }
 
 /* Time */
 
-/* As a real pool does, it keeps its last thread from lengthy tasks. */
-static void begin(sm_pool *pool, int stream) {
-    int lengthy = 0;
+/* As a real pool does, it keeps its last thread from low-priority tasks. */
+static void begin(sm_thread_pool *pool, int stream) {
+    int low_priority = 0;
     for (int i = 0; i < machine.streams; i++)
-        lengthy += pool->running[i] && pool->running[i]->lengthy;
+        low_priority += pool->running[i] && pool->running[i]->low_priority;
     sm_task **link = &pool->waiting;
-    while (*link && (*link)->lengthy && lengthy >= SM_MAX(1, machine.streams - 1))
+    while (*link && (*link)->low_priority && low_priority >= SM_MAX(1, machine.streams - 1))
         link = &(*link)->next;
     sm_task *task = pool->running[stream] = *link;
     if (!task)
         return;
-    sm_worker *worker = &pool->station->workers[stream];
+    sm_worker *worker = &pool->context->workers[stream];
     *link = task->next;
     job_of(task)->began = now;
     worker->job = task->context;
-    worker->lengthy = task->lengthy;
+    worker->low_priority = task->low_priority;
     sm_lane_enter_driver(&worker->lane);
 }
 
-static void work(sm_pool *pool, int stream) {
+static void work(sm_thread_pool *pool, int stream) {
     sm_task *task = pool->running[stream];
-    sm_lane *lane = &pool->station->workers[stream].lane;
+    sm_lane *lane = &pool->context->workers[stream].lane;
     sim_job *j = job_of(task);
-    if (j->ended || (j->yields && (sm_pool_busy(pool) > 1 || pool->waiting)))
+    if (j->ended || (j->yields && (sm_thread_pool_busy(pool) > 1 || pool->waiting)))
         return;
     const bool last = ++j->ran >= j->milliseconds;
     if (!last && !(j->launch && j->ran % j->launch == 0))
@@ -177,10 +180,10 @@ static void work(sm_pool *pool, int stream) {
 
 static void check_memory(void) {
     size_t host = 0;
-    for (int d = 0; d < stations->count; d++) {
+    for (int d = 0; d < contexts->count; d++) {
         size_t device = 0;
         for (int i = 0; i < machine.streams; i++) {
-            const sm_task *task = stations->stations[d]->threads->running[i];
+            const sm_task *task = contexts->contexts[d]->threads->running[i];
             host += task ? job_of(task)->host : 0;
             device += task ? job_of(task)->device : 0;
         }
@@ -191,8 +194,8 @@ static void check_memory(void) {
 
 void sim_pass(int milliseconds) {
     for (; milliseconds > 0; milliseconds--) {
-        for (int i = 0; i < stations->count * machine.streams; i++) {
-            sm_pool *pool = stations->stations[i / machine.streams]->threads;
+        for (int i = 0; i < contexts->count * machine.streams; i++) {
+            sm_thread_pool *pool = contexts->contexts[i / machine.streams]->threads;
             if (pool->running[i % machine.streams])
                 work(pool, i % machine.streams);
             if (!pool->running[i % machine.streams])

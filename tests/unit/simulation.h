@@ -24,8 +24,8 @@ typedef struct {
     int began, ended; /* 0 until then */
     int ran;
     bool finished;
-    sm_watch watch;
-    sm_ticket ticket;
+    sm_cancel_token cancel;
+    sm_queue_entry entry;
 } sim_job;
 
 extern sm_scheduler *sim_scheduler;

@@ -18,7 +18,7 @@
 #include "kernels/base/heap.h"
 #include "kernels/base/machine.h"
 #include "kernels/codecs/png/filter.h"
-#include "server/base/pool.h"
+#include "server/base/thread_pool.h"
 #include "tests/support/rig.h"
 
 static void heap_blocks_never_overlap_and_gaps_merge(void **state) {
@@ -165,20 +165,20 @@ static void release(void *context, int worker) {
     released = true;
 }
 
-static void lengthy_tasks_leave_a_thread_free(void **state) {
+static void low_priority_tasks_leave_a_thread_free(void **state) {
     (void)state;
     sm_error error;
-    sm_pool *pool = sm_pool_open("test", 3, (sm_pool_hooks){0}, &error);
+    sm_thread_pool *pool = sm_thread_pool_open("test", 3, (sm_thread_pool_hooks){0}, &error);
     int held_at_once = 0;
-    sm_task lengthy[5], brief = {.run = release, .context = &held_at_once};
-    for (int i = 0; i < SM_COUNT(lengthy); i++) {
-        lengthy[i] = (sm_task){.run = hold, .lengthy = true};
-        sm_pool_post(pool, &lengthy[i]);
+    sm_task low_priority[5], brief = {.run = release, .context = &held_at_once};
+    for (int i = 0; i < SM_COUNT(low_priority); i++) {
+        low_priority[i] = (sm_task){.run = hold, .low_priority = true};
+        sm_thread_pool_post(pool, &low_priority[i]);
     }
-    sm_pool_post(pool, &brief);
-    sm_pool_close(pool);
+    sm_thread_pool_post(pool, &brief);
+    sm_thread_pool_close(pool);
     assert_int_equal(held_at_once, 2);
-    assert_int_equal(held, SM_COUNT(lengthy));
+    assert_int_equal(held, SM_COUNT(low_priority));
 }
 
 int main(void) {
@@ -187,7 +187,7 @@ int main(void) {
         cmocka_unit_test(base64_matches_rfc_4648),
         cmocka_unit_test(paeth_in_8_bits_is_the_specification_s),
         cmocka_unit_test(the_tightest_cgroup_sets_the_limits),
-        cmocka_unit_test(lengthy_tasks_leave_a_thread_free),
+        cmocka_unit_test(low_priority_tasks_leave_a_thread_free),
     };
     alarm(120);
     return cmocka_run_group_tests(tests, NULL, NULL);

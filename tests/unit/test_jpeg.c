@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/codecs/jpeg/parcel.h"
+#include "kernels/codecs/jpeg/packed_scan.h"
 #include "kernels/codecs/jpeg/pixels.h"
 #include "server/codecs/device.h"
 #include "server/codecs/jpeg.h"
@@ -90,7 +90,7 @@ static sm_bytes mutant_of(sm_bytes file) {
 
 static bool coefficients_in_loops(const sm_jpeg_stream *s, int16_t *coefficients) {
     sm_jpeg_state *exits = zeroed(s->piece_count, sizeof *exits);
-    sm_jpeg_tally *before = zeroed(s->piece_count + 1, sizeof *before);
+    sm_jpeg_counts *before = zeroed(s->piece_count + 1, sizeof *before);
     /* Now and then a piece keeps a wrong guess, which the last pass must find or survive. */
     const bool careless = rig_between(0, 3) == 0;
     bool sound = true, guessed = false;
@@ -114,9 +114,9 @@ static bool coefficients_in_loops(const sm_jpeg_stream *s, int16_t *coefficients
 static bool decode_in_loops(sm_bytes file, const sm_image *to, int orientation) {
     sm_jpeg_scan scan;
     sm_jpeg_stream stream;
-    sm_buffer parcel = {0};
-    if (!sm_jpeg_read_scan(file, &scan) || !sm_jpeg_pack(&scan, &parcel, &stream)) {
-        sm_buffer_free(&parcel);
+    sm_buffer packed_scan = {0};
+    if (!sm_jpeg_read_scan(file, &scan) || !sm_jpeg_pack(&scan, &packed_scan, &stream)) {
+        sm_buffer_free(&packed_scan);
         return false;
     }
     const sm_jpeg_frame *f = &scan.frame;
@@ -134,23 +134,23 @@ static bool decode_in_loops(sm_bytes file, const sm_image *to, int orientation) 
     }
     free(planes.data[0]);
     free(coefficients);
-    sm_buffer_free(&parcel);
+    sm_buffer_free(&packed_scan);
     return sound;
 }
 
 static bool decode_on_lane(sm_lane *lane, sm_bytes file, const sm_header *header,
                            const sm_image *to) {
     sm_image image;
-    sm_buffer parcel = {0};
+    sm_buffer packed_scan = {0};
     uint64_t *declined = lane->mailbox->declined;
     guarded.peak = 0;
-    const bool queued = sm_device_decode(lane, file, header, &image, &parcel, declined);
+    const bool queued = sm_device_decode(lane, file, header, &image, &packed_scan, declined);
     if (queued)
         sm_lane_copy(lane, to->data, image.data, sm_image_size(to->shape));
     if (!sm_lane_wait(lane))
         rig_die("%s", lane->error.detail);
     sm_lane_reset(lane);
-    sm_buffer_free(&parcel);
+    sm_buffer_free(&packed_scan);
     if (guarded.breached)
         rig_die("the decoder writes outside its memory");
     if (guarded.peak > sm_image_size(to->shape) + sm_jpeg_scratch(header->shape, file.size))

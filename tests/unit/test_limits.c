@@ -1,6 +1,6 @@
 /* Holds every operation of the registry, and every codec, to three things:
  *
- *   - whenever its watch ends, it stops promptly;
+ *   - whenever it is cancelled, it stops promptly;
  *   - it takes no more memory than was planned;
  *   - if its plan calls it brief, it is.
  *
@@ -10,10 +10,10 @@
  * memory while still being brief. Each codec reads the SAMPLEs, of which it must have one, and
  * writes noise in each of its manners.
  *
- * The longest stretch between two looks at the watch, with the time to unwind, is the worst delay
- * that any deadline could have met. Here it is counted in CPU time on one thread, and only a delay
- * far beyond the target fails. With SMALTI_TEST_BENCH=DEADLINE_MS it is counted by the clock, with
- * all cores at work, and only reported. */
+ * The longest stretch between two checks of the cancel token, with the time to unwind, is the worst
+ * delay that any deadline could have met. Here it is counted in CPU time on one thread, and only a
+ * delay far beyond the target fails. With SMALTI_TEST_BENCH=DEADLINE_MS it is counted by the clock,
+ * with all cores at work, and only reported. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -71,18 +71,18 @@ static bool plan(sm_job *job, const request *r) {
 }
 
 /* As the scheduler and the route would. */
-static void run(sm_job *job, sm_watch *watch) {
+static void run(sm_job *job, sm_cancel_token *cancel) {
     sm_reply reply = {0};
     for (sm_stage stage;
-         (stage = sm_job_next(job)) != SM_STAGE_COUNT && sm_watch_check(watch, &job->error);) {
+         (stage = sm_job_next(job)) != SM_STAGE_COUNT && sm_cancel_check(cancel, &job->error);) {
         if (stage == SM_DECODE)
-            sm_job_decode(job, watch);
+            sm_job_decode(job, cancel);
         else if (stage == SM_RUN)
-            sm_job_run(job, &subject.lane, watch);
+            sm_job_run(job, &subject.lane, cancel);
         else
-            sm_job_encode(job, watch);
+            sm_job_encode(job, cancel);
     }
-    sm_reply_outcome(&reply, job, "any", watch);
+    sm_reply_outcome(&reply, job, "any", cancel);
     sm_reply_clear(&reply);
 }
 
@@ -94,19 +94,19 @@ static void demand(bool holds, const char *otherwise) {
 
 static void try(const request *r) {
     sm_job job = {0};
-    sm_watch watch;
+    sm_cancel_token cancel;
     const sm_backend *backend = subject.lane.backend;
     if (!plan(&job, r))
         rig_die("%s?%.200s on %s: %s", r->op->name, r->arguments, r->label, job.error.detail);
     const bool brief = job.work <= BRIEF_WORK;
     sm_job_route(&job, backend);
-    sm_watch_start(&watch,
-                   bench_deadline    ? bench_deadline
-                   : r->is_costliest ? SHORT_DEADLINE
-                                     : LONG_DEADLINE,
-                   "timeout");
+    sm_cancel_after(&cancel,
+                    bench_deadline    ? bench_deadline
+                    : r->is_costliest ? SHORT_DEADLINE
+                                      : LONG_DEADLINE,
+                    "timeout");
     meter_start(&subject.lane, !bench_deadline && backend->uses_host_memory);
-    run(&job, &watch);
+    run(&job, &cancel);
     const sm_memory planned = sm_job_memory(&job, backend);
     const sm_error verdict = job.error;
     sm_job_clear(&job);
@@ -125,7 +125,7 @@ static void try(const request *r) {
     if (bench_deadline || !backend->uses_host_memory)
         return;
     demand(m.memory.host <= planned.host + SLACK_MIB * SM_MIB, "it takes more than it plans");
-    demand(m.delay <= LONGEST_DELAY, "it does not look at its watch");
+    demand(m.delay <= LONGEST_DELAY, "it does not check its cancel token");
     demand(!brief || m.elapsed <= LONGEST_BRIEF_RUN, "it works far more than it plans");
 }
 

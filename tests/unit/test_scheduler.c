@@ -51,7 +51,7 @@ static void devices_share_the_jobs(void **state) {
     sim_open(two_gpus);
     int on_first = 0;
     for (int i = 0; i < 10; i++)
-        on_first += sim_submit((sim_job){.host = 1, .milliseconds = 10})->ticket.device[0] == '0';
+        on_first += sim_submit((sim_job){.host = 1, .milliseconds = 10})->entry.device[0] == '0';
     assert_int_equal(on_first, 5);
 }
 
@@ -73,7 +73,7 @@ static void a_large_job_is_not_starved(void **state) {
     }
 }
 
-static void brief_jobs_pass_one_that_waits_for_a_lengthy_job(void **state) {
+static void brief_jobs_pass_one_that_waits_for_a_low_priority_job(void **state) {
     (void)state;
     sim_open(two_gpus);
     const sim_job *first = sim_submit((sim_job){.host = 600, .milliseconds = 5000});
@@ -92,7 +92,7 @@ static void a_full_device_does_not_hold_up_another(void **state) {
     assert_true(!jobs[2]->began && jobs[3]->ended);
 }
 
-static void lengthy_jobs_leave_the_last_stream_free(void **state) {
+static void low_priority_jobs_leave_the_last_stream_free(void **state) {
     (void)state;
     sim_open(one_gpu);
     for (int i = 0; i < 20; i++)
@@ -222,9 +222,9 @@ int main(void) {
         TEST(jobs_start_in_the_order_of_arrival),
         TEST(devices_share_the_jobs),
         TEST(a_large_job_is_not_starved),
-        TEST(brief_jobs_pass_one_that_waits_for_a_lengthy_job),
+        TEST(brief_jobs_pass_one_that_waits_for_a_low_priority_job),
         TEST(a_full_device_does_not_hold_up_another),
-        TEST(lengthy_jobs_leave_the_last_stream_free),
+        TEST(low_priority_jobs_leave_the_last_stream_free),
         TEST(a_waiting_job_ends_at_its_deadline),
         TEST(what_can_never_fit_is_refused_at_once),
         TEST(an_integrated_gpu_draws_on_the_hosts_memory),

@@ -11,7 +11,7 @@ constexpr int SCAN_THREADS = 1024, BLOCK_THREADS = 64;
 
 struct Progress {
     sm_jpeg_state *entries, *exits; // each piece's exit is what its entry led to
-    sm_jpeg_tally *tallies;
+    sm_jpeg_counts *counts;
 };
 
 // Makes the stream use a copy of its tables in shared memory.
@@ -29,7 +29,8 @@ __device__ void share_tables(sm_jpeg_stream &s) {
 // first launch the run-up nearly always gives its own first piece the right entry. Later launches
 // take that from the block before, whose last exit may change meanwhile; either value will do,
 // since the next launch or the last pass looks again.
-__global__ void __launch_bounds__(PIECES, 2) synchronise(sm_jpeg_stream s, Progress p, bool fresh) {
+__global__ void __launch_bounds__(PIECES, 2)
+    jpeg_synchronise(sm_jpeg_stream s, Progress p, bool fresh) {
     __shared__ sm_jpeg_state exits[PIECES];
     const uint32_t piece = blockIdx.x * (PIECES - RUN_UP) + threadIdx.x - RUN_UP;
     const bool own = threadIdx.x >= RUN_UP && piece < s.piece_count;
@@ -55,18 +56,19 @@ __global__ void __launch_bounds__(PIECES, 2) synchronise(sm_jpeg_stream s, Progr
     }
     if (!own || entry == known)
         return;
-    sm_jpeg_tally tally = {};
+    sm_jpeg_counts counts = {};
     p.entries[piece] = entry;
-    sm_jpeg_walk(&s, piece, &entry, &tally, nullptr);
+    sm_jpeg_walk(&s, piece, &entry, &counts, nullptr);
     p.exits[piece] = entry;
-    p.tallies[piece] = tally;
+    p.counts[piece] = counts;
 }
 
-// Replaces each tally, and one more at the end, by the sum of those before it. One block for each
-// of a tally's members.
-__global__ void __launch_bounds__(SCAN_THREADS) add_up(sm_jpeg_tally *tallies, uint32_t count) {
-    constexpr int MEMBERS = sizeof(sm_jpeg_tally) / sizeof(uint32_t), EACH = 8;
-    uint32_t *values = reinterpret_cast<uint32_t *>(tallies) + blockIdx.x, carried = 0;
+// Replaces each piece's counts, and one more at the end, by the sums of those before it. One block
+// takes each member.
+__global__ void __launch_bounds__(SCAN_THREADS)
+    jpeg_add_up(sm_jpeg_counts *counts, uint32_t count) {
+    constexpr int MEMBERS = sizeof(sm_jpeg_counts) / sizeof(uint32_t), EACH = 8;
+    uint32_t *values = reinterpret_cast<uint32_t *>(counts) + blockIdx.x, carried = 0;
     for (uint32_t base = 0; base <= count; base += SCAN_THREADS * EACH) {
         const uint32_t first = base + threadIdx.x * EACH;
         uint32_t before[EACH], sum = 0;
@@ -85,17 +87,18 @@ __global__ void __launch_bounds__(SCAN_THREADS) add_up(sm_jpeg_tally *tallies, u
 }
 
 __global__ void __launch_bounds__(PIECES, 2)
-    write_coefficients(sm_jpeg_stream s, Progress p, int16_t *coefficients, uint64_t *declined) {
+    jpeg_write_coefficients(sm_jpeg_stream s, Progress p, int16_t *coefficients,
+                            uint64_t *declined) {
     share_tables(s);
     __builtin_assume(coefficients != nullptr);
     if (thread_index() < s.piece_count &&
-        !sm_jpeg_write_piece(&s, uint32_t(thread_index()), p.exits, p.tallies, coefficients))
+        !sm_jpeg_write_piece(&s, uint32_t(thread_index()), p.exits, p.counts, coefficients))
         *declined = true;
 }
 
 __global__ void __launch_bounds__(BLOCK_THREADS)
-    restore_blocks(const __grid_constant__ sm_jpeg_frame f, const int16_t *coefficients,
-                   const __grid_constant__ sm_jpeg_planes planes, uint64_t *declined) {
+    jpeg_restore_blocks(const __grid_constant__ sm_jpeg_frame f, const int16_t *coefficients,
+                        const __grid_constant__ sm_jpeg_planes planes, uint64_t *declined) {
     const int index = int(thread_index());
     bool sound = true;
     if (index < sm_jpeg_blocks(&f)) {
@@ -117,8 +120,8 @@ constexpr int TILE_GROUPS = 16, TILE_ROWS = 16;
 
 template <int Across, int Down, bool Upright>
 __global__ void __launch_bounds__(TILE_GROUPS *TILE_ROWS)
-    paint(const __grid_constant__ sm_jpeg_frame f, sm_jpeg_planes planes, sm_image to,
-          int columns) {
+    jpeg_write_pixels(const __grid_constant__ sm_jpeg_frame f, sm_jpeg_planes planes, sm_image to,
+                      int columns) {
     const int x = 4 * (blockIdx.x % columns * TILE_GROUPS + threadIdx.x % TILE_GROUPS);
     const int y = blockIdx.x / columns * TILE_ROWS + threadIdx.x / TILE_GROUPS;
     if (x >= to.shape.width || y >= to.shape.height)
@@ -143,7 +146,7 @@ __global__ void __launch_bounds__(TILE_GROUPS *TILE_ROWS)
             words[i] = p[i] >> 8 * i | p[i + 1] << (24 - 8 * i);
 }
 
-void launch_paint(sm_lane *lane, const sm_jpeg_frame &f, const sm_jpeg_planes &planes,
+void write_pixels(sm_lane *lane, const sm_jpeg_frame &f, const sm_jpeg_planes &planes,
                   const sm_image &to) {
     const int columns = SM_CEIL_DIV(to.shape.width, 4 * TILE_GROUPS);
     const Grid grid = {size_t(columns) * SM_CEIL_DIV(to.shape.height, TILE_ROWS),
@@ -152,49 +155,52 @@ void launch_paint(sm_lane *lane, const sm_jpeg_frame &f, const sm_jpeg_planes &p
         with_constant<1, 2>(f.down, [&](auto down) {
             constexpr int Across = decltype(across)::value, Down = decltype(down)::value;
             launch(lane,
-                   f.orientation == SM_UPRIGHT ? paint<Across, Down, true>
-                                               : paint<Across, Down, false>,
+                   f.orientation == SM_UPRIGHT ? jpeg_write_pixels<Across, Down, true>
+                                               : jpeg_write_pixels<Across, Down, false>,
                    grid, f, planes, to, columns);
         });
     });
 }
 
-// Where something in the parcel is in its copy.
-template <class T> const T *moved(const T *inside, sm_bytes parcel, const uint8_t *copy) {
-    return reinterpret_cast<const T *>(copy +
-                                       (reinterpret_cast<const uint8_t *>(inside) - parcel.data));
+// Where something in the packed scan is in its copy.
+template <class T> const T *moved(const T *inside, sm_bytes packed_scan, const uint8_t *copy) {
+    return reinterpret_cast<const T *>(
+        copy + (reinterpret_cast<const uint8_t *>(inside) - packed_scan.data));
 }
 
 } // namespace
 
-void sm_cuda_decode_jpeg(sm_lane *lane, const sm_jpeg_frame *frame, sm_bytes parcel,
+void sm_cuda_decode_jpeg(sm_lane *lane, const sm_jpeg_frame *frame, sm_bytes packed_scan,
                          const sm_jpeg_stream *stream, const sm_image *to, uint64_t *declined) {
     const uint64_t mark = sm_lane_mark(lane);
     const size_t samples = size_t(stream->blocks) * SM_JPEG_BLOCK, pieces = stream->piece_count;
-    const auto *copy = static_cast<uint8_t *>(sm_lane_upload(lane, parcel.data, parcel.size));
+    const auto *copy =
+        static_cast<uint8_t *>(sm_lane_upload(lane, packed_scan.data, packed_scan.size));
     const Progress progress = {allocate<sm_jpeg_state>(lane, pieces),
                                allocate<sm_jpeg_state>(lane, pieces),
-                               allocate<sm_jpeg_tally>(lane, pieces + 1)};
+                               allocate<sm_jpeg_counts>(lane, pieces + 1)};
     auto *coefficients = allocate<int16_t>(lane, samples);
     auto *bytes = allocate<uint8_t>(lane, samples);
     if (!bytes)
         return;
     const sm_jpeg_planes planes = sm_jpeg_planes_in(frame, bytes);
     sm_jpeg_stream s = *stream;
-    s.tables = moved(s.tables, parcel, copy);
-    s.pieces = moved(s.pieces, parcel, copy);
-    s.words = moved(s.words, parcel, copy);
+    s.tables = moved(s.tables, packed_scan, copy);
+    s.pieces = moved(s.pieces, packed_scan, copy);
+    s.words = moved(s.words, packed_scan, copy);
 
     // Each launch after the first carries a correction at least one block further. A stream that
     // stays out of step for longer than that, as a flat picture's can, is declined.
     const Grid grid = {SM_CEIL_DIV(pieces, PIECES - RUN_UP), PIECES};
     for (size_t pass = 0; pass < SM_MIN(grid.blocks, 3); pass++)
-        launch(lane, synchronise, grid, s, progress, pass == 0);
-    launch(lane, add_up, {1 + SM_JPEG_COMPONENTS, SCAN_THREADS}, progress.tallies, s.piece_count);
+        launch(lane, jpeg_synchronise, grid, s, progress, pass == 0);
+    launch(lane, jpeg_add_up, {1 + SM_JPEG_COMPONENTS, SCAN_THREADS}, progress.counts,
+           s.piece_count);
     sm_lane_fill(lane, coefficients, 0, samples * sizeof *coefficients);
-    launch(lane, write_coefficients, grid_for(pieces, PIECES), s, progress, coefficients, declined);
-    launch(lane, restore_blocks, grid_for(s.blocks, BLOCK_THREADS), *frame, coefficients, planes,
+    launch(lane, jpeg_write_coefficients, grid_for(pieces, PIECES), s, progress, coefficients,
            declined);
-    launch_paint(lane, *frame, planes, *to);
+    launch(lane, jpeg_restore_blocks, grid_for(s.blocks, BLOCK_THREADS), *frame, coefficients,
+           planes, declined);
+    write_pixels(lane, *frame, planes, *to);
     sm_lane_release(lane, mark);
 }

@@ -113,8 +113,8 @@ __device__ void gather_colour(const sm_image &image, int left, int top, Samples 
 
 template <int Blocks> // to an MCU
 __global__ void __launch_bounds__(THREADS)
-    encode_stretch(const __grid_constant__ Tables given, sm_image image, int across, int mcus,
-                   Stretches s) {
+    jpeg_encode_stretch(const __grid_constant__ Tables given, sm_image image, int across, int mcus,
+                        Stretches s) {
     constexpr int MCUS = THREADS / Blocks, SIDE = Blocks == 1 ? 8 : 16;
     __shared__ Tables tables;
     __shared__ Samples samples[THREADS];
@@ -178,7 +178,7 @@ __device__ uint64_t sum_before(const uint32_t *counts) {
 
 // A block takes the bytes that begin in its stretch. Without `to` it only counts.
 __global__ void __launch_bounds__(THREADS)
-    join(Stretches s, uint8_t *to, size_t room, uint64_t *report) {
+    jpeg_join_stretches(Stretches s, uint8_t *to, size_t room, uint64_t *report) {
     const bool last = int(blockIdx.x) == s.count - 1;
     const uint32_t *words = s.words + size_t(blockIdx.x) * STRETCH_WORDS, bits = s.bits[blockIdx.x];
     const uint64_t start = sum_before(s.bits);
@@ -238,9 +238,9 @@ sm_bytes sm_cuda_encode_jpeg(sm_lane *lane, const sm_image *image, const sm_jpeg
     uint8_t *file = allocate<uint8_t>(lane, room), *const nowhere = nullptr;
     uint64_t *size = &lane->mailbox->encoded_size;
     const Grid grid = {count, THREADS};
-    launch(lane, blocks == 1 ? encode_stretch<1> : encode_stretch<6>, grid, tables_of(*scan),
-           *image, sm_jpeg_mcus_across(f), mcus, s);
-    launch(lane, join, grid, s, nowhere, room, size);
-    launch(lane, join, grid, s, file, room, size);
+    launch(lane, blocks == 1 ? jpeg_encode_stretch<1> : jpeg_encode_stretch<6>, grid,
+           tables_of(*scan), *image, sm_jpeg_mcus_across(f), mcus, s);
+    launch(lane, jpeg_join_stretches, grid, s, nowhere, room, size);
+    launch(lane, jpeg_join_stretches, grid, s, file, room, size);
     return {file, sm_lane_wait(lane) ? *size : 0};
 }

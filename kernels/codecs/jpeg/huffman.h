@@ -54,9 +54,9 @@ typedef uint32_t sm_jpeg_state;
 typedef struct {
     uint32_t blocks;
     uint32_t dc[SM_JPEG_COMPONENTS]; /* sums of differences; only the low 16 bits count */
-} sm_jpeg_tally;
+} sm_jpeg_counts;
 
-SM_SHARED sm_jpeg_tally sm_jpeg_add(sm_jpeg_tally a, sm_jpeg_tally b, int sign) {
+SM_SHARED sm_jpeg_counts sm_jpeg_add(sm_jpeg_counts a, sm_jpeg_counts b, int sign) {
     a.blocks += (uint32_t)sign * b.blocks;
     for (int c = 0; c < SM_JPEG_COMPONENTS; c++)
         a.dc[c] += (uint32_t)sign * b.dc[c];
@@ -122,21 +122,21 @@ SM_SHARED uint32_t sm_jpeg_value(uint32_t window, uint32_t length, uint32_t size
     return bits >> 31 ? value : value + 1 - (1U << size);
 }
 
-/* Decodes a piece from `*state`, and leaves its exit state there. `tally`, if there is one, goes on
- * from what it holds. With `coefficients` too, those are written in zigzag order from block
- * `tally->blocks` on, and the return value says whether all was well. */
+/* Decodes a piece from `*state`, and leaves its exit state there. `counts`, unless it is NULL, goes
+ * on from what it holds. With `coefficients` too, those are written in zigzag order from block
+ * `counts->blocks` on, and the return value says whether all was well. */
 SM_SHARED bool sm_jpeg_walk(const sm_jpeg_stream *s, uint32_t piece, sm_jpeg_state *state,
-                            sm_jpeg_tally *tally, int16_t *coefficients) {
+                            sm_jpeg_counts *counts, int16_t *coefficients) {
     const sm_jpeg_piece next = s->pieces[piece + 1];
     const bool last = next.first == piece + 1;
     const uint32_t limit = last ? next.start : UINT32_MAX;
     sm_jpeg_reader r = sm_jpeg_reader_at(s->words, s->pieces[piece].start + (*state & 31));
     uint32_t k = *state >> 8;
     int block = (int)(*state >> 5 & 7);
-    sm_jpeg_tally t = {0, {0}};
+    sm_jpeg_counts t = {0, {0}};
     bool sound = true;
-    if (tally)
-        t = *tally;
+    if (counts)
+        t = *counts;
     while (r.at < next.start) {
         const int component = SM_MAX(0, block - s->luma_blocks + 1);
         const uint32_t window = sm_jpeg_peek(&r);
@@ -166,30 +166,30 @@ SM_SHARED bool sm_jpeg_walk(const sm_jpeg_stream *s, uint32_t piece, sm_jpeg_sta
         }
         sm_jpeg_move(&r, s->words, r.at + length);
     }
-    if (tally)
-        *tally = t;
+    if (counts)
+        *counts = t;
     *state = last ? 0 : (r.at - next.start) | (uint32_t)block << 5 | k << 8;
     return sound && (!last || (k == 0 && next.start - r.at < 8));
 }
 
-/* The last pass over a piece. `before` holds, for each piece, the sum of the tallies before it.
+/* The last pass over a piece. `before` holds, for each piece, the sum of the counts before it.
  * If every piece passes, the coefficients are those that decoding from the start would give. */
 SM_SHARED bool sm_jpeg_write_piece(const sm_jpeg_stream *s, uint32_t piece,
-                                   const sm_jpeg_state *exits, const sm_jpeg_tally *before,
+                                   const sm_jpeg_state *exits, const sm_jpeg_counts *before,
                                    int16_t *coefficients) {
-    const sm_jpeg_tally origin = before[s->pieces[piece].first];
-    sm_jpeg_tally tally = sm_jpeg_add(before[piece], origin, -1);
-    sm_jpeg_tally expected = sm_jpeg_add(before[piece + 1], origin, -1);
+    const sm_jpeg_counts origin = before[s->pieces[piece].first];
+    sm_jpeg_counts counts = sm_jpeg_add(before[piece], origin, -1);
+    sm_jpeg_counts expected = sm_jpeg_add(before[piece + 1], origin, -1);
     const uint32_t in_interval = expected.blocks;
-    tally.blocks += origin.blocks;
+    counts.blocks += origin.blocks;
     expected.blocks += origin.blocks;
 
     sm_jpeg_state state = piece > 0 ? exits[piece - 1] : 0;
-    bool sound = sm_jpeg_walk(s, piece, &state, &tally, coefficients) && state == exits[piece] &&
-                 tally.blocks == expected.blocks;
+    bool sound = sm_jpeg_walk(s, piece, &state, &counts, coefficients) && state == exits[piece] &&
+                 counts.blocks == expected.blocks;
     for (int c = 0; c < SM_JPEG_COMPONENTS; c++)
-        sound &= tally.dc[c] == expected.dc[c];
+        sound &= counts.dc[c] == expected.dc[c];
     if (piece + 1 == s->piece_count)
-        return sound && tally.blocks == s->blocks;
+        return sound && counts.blocks == s->blocks;
     return sound && (s->pieces[piece + 1].first != piece + 1 || in_interval == s->interval_blocks);
 }

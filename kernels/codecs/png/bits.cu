@@ -65,7 +65,7 @@ __device__ uint32_t adler_32(const Deflation &d) {
     return high << 16 | low;
 }
 
-__global__ void __launch_bounds__(THREADS) write_groups(Deflation d) {
+__global__ void __launch_bounds__(THREADS) png_write_groups(Deflation d) {
     __shared__ Code codes[SYMBOLS];
     const int index = blockIdx.x, own = threadIdx.x;
     const Group &group = d.codes[index];
@@ -100,5 +100,5 @@ __global__ void __launch_bounds__(THREADS) write_groups(Deflation d) {
 } // namespace
 
 void write_bits(sm_lane *lane, const Deflation &d) {
-    launch(lane, write_groups, {size_t(d.groups), THREADS}, d);
+    launch(lane, png_write_groups, {size_t(d.groups), THREADS}, d);
 }

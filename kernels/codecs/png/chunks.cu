@@ -34,7 +34,8 @@ struct Shifts {
 constexpr Shifts COMPUTED;
 __device__ const Shifts SHIFTS = COMPUTED;
 
-__global__ void __launch_bounds__(THREADS) frame(Deflation d, uint32_t *chunks, uint64_t *report) {
+__global__ void __launch_bounds__(THREADS)
+    png_frame_chunks(Deflation d, uint32_t *chunks, uint64_t *report) {
     __shared__ uint32_t combined;
     const size_t total = d.totals->size, start = size_t(blockIdx.x) * CHUNK_SIZE;
     if (thread_index() == 0)
@@ -80,6 +81,6 @@ __global__ void __launch_bounds__(THREADS) frame(Deflation d, uint32_t *chunks, 
 } // namespace
 
 void frame_chunks(sm_lane *lane, const Deflation &d, uint32_t *chunks, uint64_t *size) {
-    launch(lane, frame, {SM_CEIL_DIV(size_t(d.segments) * SEGMENT_ROOM, CHUNK_SIZE), THREADS}, d,
-           chunks, size);
+    launch(lane, png_frame_chunks,
+           {SM_CEIL_DIV(size_t(d.segments) * SEGMENT_ROOM, CHUNK_SIZE), THREADS}, d, chunks, size);
 }

@@ -165,7 +165,7 @@ __device__ int joined_groups(const Deflation &d) {
     return joined;
 }
 
-__global__ void __launch_bounds__(SYMBOLS) make_codes(Deflation d) {
+__global__ void __launch_bounds__(SYMBOLS) png_make_codes(Deflation d) {
     __shared__ uint32_t sizes[GROUP];
     const int symbol = threadIdx.x, index = blockIdx.x, joined = joined_groups(d);
     const int first = index & -joined, end = min(first + joined, d.groups);
@@ -207,5 +207,5 @@ __global__ void __launch_bounds__(SYMBOLS) make_codes(Deflation d) {
 } // namespace
 
 void build_codes(sm_lane *lane, const Deflation &d) {
-    launch(lane, make_codes, {size_t(d.groups), SYMBOLS}, d);
+    launch(lane, png_make_codes, {size_t(d.groups), SYMBOLS}, d);
 }

@@ -92,7 +92,7 @@ __device__ void apply(uint8_t *to, const Row &row, const Row &above, int size, i
     }
 }
 
-__global__ void __launch_bounds__(THREADS) filter(Deflation d, sm_image image) {
+__global__ void __launch_bounds__(THREADS) png_filter_rows(Deflation d, sm_image image) {
     const int y = blockIdx.x, size = sm_row_size(image.shape), pixel = sm_pixel_size(image.shape);
     const Row row = {reinterpret_cast<const uint32_t *>(sm_row(&image, y)), SM_CEIL_DIV(size, 4),
                      image.shape.dtype == SM_U16 ? 0x2301u : 0x3210u};
@@ -118,5 +118,5 @@ __global__ void __launch_bounds__(THREADS) filter(Deflation d, sm_image image) {
 } // namespace
 
 void filter_rows(sm_lane *lane, const Deflation &d, const sm_image &image) {
-    launch(lane, filter, {size_t(image.shape.height), THREADS}, d, image);
+    launch(lane, png_filter_rows, {size_t(image.shape.height), THREADS}, d, image);
 }

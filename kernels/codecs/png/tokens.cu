@@ -37,7 +37,7 @@ __device__ uint32_t survey_span(const Segment &s, int base, Survey &survey) {
     return bits;
 }
 
-__global__ void __launch_bounds__(WARP) tokenise(Deflation d) {
+__global__ void __launch_bounds__(WARP) png_tokenise(Deflation d) {
     __shared__ uint32_t histogram[SYMBOLS];
     __shared__ union {
         uint32_t repeats[SPANS + 2];
@@ -81,5 +81,5 @@ __global__ void __launch_bounds__(WARP) tokenise(Deflation d) {
 } // namespace
 
 void find_tokens(sm_lane *lane, const Deflation &d) {
-    launch(lane, tokenise, {size_t(d.segments), WARP}, d);
+    launch(lane, png_tokenise, {size_t(d.segments), WARP}, d);
 }

@@ -160,7 +160,7 @@ static json_t *number_or_null(double number) {
 }
 
 static json_t *report(const sm_call *call) {
-    const sm_changes *c = call->tally;
+    const sm_changes *c = call->measurements;
     const sm_shape shape = call->output.shape;
     const double pixels = SM_MAX(c->pixels, 1), peak = sm_dtype_peak(shape.dtype);
     const double mse = c->squares / (pixels * shape.channels);

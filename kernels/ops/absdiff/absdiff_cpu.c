@@ -146,5 +146,5 @@ void sm_absdiff_cpu(sm_call *call, sm_lane *lane) {
     sm_lane_rows(lane, shape.height, sm_tight_stride(shape), run_band, &w);
     for (int i = 1; i < bands && sm_lane_ok(lane); i++)
         sm_changes_merge(&w.changes[0], &w.changes[i]);
-    sm_call_fetch_tally(call, lane, w.changes, sizeof *w.changes);
+    sm_call_fetch_measurements(call, lane, w.changes, sizeof *w.changes);
 }

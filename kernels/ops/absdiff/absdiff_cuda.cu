@@ -35,7 +35,7 @@ __device__ void merge_block(sm_changes own, sm_changes *to) {
 }
 
 __global__ void __launch_bounds__(THREADS)
-    merge_all(sm_changes *total, const sm_changes *parts, int count) {
+    absdiff_merge(sm_changes *total, const sm_changes *parts, int count) {
     sm_changes own = sm_no_changes();
     for (int i = threadIdx.x; i < count; i += THREADS)
         sm_changes_merge(&own, &parts[i]);
@@ -43,7 +43,7 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 __global__ void __launch_bounds__(THREADS, 4)
-    differ_any(const __grid_constant__ sm_difference d, sm_changes *parts) {
+    absdiff_any(const __grid_constant__ sm_difference d, sm_changes *parts) {
     sm_changes own = sm_no_changes();
     const size_t width = d.to.shape.width;
     for (size_t i = thread_index(); i < width * d.to.shape.height; i += gridDim.x * THREADS)
@@ -275,7 +275,7 @@ template <class T, int Channels> struct Column {
 // The grid has at least a thread for each column.
 template <class T, int Channels, Against What>
 __global__ void __launch_bounds__(THREADS, 3)
-    differ_plain(const __grid_constant__ sm_difference d, sm_changes *parts, int columns) {
+    absdiff_plain(const __grid_constant__ sm_difference d, sm_changes *parts, int columns) {
     const int thread = int(thread_index()), step = gridDim.x * THREADS / columns;
     const int first = thread % columns * GROUP<T, Channels> * Vector<T>::COUNT;
     Column<T, Channels> column = {d, first, d.to.shape.width * Channels - first};
@@ -299,10 +299,10 @@ void sm_absdiff_cuda(sm_call *call, sm_lane *lane) {
     if (!parts)
         return;
     if (d.rgba)
-        launch(lane, differ_plain<uint8_t, 3, Against::RGBA>, grid, d, parts,
+        launch(lane, absdiff_plain<uint8_t, 3, Against::RGBA>, grid, d, parts,
                SM_CEIL_DIV(shape.width, VECTOR));
     else if (!d.plain)
-        launch(lane, differ_any, grid, d, parts);
+        launch(lane, absdiff_any, grid, d, parts);
     else
         with_dtype(shape.dtype, [&](auto sample) {
             with_constant<1, 2, 3, 4>(shape.channels, [&](auto channels) {
@@ -310,11 +310,11 @@ void sm_absdiff_cuda(sm_call *call, sm_lane *lane) {
                 constexpr int Channels = decltype(channels)::value;
                 constexpr int group_size = GROUP<T, Channels> * VECTOR;
                 launch(lane,
-                       d.b.data ? differ_plain<T, Channels, Against::OTHER>
-                                : differ_plain<T, Channels, Against::VALUE>,
+                       d.b.data ? absdiff_plain<T, Channels, Against::OTHER>
+                                : absdiff_plain<T, Channels, Against::VALUE>,
                        grid, d, parts, SM_CEIL_DIV(sm_row_size(shape), group_size));
             });
         });
-    launch(lane, merge_all, {1, THREADS}, parts + grid.blocks, parts, int(grid.blocks));
-    sm_call_fetch_tally(call, lane, parts + grid.blocks, sizeof(sm_changes));
+    launch(lane, absdiff_merge, {1, THREADS}, parts + grid.blocks, parts, int(grid.blocks));
+    sm_call_fetch_measurements(call, lane, parts + grid.blocks, sizeof(sm_changes));
 }

@@ -33,7 +33,7 @@ static void on_cpu(sm_lane *lane, const sm_warp *w) {
     sm_lane_rows(lane, w->to.shape.height, w->to.stride, warp_rows, (void *)w);
 }
 
-static void refuse(const sm_match_tally *t, sm_error *error) {
+static void refuse(const sm_match_measurements *t, sm_error *error) {
     const bool capped = t->found[0] > t->keypoints[0] || t->found[1] > t->keypoints[1];
     sm_error_set(error, SM_MISMATCHED_INPUTS,
                  "`image` and `other` don't seem to show the same thing: they have %d and %d "
@@ -45,7 +45,7 @@ static void refuse(const sm_match_tally *t, sm_error *error) {
 
 void sm_run_align(sm_call *call, sm_lane *lane) {
     static __typeof__(on_cpu) *const run[] = {on_cpu, SM_IF_CUDA(sm_warp_cuda)};
-    const sm_match_tally *t = sm_find_matches(call, lane);
+    const sm_match_measurements *t = sm_find_matches(call, lane);
     if (t && t->inliers == 0)
         refuse(t, &lane->error);
     if (!t || t->inliers == 0 || !call->output.data)

@@ -36,12 +36,12 @@ sm_features sm_detect_in(const sm_call *call, sm_lane *lane, sm_input_id input, 
 bool sm_plan_keypoints(sm_call *call, sm_error *error);
 void sm_run_keypoints(sm_call *call, sm_lane *lane);
 struct json_t *sm_report_keypoints(const sm_call *call);
-bool sm_list_keypoints(const sm_call *call, const sm_watch *watch, sm_buffer *to);
+bool sm_list_keypoints(const sm_call *call, const sm_cancel_token *cancel, sm_buffer *to);
 
 bool sm_plan_match(sm_call *call, sm_error *error);
 void sm_run_match(sm_call *call, sm_lane *lane);
 struct json_t *sm_report_match(const sm_call *call);
-bool sm_list_matches(const sm_call *call, const sm_watch *watch, sm_buffer *to);
+bool sm_list_matches(const sm_call *call, const sm_cancel_token *cancel, sm_buffer *to);
 
 /* Its result is a match's. */
 bool sm_plan_align(sm_call *call, sm_error *error);

@@ -137,7 +137,7 @@ static double search(const sm_fitting *f, int most_draws, sm_homography *best) {
         sm_homography h;
         if (!draw_sample(f, &state, &h))
             continue;
-        if (sm_watch_is_over(f->watch))
+        if (sm_is_cancelled(f->cancel))
             return 0;
         const double drawn = support(f, &h);
         work += f->count;

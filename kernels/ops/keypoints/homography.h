@@ -20,8 +20,8 @@ typedef struct {
     int count;
     double tolerance;
     bool oriented;
-    sm_shape from, to;     /* the pictures' */
-    const sm_watch *watch; /* once it is over, the search gives up */
+    sm_shape from, to;             /* the pictures' */
+    const sm_cancel_token *cancel; /* once it fires, the search gives up */
 } sm_fitting;
 
 /* Marks the inliers and returns their number, or 0 for no homography. Its scale is such that the

@@ -40,7 +40,7 @@ const sm_field sm_keypoint_result[] = {
 typedef struct {
     int count, found, length;
     sm_keypoint keypoints[];
-} tally;
+} measurements;
 
 bool sm_check_feature_inputs(const sm_call *call, sm_error *error) {
     for (int i = SM_IMAGE; i <= SM_OTHER && sm_call_has(call, i); i++)
@@ -86,7 +86,7 @@ bool sm_plan_keypoints(sm_call *call, sm_error *error) {
     return sm_check_feature_inputs(call, error);
 }
 
-static void draw(sm_call *call, sm_lane *lane, const tally *t) {
+static void draw(sm_call *call, sm_lane *lane, const measurements *t) {
     sm_stroke *strokes = malloc((2 * (size_t)t->count + 1) * sizeof *strokes), *next = strokes;
     if (!strokes) {
         (void)sm_fail_memory(&lane->error);
@@ -107,10 +107,10 @@ void sm_run_keypoints(sm_call *call, sm_lane *lane) {
     const size_t keypoints = f.count * sizeof *f.keypoints;
     const size_t descriptors =
         f.descriptors ? (size_t)f.count * f.length * sizeof *f.descriptors : 0;
-    tally *t = sm_call_make_tally(call, lane, sizeof *t + keypoints + descriptors);
+    measurements *t = sm_call_make_measurements(call, lane, sizeof *t + keypoints + descriptors);
     if (!t)
         return;
-    *t = (tally){f.count, f.found, f.length};
+    *t = (measurements){f.count, f.found, f.length};
     call->text = text_of(call, f.count, f.length);
     sm_lane_copy(lane, t->keypoints, f.keypoints, keypoints);
     sm_lane_copy(lane, t->keypoints + f.count, f.descriptors, descriptors);
@@ -119,7 +119,7 @@ void sm_run_keypoints(sm_call *call, sm_lane *lane) {
 }
 
 json_t *sm_report_keypoints(const sm_call *call) {
-    const tally *t = call->tally;
+    const measurements *t = call->measurements;
     return json_pack("{sisi}", "count", t->count, "found", t->found);
 }
 
@@ -135,31 +135,31 @@ static bool write_keypoint(sm_buffer *to, const sm_keypoint *k) {
 }
 
 static bool write_arrays(sm_buffer *to, const float *values, int count, int length,
-                         const sm_watch *watch) {
+                         const sm_cancel_token *cancel) {
     bool ok = sm_write_text(to, "[");
     for (int i = 0; ok && i < count; i++) {
         for (int k = 0; ok && k < length; k++)
             ok = sm_write_text(to, k ? "," : i ? ",[" : "[") && sm_write_fixed(to, *values++, 7);
-        ok = ok && sm_write_text(to, "]") && sm_may_list(watch, i);
+        ok = ok && sm_write_text(to, "]") && sm_may_list(cancel, i);
     }
     return ok && sm_write_text(to, "]");
 }
 
-bool sm_list_keypoints(const sm_call *call, const sm_watch *watch, sm_buffer *to) {
-    const tally *t = call->tally;
+bool sm_list_keypoints(const sm_call *call, const sm_cancel_token *cancel, sm_buffer *to) {
+    const measurements *t = call->measurements;
     const float *descriptors = (const float *)(t->keypoints + t->count);
     const size_t values = form_of(call) == NONE ? 0 : (size_t)t->count * t->length;
     bool ok = sm_write_text(to, ",\"keypoints\":[");
     for (int i = 0; ok && i < t->count; i++)
-        ok = sm_may_list(watch, i) && sm_write_text(to, i ? "," : "") &&
+        ok = sm_may_list(cancel, i) && sm_write_text(to, i ? "," : "") &&
              write_keypoint(to, &t->keypoints[i]);
     if (form_of(call) == NONE)
         return ok && sm_write_text(to, "]");
     if (form_of(call) == ARRAY)
         return ok && sm_write_text(to, "],\"descriptors\":") &&
-               write_arrays(to, descriptors, t->count, t->length, watch);
+               write_arrays(to, descriptors, t->count, t->length, cancel);
     return ok && sm_write_text(to, "],\"descriptors\":\"") &&
            sm_write_base64(to, (sm_bytes){(const uint8_t *)descriptors, values * sizeof(float)},
-                           watch) &&
+                           cancel) &&
            sm_write_text(to, "\"");
 }

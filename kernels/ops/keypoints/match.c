@@ -58,9 +58,9 @@ bool sm_plan_match(sm_call *call, sm_error *error) {
     return ok;
 }
 
-/* Fills the tally with the matches that pass the ratio test. */
-static void pair_up(sm_match_tally *t, sm_lane *lane, const sm_features *a, const sm_features *b,
-                    float ratio) {
+/* Fills the measurements with the matches that pass the ratio test. */
+static void pair_up(sm_match_measurements *t, sm_lane *lane, const sm_features *a,
+                    const sm_features *b, float ratio) {
     const size_t keypoints = ((size_t)a->count + b->count) * sizeof(sm_keypoint),
                  size = a->count * sizeof(sm_neighbour);
     sm_neighbour *on_lane = sm_lane_alloc(lane, size);
@@ -85,14 +85,16 @@ static void pair_up(sm_match_tally *t, sm_lane *lane, const sm_features *a, cons
     sm_host_free(from);
 }
 
-const sm_match_tally *sm_find_matches(sm_call *call, sm_lane *lane) {
+const sm_match_measurements *sm_find_matches(sm_call *call, sm_lane *lane) {
     const uint64_t mark = sm_lane_mark(lane);
     const sm_features from = sm_detect_in(call, lane, SM_IMAGE, true),
                       to = sm_detect_in(call, lane, SM_OTHER, true);
-    sm_match_tally *t = sm_call_make_tally(call, lane, sizeof *t + from.count * sizeof *t->matches);
+    sm_match_measurements *t =
+        sm_call_make_measurements(call, lane, sizeof *t + from.count * sizeof *t->matches);
     if (!t)
         return NULL;
-    *t = (sm_match_tally){.keypoints = {from.count, to.count}, .found = {from.found, to.found}};
+    *t = (sm_match_measurements){.keypoints = {from.count, to.count},
+                                 .found = {from.found, to.found}};
     if (from.count > 0 && to.count >= 2)
         pair_up(t, lane, &from, &to, (float)sm_args_get(&call->args, "ratio")->numbers[0]);
     sm_lane_release(lane, mark);
@@ -102,14 +104,14 @@ const sm_match_tally *sm_find_matches(sm_call *call, sm_lane *lane) {
                                 from.oriented,
                                 call->inputs[SM_IMAGE].shape,
                                 call->inputs[SM_OTHER].shape,
-                                lane->watch};
+                                lane->cancel};
     t->inliers = sm_fit_homography(&fitting, &t->homography);
     call->text = (size_t)t->count * TEXT_OF_A_MATCH;
     return sm_lane_go_on(lane) ? t : NULL;
 }
 
 void sm_run_match(sm_call *call, sm_lane *lane) {
-    const sm_match_tally *t = sm_find_matches(call, lane);
+    const sm_match_measurements *t = sm_find_matches(call, lane);
     if (!t || !call->output.data)
         return;
     const float shift = (float)call->inputs[SM_IMAGE].shape.width;
@@ -128,7 +130,7 @@ void sm_run_match(sm_call *call, sm_lane *lane) {
 }
 
 json_t *sm_report_match(const sm_call *call) {
-    const sm_match_tally *t = call->tally;
+    const sm_match_measurements *t = call->measurements;
     const double *m = t->homography.m, scale = fabs(m[8]) > 1e-12 ? m[8] : 1;
     json_t *rows = t->inliers ? json_array() : json_null();
     for (int i = 0; t->inliers && i < 9; i += 3)
@@ -144,11 +146,11 @@ static bool write_point(sm_buffer *to, const char *before, const sm_keypoint *k)
            sm_write_fixed(to, k->y, 4);
 }
 
-bool sm_list_matches(const sm_call *call, const sm_watch *watch, sm_buffer *to) {
-    const sm_match_tally *t = call->tally;
+bool sm_list_matches(const sm_call *call, const sm_cancel_token *cancel, sm_buffer *to) {
+    const sm_match_measurements *t = call->measurements;
     bool ok = sm_write_text(to, ",\"matches\":[");
     for (const sm_match *m = t->matches; ok && m < t->matches + t->count; m++)
-        ok = sm_may_list(watch, m - t->matches) &&
+        ok = sm_may_list(cancel, m - t->matches) &&
              write_point(to, m > t->matches ? ",{\"from\":[" : "{\"from\":[", &m->from) &&
              write_point(to, "],\"to\":[", &m->to) && sm_write_text(to, "],\"distance\":") &&
              sm_write_fixed(to, m->distance, 7) &&

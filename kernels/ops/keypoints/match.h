@@ -8,10 +8,10 @@ typedef struct {
     int keypoints[2], found[2];
     sm_homography homography;
     sm_match matches[];
-} sm_match_tally;
+} sm_match_measurements;
 
 /* Sets the estimates for finding the matches. */
 bool sm_plan_matching(sm_call *call, sm_error *error);
 
-/* Makes the call's tally and returns it, or NULL. */
-const sm_match_tally *sm_find_matches(sm_call *call, sm_lane *lane);
+/* Makes the call's measurements and returns them, or NULL. */
+const sm_match_measurements *sm_find_matches(sm_call *call, sm_lane *lane);

@@ -17,7 +17,7 @@ struct Two { // score << 32 | index
     }
 };
 
-__global__ void find_norms(float *norms, sm_features f) {
+__global__ void match_find_norms(float *norms, sm_features f) {
     const size_t i = thread_index() / WARP;
     if (i >= size_t(f.count))
         return;
@@ -48,8 +48,9 @@ __device__ int place(int thread, int i) {
     return thread * 4 + i % 4 + i / 4 * (SIDE / 2);
 }
 
-__global__ void __launch_bounds__(THREADS, 2) search(Two *partial, sm_features from, sm_features to,
-                                                     const float *norms, int slices, int slice) {
+__global__ void __launch_bounds__(THREADS, 2)
+    match_search(Two *partial, sm_features from, sm_features to, const float *norms, int slices,
+                 int slice) {
     alignas(16) __shared__ Tile queries, candidates;
     const int top = blockIdx.x / slices * SIDE, first = blockIdx.x % slices * slice;
     const int y = threadIdx.x / 16, x = threadIdx.x % 16;
@@ -98,8 +99,8 @@ __global__ void __launch_bounds__(THREADS, 2) search(Two *partial, sm_features f
     }
 }
 
-__global__ void judge(sm_neighbour *neighbours, const Two *partial, sm_features from,
-                      sm_features to, int slices, float ratio) {
+__global__ void match_judge(sm_neighbour *neighbours, const Two *partial, sm_features from,
+                            sm_features to, int slices, float ratio) {
     const size_t i = thread_index();
     if (i >= size_t(from.count))
         return;
@@ -124,9 +125,10 @@ void search_all(sm_lane *lane, sm_neighbour *neighbours, const sm_features &from
     const int slice = SM_ROUND_UP(SM_CEIL_DIV(to.count, wanted), SIDE),
               slices = SM_CEIL_DIV(to.count, slice);
     Two *partial = allocate<Two>(lane, size_t(slices) * from.count);
-    launch(lane, search, {size_t(row_blocks) * slices, THREADS, work}, partial, from, to, norms,
-           slices, slice);
-    launch(lane, judge, grid_for(from.count, 64), neighbours, partial, from, to, slices, ratio);
+    launch(lane, match_search, {size_t(row_blocks) * slices, THREADS, work}, partial, from, to,
+           norms, slices, slice);
+    launch(lane, match_judge, grid_for(from.count, 64), neighbours, partial, from, to, slices,
+           ratio);
     sm_lane_free(lane, partial);
 }
 
@@ -136,7 +138,7 @@ void sm_find_neighbours_cuda(sm_lane *lane, sm_neighbour *neighbours, const sm_f
                              const sm_features *to, float ratio) {
     const double each = to->count * (to->length / 4.0);
     float *norms = allocate<float>(lane, to->count);
-    launch(lane, find_norms, grid_for(size_t(to->count) * WARP), norms, *to);
+    launch(lane, match_find_norms, grid_for(size_t(to->count) * WARP), norms, *to);
     in_pieces(lane, from->count, each, [&](int first, int count) {
         sm_features part = *from;
         part.count = count;

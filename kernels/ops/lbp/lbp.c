@@ -107,31 +107,31 @@ static bool plan(sm_call *call, sm_error *error) {
     return true;
 }
 
-static void code(sm_lane *lane, const sm_pattern_steps *steps, const sm_image *to,
+static void code(sm_lane *lane, const sm_pattern_routines *routines, const sm_image *to,
                  const sm_image *from, const sm_patterns *p) {
     sm_image grey;
     if (sm_make_grey(lane, &grey, from, grey_kind(from->shape)))
-        steps->code(lane, to, &grey, p);
+        routines->code(lane, to, &grey, p);
 }
 
-/* The tally is the counts of `image`, and then those of `other`. */
-static void run(sm_call *call, sm_lane *lane, const sm_pattern_steps *steps) {
+/* The measurements are the counts of `image`, and then those of `other`. */
+static void run(sm_call *call, sm_lane *lane, const sm_pattern_routines *routines) {
     const sm_patterns p = patterns_of(call);
     const bool other = sm_call_has(call, SM_OTHER);
     const size_t size = (1 + other) * bin_count(&p) * sizeof(uint64_t);
-    code(lane, steps, &call->output, &call->inputs[SM_IMAGE], &p);
+    code(lane, routines, &call->output, &call->inputs[SM_IMAGE], &p);
     uint64_t *counts = other || !call->scalars_only ? sm_lane_alloc(lane, size) : NULL;
     if (!counts)
         return;
-    steps->count(lane, counts, &call->output, &p);
+    routines->count(lane, counts, &call->output, &p);
     sm_image codes;
     if (other &&
         sm_lane_image(lane, &codes, sm_grey_shape(call->inputs[SM_OTHER].shape, SM_GREY_8))) {
-        code(lane, steps, &codes, &call->inputs[SM_OTHER], &p);
+        code(lane, routines, &codes, &call->inputs[SM_OTHER], &p);
         if (sm_lane_ok(lane))
-            steps->count(lane, counts + bin_count(&p), &codes, &p);
+            routines->count(lane, counts + bin_count(&p), &codes, &p);
     }
-    sm_call_fetch_tally(call, lane, counts, size);
+    sm_call_fetch_measurements(call, lane, counts, size);
 }
 
 static void run_on_cpu(sm_call *call, sm_lane *lane) {
@@ -161,7 +161,7 @@ static double chi_square(const uint64_t *a, const uint64_t *b, int bins) {
 
 static json_t *report(const sm_call *call) {
     const sm_patterns p = patterns_of(call);
-    const uint64_t *counts = call->tally;
+    const uint64_t *counts = call->measurements;
     if (!sm_call_has(call, SM_OTHER))
         return json_pack("{si}", "bins", p.bins);
     double distance = 0;
@@ -173,12 +173,12 @@ static json_t *report(const sm_call *call) {
     return json_pack("{sisf}", "bins", p.bins, "distance", distance);
 }
 
-static bool list(const sm_call *call, const sm_watch *watch, sm_buffer *to) {
+static bool list(const sm_call *call, const sm_cancel_token *cancel, sm_buffer *to) {
     const sm_patterns p = patterns_of(call);
-    const uint64_t *counts = call->tally;
+    const uint64_t *counts = call->measurements;
     bool ok = true;
     for (size_t i = 0; ok && i < bin_count(&p); i++)
-        ok = sm_may_list(watch, i) &&
+        ok = sm_may_list(cancel, i) &&
              sm_write_text(to, i == 0       ? ",\"histograms\":[["
                                : i % p.bins ? ","
                                             : "],[") &&

@@ -46,9 +46,9 @@ typedef struct {
 
     /* Fills `bins` counts for each cell. */
     void (*count)(sm_lane *lane, uint64_t *counts, const sm_image *codes, const sm_patterns *p);
-} sm_pattern_steps;
+} sm_pattern_routines;
 
-const sm_pattern_steps *sm_patterns_cpu(void);
-const sm_pattern_steps *sm_patterns_cuda(void);
+const sm_pattern_routines *sm_patterns_cpu(void);
+const sm_pattern_routines *sm_patterns_cuda(void);
 
 SM_END_C

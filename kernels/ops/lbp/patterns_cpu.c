@@ -67,7 +67,7 @@ static void count(sm_lane *lane, uint64_t *counts, const sm_image *codes, const 
                  &(task){codes, NULL, p, counts});
 }
 
-const sm_pattern_steps *sm_patterns_cpu(void) {
-    static const sm_pattern_steps steps = {code, count};
-    return &steps;
+const sm_pattern_routines *sm_patterns_cpu(void) {
+    static const sm_pattern_routines routines = {code, count};
+    return &routines;
 }

@@ -66,7 +66,7 @@ __device__ uint32_t look_up(const uint8_t *table, uint32_t codes) {
 
 template <bool Identity>
 __global__ void __launch_bounds__(THREADS)
-    code_bytes(sm_image to, sm_image grey, const __grid_constant__ sm_patterns p, int across) {
+    lbp_code_bytes(sm_image to, sm_image grey, const __grid_constant__ sm_patterns p, int across) {
     alignas(4) __shared__ uint8_t table[256];
     for (int i = threadIdx.x; !Identity && i < 256; i += THREADS)
         table[i] = p.table[i];
@@ -103,19 +103,19 @@ __global__ void __launch_bounds__(THREADS)
     }
 }
 
-__global__ void code_floats(sm_image to, sm_image grey, const __grid_constant__ sm_patterns p) {
+__global__ void lbp_code_floats(sm_image to, sm_image grey, const __grid_constant__ sm_patterns p) {
     if (const Pixel at = own_pixel(to.shape))
         sm_row(&to, at.y)[at.x] = sm_pattern_of_floats(&grey, &p, at.x, at.y);
 }
 
 void code(sm_lane *lane, const sm_image *to, const sm_image *grey, const sm_patterns *p) {
     if (grey->shape.dtype == SM_F32)
-        return launch(lane, code_floats, pixel_grid(to->shape), *to, *grey, *p);
+        return launch(lane, lbp_code_floats, pixel_grid(to->shape), *to, *grey, *p);
     const int across = SM_CEIL_DIV(to->shape.width, THREADS * VECTOR), height = to->shape.height;
     const size_t strips =
         size_t(SM_CEIL_DIV(height, STRIP * p->radius)) * SM_MIN(p->radius, height);
-    launch(lane, p->identity ? code_bytes<true> : code_bytes<false>, {across * strips, THREADS},
-           *to, *grey, *p, across);
+    launch(lane, p->identity ? lbp_code_bytes<true> : lbp_code_bytes<false>,
+           {across * strips, THREADS}, *to, *grey, *p, across);
 }
 
 // A block counts a band of one cell's rows in shared memory, 16 codes to a load. Lanes have eight
@@ -123,8 +123,8 @@ void code(sm_lane *lane, const sm_image *to, const sm_image *grey, const sm_patt
 constexpr int COUNT_THREADS = 256, COPIES = 8, BAND_SIZE = 64 << 10;
 
 __global__ void __launch_bounds__(COUNT_THREADS)
-    count_codes(uint64_t *counts, sm_image codes, const __grid_constant__ sm_patterns p, int bands,
-                int band_rows) {
+    lbp_count_codes(uint64_t *counts, sm_image codes, const __grid_constant__ sm_patterns p,
+                    int bands, int band_rows) {
     __shared__ uint32_t own[256 * COPIES];
     for (int i = threadIdx.x; i < 256 * COPIES; i += COUNT_THREADS)
         own[i] = 0;
@@ -170,12 +170,13 @@ void count(sm_lane *lane, uint64_t *counts, const sm_image *codes, const sm_patt
     const int band_rows = SM_CEIL_DIV(BAND_SIZE, SM_CEIL_DIV(codes->shape.width, p->columns));
     const int bands = SM_CEIL_DIV(SM_CEIL_DIV(codes->shape.height, p->rows), band_rows);
     sm_lane_fill(lane, counts, 0, cells * p->bins * sizeof *counts);
-    launch(lane, count_codes, {cells * bands, COUNT_THREADS}, counts, *codes, *p, bands, band_rows);
+    launch(lane, lbp_count_codes, {cells * bands, COUNT_THREADS}, counts, *codes, *p, bands,
+           band_rows);
 }
 
 } // namespace
 
-const sm_pattern_steps *sm_patterns_cuda(void) {
-    static const sm_pattern_steps steps = {code, count};
-    return &steps;
+const sm_pattern_routines *sm_patterns_cuda(void) {
+    static const sm_pattern_routines routines = {code, count};
+    return &routines;
 }

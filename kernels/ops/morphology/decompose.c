@@ -184,7 +184,7 @@ void sm_morph_apply(sm_morph *m, const sm_image *to, const sm_image *from, bool 
         const sm_pass pass = between(&whole, planes[left % 2], source);
         by_element(m, &pass);
         source = pass.to;
-        sm_watch_report(m->lane->watch, ++m->done / (double)m->due);
+        sm_progress_report(m->lane->cancel, ++m->done / (double)m->due);
     }
     if (keyed && sm_lane_ok(m->lane)) {
         const sm_pass pass = between(&whole, source, source);

@@ -93,7 +93,8 @@ __device__ void sweep_chunk(const sm_pass &p, const Sweep &s, int x, int y, Pack
 
 // A block's warps lie under one another, so that they find each other's rows in the L1 cache.
 template <class T, int Chunk, bool Leaning>
-__global__ void __launch_bounds__(THREADS) sweep_columns(sm_pass p, Sweep s, int columns) {
+__global__ void __launch_bounds__(THREADS)
+    morphology_sweep_columns(sm_pass p, Sweep s, int columns) {
     const int chunk = blockIdx.x / columns * (THREADS / WARP) + threadIdx.x / WARP;
     const int y = chunk * CHUNK, lane = threadIdx.x % WARP * PACK;
     const int start = blockIdx.x % columns * warp_yield(Leaning), x = start - overhang(s.lean);
@@ -115,7 +116,8 @@ __global__ void __launch_bounds__(THREADS) sweep_columns(sm_pass p, Sweep s, int
 
 // Row k of the destination is the least of the chunk that starts at (s.x, s.y + k * CHUNK).
 template <class T, bool Leaning>
-__global__ void __launch_bounds__(THREADS) reduce_columns(sm_pass p, Sweep s, int columns) {
+__global__ void __launch_bounds__(THREADS)
+    morphology_reduce_columns(sm_pass p, Sweep s, int columns) {
     const int chunk = blockIdx.x / columns;
     const int x = (blockIdx.x % columns * THREADS + threadIdx.x) * PACK;
     const int from_x = x + s.x, from_y = chunk * CHUNK + s.y;
@@ -221,7 +223,7 @@ __device__ Word<T> gather_cell(const sm_plane &plane, uint64_t flip, int index, 
 
 // With Long, the taps after the skipped ones come from a second tile.
 template <class T, int Channels, int Chunk, bool Long>
-__global__ void __launch_bounds__(THREADS) sweep_rows(sm_pass p, Sweep s, int columns) {
+__global__ void __launch_bounds__(THREADS) morphology_sweep_rows(sm_pass p, Sweep s, int columns) {
     __shared__ Tile<T> tile;
     const int chunks = tile_chunks(Channels), first_chunk = blockIdx.x % columns * chunks;
     const int x = first_chunk * CHUNK * p.pixel, y = blockIdx.x / columns * ROWS<T>;
@@ -282,7 +284,7 @@ __global__ void __launch_bounds__(THREADS) sweep_rows(sm_pass p, Sweep s, int co
 
 // Pixel k of a destination row is the least of the chunk that starts at byte s.x + k chunks.
 template <class T>
-__global__ void __launch_bounds__(THREADS) reduce_rows(sm_pass p, Sweep s, int columns) {
+__global__ void __launch_bounds__(THREADS) morphology_reduce_rows(sm_pass p, Sweep s, int columns) {
     __shared__ Tile<T> tile;
     const int channels = p.pixel / int(sizeof(T)), chunks = tile_chunks(channels);
     const int x = blockIdx.x % columns * chunks * p.pixel, y = blockIdx.x / columns * ROWS<T>;
@@ -326,8 +328,9 @@ template <class T, bool Leaning> void down_columns(sm_lane *lane, const sm_pass 
             !sm_plane_alloc(lane, &s.middle, size, chunks))
             return;
         const int columns = SM_CEIL_DIV(minima.size, THREADS * PACK);
-        launch(lane, reduce_columns<T, Leaning>, {size_t(columns) * minima.rows, THREADS},
-               between(p, minima, p.from), chunk, columns);
+        launch(lane, morphology_reduce_columns<T, Leaning>,
+               {size_t(columns) * minima.rows, THREADS}, between(p, minima, p.from), chunk,
+               columns);
         down_columns<T, Leaning>(
             lane, between(p, s.middle, minima),
             {s.x + CHUNK * s.lean, (s.y - chunk.y) / CHUNK + 1, CHUNK * s.lean, whole});
@@ -335,8 +338,8 @@ template <class T, bool Leaning> void down_columns(sm_lane *lane, const sm_pass 
     }
     const int columns = SM_CEIL_DIV(size, warp_yield(Leaning));
     launch(lane,
-           s.length < CHUNK ? sweep_columns<T, SHORT_CHUNK, Leaning>
-                            : sweep_columns<T, CHUNK, Leaning>,
+           s.length < CHUNK ? morphology_sweep_columns<T, SHORT_CHUNK, Leaning>
+                            : morphology_sweep_columns<T, CHUNK, Leaning>,
            {size_t(columns) * SM_CEIL_DIV(chunks, THREADS / WARP), THREADS}, p, s, columns);
 }
 
@@ -353,7 +356,8 @@ template <class T> void along_rows(sm_lane *lane, const sm_pass &p, Sweep s) {
                             p.to.rows))
             return;
         const int columns = SM_CEIL_DIV(minima.size, tile_minima);
-        launch(lane, reduce_rows<T>, {size_t(columns) * SM_CEIL_DIV(minima.rows, ROWS<T>), THREADS},
+        launch(lane, morphology_reduce_rows<T>,
+               {size_t(columns) * SM_CEIL_DIV(minima.rows, ROWS<T>), THREADS},
                between(p, minima, p.from), chunk, columns);
         along_rows<T>(lane, between(p, s.middle, minima),
                       {(s.x - chunk.x) / CHUNK + p.pixel, s.y, 0, whole});
@@ -363,9 +367,9 @@ template <class T> void along_rows(sm_lane *lane, const sm_pass &p, Sweep s) {
     with_constant<1, 2, 3, 4>(channels, [&](auto constant) {
         constexpr int Channels = decltype(constant)::value;
         launch(lane,
-               s.skipped          ? sweep_rows<T, Channels, CHUNK, true>
-               : s.length < CHUNK ? sweep_rows<T, Channels, SHORT_CHUNK, false>
-                                  : sweep_rows<T, Channels, CHUNK, false>,
+               s.skipped          ? morphology_sweep_rows<T, Channels, CHUNK, true>
+               : s.length < CHUNK ? morphology_sweep_rows<T, Channels, SHORT_CHUNK, false>
+                                  : morphology_sweep_rows<T, Channels, CHUNK, false>,
                {size_t(columns) * SM_CEIL_DIV(p.to.rows, ROWS<T>), THREADS}, p, s, columns);
     });
 }

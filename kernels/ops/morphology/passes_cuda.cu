@@ -4,7 +4,8 @@
 
 namespace {
 
-template <class T> __global__ void convert_keys(sm_pass p, bool dilate, bool back, int columns) {
+template <class T>
+__global__ void morphology_convert_keys(sm_pass p, bool dilate, bool back, int columns) {
     const size_t y = thread_index() / columns, x = thread_index() % columns * VECTOR;
     if (y >= size_t(p.to.rows))
         return;
@@ -18,13 +19,15 @@ template <class T> __global__ void convert_keys(sm_pass p, bool dilate, bool bac
 
 void keys(sm_lane *lane, const sm_pass *pass, bool dilate, bool back) {
     const int columns = SM_CEIL_DIV(pass->to.size, VECTOR);
-    launch(lane, pass->sample == 4 ? convert_keys<uint32_t> : convert_keys<uint64_t>,
+    launch(lane,
+           pass->sample == 4 ? morphology_convert_keys<uint32_t>
+                             : morphology_convert_keys<uint64_t>,
            grid_for(size_t(columns) * pass->to.rows), *pass, dilate, back, columns);
 }
 
 template <class T>
-__global__ void subtract_images(sm_image to, sm_image a, sm_image b, sm_image original,
-                                int columns) {
+__global__ void morphology_subtract(sm_image to, sm_image a, sm_image b, sm_image original,
+                                    int columns) {
     using Wide = std::conditional_t<std::is_floating_point_v<T>, T,
                                     std::conditional_t<sizeof(T) == 4, int64_t, int32_t>>;
     const int y = int(thread_index() / columns), x = int(thread_index() % columns) * VECTOR;
@@ -49,7 +52,7 @@ void subtract(sm_lane *lane, const sm_image *to, const sm_image *a, const sm_ima
               const sm_image *original) {
     const int columns = SM_CEIL_DIV(sm_row_size(to->shape), VECTOR);
     with_dtype(to->shape.dtype, [&](auto sample) {
-        launch(lane, subtract_images<decltype(sample)>,
+        launch(lane, morphology_subtract<decltype(sample)>,
                grid_for(size_t(columns) * to->shape.height), *to, *a, *b, *original, columns);
     });
 }

@@ -43,7 +43,7 @@ __device__ void strip_3x3(const sm_pass &p, unsigned cells, int x, int y) {
 }
 
 template <class T>
-__global__ void __launch_bounds__(THREADS) least_3x3(sm_pass p, unsigned cells, int columns) {
+__global__ void __launch_bounds__(THREADS) morphology_3x3(sm_pass p, unsigned cells, int columns) {
     const int start = (blockIdx.x % columns * THREADS + threadIdx.x / WARP * WARP) * PACK;
     const int x = start + threadIdx.x % WARP * PACK, y = blockIdx.x / columns * STRIP;
     if (start > 0 && start + (WARP + 1) * PACK <= p.from.size && y > 0 && y + STRIP < p.from.rows)
@@ -55,7 +55,7 @@ __global__ void __launch_bounds__(THREADS) least_3x3(sm_pass p, unsigned cells, 
 // A block's warps take consecutive rows, which share most of their taps' bytes.
 template <class T>
 __global__ void __launch_bounds__(THREADS)
-    least_of_taps(sm_pass p, const __grid_constant__ Batch batch, bool keep, int columns) {
+    morphology_taps(sm_pass p, const __grid_constant__ Batch batch, bool keep, int columns) {
     const int x = (blockIdx.x % columns * WARP + threadIdx.x % WARP) * PACK;
     const int y = blockIdx.x / columns * (THREADS / WARP) + threadIdx.x / WARP;
     if (x >= p.to.size || y >= p.to.rows)
@@ -84,8 +84,8 @@ template <class T>
 void run_taps(sm_lane *lane, const sm_pass &p, const sm_tap *taps, int count, bool keep) {
     if (const unsigned cells = cells_of(taps, count); cells && !keep && p.pixel <= PACK) {
         const int columns = SM_CEIL_DIV(p.to.size, THREADS * PACK);
-        launch(lane, least_3x3<T>, {size_t(columns) * SM_CEIL_DIV(p.to.rows, STRIP), THREADS}, p,
-               cells, columns);
+        launch(lane, morphology_3x3<T>, {size_t(columns) * SM_CEIL_DIV(p.to.rows, STRIP), THREADS},
+               p, cells, columns);
         return;
     }
     const int columns = SM_CEIL_DIV(p.to.size, WARP * PACK);
@@ -97,7 +97,7 @@ void run_taps(sm_lane *lane, const sm_pass &p, const sm_tap *taps, int count, bo
         Batch batch = {SM_MIN(count - done, most)};
         for (int i = 0; i < batch.count; i++)
             batch.taps[i] = taps[done + i];
-        launch(lane, least_of_taps<T>, grid.doing(tap_work * batch.count), p, batch,
+        launch(lane, morphology_taps<T>, grid.doing(tap_work * batch.count), p, batch,
                keep || done > 0, columns);
         done += batch.count;
     } while (done < count && sm_lane_ok(lane));

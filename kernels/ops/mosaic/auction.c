@@ -31,15 +31,15 @@ static bool set_up(sm_auction *a, const sm_mosaic *m) {
     sm_lane_fill(lane, a->latest, 0xff, tiles * sizeof *a->latest);
     sm_lane_fill(lane, a->standing, 0, sizeof *a->standing);
     if (sm_lane_ok(lane))
-        m->steps->tabulate(lane, matrix, NULL, a->cells, &m->matching);
+        m->routines->tabulate(lane, matrix, NULL, a->cells, &m->matching);
     return sm_lane_go_on(lane);
 }
 
 static bool place_all(const sm_auction *a, const sm_mosaic *m, bool everyone,
                       sm_standing *standing) {
-    m->steps->reopen(m->lane, a, everyone);
+    m->routines->reopen(m->lane, a, everyone);
     do {
-        m->steps->bid(m->lane, a);
+        m->routines->bid(m->lane, a);
         sm_lane_copy(m->lane, standing, a->standing, sizeof *standing);
     } while (sm_lane_wait(m->lane) && sm_lane_go_on(m->lane) && standing->bidders > 0);
     return sm_lane_ok(m->lane);

@@ -12,7 +12,7 @@
  * within two steps a cell of the least. auction.c lowers the step and raises the floor. */
 #pragma once
 
-#include "kernels/ops/mosaic/steps.h"
+#include "kernels/ops/mosaic/routines.h"
 
 #define SM_COST_UNIT ((int64_t)1 << 28) /* the price of a cost of 1 */
 

@@ -1,7 +1,7 @@
 // The auction's rounds. While there are many bidders, a round is two launches: one that bids, and
 // one block that settles. Most rounds have only a few, and then that block goes on by itself.
 #include "kernels/ops/mosaic/auction.h"
-#include "kernels/ops/mosaic/steps.cuh"
+#include "kernels/ops/mosaic/routines.cuh"
 
 namespace {
 
@@ -40,7 +40,7 @@ __device__ void bid_in_teams(const sm_auction &a, int first, int count, int team
     __syncthreads();
 }
 
-__global__ void __launch_bounds__(BID_THREADS) bid(sm_auction a) {
+__global__ void __launch_bounds__(BID_THREADS) mosaic_bid(sm_auction a) {
     const int count = a.standing->bidders;
     for (int first = blockIdx.x; first < count; first += gridDim.x)
         bid_in_teams(a, first, count, BID_THREADS / WARP);
@@ -64,7 +64,7 @@ __device__ int settle_round(const sm_auction &a, int count) {
 }
 
 // `audit` asks for the standing's total, once all have a place.
-__global__ void __launch_bounds__(SETTLE_THREADS, 1) settle(sm_auction a, bool audit) {
+__global__ void __launch_bounds__(SETTLE_THREADS, 1) mosaic_settle(sm_auction a, bool audit) {
     constexpr int WARPS = SETTLE_THREADS / WARP;
     const int few = SM_CLAMP(LONE_ENTRIES / a.tiles, 1, WARPS);
     sm_standing s = {a.standing->bidders, 0, a.standing->rounds, 0};
@@ -83,7 +83,7 @@ __global__ void __launch_bounds__(SETTLE_THREADS, 1) settle(sm_auction a, bool a
         *a.standing = s;
 }
 
-__global__ void reopen(sm_auction a, bool everyone) {
+__global__ void mosaic_reopen(sm_auction a, bool everyone) {
     const int i = int(thread_index());
     if (everyone && i == 0)
         a.standing->bidders = a.cells;
@@ -98,13 +98,13 @@ __global__ void reopen(sm_auction a, bool everyone) {
 } // namespace
 
 void reopen_auction(sm_lane *lane, const sm_auction *a, bool everyone) {
-    launch(lane, reopen, grid_for(SM_MAX(a->cells, a->tiles)), *a, everyone);
+    launch(lane, mosaic_reopen, grid_for(SM_MAX(a->cells, a->tiles)), *a, everyone);
 }
 
 void run_auction(sm_lane *lane, const sm_auction *a) {
     const size_t blocks = SM_MIN(a->cells, 8 * lane->device->processors);
     for (int round = 1; round <= LAUNCHED_ROUNDS; round++) {
-        launch(lane, bid, {blocks, BID_THREADS}, *a);
-        launch(lane, settle, {1, SETTLE_THREADS}, *a, round == LAUNCHED_ROUNDS);
+        launch(lane, mosaic_bid, {blocks, BID_THREADS}, *a);
+        launch(lane, mosaic_settle, {1, SETTLE_THREADS}, *a, round == LAUNCHED_ROUNDS);
     }
 }

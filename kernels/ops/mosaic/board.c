@@ -168,7 +168,7 @@ bool sm_board_confine(sm_board *b) {
     if (!b->owed)
         return false;
     empty(b);
-    b->spare = p->tile_count - sm_find_lattice(p, b->mosaic->lane->watch, &b->lattice, b->owed);
+    b->spare = p->tile_count - sm_find_lattice(p, b->mosaic->lane->cancel, &b->lattice, b->owed);
     if (!sm_lane_go_on(b->mosaic->lane))
         return false;
     return b->spare >= 0 ||

@@ -2,7 +2,7 @@
 //
 // A squared distance is |a|^2 + |b|^2 - 2ab, and the products ab of all pairs are a matrix product
 // of bytes, which the tensor cores do exactly. Blocks share out both the cells and the candidates.
-#include "kernels/ops/mosaic/steps.cuh"
+#include "kernels/ops/mosaic/routines.cuh"
 #include "kernels/primitives/tensor.cuh"
 
 namespace {
@@ -91,7 +91,7 @@ template <int Parts> struct Candidates {
 };
 
 template <int Parts, bool Nearest>
-__global__ void __launch_bounds__(PRODUCT_THREADS, 2) by_products(Task t) {
+__global__ void __launch_bounds__(PRODUCT_THREADS, 2) mosaic_costs_by_products(Task t) {
     const int top = (blockIdx.x % t.row_blocks * PRODUCT_THREADS + threadIdx.x) / WARP * WARP_ROWS;
     if (top >= t.rows)
         return;
@@ -160,7 +160,8 @@ __device__ uint32_t distance(uint32_t a, uint32_t b) {
     return __float_as_uint(__fadd_rz(square * rsqrtf(square), 8388608.0f));
 }
 
-template <bool Nearest> __global__ void __launch_bounds__(ROOT_THREADS) by_roots(Task t) {
+template <bool Nearest>
+__global__ void __launch_bounds__(ROOT_THREADS) mosaic_costs_by_roots(Task t) {
     alignas(16) __shared__ uint32_t cells[SIDE][SIDE + 4], tiles[SIDE][SIDE + 4]; // by patch
     const int patches = t.m.cuts * t.m.cuts, size = sm_feature_size(SM_EUCLIDEAN, t.m.cuts);
     const int top = blockIdx.x % t.row_blocks * SIDE, y = threadIdx.x / 16 * 4,
@@ -214,9 +215,9 @@ template <bool Nearest> void compare_rows(sm_lane *lane, Task t) {
                            roots ? ROOT_THREADS : PRODUCT_THREADS}
                           .doing(pair_work(t) * t.rows * candidates);
     if (roots)
-        return launch(lane, by_roots<Nearest>, grid, t);
+        return launch(lane, mosaic_costs_by_roots<Nearest>, grid, t);
     with_constant<1, 2, 3>(sm_feature_size(t.m.metric, t.m.cuts) / 64, [&](auto parts) {
-        launch(lane, by_products<decltype(parts)::value, Nearest>, grid, t);
+        launch(lane, mosaic_costs_by_products<decltype(parts)::value, Nearest>, grid, t);
     });
 }
 

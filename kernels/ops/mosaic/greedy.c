@@ -129,7 +129,7 @@ static bool has_whole_matrix(const greedy *g) {
 static void tabulate(const greedy *g, int count) {
     const sm_mosaic *m = g->mosaic;
     sm_lane_copy(m->lane, g->lane_cells, g->cells, count * sizeof *g->cells);
-    m->steps->tabulate(m->lane, g->matrix, g->lane_cells, count, &m->matching);
+    m->routines->tabulate(m->lane, g->matrix, g->lane_cells, count, &m->matching);
 }
 
 static bool prepare_lists(greedy *g) {
@@ -178,8 +178,8 @@ static void fetch_lists(greedy *g, int count) {
     if (!has_whole_matrix(g))
         tabulate(g, count);
     sm_lane_copy(m->lane, g->lane_wishes, g->wishes, count * sizeof *g->wishes);
-    m->steps->shortlist(m->lane, g->lane_lists, g->lane_wishes, count, g->matrix, g->lane_closed,
-                        m->plan->tile_count);
+    m->routines->shortlist(m->lane, g->lane_lists, g->lane_wishes, count, g->matrix, g->lane_closed,
+                           m->plan->tile_count);
     sm_lane_copy(m->lane, g->fetched, g->lane_lists, count * list);
     if (!sm_lane_wait(m->lane) || !sm_lane_go_on(m->lane))
         return;

@@ -27,21 +27,21 @@ static int tiles_needed(const sm_mosaic_plan *p, sm_lattice l, int *needs) {
 }
 
 /* The smallest leaves the most choice of tiles. Others may waste fewer of their uses. */
-int sm_find_lattice(const sm_mosaic_plan *p, const sm_watch *watch, sm_lattice *lattice,
+int sm_find_lattice(const sm_mosaic_plan *p, const sm_cancel_token *cancel, sm_lattice *lattice,
                     int *needs) {
     *lattice = (sm_lattice){SM_MIN(p->distance + 1, p->grid.columns),
                             SM_MIN(p->distance + 1, p->grid.rows), 0};
     const int smallest = lattice->across * lattice->down;
     int fewest = tiles_needed(p, *lattice, needs), work = 0;
     for (int classes = p->tile_count;
-         classes >= smallest && work < MOST_WORK && !sm_watch_is_over(watch); classes--) {
+         classes >= smallest && work < MOST_WORK && !sm_is_cancelled(cancel); classes--) {
         for (int down = SM_MIN(classes, p->grid.rows); down > 0; down--, work++) {
             for (int skew = 0; classes % down == 0 && skew < classes / down; skew++, work++) {
                 if (fewest <= p->tile_count || work >= MOST_WORK)
                     return fewest;
                 if (!keeps_distance(p, (sm_lattice){classes / down, down, skew}))
                     continue;
-                if (sm_watch_is_over(watch))
+                if (sm_is_cancelled(cancel))
                     return fewest;
                 *lattice = (sm_lattice){classes / down, down, skew};
                 const int needed = tiles_needed(p, *lattice, needs);

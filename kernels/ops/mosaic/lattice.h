@@ -15,5 +15,5 @@ static inline int sm_class_of(sm_lattice l, int columns, int cell) {
 
 /* Looks for one that the plan's tiles suffice for, and returns the fewest tiles that any needed.
  * `needs` has room for a number for each tile, and gets each class's share. */
-int sm_find_lattice(const sm_mosaic_plan *p, const sm_watch *watch, sm_lattice *lattice,
+int sm_find_lattice(const sm_mosaic_plan *p, const sm_cancel_token *cancel, sm_lattice *lattice,
                     int *needs);

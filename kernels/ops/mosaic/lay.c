@@ -1,5 +1,5 @@
-/* From choices to the tally and the picture. Only the tiles that are used are read, a batch at a
- * time, and scaled into an atlas on the lane. */
+/* From choices to the measurements and the picture. Only the tiles that are used are read, a batch
+ * at a time, and scaled into an atlas on the lane. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -15,7 +15,7 @@ typedef struct {
 } batch;
 
 typedef struct {
-    sm_label label; /* in the tally */
+    sm_label label; /* in the measurements */
     size_t name_size;
     uint8_t mean[3];
 } used_tile;
@@ -25,7 +25,7 @@ typedef struct {
     int *slots; /* by tile: its place among the used ones, plus 1 */
     used_tile *used;
     int used_count;
-    sm_buffer tally;
+    sm_buffer measurements;
 
     /* For drawing. */
     uint8_t *atlas;
@@ -43,7 +43,7 @@ size_t sm_laying_memory(const sm_mosaic_plan *p) {
            sm_cell_count(p) * sizeof(sm_placement);
 }
 
-size_t sm_tally_memory(const sm_mosaic_plan *p) {
+size_t sm_measurements_memory(const sm_mosaic_plan *p) {
     return sm_cell_count(p) * sizeof(struct sm_mosaic_cell) +
            SM_MIN(p->tile_count, sm_cell_count(p)) * (size_t)SM_ORDINARY_NAME;
 }
@@ -51,8 +51,8 @@ size_t sm_tally_memory(const sm_mosaic_plan *p) {
 static void scale_batch(laying *l) {
     const sm_mosaic *m = l->mosaic;
     sm_lane_copy(m->lane, l->copy, l->host, offsetof(batch, pixels) + l->waiting_size);
-    m->steps->scale(m->lane, l->atlas + l->scaled * square_size(m->plan), m->plan->tile_size,
-                    l->copy->sources, l->waiting, l->copy->pixels);
+    m->routines->scale(m->lane, l->atlas + l->scaled * square_size(m->plan), m->plan->tile_size,
+                       l->copy->sources, l->waiting, l->copy->pixels);
     sm_lane_wait(m->lane);
     sm_lane_go_on(m->lane);
     l->scaled += l->waiting;
@@ -74,10 +74,10 @@ static void label_used(laying *l, const sm_label *labels) {
         if (!l->slots[i])
             continue;
         const char *name = (const char *)labels + labels[i].name;
-        l->used[slot].label = (sm_label){labels[i].id, l->tally.size};
-        if (!sm_write_string(&l->tally, name) || !sm_buffer_append(&l->tally, "", 1))
+        l->used[slot].label = (sm_label){labels[i].id, l->measurements.size};
+        if (!sm_write_string(&l->measurements, name) || !sm_buffer_append(&l->measurements, "", 1))
             (void)sm_fail_memory(&l->mosaic->lane->error);
-        l->used[slot].name_size = l->tally.size - l->used[slot].label.name;
+        l->used[slot].name_size = l->measurements.size - l->used[slot].label.name;
         l->slots[i] = ++slot;
     }
 }
@@ -96,11 +96,11 @@ static bool fill_atlas(laying *l, sm_tiles *tiles) {
 }
 
 /* Returns the most JSON that the cells take. */
-static size_t fill_tally(const laying *l) {
+static size_t fill_measurements(const laying *l) {
     const sm_mosaic *m = l->mosaic;
-    sm_mosaic_tally *t = (sm_mosaic_tally *)l->tally.data;
+    sm_mosaic_measurements *t = (sm_mosaic_measurements *)l->measurements.data;
     size_t text = 0;
-    *t = (sm_mosaic_tally){.plan = *m->plan, .tiles_used = l->used_count};
+    *t = (sm_mosaic_measurements){.plan = *m->plan, .tiles_used = l->used_count};
     for (int i = 0; i < sm_cell_count(m->plan); i++) {
         const sm_choice choice = m->choices[i];
         const used_tile *tile = &l->used[l->slots[sm_tile_of(choice)] - 1];
@@ -141,7 +141,7 @@ static void draw(const laying *l, const sm_image *to, const uint8_t *patches) {
         blend(l, cells, patches);
     const sm_placement *copy = sm_lane_upload(m->lane, cells, count * sizeof *cells);
     if (copy)
-        m->steps->compose(m->lane, to, copy, l->atlas, m->plan->tile_size);
+        m->routines->compose(m->lane, to, copy, l->atlas, m->plan->tile_size);
     sm_lane_wait(m->lane);
     free(cells);
 }
@@ -157,11 +157,11 @@ static bool prepare(laying *l, bool drawing) {
         l->used_count += !l->slots[sm_tile_of(m->choices[i])];
         l->slots[sm_tile_of(m->choices[i])] = 1;
     }
-    const size_t fixed = sizeof(sm_mosaic_tally) + cells * sizeof(struct sm_mosaic_cell);
-    if (!sm_buffer_reserve(&l->tally, fixed + SM_ORDINARY_NAME * (size_t)l->used_count) ||
+    const size_t fixed = sizeof(sm_mosaic_measurements) + cells * sizeof(struct sm_mosaic_cell);
+    if (!sm_buffer_reserve(&l->measurements, fixed + SM_ORDINARY_NAME * (size_t)l->used_count) ||
         (drawing && !(l->host = sm_host_alloc(sizeof *l->host))))
         return sm_fail_memory(&m->lane->error);
-    l->tally.size = fixed;
+    l->measurements.size = fixed;
     if (drawing) {
         l->copy = sm_lane_alloc(m->lane, sizeof *l->copy);
         l->atlas = sm_lane_alloc(m->lane, l->used_count * square_size(m->plan));
@@ -174,14 +174,14 @@ void sm_lay_tiles(const sm_mosaic *m, sm_call *call, const sm_label *labels,
     laying l = {.mosaic = m};
     if (prepare(&l, call->output.data != NULL)) {
         label_used(&l, labels);
-        call->text = fill_tally(&l);
-        call->host_scratch +=
-            2 * SM_MAX(l.tally.size, sm_tally_memory(m->plan)) - 2 * sm_tally_memory(m->plan);
+        call->text = fill_measurements(&l);
+        call->host_scratch += 2 * SM_MAX(l.measurements.size, sm_measurements_memory(m->plan)) -
+                              2 * sm_measurements_memory(m->plan);
         if (l.atlas && fill_atlas(&l, call->tiles))
             draw(&l, &call->output, patches);
     }
-    sm_host_free(call->tally);
-    call->tally = l.tally.data;
+    sm_host_free(call->measurements);
+    call->measurements = l.measurements.data;
     sm_host_free(l.host);
     free(l.used);
     free(l.slots);

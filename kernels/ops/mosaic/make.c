@@ -47,7 +47,7 @@ void sm_size_mosaic(sm_call *call, const sm_mosaic_plan *p) {
         SM_MIB + by_cell + cached_size(p) + SM_MAX(listing, SM_MAX(assigning, sm_laying_memory(p)));
     call->work = sm_call_passes(call, 1) + choosing_work(p);
     call->text = cells * (SM_CELL_TEXT + SM_ORDINARY_NAME);
-    call->host_scratch = by_cell + sm_tally_memory(p) + listing +
+    call->host_scratch = by_cell + sm_measurements_memory(p) + listing +
                          (2 * SM_ORDINARY_NAME + 64) * (size_t)p->tile_count + sm_laying_memory(p) +
                          (greedy ? sm_greedy_memory(p, true) + cached_size(p) : 0);
 }
@@ -105,8 +105,8 @@ static void load_features(sm_cached *entry, void *context) {
         uint32_t *norms =
             (uint32_t *)(features + features_size(p, (size_t)p->tile_count * p->ways));
         if (copy)
-            m->steps->describe(m->lane, features, norms, copy, p->tile_count, p->ways,
-                               &m->matching);
+            m->routines->describe(m->lane, features, norms, copy, p->tile_count, p->ways,
+                                  &m->matching);
         sm_lane_wait(m->lane);
         sm_lane_free(m->lane, copy);
     }
@@ -122,7 +122,7 @@ static void assign(const sm_mosaic *m) {
     } else {
         sm_choice *choices = sm_lane_alloc(m->lane, size);
         if (choices)
-            m->steps->nearest(m->lane, choices, &m->matching);
+            m->routines->nearest(m->lane, choices, &m->matching);
         sm_lane_copy(m->lane, m->choices, choices, size);
     }
     sm_lane_wait(m->lane);
@@ -131,11 +131,11 @@ static void assign(const sm_mosaic *m) {
 }
 
 void sm_make_mosaic(sm_call *call, const sm_mosaic_plan *p, sm_lane *lane,
-                    const sm_mosaic_steps *steps) {
+                    const sm_mosaic_routines *routines) {
     const int cells = sm_cell_count(p);
     sm_mosaic m = {p,
                    lane,
-                   steps,
+                   routines,
                    {p->metric, p->grid.cuts, p->ways, cells, .tile_count = p->tile_count},
                    NULL};
     const sm_cache_key key = {call->tiles->library, call->tiles->version,
@@ -150,11 +150,11 @@ void sm_make_mosaic(sm_call *call, const sm_mosaic_plan *p, sm_lane *lane,
         m.matching.candidates = known->data;
         m.matching.norms = (const uint32_t *)(m.matching.candidates +
                                               features_size(p, (size_t)p->tile_count * p->ways));
-        steps->average(lane, patches, &call->inputs[SM_IMAGE], p->grid);
-        steps->describe(lane, features, NULL, patches, cells, 1, &m.matching);
-        sm_watch_report(lane->watch, 0.2);
+        routines->average(lane, patches, &call->inputs[SM_IMAGE], p->grid);
+        routines->describe(lane, features, NULL, patches, cells, 1, &m.matching);
+        sm_progress_report(lane->cancel, 0.2);
         assign(&m);
-        sm_watch_report(lane->watch, 0.7);
+        sm_progress_report(lane->cancel, 0.7);
         if (sm_lane_ok(lane))
             sm_lay_tiles(&m, call, known->host, patches);
     }

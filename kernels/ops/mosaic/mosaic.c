@@ -154,28 +154,28 @@ static bool plan(sm_call *call, sm_error *error) {
 
 static void run_on_cpu(sm_call *call, sm_lane *lane) {
     const sm_mosaic_plan p = plan_of(call);
-    sm_make_mosaic(call, &p, lane, sm_mosaic_cpu_steps());
+    sm_make_mosaic(call, &p, lane, sm_mosaic_cpu_routines());
 }
 
 #ifdef SM_WITH_CUDA
 static void run_on_cuda(sm_call *call, sm_lane *lane) {
     const sm_mosaic_plan p = plan_of(call);
-    sm_make_mosaic(call, &p, lane, sm_mosaic_cuda_steps());
+    sm_make_mosaic(call, &p, lane, sm_mosaic_cuda_routines());
 }
 #endif
 
 static json_t *report(const sm_call *call) {
-    const sm_mosaic_tally *t = call->tally;
+    const sm_mosaic_measurements *t = call->measurements;
     return json_pack("{sisisisIsi}", "columns", t->plan.grid.columns, "rows", t->plan.grid.rows,
                      "tile_size", t->plan.tile_size, "total_cost", (json_int_t)t->total_cost,
                      "tiles_used", t->tiles_used);
 }
 
-static bool list(const sm_call *call, const sm_watch *watch, sm_buffer *to) {
-    const sm_mosaic_tally *t = call->tally;
+static bool list(const sm_call *call, const sm_cancel_token *cancel, sm_buffer *to) {
+    const sm_mosaic_measurements *t = call->measurements;
     bool ok = sm_write_text(to, ",\"cells\":[");
     for (int i = 0; ok && i < sm_cell_count(&t->plan); i++)
-        ok = sm_may_list(watch, i) && sm_write_text(to, i ? ",{\"tile\":" : "{\"tile\":") &&
+        ok = sm_may_list(cancel, i) && sm_write_text(to, i ? ",{\"tile\":" : "{\"tile\":") &&
              sm_write_integer(to, t->cells[i].label.id) && sm_write_text(to, ",\"name\":") &&
              sm_write_text(to, (const char *)t + t->cells[i].label.name) &&
              sm_write_text(to, ",\"cost\":") && sm_write_integer(to, t->cells[i].cost) &&

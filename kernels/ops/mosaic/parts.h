@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/base/host.h"
-#include "kernels/ops/mosaic/steps.h"
+#include "kernels/ops/mosaic/routines.h"
 #include "kernels/ops/mosaic/tiles.h"
 #include "kernels/runtime/op.h"
 
@@ -25,7 +25,7 @@ static inline int sm_cell_count(const sm_mosaic_plan *p) {
 typedef struct {
     const sm_mosaic_plan *plan;
     sm_lane *lane;
-    const sm_mosaic_steps *steps;
+    const sm_mosaic_routines *routines;
     sm_matching matching;
     sm_choice *choices; /* by cell */
 } sm_mosaic;
@@ -45,7 +45,8 @@ typedef struct {
     size_t name; /* its offset in the block */
 } sm_label;
 
-/* What a run leaves as its tally: this, then the cells, then the used tiles' names as JSON. */
+/* What a run leaves as its measurements: this, then the cells, then the used tiles' names as JSON.
+ */
 typedef struct {
     sm_mosaic_plan plan;
     int tiles_used;
@@ -55,20 +56,21 @@ typedef struct {
         uint32_t cost;
         bool flipped;
     } cells[];
-} sm_mosaic_tally;
+} sm_mosaic_measurements;
 
 /* In bytes of JSON: the most that a cell takes besides its name, and what a name is planned at. */
 enum { SM_CELL_TEXT = 72, SM_ORDINARY_NAME = 64 };
 
-enum { SM_CELL_PACE = 1 << 14 }; /* cells that a plain loop takes between two looks at the watch */
+/* The cells that a plain loop takes between two checks of the cancel token. */
+enum { SM_CELL_PACE = 1 << 14 };
 
-/* Makes the tally and, if the call has an output, draws it. `patches` are the picture's, on the
- * lane. */
+/* Makes the measurements and, if the call has an output, draws it. `patches` are the picture's, on
+ * the lane. */
 void sm_lay_tiles(const sm_mosaic *m, sm_call *call, const sm_label *labels,
                   const uint8_t *patches);
 size_t sm_laying_memory(const sm_mosaic_plan *p);
-size_t sm_tally_memory(const sm_mosaic_plan *p);
+size_t sm_measurements_memory(const sm_mosaic_plan *p);
 
 void sm_make_mosaic(sm_call *call, const sm_mosaic_plan *plan, sm_lane *lane,
-                    const sm_mosaic_steps *steps);
+                    const sm_mosaic_routines *routines);
 void sm_size_mosaic(sm_call *call, const sm_mosaic_plan *plan);

@@ -1,14 +1,14 @@
 // A block lists a row's best tiles. Each thread keeps the best three of its share. Whatever is
 // better than every thread's third is among the firsts and seconds, and that is some 60 tiles.
-#include "kernels/ops/mosaic/steps.cuh"
+#include "kernels/ops/mosaic/routines.cuh"
 
 namespace {
 
 constexpr int THREADS = 256;
 
 __global__ void __launch_bounds__(THREADS)
-    shortlist(sm_choice *lists, const sm_wish *wishes, const uint32_t *matrix,
-              const uint8_t *closed, int tiles) {
+    mosaic_shortlist(sm_choice *lists, const sm_wish *wishes, const uint32_t *matrix,
+                     const uint8_t *closed, int tiles) {
     __shared__ unsigned long long bound;
     __shared__ sm_choice found[2 * THREADS];
     __shared__ int count;
@@ -49,5 +49,6 @@ __global__ void __launch_bounds__(THREADS)
 
 void make_shortlists(sm_lane *lane, sm_choice *lists, const sm_wish *wishes, int count,
                      const uint32_t *matrix, const uint8_t *closed, int tile_count) {
-    launch(lane, shortlist, {size_t(count), THREADS}, lists, wishes, matrix, closed, tile_count);
+    launch(lane, mosaic_shortlist, {size_t(count), THREADS}, lists, wishes, matrix, closed,
+           tile_count);
 }

@@ -3,9 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/ops/mosaic/steps.h"
+#include "kernels/ops/mosaic/routines.h"
 
-void sm_tile_pixels(uint8_t *pixels, int side, const sm_image *picture, const sm_watch *watch) {
+void sm_tile_pixels(uint8_t *pixels, int side, const sm_image *picture,
+                    const sm_cancel_token *cancel) {
     sm_image square = *picture;
     const int extent = SM_MIN(square.shape.width, square.shape.height);
     square.data = sm_row(picture, (square.shape.height - extent) / 2) +
@@ -13,7 +14,7 @@ void sm_tile_pixels(uint8_t *pixels, int side, const sm_image *picture, const sm
     square.shape.width = square.shape.height = extent;
     const bool as_it_is =
         side == extent && square.shape.channels == 3 && square.shape.dtype == SM_U8;
-    for (int y = 0; y < side && !sm_watch_is_over(watch); y++, pixels += 3 * side) {
+    for (int y = 0; y < side && !sm_is_cancelled(cancel); y++, pixels += 3 * side) {
         if (as_it_is)
             memcpy(pixels, sm_row(&square, y), 3 * (size_t)side);
         for (int x = 0; !as_it_is && x < side; x++)

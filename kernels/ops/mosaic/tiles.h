@@ -1,7 +1,7 @@
 /* Tiles, as a mosaic sees them. Where they are kept is the caller's business. */
 #pragma once
 
-#include "kernels/base/watch.h"
+#include "kernels/base/cancel.h"
 #include "kernels/runtime/image.h"
 
 SM_BEGIN_C
@@ -50,8 +50,9 @@ SM_SHARED sm_image sm_tile_image(const uint8_t *pixels, int side) {
 }
 
 /* Crops a u8 or u16 picture to its central square, and scales that to `side`. It leaves rows
- * unwritten once the watch is over. */
-void sm_tile_pixels(uint8_t *pixels, int side, const sm_image *picture, const sm_watch *watch);
+ * unwritten once the cancel token has fired. */
+void sm_tile_pixels(uint8_t *pixels, int side, const sm_image *picture,
+                    const sm_cancel_token *cancel);
 void sm_tile_patches(uint8_t patches[3 * SM_TILE_PATCHES], const uint8_t *pixels, int side);
 
 /* Small tiles of noise, some of them alike, for warming up and for tests. NULL without memory. */

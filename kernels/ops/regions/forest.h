@@ -210,9 +210,9 @@ typedef struct {
 
     /* Sorts the `count` keys, and gives the regions of the first `listed`. */
     void (*rank)(sm_lane *lane, const sm_forest *f, int count, sm_region *regions, int listed);
-} sm_forest_steps;
+} sm_forest_routines;
 
-const sm_forest_steps *sm_forest_cpu(void);
-const sm_forest_steps *sm_forest_cuda(void);
+const sm_forest_routines *sm_forest_cpu(void);
+const sm_forest_routines *sm_forest_cuda(void);
 
 SM_END_C

@@ -38,7 +38,7 @@ static void rank(sm_lane *lane, const sm_forest *f, int count, sm_region *region
         regions[i] = sm_region_of(f, i);
 }
 
-const sm_forest_steps *sm_forest_cpu(void) {
-    static const sm_forest_steps steps = {grow, rank};
-    return &steps;
+const sm_forest_routines *sm_forest_cpu(void) {
+    static const sm_forest_routines routines = {grow, rank};
+    return &routines;
 }

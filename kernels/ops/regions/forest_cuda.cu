@@ -7,7 +7,7 @@ namespace {
 enum Step { PLANT, JOIN, CLEAR, COLLECT };
 
 template <Step S>
-__global__ void for_each_word(const __grid_constant__ sm_forest f, sm_shape words) {
+__global__ void regions_for_each_word(const __grid_constant__ sm_forest f, sm_shape words) {
     if (const Pixel p = own_pixel(words))
         S == PLANT   ? sm_plant(&f, p.x, p.y)
         : S == JOIN  ? sm_join(&f, p.x, p.y)
@@ -16,7 +16,7 @@ __global__ void for_each_word(const __grid_constant__ sm_forest f, sm_shape word
 }
 
 // A warp pools its shares of the region with the lowest root.
-__global__ void measure(const __grid_constant__ sm_forest f, sm_shape columns) {
+__global__ void regions_measure(const __grid_constant__ sm_forest f, sm_shape columns) {
     const Pixel p = own_pixel(columns);
     const sm_share own =
         p ? sm_measure(&f, p.x, p.y * SM_MEASURED_ROWS) : sm_share{UINT32_MAX, sm_no_extent()};
@@ -42,11 +42,11 @@ void grow(sm_lane *lane, const sm_forest *f) {
     words.width = f->across;
     sm_shape columns = words;
     columns.height = SM_CEIL_DIV(words.height, SM_MEASURED_ROWS);
-    launch(lane, for_each_word<PLANT>, pixel_grid(words), *f, words);
-    launch(lane, for_each_word<JOIN>, pixel_grid(words), *f, words);
-    launch(lane, for_each_word<CLEAR>, pixel_grid(words), *f, words);
-    launch(lane, measure, pixel_grid(columns), *f, columns);
-    launch(lane, for_each_word<COLLECT>, pixel_grid(words), *f, words);
+    launch(lane, regions_for_each_word<PLANT>, pixel_grid(words), *f, words);
+    launch(lane, regions_for_each_word<JOIN>, pixel_grid(words), *f, words);
+    launch(lane, regions_for_each_word<CLEAR>, pixel_grid(words), *f, words);
+    launch(lane, regions_measure, pixel_grid(columns), *f, columns);
+    launch(lane, regions_for_each_word<COLLECT>, pixel_grid(words), *f, words);
 }
 
 struct Lower {
@@ -55,19 +55,19 @@ struct Lower {
     }
 };
 
-__global__ void list_regions(sm_forest f, sm_region *regions, int listed) {
+__global__ void regions_list(sm_forest f, sm_region *regions, int listed) {
     if (thread_index() < size_t(listed))
         regions[thread_index()] = sm_region_of(&f, int(thread_index()));
 }
 
 void rank(sm_lane *lane, const sm_forest *f, int count, sm_region *regions, int listed) {
     sort_keys(lane, f->keys, count, Lower());
-    launch(lane, list_regions, grid_for(listed), *f, regions, listed);
+    launch(lane, regions_list, grid_for(listed), *f, regions, listed);
 }
 
 } // namespace
 
-const sm_forest_steps *sm_forest_cuda(void) {
-    static const sm_forest_steps steps = {grow, rank};
-    return &steps;
+const sm_forest_routines *sm_forest_cuda(void) {
+    static const sm_forest_routines routines = {grow, rank};
+    return &routines;
 }

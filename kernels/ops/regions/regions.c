@@ -48,7 +48,7 @@ enum { TEXT_OF_A_REGION = 80 };
 typedef struct {
     int count, listed;
     sm_region regions[];
-} tally;
+} measurements;
 
 static size_t nodes_of(sm_shape shape) {
     return (size_t)SM_CEIL_DIV(shape.width, 32) * shape.height * SM_WORD_NODES;
@@ -71,10 +71,10 @@ static bool plan(sm_call *call, sm_error *error) {
                    "regions takes up to 4,000 million pixels; use a smaller image");
 }
 
-static const tally *find(sm_call *call, sm_lane *lane) {
-    static const sm_forest_steps *(*const steps_of[])(void) = {sm_forest_cpu,
-                                                               SM_IF_CUDA(sm_forest_cuda)};
-    const sm_forest_steps *steps = steps_of[lane->backend->id]();
+static const measurements *find(sm_call *call, sm_lane *lane) {
+    static const sm_forest_routines *(*const routines_of[])(void) = {sm_forest_cpu,
+                                                                     SM_IF_CUDA(sm_forest_cuda)};
+    const sm_forest_routines *routines = routines_of[lane->backend->id]();
     const sm_value *args = call->args.values;
     const sm_shape shape = call->inputs[SM_IMAGE].shape;
     const size_t nodes = nodes_of(shape);
@@ -87,21 +87,21 @@ static const tally *find(sm_call *call, sm_lane *lane) {
     f.count = sm_lane_alloc(lane, sizeof *f.count);
     sm_lane_fill(lane, f.count, 0, sizeof *f.count);
     if (f.count)
-        steps->grow(lane, &f);
+        routines->grow(lane, &f);
     const int count = sm_lane_read_count(lane, f.count),
               listed = SM_MIN(count, args[MAX_REGIONS].integer);
     sm_region *regions = sm_lane_alloc(lane, listed * sizeof *regions);
-    tally *t = sm_call_make_tally(call, lane, sizeof *t + listed * sizeof *regions);
+    measurements *t = sm_call_make_measurements(call, lane, sizeof *t + listed * sizeof *regions);
     if (t) {
-        *t = (tally){count, listed};
+        *t = (measurements){count, listed};
         call->text = (size_t)listed * TEXT_OF_A_REGION;
-        steps->rank(lane, &f, count, regions, listed);
+        routines->rank(lane, &f, count, regions, listed);
         sm_lane_copy(lane, t->regions, regions, listed * sizeof *regions);
     }
     return t;
 }
 
-static void draw(sm_call *call, sm_lane *lane, const tally *t) {
+static void draw(sm_call *call, sm_lane *lane, const measurements *t) {
     const sm_shape shape = call->output.shape;
     sm_stroke *strokes = sm_lane_staging(lane, sizeof *strokes * SIDES * t->listed);
     for (int i = 0; strokes && i < t->listed; i++) {
@@ -125,7 +125,7 @@ static void draw(sm_call *call, sm_lane *lane, const tally *t) {
 
 static void run(sm_call *call, sm_lane *lane) {
     const uint64_t mark = sm_lane_mark(lane);
-    const tally *t = find(call, lane);
+    const measurements *t = find(call, lane);
     sm_lane_release(lane, mark);
     if (t && call->output.data && sm_lane_wait(lane) &&
         sm_check_picture(call->inputs[SM_IMAGE].shape, sm_input_names[SM_IMAGE], &lane->error))
@@ -133,19 +133,19 @@ static void run(sm_call *call, sm_lane *lane) {
 }
 
 static json_t *report(const sm_call *call) {
-    return json_pack("{si}", "count", ((const tally *)call->tally)->count);
+    return json_pack("{si}", "count", ((const measurements *)call->measurements)->count);
 }
 
-static bool list(const sm_call *call, const sm_watch *watch, sm_buffer *to) {
+static bool list(const sm_call *call, const sm_cancel_token *cancel, sm_buffer *to) {
     static const char *const names[] = {
         "{\"x\":", ",\"y\":", ",\"width\":", ",\"height\":", ",\"area\":"};
-    const tally *t = call->tally;
+    const measurements *t = call->measurements;
     bool ok = sm_write_text(to, ",\"regions\":[");
     for (const sm_region *r = t->regions; ok && r < t->regions + t->listed; r++) {
         const int64_t values[] = {r->x, r->y, r->width, r->height, r->area};
         for (int i = 0; i < SM_COUNT(names); i++)
             ok = ok && sm_write_text(to, names[i]) && sm_write_integer(to, values[i]);
-        ok = ok && sm_may_list(watch, r - t->regions) &&
+        ok = ok && sm_may_list(cancel, r - t->regions) &&
              sm_write_text(to, r + 1 < t->regions + t->listed ? "}," : "}");
     }
     return ok && sm_write_text(to, "]");

@@ -47,9 +47,9 @@ typedef struct {
     void (*count)(sm_lane *lane, uint64_t *counts,
                   const sm_image *picture); /* adds to one for each level */
     void (*adapt)(sm_lane *lane, const sm_adapting *a);
-} sm_level_steps;
+} sm_level_routines;
 
-const sm_level_steps *sm_levels_cpu(void);
-const sm_level_steps *sm_levels_cuda(void);
+const sm_level_routines *sm_levels_cpu(void);
+const sm_level_routines *sm_levels_cuda(void);
 
 SM_END_C

@@ -35,7 +35,7 @@ static void adapt(sm_lane *lane, const sm_adapting *a) {
                      &(adapting){lane, a});
 }
 
-const sm_level_steps *sm_levels_cpu(void) {
-    static const sm_level_steps steps = {count, adapt};
-    return &steps;
+const sm_level_routines *sm_levels_cpu(void) {
+    static const sm_level_routines routines = {count, adapt};
+    return &routines;
 }

@@ -93,47 +93,49 @@ static double best_split(const uint64_t *counts, int levels) {
     return best;
 }
 
-static double otsu(sm_lane *lane, const sm_level_steps *steps, const sm_image *picture) {
+static double otsu(sm_lane *lane, const sm_level_routines *routines, const sm_image *picture) {
     const size_t size = counts_size(picture->shape);
     uint64_t *counts = sm_lane_alloc(lane, size), *copy = sm_lane_staging(lane, size);
     sm_lane_fill(lane, counts, 0, size);
     if (copy)
-        steps->count(lane, counts, picture);
+        routines->count(lane, counts, picture);
     sm_lane_copy(lane, copy, counts, size);
     return sm_lane_wait(lane) && copy ? best_split(copy, (int)(size / sizeof *copy)) : 0;
 }
 
 /* The window reads each pixel several times, so bytes are made grey beforehand. */
-static void adapt(sm_call *call, sm_lane *lane, const sm_level_steps *steps) {
+static void adapt(sm_call *call, sm_lane *lane, const sm_level_routines *routines) {
     const sm_value *args = call->args.values;
     const sm_image *from = &call->inputs[SM_IMAGE];
     sm_adapting a = {call->output, *from, args[SIZE].integer / 2,
                      (int)ceil(args[OFFSET].numbers[0]),
                      sm_lane_alloc(lane, sums_size(from->shape))};
     if (a.sums && (from->shape.dtype != SM_U8 || sm_make_grey(lane, &a.from, from, SM_GREY_8)))
-        steps->adapt(lane, &a);
+        routines->adapt(lane, &a);
 }
 
 static void run(sm_call *call, sm_lane *lane) {
-    static const sm_level_steps *(*const steps_of[])(void) = {sm_levels_cpu,
-                                                              SM_IF_CUDA(sm_levels_cuda)};
-    const sm_level_steps *steps = steps_of[lane->backend->id]();
+    static const sm_level_routines *(*const routines_of[])(void) = {sm_levels_cpu,
+                                                                    SM_IF_CUDA(sm_levels_cuda)};
+    const sm_level_routines *routines = routines_of[lane->backend->id]();
     const sm_value *args = call->args.values;
     const sm_image *from = &call->inputs[SM_IMAGE];
     if (method_of(args) == ADAPTIVE) {
-        adapt(call, lane, steps);
+        adapt(call, lane, routines);
         return;
     }
-    const double value = method_of(args) == OTSU ? otsu(lane, steps, from) : args[VALUE].numbers[0];
-    double *tally = sm_call_make_tally(call, lane, sizeof *tally);
-    if (tally)
-        *tally = value;
+    const double value =
+        method_of(args) == OTSU ? otsu(lane, routines, from) : args[VALUE].numbers[0];
+    double *measurements = sm_call_make_measurements(call, lane, sizeof *measurements);
+    if (measurements)
+        *measurements = value;
     sm_run_remap(lane, &(sm_remap){SM_ABOVE, call->output, *from, .number = value});
 }
 
 static json_t *report(const sm_call *call) {
     return json_pack("{so}", "value",
-                     call->tally ? json_real(*(const double *)call->tally) : json_null());
+                     call->measurements ? json_real(*(const double *)call->measurements)
+                                        : json_null());
 }
 
 const sm_op sm_op_threshold = {

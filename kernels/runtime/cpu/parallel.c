@@ -8,7 +8,7 @@ enum { MAX_HELPERS = 255 };
 typedef struct loop {
     void (*body)(void *context, int item, int slot);
     void *context;
-    const sm_watch *watch;
+    const sm_cancel_token *cancel;
     int count;
     atomic_int next_item;
     int next_slot, helpers; /* guarded by the lock, like the list */
@@ -28,7 +28,7 @@ static struct {
 
 static void work_on(loop *l, int slot) {
     for (int item; (item = atomic_fetch_add(&l->next_item, 1)) < l->count;) {
-        if (sm_watch_is_over(l->watch))
+        if (sm_is_cancelled(l->cancel))
             l->next_item = l->count;
         else
             l->body(l->context, item, slot);
@@ -87,9 +87,9 @@ int sm_parallel_slots(int count) {
     return SM_CLAMP(count, 1, pool.count + 1);
 }
 
-static void run_loop(const sm_watch *watch, int count,
+static void run_loop(const sm_cancel_token *cancel, int count,
                      void (*body)(void *context, int item, int slot), void *context) {
-    loop l = {.body = body, .context = context, .watch = watch, .count = count, .next_slot = 1};
+    loop l = {.body = body, .context = context, .cancel = cancel, .count = count, .next_slot = 1};
     const int slots = sm_parallel_slots(count);
     if (slots == 1) {
         work_on(&l, 0);
@@ -122,7 +122,7 @@ void sm_parallel(int count, void (*body)(void *context, int item, int slot), voi
 void sm_lane_parallel(sm_lane *lane, int count, void (*body)(void *context, int item, int slot),
                       void *context) {
     if (sm_lane_ok(lane))
-        run_loop(lane->watch, count, body, context);
+        run_loop(lane->cancel, count, body, context);
     sm_lane_go_on(lane);
 }
 

@@ -24,8 +24,8 @@ void sm_parallel_rows(int rows, size_t row_size, void (*body)(void *context, int
                       void *context);
 
 /* The same two as a lane's work, which is how operations use them. They do nothing on a lane that
- * has failed; and they begin no item once its watch is over, but fail it. An item should take a few
- * milliseconds at most, or ask sm_lane_is_late itself. */
+ * has failed; and they begin no item once its cancel token has fired, but fail it. An item should
+ * take a few milliseconds at most, or ask sm_lane_is_late itself. */
 void sm_lane_parallel(sm_lane *lane, int count, void (*body)(void *context, int item, int slot),
                       void *context);
 void sm_lane_rows(sm_lane *lane, int rows, size_t row_size,

@@ -134,9 +134,9 @@ static bool open_lane(sm_lane *lane, size_t arena) {
     if (!own)
         return sm_fail_memory(&lane->error);
     SM_CUDA_CALL(lane, cudaSetDevice(lane->device->ordinal));
-    for (int patient = 0; patient <= 1; patient++) /* a lower number goes first */
-        SM_CUDA_CALL(lane, cudaStreamCreateWithPriority(&own->streams[patient],
-                                                        cudaStreamNonBlocking, patient - 1));
+    for (int low_priority = 0; low_priority <= 1; low_priority++) /* a lower number goes first */
+        SM_CUDA_CALL(lane, cudaStreamCreateWithPriority(&own->streams[low_priority],
+                                                        cudaStreamNonBlocking, low_priority - 1));
     own->stream = own->streams[0];
     SM_CUDA_CALL(
         lane, cudaEventCreateWithFlags(&own->done, cudaEventBlockingSync | cudaEventDisableTiming));
@@ -166,9 +166,9 @@ static void close_lane(sm_lane *lane) {
     free(own);
 }
 
-static void set_patient(sm_lane *lane, bool patient) {
+static void set_low_priority(sm_lane *lane, bool low_priority) {
     sm_cuda_lane *own = lane->state;
-    own->stream = own->streams[patient];
+    own->stream = own->streams[low_priority];
 }
 
 static void *keep(sm_lane *lane, size_t size) {
@@ -250,7 +250,7 @@ const sm_backend *sm_cuda_backend(void) {
         .close = close_device,
         .open_lane = open_lane,
         .close_lane = close_lane,
-        .set_patient = set_patient,
+        .set_low_priority = set_low_priority,
         .alloc = allocate,
         .free = release,
         .keep = keep,

@@ -9,7 +9,7 @@
 SM_BEGIN_C
 
 typedef struct {
-    cudaStream_t stream, streams[2]; /* the one in use, of an urgent and a patient one */
+    cudaStream_t stream, streams[2]; /* the one in use, of an urgent and a low-priority one */
     cudaEvent_t done, stamps[SM_LANE_STAMPS];
     sm_heap arena;
 } sm_cuda_lane;

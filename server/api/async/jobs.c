@@ -5,7 +5,7 @@
 #include "server/api/async/message.h"
 #include "server/api/async/runner.h"
 #include "server/api/common/bind.h"
-#include "server/api/common/errand.h"
+#include "server/api/common/store_task.h"
 #include "server/api/routes.h"
 
 static json_t *json_of_job(const sm_stored_job *job) {
@@ -19,8 +19,8 @@ static bool store_job(sm_exchange *exchange, sm_form *query, sm_error *error) {
     sm_buffer head = {0};
     sm_stored_job job;
     const bool ok = sm_pack_request(exchange, &head, error) &&
-                    sm_jobs_add(exchange->service->jobs, exchange->caller.owner,
-                                sm_buffer_bytes(&head), &exchange->body, &job, error);
+                    sm_stored_jobs_add(exchange->service->jobs, exchange->caller.owner,
+                                       sm_buffer_bytes(&head), &exchange->body, &job, error);
     sm_buffer_free(&head);
     if (!ok)
         return false;
@@ -33,15 +33,16 @@ static bool store_job(sm_exchange *exchange, sm_form *query, sm_error *error) {
 
 /* A small one, too, may have to wait while an archive is stored. */
 void sm_postpone(sm_exchange *exchange) {
-    sm_end_with_errand(exchange, store_job,
-                       exchange->body.size > SM_MIB || exchange->service->spooled > 256 * SM_MIB);
+    sm_end_with_store_task(exchange, store_job,
+                           exchange->body.size > SM_MIB ||
+                               exchange->service->spooled > 256 * SM_MIB);
 }
 
 static bool find_job(const sm_exchange *exchange, sm_form *query, sm_stored_job *job,
                      sm_error *error) {
     return sm_bind_none(query, error) &&
-           sm_jobs_find(exchange->service->jobs, exchange->caller.owner, exchange->subjects[0], job,
-                        error);
+           sm_stored_jobs_find(exchange->service->jobs, exchange->caller.owner,
+                               exchange->subjects[0], job, error);
 }
 
 static bool load_reply(const sm_exchange *exchange, const sm_stored_job *job, sm_reply *reply,
@@ -49,7 +50,7 @@ static bool load_reply(const sm_exchange *exchange, const sm_stored_job *job, sm
     sm_buffer head = {0};
     sm_spool body = {0};
     const bool ok = sm_scheduler_has_room_for(exchange->service->scheduler, job->size, error) &&
-                    sm_jobs_read(exchange->service->jobs, job, &head, &body, error);
+                    sm_stored_jobs_read(exchange->service->jobs, job, &head, &body, error);
     if (ok)
         sm_unpack_reply(reply, sm_buffer_bytes(&head));
     reply->body = body.memory;
@@ -99,19 +100,19 @@ static bool get_result(sm_exchange *exchange, sm_form *query, sm_error *error) {
 }
 
 static bool delete_job(sm_exchange *exchange, sm_form *query, sm_error *error) {
-    const sm_job_store *store = exchange->service->jobs;
+    const sm_stored_jobs *store = exchange->service->jobs;
     sm_stored_job job;
     if (!sm_bind_none(query, error) ||
-        !sm_jobs_cancel(store, exchange->caller.owner, exchange->subjects[0], &job, error))
+        !sm_stored_jobs_cancel(store, exchange->caller.owner, exchange->subjects[0], &job, error))
         return false;
     exchange->reply.status = 204;
     return job.state > SM_JOB_RUNNING || get_job(exchange, query, error);
 }
 
 /* A full queue is just when someone wants to look at a job, or to cancel it. */
-static void attend(sm_exchange *exchange, sm_errand *errand) {
+static void attend(sm_exchange *exchange, sm_store_task *store_task) {
     exchange->urgent = true;
-    sm_run_errand(exchange, errand, false);
+    sm_run_store_task(exchange, store_task, false);
 }
 
 void sm_get_job(sm_exchange *exchange) {

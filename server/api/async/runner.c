@@ -12,25 +12,25 @@
 #include "server/api/routes.h"
 #include "server/base/log.h"
 
-enum { MOST_SEATS = 16, MOST_ATTEMPTS = 2 };
+enum { MOST_SLOTS = 16, MOST_ATTEMPTS = 2 };
 enum { AUDIT = 60000 };           /* milliseconds between looks for revoked keys' jobs */
 enum { BEAT = 250, PAUSE = 250 }; /* milliseconds between renewals, and before trying again */
 
-/* Where one job runs. Only the clerk fills it, and only while it isn't taken. */
+/* Where one job runs. Only the dispatcher fills it, and only while it isn't taken. */
 typedef struct {
     sm_runner *runner;
     atomic_bool taken;
     sm_stored_job job;
-    sm_watch watch;
+    sm_cancel_token cancel;
     double renewed;
     sm_task task;
     bool answered; /* under the runner's lock */
-} seat;
+} slot;
 
 struct sm_runner {
     sm_service *service;
-    sm_pool *pool;
-    pthread_t clerk;
+    sm_thread_pool *pool;
+    pthread_t dispatcher;
     int bell;
     atomic_bool closing;
     atomic_int counts[SM_JOB_STATES];
@@ -38,21 +38,21 @@ struct sm_runner {
     int keys_edition; /* at that audit */
     pthread_mutex_t lock;
     pthread_cond_t answered;
-    int seat_count;
-    seat seats[MOST_SEATS];
+    int slot_count;
+    slot slots[MOST_SLOTS];
 };
 
 /* One job */
 
 static void on_resumed(void *context) {
-    seat *s = context;
+    slot *s = context;
     pthread_mutex_lock(&s->runner->lock);
     s->answered = true;
     pthread_cond_broadcast(&s->runner->answered);
     pthread_mutex_unlock(&s->runner->lock);
 }
 
-static void replay(seat *s, sm_exchange *exchange) {
+static void replay(slot *s, sm_exchange *exchange) {
     sm_runner *r = s->runner;
     const sm_route *route = sm_find_route(exchange);
     exchange->suspended = s->answered = false;
@@ -64,14 +64,14 @@ static void replay(seat *s, sm_exchange *exchange) {
     pthread_mutex_unlock(&r->lock);
 }
 
-static void attempt(seat *s, sm_exchange *exchange) {
+static void attempt(slot *s, sm_exchange *exchange) {
     const sm_service *service = s->runner->service;
     sm_buffer head = {0};
     sm_error error = {SM_CRASHED, "the daemon stopped twice while it ran this job, which may be "
                                   "the cause; try a smaller task"};
     exchange->body.folder = service->settings->spool_dir;
-    if (s->job.attempts <= MOST_ATTEMPTS && sm_watch_check(&s->watch, &error) &&
-        sm_jobs_read(service->jobs, &s->job, &head, &exchange->body, &error)) {
+    if (s->job.attempts <= MOST_ATTEMPTS && sm_cancel_check(&s->cancel, &error) &&
+        sm_stored_jobs_read(service->jobs, &s->job, &head, &exchange->body, &error)) {
         sm_unpack_request(exchange, sm_buffer_bytes(&head));
         replay(s, exchange);
     } else {
@@ -82,24 +82,25 @@ static void attempt(seat *s, sm_exchange *exchange) {
 }
 
 /* A job that stays unended here is taken to have been interrupted, so this goes on trying. */
-static void end(seat *s, sm_reply *reply) {
+static void end(slot *s, sm_reply *reply) {
     const sm_service *service = s->runner->service;
     sm_stored_job job = s->job;
-    job.progress = sm_watch_progress(&s->watch);
+    job.progress = sm_progress(&s->cancel);
     for (sm_error error;; usleep(1000 * PAUSE)) {
         sm_buffer head = {0};
-        const bool ok =
-            sm_pack_reply(reply, &head)
-                ? sm_jobs_end(service->jobs, &job, reply->problem ? SM_JOB_FAILED : SM_JOB_DONE,
-                              sm_buffer_bytes(&head), sm_buffer_bytes(&reply->body), &error)
-                : sm_fail_memory(&error);
+        const bool ok = sm_pack_reply(reply, &head)
+                            ? sm_stored_jobs_end(
+                                  service->jobs, &job, reply->problem ? SM_JOB_FAILED : SM_JOB_DONE,
+                                  sm_buffer_bytes(&head), sm_buffer_bytes(&reply->body), &error)
+                            : sm_fail_memory(&error);
         sm_buffer_free(&head);
         if (ok && service->settings->log_requests)
             sm_record_job(&job, reply);
         if (ok || error.code == SM_NOT_FOUND || service->draining)
             return;
         if (error.code == SM_STORAGE_DAMAGED &&
-            (sm_jobs_write_off(service->jobs, &job, &error) || error.code == SM_STORAGE_DAMAGED))
+            (sm_stored_jobs_write_off(service->jobs, &job, &error) ||
+             error.code == SM_STORAGE_DAMAGED))
             return;
         if (error.code == SM_STORAGE_FULL) {
             sm_reply_clear(reply);
@@ -112,10 +113,10 @@ static void end(seat *s, sm_reply *reply) {
  * device's fault the job is left as it is, so that this attempt counts against it. */
 static void run(void *context, int worker) {
     (void)worker;
-    seat *s = context;
+    slot *s = context;
     sm_service *service = s->runner->service;
     sm_exchange exchange = {
-        .service = service, .watch = &s->watch, .resumed = on_resumed, .context = s};
+        .service = service, .cancel = &s->cancel, .resumed = on_resumed, .context = s};
     sm_error ignored;
     for (attempt(s, &exchange); exchange.reply.status == 503 &&
                                 exchange.reply.problem != SM_DEVICE_FAULT && !service->draining;
@@ -126,45 +127,45 @@ static void run(void *context, int worker) {
     if (exchange.reply.status != 503)
         end(s, &exchange.reply);
     else if (exchange.reply.problem != SM_DEVICE_FAULT)
-        sm_jobs_hand_back(service->jobs, &s->job, &ignored);
+        sm_stored_jobs_hand_back(service->jobs, &s->job, &ignored);
     sm_exchange_clear(&exchange);
     s->taken = false;
     sm_runner_wake(s->runner);
 }
 
-/* The clerk */
+/* The dispatcher */
 
-static void renew(sm_runner *r, seat *s) {
+static void renew(sm_runner *r, slot *s) {
     sm_stored_job job = s->job;
     sm_error error;
-    job.progress = SM_MIN(sm_watch_progress(&s->watch), 999);
-    if (!sm_jobs_renew(r->service->jobs, &job, &error) && error.code == SM_NOT_FOUND)
-        sm_watch_stop(&s->watch, SM_CANCELLED);
+    job.progress = SM_MIN(sm_progress(&s->cancel), 999);
+    if (!sm_stored_jobs_renew(r->service->jobs, &job, &error) && error.code == SM_NOT_FOUND)
+        sm_cancel_now(&s->cancel, SM_CANCELLED);
     s->renewed = sm_now();
 }
 
 static bool has_suspect(const sm_runner *r) {
-    for (const seat *s = r->seats; s < r->seats + r->seat_count; s++)
+    for (const slot *s = r->slots; s < r->slots + r->slot_count; s++)
         if (s->taken && s->job.attempts > 1)
             return true;
     return false;
 }
 
-/* The seat is taken first, so that draining cannot overlook a claim that is under way. */
-static bool claim(sm_runner *r, seat *s) {
+/* The slot is taken first, so that draining cannot overlook a claim that is under way. */
+static bool claim(sm_runner *r, slot *s) {
     const sm_service *service = r->service;
     const bool suspects = !has_suspect(r);
     sm_error error;
     s->taken = true;
     if (service->leaving || !sm_scheduler_is_at_ease(service->scheduler) ||
-        !sm_jobs_claim(service->jobs, suspects, &s->job, &error)) {
+        !sm_stored_jobs_claim(service->jobs, suspects, &s->job, &error)) {
         s->taken = false;
         return false;
     }
-    sm_watch_start(&s->watch, (double)service->settings->job_timeout, "job_timeout");
+    sm_cancel_after(&s->cancel, (double)service->settings->job_timeout, "job_timeout");
     s->renewed = sm_now();
     s->task = (sm_task){.run = run, .context = s};
-    sm_pool_post(r->pool, &s->task);
+    sm_thread_pool_post(r->pool, &s->task);
     return true;
 }
 
@@ -172,14 +173,14 @@ static bool claim(sm_runner *r, seat *s) {
 static int tidy(sm_runner *r) {
     int counts[SM_JOB_STATES];
     sm_error error;
-    const bool works = sm_jobs_tidy(r->service->jobs, counts, &error);
+    const bool works = sm_stored_jobs_tidy(r->service->jobs, counts, &error);
     const bool damaged = !works && error.code == SM_STORAGE_DAMAGED;
     if (!works && !damaged && r->counts[0] >= 0)
         sm_log("no stored job can run for now: %s", error.detail);
     for (int i = 0; i < SM_JOB_STATES; i++)
         r->counts[i] = works ? counts[i] : -1;
     r->tidied = sm_now();
-    return works ? counts[SM_JOB_QUEUED] : damaged ? r->seat_count : 0;
+    return works ? counts[SM_JOB_QUEUED] : damaged ? r->slot_count : 0;
 }
 
 /* A key that is merely missing keeps its jobs: another replica may know it, or the file be wrong.
@@ -187,7 +188,7 @@ static int tidy(sm_runner *r) {
 static void audit_owner(const sm_service *service, const sm_job_owner *owner, bool keys_are_new) {
     sm_error error;
     const sm_standing standing = sm_keys_standing(service->keys, owner->name);
-    if (standing == SM_KEY_REVOKED && sm_jobs_evict(service->jobs, owner->name, &error))
+    if (standing == SM_KEY_REVOKED && sm_stored_jobs_evict(service->jobs, owner->name, &error))
         sm_log("deleted %d stored jobs of the revoked key %.8s", owner->jobs, owner->name);
     if (standing == SM_KEY_UNKNOWN && keys_are_new)
         sm_log("%d stored jobs belong to a key that is not listed; to delete them, add the line "
@@ -201,7 +202,7 @@ static void audit(sm_runner *r) {
     sm_buffer list = {0};
     sm_error error;
     if ((keys_are_new || sm_now() > r->audited + AUDIT) &&
-        sm_jobs_owners(r->service->jobs, &list, &error)) {
+        sm_stored_jobs_owners(r->service->jobs, &list, &error)) {
         for (size_t i = 0; i < list.size / sizeof(sm_job_owner); i++)
             audit_owner(r->service, (const sm_job_owner *)list.data + i, keys_are_new);
         r->keys_edition = edition;
@@ -210,21 +211,21 @@ static void audit(sm_runner *r) {
     sm_buffer_free(&list);
 }
 
-/* Each new job wakes every replica, and tidying counts all jobs. So between beats the clerk only
- * claims, until that fails. */
+/* Each new job wakes every replica, and tidying counts all jobs. So between beats the dispatcher
+ * only claims, until that fails. */
 static void do_rounds(sm_runner *r) {
-    for (seat *s = r->seats; s < r->seats + r->seat_count; s++)
+    for (slot *s = r->slots; s < r->slots + r->slot_count; s++)
         if (s->taken && sm_now() > s->renewed + BEAT)
             renew(r, s);
     if (r->service->keys && r->counts[0] >= 0)
         audit(r);
-    int queued = sm_now() >= r->tidied + BEAT || r->counts[0] < 0 ? tidy(r) : r->seat_count;
-    for (seat *s = r->seats; queued > 0 && s < r->seats + r->seat_count; s++)
+    int queued = sm_now() >= r->tidied + BEAT || r->counts[0] < 0 ? tidy(r) : r->slot_count;
+    for (slot *s = r->slots; queued > 0 && s < r->slots + r->slot_count; s++)
         if (!s->taken)
             queued = claim(r, s) ? queued - 1 : 0;
 }
 
-static void *clerk(void *context) {
+static void *dispatcher(void *context) {
     sm_runner *r = context;
     for (eventfd_t rings; !r->closing; eventfd_read(r->bell, &rings)) {
         do_rounds(r);
@@ -234,16 +235,16 @@ static void *clerk(void *context) {
     return NULL;
 }
 
-static int seats_for(const sm_service *service) {
-    sm_load loads[SM_MAX_STATIONS];
+static int slots_for(const sm_service *service) {
+    sm_load loads[SM_MAX_DEVICES];
     int lanes = 0;
     for (int i = sm_scheduler_loads(service->scheduler, loads) - 1; i >= 0; i--)
-        lanes += loads[i].station->lane_count;
-    return SM_CLAMP(SM_MIN(lanes, (int)service->settings->max_queue / 2), 1, MOST_SEATS);
+        lanes += loads[i].context->lane_count;
+    return SM_CLAMP(SM_MIN(lanes, (int)service->settings->max_queue / 2), 1, MOST_SLOTS);
 }
 
 static void free_runner(sm_runner *r) {
-    sm_pool_close(r->pool);
+    sm_thread_pool_close(r->pool);
     if (r->bell >= 0)
         close(r->bell);
     free(r);
@@ -256,15 +257,15 @@ sm_runner *sm_runner_open(sm_service *service, sm_error *error) {
         return NULL;
     *r = (sm_runner){service, .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                      .lock = PTHREAD_MUTEX_INITIALIZER, .answered = PTHREAD_COND_INITIALIZER,
-                     .seat_count = seats_for(service)};
-    for (int i = 0; i < r->seat_count; i++)
-        r->seats[i].runner = r;
-    r->pool = sm_pool_open("job", r->seat_count, (sm_pool_hooks){0}, error);
-    if (r->bell < 0 || !r->pool || pthread_create(&r->clerk, NULL, clerk, r) != 0) {
+                     .slot_count = slots_for(service)};
+    for (int i = 0; i < r->slot_count; i++)
+        r->slots[i].runner = r;
+    r->pool = sm_thread_pool_open("job", r->slot_count, (sm_thread_pool_hooks){0}, error);
+    if (r->bell < 0 || !r->pool || pthread_create(&r->dispatcher, NULL, dispatcher, r) != 0) {
         free_runner(r);
         return NULL;
     }
-    pthread_setname_np(r->clerk, "clerk");
+    pthread_setname_np(r->dispatcher, "dispatcher");
     return r;
 }
 
@@ -273,7 +274,7 @@ void sm_runner_close(sm_runner *r) {
         return;
     r->closing = true;
     sm_runner_wake(r);
-    pthread_join(r->clerk, NULL);
+    pthread_join(r->dispatcher, NULL);
     free_runner(r);
 }
 
@@ -282,15 +283,15 @@ void sm_runner_wake(sm_runner *r) {
 }
 
 bool sm_runner_is_idle(const sm_runner *r) {
-    for (int i = 0; i < r->seat_count; i++)
-        if (r->seats[i].taken)
+    for (int i = 0; i < r->slot_count; i++)
+        if (r->slots[i].taken)
             return false;
     return true;
 }
 
 void sm_runner_stop_work(sm_runner *r) {
-    for (int i = 0; i < r->seat_count; i++)
-        sm_watch_stop(&r->seats[i].watch, SM_NOT_READY);
+    for (int i = 0; i < r->slot_count; i++)
+        sm_cancel_now(&r->slots[i].cancel, SM_NOT_READY);
 }
 
 int sm_runner_count(const sm_runner *r, sm_job_state state) {

@@ -1,9 +1,9 @@
 /* Runs stored jobs, each by handing its request to its route again, with no connection.
  *
- * One thread, the clerk, claims jobs while there is room, writes down their progress, and learns
- * from that if they have been cancelled. It also deletes the jobs of revoked keys. Each job has a
- * thread of its own, which mostly waits. A job whose runner has died never runs beside another
- * such, so that the guilty one takes no other with it. */
+ * One thread, the dispatcher, claims jobs while there is room, writes down their progress, and
+ * learns from that if they have been cancelled. It also deletes the jobs of revoked keys. Each job
+ * has a thread of its own, which mostly waits. A job whose runner has died never runs beside
+ * another such, so that the guilty one takes no other with it. */
 #pragma once
 
 #include "server/http/exchange.h"

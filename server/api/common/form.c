@@ -108,7 +108,7 @@ sm_body_kind sm_body_kind_of(const char *content_type, sm_bytes body) {
 bool sm_form_read(sm_form *form, const char *content_type, sm_bytes body, sm_error *error) {
     const sm_body_kind kind = sm_body_kind_of(content_type, body);
     if (kind == SM_MULTIPART_BODY)
-        return sm_each_part(content_type, body, NULL, form->watch, sm_form_add_part, form, error);
+        return sm_each_part(content_type, body, NULL, form->cancel, sm_form_add_part, form, error);
     if (kind == SM_JSON_BODY)
         return sm_form_read_json(form, body, error);
     if (body.size == 0)

@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     sm_item *items;
     int count, capacity;
-    const sm_watch *watch; /* that ends the reading of a body, or NULL */
+    const sm_cancel_token *cancel; /* that ends the reading of a body, or NULL */
 } sm_form;
 
 /* Adds an item with a copy of `name` and a borrowed value. The pointer holds until the next. */

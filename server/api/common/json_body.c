@@ -14,7 +14,7 @@ enum { MOST_STRUCTURE = 2 << 20 };
 /* Gives jansson the body a piece at a time, so that it can be stopped. */
 typedef struct {
     sm_bytes rest;
-    const sm_watch *watch;
+    const sm_cancel_token *cancel;
     size_t structure;
     bool quoted, escaped;
 } feeder;
@@ -32,7 +32,7 @@ static void count_structure(feeder *f, const uint8_t *piece, size_t size) {
 static size_t feed(void *piece, size_t room, void *context) {
     feeder *f = context;
     const size_t size = SM_MIN(room, f->rest.size);
-    if (f->structure > MOST_STRUCTURE || sm_watch_is_over(f->watch))
+    if (f->structure > MOST_STRUCTURE || sm_is_cancelled(f->cancel))
         return 0;
     count_structure(f, memcpy(piece, f->rest.data, size), size);
     f->rest = sm_skip(f->rest, size);
@@ -40,7 +40,7 @@ static size_t feed(void *piece, size_t room, void *context) {
 }
 
 static bool check_fed(const feeder *f, sm_error *error) {
-    return sm_watch_check(f->watch, error) &&
+    return sm_cancel_check(f->cancel, error) &&
            (f->structure <= MOST_STRUCTURE ||
             sm_fail(error, SM_BODY_TOO_LARGE,
                     "the JSON has over %d MiB outside its strings; send files as base64 strings",
@@ -144,7 +144,8 @@ static bool check_root(const json_t *root, const json_error_t *why, sm_error *er
 }
 
 bool sm_form_read_json(sm_form *form, sm_bytes body, sm_error *error) {
-    feeder f = {sm_has_at(body, 0, "\xef\xbb\xbf") ? sm_skip(body, 3) : body, .watch = form->watch};
+    feeder f = {sm_has_at(body, 0, "\xef\xbb\xbf") ? sm_skip(body, 3) : body,
+                .cancel = form->cancel};
     json_error_t why;
     json_t *root = json_load_callback(
         feed, &f, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &why);

@@ -196,7 +196,7 @@ static void write_devices(page *p, sm_scheduler *scheduler) {
         {"device_memory_reserved_bytes", "What they have reserved."},
         {"device_memory_cached_bytes", "Tiles' features that it keeps."},
     };
-    sm_load loads[SM_MAX_STATIONS];
+    sm_load loads[SM_MAX_DEVICES];
     const int count = sm_scheduler_loads(scheduler, loads);
     single(p, "devices_missing", "gauge",
            "GPUs that could not be used, or did not come back after a fault.",
@@ -206,9 +206,9 @@ static void write_devices(page *p, sm_scheduler *scheduler) {
         for (const sm_load *l = loads; l < loads + count; l++) {
             const size_t values[SM_COUNT(gauges)] = {
                 !l->failed,  l->queued,
-                l->running,  l->station->max_memory,
-                l->reserved, sm_cache_size(l->station->device.cache)};
-            LABEL(p, "device=\"%s\"", l->station->id);
+                l->running,  l->context->max_memory,
+                l->reserved, sm_cache_size(l->context->device.cache)};
+            LABEL(p, "device=\"%s\"", l->context->id);
             sample(p, "", (double)values[i]);
         }
     }

@@ -6,7 +6,7 @@
 
 #include "kernels/base/text.h"
 #include "server/api/common/bind.h"
-#include "server/api/common/errand.h"
+#include "server/api/common/store_task.h"
 #include "server/api/routes.h"
 #include "server/api/v1/output.h"
 
@@ -175,10 +175,10 @@ static bool delete_tile(sm_exchange *exchange, sm_form *query, sm_error *error) 
            store->remove(store, exchange->subjects[NAME], id, error);
 }
 
-SM_ERRAND_HANDLER(list_libraries, false)
-SM_ERRAND_HANDLER(get_library, false)
-SM_ERRAND_HANDLER(put_library, true)
-SM_ERRAND_HANDLER(delete_library, true)
-SM_ERRAND_HANDLER(list_tiles, false)
-SM_ERRAND_HANDLER(get_tile, false)
-SM_ERRAND_HANDLER(delete_tile, true)
+SM_STORE_TASK_HANDLER(list_libraries, false)
+SM_STORE_TASK_HANDLER(get_library, false)
+SM_STORE_TASK_HANDLER(put_library, true)
+SM_STORE_TASK_HANDLER(delete_library, true)
+SM_STORE_TASK_HANDLER(list_tiles, false)
+SM_STORE_TASK_HANDLER(get_tile, false)
+SM_STORE_TASK_HANDLER(delete_tile, true)

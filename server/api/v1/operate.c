@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "server/api/common/bind.h"
-#include "server/api/common/errand.h"
 #include "server/api/common/metrics.h"
+#include "server/api/common/store_task.h"
 #include "server/api/routes.h"
 #include "server/api/v1/outcome.h"
 #include "server/api/v1/output.h"
@@ -13,8 +13,8 @@
 #include "server/base/log.h"
 #include "server/pipeline/plan.h"
 
-/* Bodies and embedded pictures beyond these sizes are dealt with on the host pool, where they hold
- * up neither a connection's thread nor a lane. */
+/* Bodies and embedded pictures beyond these sizes are dealt with on the codec threads, where they
+ * hold up neither a connection's thread nor a lane. */
 enum { LARGE_BODY = 8 << 20, LARGE_TEXT = 64 << 10 };
 
 typedef struct {
@@ -22,7 +22,7 @@ typedef struct {
     const sm_op *op; /* NULL for a pipeline */
     sm_form form;
     sm_job job;
-    sm_ticket ticket;
+    sm_queue_entry entry;
     sm_task task;
     sm_args output;
     sm_sent_tiles sent;
@@ -40,7 +40,7 @@ static void discard(operation *o) {
     sm_job_clear(&o->job);
     sm_form_clear(&o->form);
     sm_drop_tiles(o->exchange, &o->sent);
-    sm_scheduler_retire(&o->ticket);
+    sm_scheduler_retire(&o->entry);
     free(o);
 }
 
@@ -53,8 +53,8 @@ static void answer(void *context, int worker) {
         sm_log("request %s: %s", exchange->id, o->job.error.detail);
     if (o->job.error.code == SM_OK)
         sm_count_job(exchange->service->metrics, &o->job);
-    exchange->device = o->ticket.device;
-    sm_reply_outcome(&exchange->reply, &o->job, o->ticket.device, exchange->watch);
+    exchange->device = o->entry.device;
+    sm_reply_outcome(&exchange->reply, &o->job, o->entry.device, exchange->cancel);
     sm_exchange_hold_reply(exchange);
     discard(o);
     sm_dismiss(exchange);
@@ -82,7 +82,7 @@ static bool plan(operation *o) {
     sm_job *job = &o->job;
     const size_t max_pixels = o->exchange->service->settings->max_pixels;
     const sm_call *last = &sm_job_last(job)->call;
-    return sm_watch_check(o->exchange->watch, &job->error) &&
+    return sm_cancel_check(o->exchange->cancel, &job->error) &&
            sm_find_tiles(o->exchange, &o->form, job, &o->sent) && sm_plan_steps(job, max_pixels) &&
            sm_output_choose(&o->output, o->exchange->accept, last->output.shape, last->op->measures,
                             &job->delivery, &job->error) &&
@@ -99,7 +99,7 @@ static void submit(void *context, int worker) {
     else if (postpones)
         postpone(o);
     else
-        sm_scheduler_submit(o->exchange->service->scheduler, &o->ticket);
+        sm_scheduler_submit(o->exchange->service->scheduler, &o->entry);
 }
 
 static void start(void *context, int worker) {
@@ -113,8 +113,8 @@ static void start(void *context, int worker) {
         !sm_bind(&o->form, &o->job, &o->output)) {
         answer(o, worker);
     } else if (sm_job_takes_tiles(&o->job)) {
-        o->task = (sm_task){submit, o, sm_form_has_tiles(&o->form), .watch = exchange->watch};
-        sm_pool_post(exchange->service->storage, &o->task);
+        o->task = (sm_task){submit, o, sm_form_has_tiles(&o->form), .cancel = exchange->cancel};
+        sm_thread_pool_post(exchange->service->storage, &o->task);
     } else {
         submit(o, worker);
     }
@@ -129,8 +129,8 @@ static void operate(sm_exchange *exchange, const sm_op *op) {
         return;
     }
     o->exchange = exchange;
-    o->ticket =
-        (sm_ticket){.job = &o->job, .watch = exchange->watch, .done = on_done, .context = o};
+    o->entry =
+        (sm_queue_entry){.job = &o->job, .cancel = exchange->cancel, .done = on_done, .context = o};
     o->op = op;
     sm_exchange_query(exchange, &o->form, &o->job.error);
 

@@ -9,31 +9,31 @@
 enum { LONGEST_STEPS = 2048 }; /* in a header; some proxies have only 4 KiB for them all */
 
 /* The picture goes straight into the text; through jansson it would be copied and scanned twice. */
-static bool append_url(sm_buffer *to, const sm_job *job, const sm_watch *watch) {
+static bool append_url(sm_buffer *to, const sm_job *job, const sm_cancel_token *cancel) {
     return sm_write_text(to, ",\"url\":\"data:") &&
            sm_write_text(to, job->delivery.codec->media_type) && sm_write_text(to, ";base64,") &&
-           sm_write_base64(to, sm_buffer_bytes(&job->picture), watch) && sm_write_text(to, "\"");
+           sm_write_base64(to, sm_buffer_bytes(&job->picture), cancel) && sm_write_text(to, "\"");
 }
 
-static bool write_result(sm_buffer *to, const sm_job_step *step, const sm_watch *watch) {
+static bool write_result(sm_buffer *to, const sm_job_step *step, const sm_cancel_token *cancel) {
     return sm_write_text(to, ",\"result\":") &&
-           sm_call_write(&step->call, step->result, watch, to) && sm_write_text(to, "}");
+           sm_call_write(&step->call, step->result, cancel, to) && sm_write_text(to, "}");
 }
 
 static bool write_op(sm_buffer *to, const sm_job_step *step) {
     return sm_write_text(to, "{\"op\":") && sm_write_string(to, step->call.op->name);
 }
 
-static bool write_steps(sm_buffer *to, const sm_job *job, const sm_watch *watch) {
+static bool write_steps(sm_buffer *to, const sm_job *job, const sm_cancel_token *cancel) {
     bool ok = sm_write_text(to, "{\"steps\":[");
     for (int i = 0; ok && i < job->step_count; i++)
         ok = sm_write_text(to, i ? "," : "") && write_op(to, &job->steps[i]) &&
-             write_result(to, &job->steps[i], watch);
+             write_result(to, &job->steps[i], cancel);
     return ok && sm_write_text(to, "]");
 }
 
 static bool write_report(sm_buffer *to, const sm_job *job, const char *device,
-                         const sm_watch *watch) {
+                         const sm_cancel_token *cancel) {
     const sm_shape shape = sm_job_shape(job);
     char middle[256];
     snprintf(
@@ -41,9 +41,9 @@ static bool write_report(sm_buffer *to, const sm_job *job, const char *device,
         ",\"device\":\"%s\",\"image\":{\"width\":%d,\"height\":%d,\"channels\":%d,\"dtype\":\"%s\"",
         device, shape.width, shape.height, shape.channels, sm_dtype_name(shape.dtype));
     return sm_buffer_reserve(to, sm_job_text(job) + job->picture.size / 3 * 4) &&
-           (job->is_pipeline ? write_steps(to, job, watch) : write_op(to, job->steps)) &&
-           sm_write_text(to, middle) && (!job->delivery.codec || append_url(to, job, watch)) &&
-           sm_write_text(to, "}") && write_result(to, sm_job_last(job), watch) &&
+           (job->is_pipeline ? write_steps(to, job, cancel) : write_op(to, job->steps)) &&
+           sm_write_text(to, middle) && (!job->delivery.codec || append_url(to, job, cancel)) &&
+           sm_write_text(to, "}") && write_result(to, sm_job_last(job), cancel) &&
            sm_write_text(to, "\n");
 }
 
@@ -93,15 +93,16 @@ static void add_timing(sm_reply *reply, const sm_job *job) {
         job->encodes_on_device ? "gpu" : "cpu");
 }
 
-void sm_reply_outcome(sm_reply *reply, sm_job *job, const char *device, const sm_watch *watch) {
+void sm_reply_outcome(sm_reply *reply, sm_job *job, const char *device,
+                      const sm_cancel_token *cancel) {
     const bool json = job->delivery.json;
     if (device) {
         sm_reply_header(reply, "Smalti-Device", "%s", device);
         add_timing(reply, job);
     }
     if (job->error.code == SM_OK &&
-        !(json ? write_report(&reply->body, job, device, watch) : add_scalars(reply, job)) &&
-        sm_watch_check(watch, &job->error))
+        !(json ? write_report(&reply->body, job, device, cancel) : add_scalars(reply, job)) &&
+        sm_cancel_check(cancel, &job->error))
         (void)sm_fail_memory(&job->error);
     if (job->error.code != SM_OK) {
         sm_reply_problem(reply, &job->error);

@@ -7,13 +7,13 @@ void sm_report_health(sm_exchange *exchange) {
 }
 
 void sm_report_readiness(sm_exchange *exchange) {
-    sm_load loads[SM_MAX_STATIONS];
+    sm_load loads[SM_MAX_DEVICES];
     const int count = sm_scheduler_loads(exchange->service->scheduler, loads);
     sm_error error = {SM_OK, ""};
     for (int i = 0; i < count; i++)
         if (loads[i].failed)
             sm_error_set(&error, SM_NOT_READY, "%s has failed, and the daemon is restarting",
-                         loads[i].station->id);
+                         loads[i].context->id);
     if (error.code == SM_OK && exchange->service->leaving)
         sm_error_set(&error, SM_NOT_READY, "the daemon is shutting down");
     const sm_missing_gpus *missing = sm_scheduler_missing(exchange->service->scheduler);
@@ -26,11 +26,11 @@ void sm_report_readiness(sm_exchange *exchange) {
 }
 
 void sm_list_devices(sm_exchange *exchange) {
-    sm_load loads[SM_MAX_STATIONS];
+    sm_load loads[SM_MAX_DEVICES];
     const int count = sm_scheduler_loads(exchange->service->scheduler, loads);
     json_t *devices = json_array();
     for (const sm_load *load = loads; load < loads + count; load++) {
-        const sm_station *s = load->station;
+        const sm_device_context *s = load->context;
         const char *state = load->failed                 ? "failed"
                             : exchange->service->leaving ? "draining"
                                                          : "ready";

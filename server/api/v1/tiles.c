@@ -1,7 +1,7 @@
 #include "server/api/v1/tiles.h"
 
 #include "server/api/v1/libraries.h"
-#include "server/collections/intake.h"
+#include "server/collections/ingest.h"
 
 enum { BODIES = 4 }; /* of the largest size, that sent tiles may grow to */
 
@@ -14,10 +14,10 @@ bool sm_form_has_tiles(const sm_form *form) {
     return false;
 }
 
-static bool refuse_all(const sm_intake *intake, sm_error *error) {
+static bool refuse_all(const sm_ingest *ingest, sm_error *error) {
     int unlisted;
     const char *name = "", *reason = "the archive is empty";
-    json_unpack(json_array_get(sm_intake_skipped(intake, &unlisted), 0), "{ssss}", "name", &name,
+    json_unpack(json_array_get(sm_ingest_skipped(ingest, &unlisted), 0), "{ssss}", "name", &name,
                 "reason", &reason);
     return sm_fail(error, SM_TOO_FEW_TILES, "0 of the `tiles` are images (%.100s: %.300s)", name,
                    reason);
@@ -41,17 +41,17 @@ static bool keep_privately(const sm_exchange *exchange, const sm_form *form, sm_
     sm_addition addition;
     if (!(sent->store = sm_store_open(NULL)))
         return sm_fail_memory(&job->error);
-    sm_watch_focus(exchange->watch, 0, 0.1);
-    sm_intake *intake = sm_intake_open(settings, service->scheduler, private_size(job),
+    sm_progress_focus(exchange->cancel, 0, 0.1);
+    sm_ingest *ingest = sm_ingest_open(settings, service->scheduler, private_size(job),
                                        SM_MIN(settings->max_archive, BODIES * settings->max_body),
-                                       exchange->watch, &job->error);
-    for (const sm_item *item = form->items; intake && item < form->items + form->count; item++)
+                                       exchange->cancel, &job->error);
+    for (const sm_item *item = form->items; ingest && item < form->items + form->count; item++)
         if (sm_item_is_tiles(item))
-            sm_intake_add(intake, item->filename ? item->filename : "", item->value, NULL, false);
-    const bool ok = intake && sm_intake_commit(intake, sent->store, private_library, &addition) &&
-                    (addition.added > 0 || refuse_all(intake, &job->error));
-    service->spooled += sent->size = ok ? sm_intake_size(intake) : 0;
-    sm_intake_close(intake);
+            sm_ingest_add(ingest, item->filename ? item->filename : "", item->value, NULL, false);
+    const bool ok = ingest && sm_ingest_commit(ingest, sent->store, private_library, &addition) &&
+                    (addition.added > 0 || refuse_all(ingest, &job->error));
+    service->spooled += sent->size = ok ? sm_ingest_size(ingest) : 0;
+    sm_ingest_close(ingest);
     return ok && sm_check_spooled(service, &job->error);
 }
 

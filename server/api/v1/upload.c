@@ -2,11 +2,11 @@
 #include <string.h>
 
 #include "server/api/common/bind.h"
-#include "server/api/common/errand.h"
+#include "server/api/common/store_task.h"
 #include "server/api/routes.h"
 #include "server/api/v1/libraries.h"
 #include "server/codecs/archive.h"
-#include "server/collections/intake.h"
+#include "server/collections/ingest.h"
 #include "server/http/multipart.h"
 
 enum { TILE_SIZE, FILE_NAME };
@@ -20,7 +20,7 @@ static const sm_param params[] = {
 typedef struct {
     const sm_exchange *exchange;
     sm_form *form;
-    sm_intake *intake;
+    sm_ingest *ingest;
     int files;
 } upload;
 
@@ -46,9 +46,10 @@ static bool take_part(void *context, const sm_part *part, sm_error *error) {
         return true;
     const sm_bytes body = sm_spool_bytes(&u->exchange->body);
     const double scale = 0.9 / (double)body.size, before = (double)(part->value.data - body.data);
-    sm_watch_focus(u->exchange->watch, before * scale, (before + (double)part->value.size) * scale);
+    sm_progress_focus(u->exchange->cancel, before * scale,
+                      (before + (double)part->value.size) * scale);
     u->files++;
-    return sm_intake_add(u->intake, part->filename ? part->filename : part->name, part->value,
+    return sm_ingest_add(u->ingest, part->filename ? part->filename : part->name, part->value,
                          &u->exchange->body, false);
 }
 
@@ -56,7 +57,7 @@ static bool read_settings(upload *u, sm_body_kind kind, sm_error *error) {
     const sm_exchange *exchange = u->exchange;
     const sm_bytes body = sm_spool_bytes(&exchange->body);
     if (kind == SM_MULTIPART_BODY)
-        return sm_each_part(exchange->content_type, body, &exchange->body, exchange->watch,
+        return sm_each_part(exchange->content_type, body, &exchange->body, exchange->cancel,
                             take_setting, u, error);
     if (kind == SM_JSON_BODY && body.size > exchange->service->settings->max_body)
         return sm_fail(error, SM_BODY_TOO_LARGE,
@@ -68,16 +69,16 @@ static bool read_files(upload *u, sm_body_kind kind, const char *name, sm_error 
     const sm_exchange *exchange = u->exchange;
     const sm_bytes body = sm_spool_bytes(&exchange->body);
     if (kind == SM_MULTIPART_BODY) {
-        sm_each_part(exchange->content_type, body, &exchange->body, exchange->watch, take_part, u,
+        sm_each_part(exchange->content_type, body, &exchange->body, exchange->cancel, take_part, u,
                      error);
     } else if (kind == SM_RAW_BODY && body.size > 0) {
         u->files++;
-        sm_intake_add(u->intake, name, body, &exchange->body, true);
+        sm_ingest_add(u->ingest, name, body, &exchange->body, true);
     }
     for (const sm_item *item = u->form->items; item < u->form->items + u->form->count; item++) {
         u->files += sm_item_is_file(item);
         if (sm_item_is_file(item))
-            sm_intake_add(u->intake, name, item->value, NULL, false);
+            sm_ingest_add(u->ingest, name, item->value, NULL, false);
     }
     return error->code == SM_OK &&
            (u->files > 0 ||
@@ -86,11 +87,11 @@ static bool read_files(upload *u, sm_body_kind kind, const char *name, sm_error 
                     "--data-binary @FILE), or as multipart parts (curl -F tiles=@FILE)"));
 }
 
-static bool reply_with_counts(sm_reply *reply, const sm_intake *intake, sm_addition addition) {
+static bool reply_with_counts(sm_reply *reply, const sm_ingest *ingest, sm_addition addition) {
     int unlisted;
     json_t *counts =
         json_pack("{sisisOsi}", "added", addition.added, "duplicates", addition.duplicates,
-                  "skipped", sm_intake_skipped(intake, &unlisted), "tiles", addition.library.tiles);
+                  "skipped", sm_ingest_skipped(ingest, &unlisted), "tiles", addition.library.tiles);
     if (unlisted > 0)
         json_object_set_new(counts, "more_skipped", json_integer(unlisted));
     sm_reply_json(reply, 200, counts);
@@ -126,17 +127,17 @@ static bool add_tiles(sm_exchange *exchange, sm_form *form, sm_error *error) {
     const int size = tile_size_of(store, name, args.values[TILE_SIZE].integer, error);
     if (!size || exchange->postpones)
         return size;
-    sm_watch_focus(exchange->watch, 0, 0.9);
-    u.intake = sm_intake_open(exchange->service->settings, exchange->service->scheduler, size,
-                              exchange->service->settings->max_archive, exchange->watch, error);
-    const bool ok = u.intake && read_files(&u, kind, args.values[FILE_NAME].text, error) &&
-                    sm_intake_commit(u.intake, store, name, &addition) &&
-                    reply_with_counts(&exchange->reply, u.intake, addition);
-    sm_intake_close(u.intake);
+    sm_progress_focus(exchange->cancel, 0, 0.9);
+    u.ingest = sm_ingest_open(exchange->service->settings, exchange->service->scheduler, size,
+                              exchange->service->settings->max_archive, exchange->cancel, error);
+    const bool ok = u.ingest && read_files(&u, kind, args.values[FILE_NAME].text, error) &&
+                    sm_ingest_commit(u.ingest, store, name, &addition) &&
+                    reply_with_counts(&exchange->reply, u.ingest, addition);
+    sm_ingest_close(u.ingest);
     sm_explain_mangling(exchange, error);
     return ok;
 }
 
 void sm_add_tiles(sm_exchange *exchange) {
-    sm_run_errand(exchange, add_tiles, true);
+    sm_run_store_task(exchange, add_tiles, true);
 }

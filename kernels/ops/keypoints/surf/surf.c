@@ -2,7 +2,7 @@
 #include "kernels/ops/keypoints/surf/surf.h"
 
 #include "kernels/ops/keypoints/features.h"
-#include "kernels/ops/keypoints/surf/steps.h"
+#include "kernels/ops/keypoints/surf/routines.h"
 #include "kernels/primitives/grey.h"
 
 enum { THRESHOLD, OCTAVES, LAYERS, EXTENDED, UPRIGHT, MAX_KEYPOINTS };
@@ -66,23 +66,24 @@ static sm_feature_limits limits(const sm_args *given, sm_shape shape, bool maske
     return most;
 }
 
-static sm_integral integral_of(sm_lane *lane, const sm_surf_steps *steps, const sm_image *grey) {
+static sm_integral integral_of(sm_lane *lane, const sm_surf_routines *routines,
+                               const sm_image *grey) {
     const sm_integral in = {sm_lane_alloc(lane, integral_size(grey->shape)), grey->shape.width,
                             grey->shape.height};
     if (in.sums)
-        steps->integrate(lane, &in, grey);
+        routines->integrate(lane, &in, grey);
     return in;
 }
 
 /* Returns how many keypoints it has put in `found`, in their order. */
-static int find(sm_lane *lane, const sm_surf_steps *steps, const sm_value *args,
+static int find(sm_lane *lane, const sm_surf_routines *routines, const sm_value *args,
                 sm_integral picture, const sm_image *mask, sm_keypoint *found) {
     const uint64_t mark = sm_lane_mark(lane);
     sm_octave o = {picture, .layers = args[LAYERS].integer,
                    .threshold = (float)args[THRESHOLD].numbers[0]};
     sm_image allowed;
     if (mask && sm_make_grey(lane, &allowed, mask, SM_GREY_MASK))
-        o.mask = integral_of(lane, steps, &allowed);
+        o.mask = integral_of(lane, routines, &allowed);
     o.responses =
         sm_lane_alloc(lane, sizeof(float) * picture.width * picture.height * (o.layers + 2));
     int *count = sm_lane_alloc(lane, sizeof *count);
@@ -95,12 +96,12 @@ static int find(sm_lane *lane, const sm_surf_steps *steps, const sm_value *args,
         o.rows = picture.height >> o.octave;
         for (int layer = 0; layer < o.layers + 2; layer++)
             o.filters[layer] = filter_of(filter_size(o.octave, layer));
-        steps->search(lane, &o, found, count);
+        routines->search(lane, &o, found, count);
     }
     const int total = sm_lane_read_count(lane, count);
     sm_lane_release(lane, mark);
     if (total > 1)
-        steps->sort(lane, found, total);
+        routines->sort(lane, found, total);
     return total;
 }
 
@@ -124,9 +125,9 @@ static sm_describing describing_of(const sm_value *args, sm_integral picture) {
 
 static sm_features detect(sm_lane *lane, const sm_args *args, const sm_image *picture,
                           const sm_image *mask, bool describe) {
-    static const sm_surf_steps *(*const steps_of[])(void) = {sm_surf_cpu_steps,
-                                                             SM_IF_CUDA(sm_surf_cuda_steps)};
-    const sm_surf_steps *steps = steps_of[lane->backend->id]();
+    static const sm_surf_routines *(*const routines_of[])(void) = {
+        sm_surf_cpu_routines, SM_IF_CUDA(sm_surf_cuda_routines)};
+    const sm_surf_routines *routines = routines_of[lane->backend->id]();
     const sm_feature_limits most = limits(args, picture->shape, mask);
     sm_features f = {.length = most.length, .oriented = !args->values[UPRIGHT].integer};
     f.keypoints = sm_lane_alloc(lane, most.count * sizeof *f.keypoints);
@@ -138,16 +139,16 @@ static sm_features detect(sm_lane *lane, const sm_args *args, const sm_image *pi
     sm_image grey;
     if (!sm_make_grey(lane, &grey, picture, SM_GREY_8))
         return f;
-    sm_describing d = describing_of(args->values, integral_of(lane, steps, &grey));
-    f.found = find(lane, steps, args->values, d.picture, mask, found);
+    sm_describing d = describing_of(args->values, integral_of(lane, routines, &grey));
+    f.found = find(lane, routines, args->values, d.picture, mask, found);
     f.count = SM_MIN(f.found, most.count);
     sm_lane_copy(lane, f.keypoints, found, f.count * sizeof *found);
     uint32_t *quads = describe ? sm_lane_alloc(lane, integral_size(grey.shape)) : NULL;
     if (quads)
-        steps->pack(lane, quads, &grey);
+        routines->pack(lane, quads, &grey);
     d.quads = quads;
     if (sm_lane_ok(lane))
-        steps->describe(lane, &d, &f);
+        routines->describe(lane, &d, &f);
     sm_lane_go_on(lane);
     sm_lane_release(lane, mark);
     return f;

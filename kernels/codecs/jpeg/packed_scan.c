@@ -1,4 +1,4 @@
-#include "kernels/codecs/jpeg/parcel.h"
+#include "kernels/codecs/jpeg/packed_scan.h"
 
 #include <string.h>
 
@@ -67,7 +67,7 @@ static size_t cut(sm_bytes data, size_t intervals, sm_jpeg_piece *pieces, uint8_
     return to - bytes;
 }
 
-bool sm_jpeg_pack(const sm_jpeg_scan *scan, sm_buffer *parcel, sm_jpeg_stream *stream) {
+bool sm_jpeg_pack(const sm_jpeg_scan *scan, sm_buffer *packed_scan, sm_jpeg_stream *stream) {
     const sm_jpeg_frame *f = &scan->frame;
     const int mcus = sm_jpeg_mcus(f);
     const int interval = f->restart_interval ? SM_MIN(f->restart_interval, mcus) : mcus;
@@ -77,25 +77,25 @@ bool sm_jpeg_pack(const sm_jpeg_scan *scan, sm_buffer *parcel, sm_jpeg_stream *s
         tables_size + (scan->data.size / SM_JPEG_PIECE + intervals + 1) * sizeof(sm_jpeg_piece);
     /* A block takes at least two bits, so a shorter file can't be whole. */
     if (scan->data.size > SM_JPEG_LARGEST || scan->data.size < (size_t)sm_jpeg_blocks(f) / 4 ||
-        !sm_buffer_reserve(parcel, head + scan->data.size + SM_JPEG_OVERREAD))
+        !sm_buffer_reserve(packed_scan, head + scan->data.size + SM_JPEG_OVERREAD))
         return false;
 
-    sm_jpeg_table *tables = (sm_jpeg_table *)parcel->data;
-    sm_jpeg_piece *pieces = (sm_jpeg_piece *)(parcel->data + tables_size);
+    sm_jpeg_table *tables = (sm_jpeg_table *)packed_scan->data;
+    sm_jpeg_piece *pieces = (sm_jpeg_piece *)(packed_scan->data + tables_size);
     for (int i = 0; i < 2 * f->components; i++)
         if (!build_table(&tables[i], &scan->codes[i / 2][i % 2], i % 2 == 0))
             return false;
     *stream = (sm_jpeg_stream){.tables = tables,
                                .pieces = pieces,
-                               .words = (const uint32_t *)(parcel->data + head),
+                               .words = (const uint32_t *)(packed_scan->data + head),
                                .blocks = sm_jpeg_blocks(f),
                                .interval_blocks = interval * sm_jpeg_mcu_blocks(f),
                                .luma_blocks = f->across * f->down,
                                .mcu_blocks = sm_jpeg_mcu_blocks(f)};
     const size_t size =
-        cut(scan->data, intervals, pieces, parcel->data + head, &stream->piece_count);
-    memset(parcel->data + head + size, 0, SM_JPEG_OVERREAD);
-    parcel->size = head + size + SM_JPEG_OVERREAD;
+        cut(scan->data, intervals, pieces, packed_scan->data + head, &stream->piece_count);
+    memset(packed_scan->data + head + size, 0, SM_JPEG_OVERREAD);
+    packed_scan->size = head + size + SM_JPEG_OVERREAD;
     return size > 0;
 }
 
@@ -103,5 +103,5 @@ size_t sm_jpeg_scratch(sm_shape shape, size_t size) {
     const size_t area = SM_ROUND_UP((size_t)shape.width, 16) * SM_ROUND_UP(shape.height, 16);
     const size_t pieces = size / SM_JPEG_PIECE + area / SM_JPEG_BLOCK;
     return SM_MIB + size + area * shape.channels * (sizeof(int16_t) + 1) +
-           pieces * (sizeof(sm_jpeg_piece) + 2 * sizeof(sm_jpeg_state) + sizeof(sm_jpeg_tally));
+           pieces * (sizeof(sm_jpeg_piece) + 2 * sizeof(sm_jpeg_state) + sizeof(sm_jpeg_counts));
 }

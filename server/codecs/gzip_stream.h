@@ -5,7 +5,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "kernels/base/watch.h"
+#include "kernels/base/cancel.h"
 #include "server/base/spool.h"
 
 typedef struct {
@@ -14,12 +14,12 @@ typedef struct {
     bool inflating, too_large;
 
     const sm_spool *source;
-    const sm_watch *watch;
+    const sm_cancel_token *cancel;
     size_t unforgotten, room;
     z_stream stream;
     uint8_t *window;
     bool ended;
-} sm_windows;
+} sm_gzip_stream;
 
 bool sm_is_gzip(sm_bytes file);
 
@@ -28,10 +28,10 @@ size_t sm_peek_gzip(sm_bytes file, uint8_t *to, size_t size);
 
 /* `source` holds the bytes, or is NULL. At most `room` are inflated. Close it even if this fails.
  */
-bool sm_windows_open(sm_windows *w, sm_bytes bytes, const sm_spool *source, const sm_watch *watch,
-                     size_t room);
-void sm_windows_close(sm_windows *w);
+bool sm_gzip_stream_open(sm_gzip_stream *w, sm_bytes bytes, const sm_spool *source,
+                         const sm_cancel_token *cancel, size_t room);
+void sm_gzip_stream_close(sm_gzip_stream *w);
 
 /* The window lasts until the next, and is empty at the end. False if it can't be inflated, or if
- * the watch is over. */
-bool sm_next_window(sm_windows *w, sm_bytes *window);
+ * the cancel token has fired. */
+bool sm_gzip_stream_next(sm_gzip_stream *w, sm_bytes *window);

@@ -1,7 +1,7 @@
-// The mosaic's steps that have files of their own. steps.h says what they do.
+// The mosaic's routines that have files of their own. routines.h says what they do.
 #pragma once
 
-#include "kernels/ops/mosaic/steps.h"
+#include "kernels/ops/mosaic/routines.h"
 #include "kernels/primitives/collective.cuh"
 
 void find_nearest(sm_lane *lane, sm_choice *choices, const sm_matching *m);

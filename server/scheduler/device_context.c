@@ -1,4 +1,4 @@
-#include "server/scheduler/station.h"
+#include "server/scheduler/device_context.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -37,7 +37,7 @@ static int parse_wishes(const sm_settings *settings, wish *wishes, sm_error *err
     int count = 0;
     memcpy(list, settings->devices, sizeof list);
     for (char *word = strtok_r(list, ", ", &rest); word; word = strtok_r(NULL, ", ", &rest)) {
-        if (count == SM_MAX_STATIONS || !parse_wish(word, &wishes[count++])) {
+        if (count == SM_MAX_DEVICES || !parse_wish(word, &wishes[count++])) {
             count = 0;
             break;
         }
@@ -46,33 +46,33 @@ static int parse_wishes(const sm_settings *settings, wish *wishes, sm_error *err
         sm_error_set(error, SM_BAD_PARAMETER,
                      "devices cannot be \"%.80s\"; it takes auto, cpu, cuda, or a list of up to %d "
                      "such as cuda:0,cuda:1",
-                     settings->devices, SM_MAX_STATIONS);
+                     settings->devices, SM_MAX_DEVICES);
     return count;
 }
 
-bool sm_stations_check(const sm_settings *settings, sm_error *error) {
-    wish wishes[SM_MAX_STATIONS];
+bool sm_device_contexts_check(const sm_settings *settings, sm_error *error) {
+    wish wishes[SM_MAX_DEVICES];
     return parse_wishes(settings, wishes, error) > 0;
 }
 
-static bool same_device(const sm_station *a, const sm_station *b) {
+static bool same_device(const sm_device_context *a, const sm_device_context *b) {
     return a->device.backend == b->device.backend && a->device.ordinal == b->device.ordinal;
 }
 
-static bool add(sm_stations *all, const sm_backend *backend, int ordinal, bool optional,
+static bool add(sm_device_contexts *all, const sm_backend *backend, int ordinal, bool optional,
                 sm_error *error) {
-    if (all->count == SM_MAX_STATIONS)
-        return sm_fail(error, SM_BAD_PARAMETER, "there are over %d devices", SM_MAX_STATIONS);
-    sm_station *s = calloc(1, sizeof *s);
+    if (all->count == SM_MAX_DEVICES)
+        return sm_fail(error, SM_BAD_PARAMETER, "there are over %d devices", SM_MAX_DEVICES);
+    sm_device_context *s = calloc(1, sizeof *s);
     if (!(s ? sm_device_open(&s->device, backend, ordinal, error) : sm_fail_memory(error))) {
         free(s);
         return false;
     }
-    all->stations[all->count++] = s;
+    all->contexts[all->count++] = s;
     s->optional = optional;
     int listed = 0;
     for (int i = 0; i < all->count; i++)
-        listed += same_device(s, all->stations[i]);
+        listed += same_device(s, all->contexts[i]);
     const int length = backend->id == SM_CPU
                            ? snprintf(s->id, sizeof s->id, "%s", backend->name)
                            : snprintf(s->id, sizeof s->id, "%s:%d", backend->name, ordinal);
@@ -83,7 +83,7 @@ static bool add(sm_stations *all, const sm_backend *backend, int ordinal, bool o
     return true;
 }
 
-static void leave_out(sm_stations *all, int ordinal, const sm_error *why) {
+static void leave_out(sm_device_contexts *all, int ordinal, const sm_error *why) {
     all->missing.count++;
     sm_error_set(&all->missing.cause, why->code, "leaving out cuda:%d: %.480s", ordinal,
                  why->detail);
@@ -91,7 +91,7 @@ static void leave_out(sm_stations *all, int ordinal, const sm_error *why) {
 }
 
 /* A GPU may drop off the bus when it fails, and then looks as if it had never been there. */
-static void miss_lost_gpus(sm_stations *all, int present, const sm_error *why) {
+static void miss_lost_gpus(sm_device_contexts *all, int present, const sm_error *why) {
     const char *text = getenv(GPUS_BEFORE);
     const int before = text ? (int)strtol(text, NULL, 10) : 0;
     char number[16];
@@ -107,7 +107,7 @@ static void miss_lost_gpus(sm_stations *all, int present, const sm_error *why) {
 }
 
 /* Leaves in `why` the reason for finding no GPU. */
-static bool grant(sm_stations *all, wish w, sm_error *why, sm_error *error) {
+static bool grant(sm_device_contexts *all, wish w, sm_error *why, sm_error *error) {
     if (!w.cuda)
         return add(all, &sm_cpu_backend, 0, false, error);
     const sm_backend *cuda = sm_cuda_backend();
@@ -132,7 +132,7 @@ static bool grant(sm_stations *all, wish w, sm_error *why, sm_error *error) {
 }
 
 static bool begin_worker(void *context, int worker, sm_error *error) {
-    const sm_station *s = context;
+    const sm_device_context *s = context;
     sm_lane *lane = &s->workers[worker].lane;
     if (sm_lane_open(lane, &s->device, s->arena) &&
         (s->device.backend->uses_host_memory || sm_warm(lane, worker == 0)))
@@ -141,20 +141,22 @@ static bool begin_worker(void *context, int worker, sm_error *error) {
 }
 
 static void end_worker(void *context, int worker) {
-    sm_lane_close(&((sm_station *)context)->workers[worker].lane);
+    sm_lane_close(&((sm_device_context *)context)->workers[worker].lane);
 }
 
-static size_t memory_of(const sm_station *s, const sm_stations *all, const sm_settings *settings) {
+static size_t memory_of(const sm_device_context *s, const sm_device_contexts *all,
+                        const sm_settings *settings) {
     if (s->device.backend->uses_host_memory)
         return settings->max_memory;
     size_t sharers = 0, size = settings->max_device_memory;
     for (int i = 0; i < all->count; i++)
-        sharers += same_device(s, all->stations[i]);
+        sharers += same_device(s, all->contexts[i]);
     size = size ? size : s->device.memory_free / 5 * 4;
     return (s->device.integrated ? SM_MIN(size, settings->max_memory) : size) / SM_MAX(sharers, 1);
 }
 
-static bool staff(sm_station *s, sm_stations *all, const sm_settings *settings, sm_error *error) {
+static bool staff(sm_device_context *s, sm_device_contexts *all, const sm_settings *settings,
+                  sm_error *error) {
     const bool host = s->device.backend->uses_host_memory;
     const size_t memory = memory_of(s, all, settings);
     s->lane_count = (int)(settings->streams ? settings->streams
@@ -168,8 +170,8 @@ static bool staff(sm_station *s, sm_stations *all, const sm_settings *settings, 
     s->max_memory = memory - set_aside;
     if (!(s->workers = calloc(s->lane_count, sizeof *s->workers)))
         return sm_fail_memory(error);
-    s->threads =
-        sm_pool_open(s->id, s->lane_count, (sm_pool_hooks){begin_worker, end_worker, s}, error);
+    s->threads = sm_thread_pool_open(s->id, s->lane_count,
+                                     (sm_thread_pool_hooks){begin_worker, end_worker, s}, error);
     if (!s->threads)
         return false;
     all->host_memory += s->device.integrated ? set_aside : 0;
@@ -178,23 +180,23 @@ static bool staff(sm_station *s, sm_stations *all, const sm_settings *settings, 
 }
 
 /* Its threads must have ended. */
-static void remove_station(sm_stations *all, int index) {
-    sm_station *s = all->stations[index];
+static void remove_context(sm_device_contexts *all, int index) {
+    sm_device_context *s = all->contexts[index];
     for (all->count--; index < all->count; index++)
-        all->stations[index] = all->stations[index + 1];
+        all->contexts[index] = all->contexts[index + 1];
     free(s->workers);
     sm_device_close(&s->device);
     free(s);
 }
 
-static bool staff_all(sm_stations *all, const sm_settings *settings, sm_error *why) {
+static bool staff_all(sm_device_contexts *all, const sm_settings *settings, sm_error *why) {
     for (int i = 0; i < all->count;) {
-        sm_station *s = all->stations[i];
+        sm_device_context *s = all->contexts[i];
         if (s->threads || staff(s, all, settings, why)) {
             i++;
         } else if (s->optional) {
             leave_out(all, s->device.ordinal, why);
-            remove_station(all, i);
+            remove_context(all, i);
         } else {
             return false;
         }
@@ -202,15 +204,16 @@ static bool staff_all(sm_stations *all, const sm_settings *settings, sm_error *w
     return true;
 }
 
-static bool has_optional(const sm_stations *all) {
+static bool has_optional(const sm_device_contexts *all) {
     for (int i = 0; i < all->count; i++)
-        if (all->stations[i]->optional)
+        if (all->contexts[i]->optional)
             return true;
     return false;
 }
 
-bool sm_stations_open(sm_stations *all, const sm_settings *settings, sm_error *error) {
-    wish wishes[SM_MAX_STATIONS];
+bool sm_device_contexts_open(sm_device_contexts *all, const sm_settings *settings,
+                             sm_error *error) {
+    wish wishes[SM_MAX_DEVICES];
     sm_error why = {SM_DEVICE_FAULT, "this build has no CUDA"};
     const int count = parse_wishes(settings, wishes, error);
     bool ok = count > 0;
@@ -226,9 +229,9 @@ bool sm_stations_open(sm_stations *all, const sm_settings *settings, sm_error *e
     return ok;
 }
 
-void sm_stations_close(sm_stations *all) {
+void sm_device_contexts_close(sm_device_contexts *all) {
     for (int i = 0; i < all->count; i++)
-        sm_pool_close(all->stations[i]->threads);
+        sm_thread_pool_close(all->contexts[i]->threads);
     while (all->count > 0)
-        remove_station(all, all->count - 1);
+        remove_context(all, all->count - 1);
 }

@@ -1,5 +1,5 @@
-// The mosaic's steps on the GPU: here those between pixels and features, and back.
-#include "kernels/ops/mosaic/steps.cuh"
+// The mosaic's routines on the GPU: here those between pixels and features, and back.
+#include "kernels/ops/mosaic/routines.cuh"
 
 namespace {
 
@@ -8,7 +8,7 @@ constexpr int THREADS = 256;
 // A thread, a warp or a block takes a patch.
 template <int Team>
 __global__ void __launch_bounds__(SM_MAX(Team, THREADS))
-    average_patches(uint8_t *patches, sm_image picture, sm_grid grid, int count) {
+    mosaic_average_patches(uint8_t *patches, sm_image picture, sm_grid grid, int count) {
     const int patch = int(thread_index() / Team), member = threadIdx.x % Team;
     if (patch >= count)
         return;
@@ -32,14 +32,15 @@ void average(sm_lane *lane, uint8_t *patches, const sm_image *picture, sm_grid g
                                                 : 1024,
                                  [&](auto team) {
                                      constexpr int Team = decltype(team)::value;
-                                     launch(lane, average_patches<Team>,
+                                     launch(lane, mosaic_average_patches<Team>,
                                             grid_for(size_t(count) * Team, SM_MAX(Team, THREADS)),
                                             patches, *picture, grid, count);
                                  });
 }
 
-__global__ void make_features(uint8_t *features, uint32_t *norms, const uint8_t *patches, int count,
-                              int ways, sm_matching m, const __grid_constant__ sm_linear given) {
+__global__ void mosaic_make_features(uint8_t *features, uint32_t *norms, const uint8_t *patches,
+                                     int count, int ways, sm_matching m,
+                                     const __grid_constant__ sm_linear given) {
     __shared__ sm_linear linear;
     for (int i = threadIdx.x; i < SM_COUNT(linear.levels); i += blockDim.x)
         linear.levels[i] = given.levels[i];
@@ -56,12 +57,12 @@ __global__ void make_features(uint8_t *features, uint32_t *norms, const uint8_t 
 
 void describe(sm_lane *lane, uint8_t *features, uint32_t *norms, const uint8_t *patches, int count,
               int ways, const sm_matching *m) {
-    launch(lane, make_features, grid_for(size_t(count) * ways, 64), features, norms, patches, count,
-           ways, *m, *sm_linear_light());
+    launch(lane, mosaic_make_features, grid_for(size_t(count) * ways, 64), features, norms, patches,
+           count, ways, *m, *sm_linear_light());
 }
 
-__global__ void scale_tiles(uint8_t *atlas, int size, const sm_source *sources, int count,
-                            const uint8_t *pixels) {
+__global__ void mosaic_scale_tiles(uint8_t *atlas, int size, const sm_source *sources, int count,
+                                   const uint8_t *pixels) {
     const size_t i = thread_index(), tile = i / (size * size);
     if (tile >= size_t(count))
         return;
@@ -72,13 +73,13 @@ __global__ void scale_tiles(uint8_t *atlas, int size, const sm_source *sources, 
 
 void scale(sm_lane *lane, uint8_t *atlas, int size, const sm_source *sources, int count,
            const uint8_t *pixels) {
-    launch(lane, scale_tiles, grid_for(size_t(count) * size * size), atlas, size, sources, count,
-           pixels);
+    launch(lane, mosaic_scale_tiles, grid_for(size_t(count) * size * size), atlas, size, sources,
+           count, pixels);
 }
 
 // A thread makes four pixels, which are three words.
-__global__ void compose_cells(sm_image to, const sm_placement *cells, const uint8_t *atlas,
-                              int size, int blocks_across) {
+__global__ void mosaic_compose_cells(sm_image to, const sm_placement *cells, const uint8_t *atlas,
+                                     int size, int blocks_across) {
     const int y = blockIdx.x / blocks_across,
               left = 4 * (blockIdx.x % blocks_across * THREADS + threadIdx.x);
     cells += y / size * (to.shape.width / size);
@@ -99,15 +100,15 @@ __global__ void compose_cells(sm_image to, const sm_placement *cells, const uint
 void compose(sm_lane *lane, const sm_image *to, const sm_placement *cells, const uint8_t *atlas,
              int size) {
     const int across = SM_CEIL_DIV(to->shape.width, 4 * THREADS);
-    launch(lane, compose_cells, {size_t(across) * to->shape.height, THREADS}, *to, cells, atlas,
-           size, across);
+    launch(lane, mosaic_compose_cells, {size_t(across) * to->shape.height, THREADS}, *to, cells,
+           atlas, size, across);
 }
 
 } // namespace
 
-const sm_mosaic_steps *sm_mosaic_cuda_steps(void) {
-    static const sm_mosaic_steps steps = {average,        describe,        find_nearest,
-                                          tabulate_costs, make_shortlists, reopen_auction,
-                                          run_auction,    scale,           compose};
-    return &steps;
+const sm_mosaic_routines *sm_mosaic_cuda_routines(void) {
+    static const sm_mosaic_routines routines = {average,        describe,        find_nearest,
+                                                tabulate_costs, make_shortlists, reopen_auction,
+                                                run_auction,    scale,           compose};
+    return &routines;
 }

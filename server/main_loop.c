@@ -1,4 +1,4 @@
-#include "server/life.h"
+#include "server/main_loop.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -16,7 +16,7 @@
 enum { TICK = 50, SHORT_TICK = 2, LEAST_MOURNING = 1000, MOST_MOURNING = 10000 };
 
 typedef struct {
-    const sm_life *life;
+    const sm_main_loop *loop;
     double patrolled, told_to_stop, faulted; /* the last two are 0 until then */
 } state;
 
@@ -32,13 +32,13 @@ int sm_catch_signals(void) {
     return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 
-static _Noreturn void quit(const sm_life *life, int status) {
-    sm_listener_close(life->listener);
+static _Noreturn void quit(const sm_main_loop *loop, int status) {
+    sm_listener_close(loop->listener);
     sm_log_flush();
     _exit(status);
 }
 
-static void *quit_on_signal(void *life) {
+static void *quit_on_signal(void *loop) {
     sigset_t signals;
     int signal;
     sigemptyset(&signals);
@@ -46,27 +46,27 @@ static void *quit_on_signal(void *life) {
     sigaddset(&signals, SIGINT);
     sigwait(&signals, &signal);
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, NULL);
-    quit(life, 0);
+    quit(loop, 0);
 }
 
-bool sm_open_devices(const sm_life *life, sm_error *error) {
+bool sm_open_devices(const sm_main_loop *loop, sm_error *error) {
     pthread_t waiter;
-    if (pthread_create(&waiter, NULL, quit_on_signal, (void *)life) != 0)
+    if (pthread_create(&waiter, NULL, quit_on_signal, (void *)loop) != 0)
         return sm_fail(error, SM_OUT_OF_MEMORY, "cannot start a thread");
-    life->service->scheduler = sm_scheduler_open(life->service->settings, error);
+    loop->service->scheduler = sm_scheduler_open(loop->service->settings, error);
     pthread_cancel(waiter);
     pthread_join(waiter, NULL);
-    return life->service->scheduler != NULL;
+    return loop->service->scheduler != NULL;
 }
 
 /* Nothing short of a new process image clears a poisoned CUDA context. */
-static _Noreturn void start_afresh(const sm_life *life) {
+static _Noreturn void start_afresh(const sm_main_loop *loop) {
     sm_log("starting afresh");
     sm_log_flush();
-    sm_listener_bequeath(life->listener);
-    execv("/proc/self/exe", life->argv);
+    sm_listener_bequeath(loop->listener);
+    execv("/proc/self/exe", loop->argv);
     sm_log("cannot start afresh: %s", strerror(errno));
-    quit(life, 1);
+    quit(loop, 1);
 }
 
 static void reload(const sm_service *service) {
@@ -81,55 +81,55 @@ static void reload(const sm_service *service) {
 
 static void obey(state *s, unsigned signal) {
     if (signal == SIGHUP) {
-        reload(s->life->service);
+        reload(s->loop->service);
     } else if (!s->told_to_stop) {
         sm_log("finishing the jobs under way; Ctrl-C stops at once");
         s->told_to_stop = sm_now();
-        s->life->service->leaving = true;
+        s->loop->service->leaving = true;
     } else if (signal == SIGINT) {
-        quit(s->life, 1);
+        quit(s->loop, 1);
     }
 }
 
 static void attend(state *s) {
-    const sm_life *life = s->life;
-    struct pollfd watched[] = {{.fd = life->signals, .events = POLLIN},
-                               {.fd = life->listener->socket, .events = POLLIN}};
+    const sm_main_loop *loop = s->loop;
+    struct pollfd watched[] = {{.fd = loop->signals, .events = POLLIN},
+                               {.fd = loop->listener->socket, .events = POLLIN}};
     struct signalfd_siginfo signal;
-    if (poll(watched, SM_COUNT(watched), life->service->draining ? SHORT_TICK : TICK) > 0 &&
+    if (poll(watched, SM_COUNT(watched), loop->service->draining ? SHORT_TICK : TICK) > 0 &&
         watched[1].revents)
-        sm_server_accept(life->server, life->listener->socket);
-    if (watched[0].revents && read(life->signals, &signal, sizeof signal) > 0)
+        sm_server_accept(loop->server, loop->listener->socket);
+    if (watched[0].revents && read(loop->signals, &signal, sizeof signal) > 0)
         obey(s, signal.ssi_signo);
     if (sm_now() < s->patrolled + TICK)
         return;
     s->patrolled = sm_now();
-    sm_server_patrol(life->server);
-    if (!s->faulted && sm_scheduler_has_failed(life->service->scheduler))
+    sm_server_patrol(loop->server);
+    if (!s->faulted && sm_scheduler_has_failed(loop->service->scheduler))
         s->faulted = sm_now();
 }
 
 static void mourn(const state *s) {
-    const bool drained = sm_server_drain(s->life->server);
+    const bool drained = sm_server_drain(s->loop->server);
     const double since = sm_now() - s->faulted;
     if (since < LEAST_MOURNING)
         return;
-    sm_server_stop_work(s->life->server);
+    sm_server_stop_work(s->loop->server);
     if (!drained && since < MOST_MOURNING)
         return;
     if (s->told_to_stop)
-        quit(s->life, 0);
-    start_afresh(s->life);
+        quit(s->loop, 0);
+    start_afresh(s->loop);
 }
 
-void sm_live(const sm_life *life) {
-    const double delay = (double)life->service->settings->drain_delay;
-    for (state s = {.life = life};;) {
+void sm_run_main_loop(const sm_main_loop *loop) {
+    const double delay = (double)loop->service->settings->drain_delay;
+    for (state s = {.loop = loop};;) {
         attend(&s);
         if (s.faulted)
             mourn(&s);
         else if (s.told_to_stop && sm_now() >= s.told_to_stop + delay &&
-                 sm_server_drain(life->server))
+                 sm_server_drain(loop->server))
             return;
     }
 }

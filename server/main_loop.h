@@ -11,15 +11,15 @@ typedef struct {
     sm_listener *listener;
     int signals;
     char **argv;
-} sm_life;
+} sm_main_loop;
 
 /* A descriptor for `signals`, or -1. Call before any thread starts. */
 int sm_catch_signals(void);
 
 /* Opens the service's scheduler. A GPU can hang while it is opened, so SIGTERM and SIGINT end the
  * process meanwhile. */
-bool sm_open_devices(const sm_life *life, sm_error *error);
+bool sm_open_devices(const sm_main_loop *loop, sm_error *error);
 
 /* Returns once the server has been told to stop and is drained. After a fault it never does: the
  * program starts afresh in this process, on the same listening socket. */
-void sm_live(const sm_life *life);
+void sm_run_main_loop(const sm_main_loop *loop);

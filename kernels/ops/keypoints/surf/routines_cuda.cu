@@ -1,12 +1,12 @@
-// SURF's steps on the GPU. Every table travels as a kernel's argument, so jobs share nothing.
-#include "kernels/ops/keypoints/surf/steps.h"
+// SURF's routines on the GPU. Every table travels as a kernel's argument, so jobs share nothing.
+#include "kernels/ops/keypoints/surf/routines.h"
 #include "kernels/primitives/collective.cuh"
 #include "kernels/primitives/sort.cuh"
 
 namespace {
 
 // A warp to a row.
-__global__ void sum_rows(sm_integral in, sm_image grey) {
+__global__ void surf_sum_rows(sm_integral in, sm_image grey) {
     const int y = int(thread_index() / WARP);
     if (y > in.height)
         return;
@@ -23,7 +23,7 @@ __global__ void sum_rows(sm_integral in, sm_image grey) {
 }
 
 // A block takes 32 columns, and each of its warps a band of their rows.
-__global__ void __launch_bounds__(WARP *WARP) sum_columns(sm_integral in) {
+__global__ void __launch_bounds__(WARP *WARP) surf_sum_columns(sm_integral in) {
     constexpr int AT_ONCE = 8;
     __shared__ uint32_t totals[WARP][WARP];
     const int x = blockIdx.x * WARP + lane_index(), band = threadIdx.x / WARP,
@@ -54,21 +54,22 @@ __global__ void __launch_bounds__(WARP *WARP) sum_columns(sm_integral in) {
 }
 
 void integrate(sm_lane *lane, const sm_integral *to, const sm_image *grey) {
-    launch(lane, sum_rows, grid_for((size_t(to->height) + 1) * WARP, 128), *to, *grey);
-    launch(lane, sum_columns, {size_t(to->width / WARP + 1), WARP * WARP}, *to);
+    launch(lane, surf_sum_rows, grid_for((size_t(to->height) + 1) * WARP, 128), *to, *grey);
+    launch(lane, surf_sum_columns, {size_t(to->width / WARP + 1), WARP * WARP}, *to);
 }
 
 __host__ __device__ sm_shape cells_of(const sm_octave &o) {
     return {o.columns, o.rows, 1, SM_F32, false};
 }
 
-__global__ void respond(const __grid_constant__ sm_octave o) {
+__global__ void surf_respond(const __grid_constant__ sm_octave o) {
     if (const Pixel p = own_pixel(cells_of(o)))
         for (int layer = 0; layer < o.layers + 2; layer++)
             *sm_responses_at(&o, layer, p.x, p.y) = sm_response(&o, &o.filters[layer], p.x, p.y);
 }
 
-__global__ void find_peaks(const __grid_constant__ sm_octave o, sm_keypoint *found, int *count) {
+__global__ void surf_find_peaks(const __grid_constant__ sm_octave o, sm_keypoint *found,
+                                int *count) {
     sm_keypoint k;
     if (const Pixel p = own_pixel(cells_of(o)))
         for (int layer = 1; layer <= o.layers; layer++)
@@ -77,8 +78,8 @@ __global__ void find_peaks(const __grid_constant__ sm_octave o, sm_keypoint *fou
 }
 
 void search(sm_lane *lane, const sm_octave *o, sm_keypoint *found, int *count) {
-    launch(lane, respond, pixel_grid(cells_of(*o)), *o);
-    launch(lane, find_peaks, pixel_grid(cells_of(*o)), *o, found, count);
+    launch(lane, surf_respond, pixel_grid(cells_of(*o)), *o);
+    launch(lane, surf_find_peaks, pixel_grid(cells_of(*o)), *o, found, count);
 }
 
 struct Precedes {
@@ -91,13 +92,13 @@ void sort(sm_lane *lane, sm_keypoint *keypoints, int count) {
     sort_keys(lane, keypoints, count, Precedes());
 }
 
-__global__ void pack_quads(uint32_t *quads, sm_image grey) {
+__global__ void surf_pack_quads(uint32_t *quads, sm_image grey) {
     if (const Pixel p = own_pixel(grey.shape))
         quads[size_t(p.y) * grey.shape.width + p.x] = sm_quad_of(&grey, p.x, p.y);
 }
 
 void pack(sm_lane *lane, uint32_t *quads, const sm_image *grey) {
-    launch(lane, pack_quads, pixel_grid(grey->shape), quads, *grey);
+    launch(lane, surf_pack_quads, pixel_grid(grey->shape), quads, *grey);
 }
 
 // A block to a keypoint, and in turn a thread to a wavelet, a sector, a cell of the patch and a
@@ -150,7 +151,7 @@ __device__ uint8_t patch_cell(const sm_describing &d, const sm_window &w, int x,
 }
 
 __global__ void __launch_bounds__(DESCRIBE_THREADS)
-    describe_keypoints(const __grid_constant__ sm_describing d, sm_features f) {
+    surf_describe(const __grid_constant__ sm_describing d, sm_features f) {
     __shared__ uint8_t patch[SM_PATCH * SM_PATCH];
     __shared__ float values[128];
     const int own = threadIdx.x;
@@ -183,13 +184,13 @@ void describe(sm_lane *lane, const sm_describing *d, const sm_features *f) {
         sm_features part = *f;
         part.keypoints += first;
         part.descriptors += f->descriptors ? size_t(first) * d->length : 0;
-        launch(lane, describe_keypoints, {size_t(count), DESCRIBE_THREADS, WORK * count}, *d, part);
+        launch(lane, surf_describe, {size_t(count), DESCRIBE_THREADS, WORK * count}, *d, part);
     });
 }
 
 } // namespace
 
-const sm_surf_steps *sm_surf_cuda_steps(void) {
-    static const sm_surf_steps steps = {integrate, search, sort, pack, describe};
-    return &steps;
+const sm_surf_routines *sm_surf_cuda_routines(void) {
+    static const sm_surf_routines routines = {integrate, search, sort, pack, describe};
+    return &routines;
 }

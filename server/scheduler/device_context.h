@@ -1,16 +1,16 @@
-/* A station is an open device with its workers, each of which drives one lane. */
+/* A device context is an open device with its workers, each of which drives one lane. */
 #pragma once
 
 #include "kernels/runtime/lane.h"
-#include "server/base/pool.h"
 #include "server/base/settings.h"
+#include "server/base/thread_pool.h"
 
-enum { SM_MAX_STATIONS = 64 };
+enum { SM_MAX_DEVICES = 64 };
 
 typedef struct {
     sm_lane lane;
     void *job; /* the scheduler's note of what it last began, for the watchdog */
-    _Atomic bool lengthy;
+    _Atomic bool low_priority;
 } sm_worker;
 
 typedef struct {
@@ -21,8 +21,8 @@ typedef struct {
     size_t arena;
     int lane_count;
     sm_worker *workers;
-    sm_pool *threads; /* one for each worker */
-} sm_station;
+    sm_thread_pool *threads; /* one for each worker */
+} sm_device_context;
 
 /* GPUs that could not be used, or that were there before a fresh start and are gone. */
 typedef struct {
@@ -31,15 +31,15 @@ typedef struct {
 } sm_missing_gpus;
 
 typedef struct {
-    sm_station *stations[SM_MAX_STATIONS];
+    sm_device_context *contexts[SM_MAX_DEVICES];
     int count;
     size_t host_memory; /* that GPUs which share it have set aside */
     sm_missing_gpus missing;
-} sm_stations;
+} sm_device_contexts;
 
 /* Checks the spelling of the `devices` setting, without touching any. */
-bool sm_stations_check(const sm_settings *settings, sm_error *error);
+bool sm_device_contexts_check(const sm_settings *settings, sm_error *error);
 
 /* Opens and warms the devices that the settings name. Close them even after a failure. */
-bool sm_stations_open(sm_stations *all, const sm_settings *settings, sm_error *error);
-void sm_stations_close(sm_stations *all);
+bool sm_device_contexts_open(sm_device_contexts *all, const sm_settings *settings, sm_error *error);
+void sm_device_contexts_close(sm_device_contexts *all);

@@ -39,21 +39,21 @@ typedef struct {
     sm_database *database;
     size_t max_jobs, max_bytes;
     int64_t ttl, lease; /* milliseconds */
-} sm_job_store;
+} sm_stored_jobs;
 
 /* Makes up an id that cannot be guessed. */
-bool sm_jobs_add(const sm_job_store *s, const char *owner, sm_bytes head, const sm_spool *body,
-                 sm_stored_job *job, sm_error *error);
-bool sm_jobs_find(const sm_job_store *s, const char *owner, const char *id, sm_stored_job *job,
-                  sm_error *error);
+bool sm_stored_jobs_add(const sm_stored_jobs *s, const char *owner, sm_bytes head,
+                        const sm_spool *body, sm_stored_job *job, sm_error *error);
+bool sm_stored_jobs_find(const sm_stored_jobs *s, const char *owner, const char *id,
+                         sm_stored_job *job, sm_error *error);
 
 /* The message of a job that is still in the state that it was found in. The caller frees both. */
-bool sm_jobs_read(const sm_job_store *s, const sm_stored_job *job, sm_buffer *head, sm_spool *body,
-                  sm_error *error);
+bool sm_stored_jobs_read(const sm_stored_jobs *s, const sm_stored_job *job, sm_buffer *head,
+                         sm_spool *body, sm_error *error);
 
 /* Cancels a job that has not ended, and removes one that has. `job` is as it was before. */
-bool sm_jobs_cancel(const sm_job_store *s, const char *owner, const char *id, sm_stored_job *job,
-                    sm_error *error);
+bool sm_stored_jobs_cancel(const sm_stored_jobs *s, const char *owner, const char *id,
+                           sm_stored_job *job, sm_error *error);
 
 typedef struct {
     char name[65];
@@ -61,23 +61,24 @@ typedef struct {
 } sm_job_owner;
 
 /* Appends an sm_job_owner for each that has a name. */
-bool sm_jobs_owners(const sm_job_store *s, sm_buffer *owners, sm_error *error);
+bool sm_stored_jobs_owners(const sm_stored_jobs *s, sm_buffer *owners, sm_error *error);
 
 /* Removes an owner's jobs in any state, but for those that are being changed just now. */
-bool sm_jobs_evict(const sm_job_store *s, const char *owner, sm_error *error);
+bool sm_stored_jobs_evict(const sm_stored_jobs *s, const char *owner, sm_error *error);
 
 /* Takes the oldest queued job; false with no error if there is none. Those whose runner has died
  * before are passed over without `suspects`. */
-bool sm_jobs_claim(const sm_job_store *s, bool suspects, sm_stored_job *job, sm_error *error);
+bool sm_stored_jobs_claim(const sm_stored_jobs *s, bool suspects, sm_stored_job *job,
+                          sm_error *error);
 
 /* For a claimed job. These are SM_NOT_FOUND once it is cancelled or has gone to another runner. */
-bool sm_jobs_renew(const sm_job_store *s, const sm_stored_job *job, sm_error *error);
-bool sm_jobs_hand_back(const sm_job_store *s, const sm_stored_job *job, sm_error *error);
-bool sm_jobs_end(const sm_job_store *s, const sm_stored_job *job, sm_job_state state, sm_bytes head,
-                 sm_bytes body, sm_error *error);
+bool sm_stored_jobs_renew(const sm_stored_jobs *s, const sm_stored_job *job, sm_error *error);
+bool sm_stored_jobs_hand_back(const sm_stored_jobs *s, const sm_stored_job *job, sm_error *error);
+bool sm_stored_jobs_end(const sm_stored_jobs *s, const sm_stored_job *job, sm_job_state state,
+                        sm_bytes head, sm_bytes body, sm_error *error);
 
 /* Fails a claimed job that damage keeps from being ended. To read its message is then an error. */
-bool sm_jobs_write_off(const sm_job_store *s, const sm_stored_job *job, sm_error *error);
+bool sm_stored_jobs_write_off(const sm_stored_jobs *s, const sm_stored_job *job, sm_error *error);
 
 /* Queues dead runners' jobs again, removes expired ones, and counts those in each state. */
-bool sm_jobs_tidy(const sm_job_store *s, int counts[SM_JOB_STATES], sm_error *error);
+bool sm_stored_jobs_tidy(const sm_stored_jobs *s, int counts[SM_JOB_STATES], sm_error *error);

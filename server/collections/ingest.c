@@ -1,4 +1,4 @@
-#include "server/collections/intake.h"
+#include "server/collections/ingest.h"
 
 #include <gnutls/crypto.h>
 #include <stdlib.h>
@@ -29,12 +29,12 @@ typedef struct {
     sm_error problem;
 } entry;
 
-struct sm_intake {
+struct sm_ingest {
     const sm_settings *settings;
     int tile_size;
     size_t room; /* for the spool */
     sm_scheduler *scheduler;
-    sm_watch *watch;
+    sm_cancel_token *cancel;
     sm_error *error;
     sm_unpacking unpacking;
 
@@ -54,7 +54,7 @@ static size_t pixels_size(int side) {
     return 3 * (size_t)side * side;
 }
 
-static bool is_sound(const sm_intake *in) {
+static bool is_sound(const sm_ingest *in) {
     return in->error->code == SM_OK;
 }
 
@@ -64,24 +64,24 @@ static bool is_picture(sm_shape shape) {
 
 static void make_tile(void *context, int item, int slot) {
     (void)slot;
-    entry *e = &((sm_intake *)context)->entries[item];
+    entry *e = &((sm_ingest *)context)->entries[item];
     const sm_bytes file = sm_buffer_bytes(&e->file);
     sm_image picture = {0};
-    const sm_watch *watch = ((sm_intake *)context)->watch;
-    sm_watch_check(watch, &e->problem);
-    if (e->problem.code != SM_OK || !sm_decode(file, &e->header, &picture, watch, &e->problem) ||
-        (!is_picture(picture.shape) && !sm_narrow(&picture, watch, &e->problem)))
+    const sm_cancel_token *cancel = ((sm_ingest *)context)->cancel;
+    sm_cancel_check(cancel, &e->problem);
+    if (e->problem.code != SM_OK || !sm_decode(file, &e->header, &picture, cancel, &e->problem) ||
+        (!is_picture(picture.shape) && !sm_narrow(&picture, cancel, &e->problem)))
         return;
     /* It is converted before it shrinks only where flattening would otherwise come first. */
     const bool early = picture.shape.channels != 3;
     if (early)
-        sm_convert_to_srgb(&picture, sm_buffer_bytes(&e->header.profile), watch);
+        sm_convert_to_srgb(&picture, sm_buffer_bytes(&e->header.profile), cancel);
     e->pixels = malloc(pixels_size(e->record.side));
     if (e->pixels || sm_fail_memory(&e->problem)) {
         const sm_image tile = sm_tile_image(e->pixels, e->record.side);
-        sm_tile_pixels(e->pixels, e->record.side, &picture, watch);
+        sm_tile_pixels(e->pixels, e->record.side, &picture, cancel);
         if (!early)
-            sm_convert_to_srgb(&tile, sm_buffer_bytes(&e->header.profile), watch);
+            sm_convert_to_srgb(&tile, sm_buffer_bytes(&e->header.profile), cancel);
         sm_tile_patches(e->record.patches, e->pixels, e->record.side);
         if (gnutls_hash_fast(GNUTLS_DIG_SHA256, file.data, file.size, e->record.digest) < 0)
             sm_error_set(&e->problem, SM_INTERNAL, "GnuTLS gives no SHA-256");
@@ -89,7 +89,7 @@ static void make_tile(void *context, int item, int slot) {
     sm_image_free(&picture);
 }
 
-static void list_as_skipped(sm_intake *in, const entry *e) {
+static void list_as_skipped(sm_ingest *in, const entry *e) {
     char reason[2 * sizeof e->problem.detail];
     sm_copy_as_utf8(reason, e->problem.detail);
     if (json_array_size(in->skipped) == MOST_LISTED ||
@@ -98,13 +98,13 @@ static void list_as_skipped(sm_intake *in, const entry *e) {
         in->unlisted++;
 }
 
-static void fail_with(const sm_intake *in, const sm_error *problem) {
+static void fail_with(const sm_ingest *in, const sm_error *problem) {
     *in->error = *problem;
     if (problem->code == SM_UNSUPPORTED_FORMAT)
         sm_error_append(in->error, ", or a tar, tar.gz or zip of those");
 }
 
-static void file_away(sm_intake *in, const entry *e, bool alone) {
+static void file_away(sm_ingest *in, const entry *e, bool alone) {
     if (e->problem.code == SM_OUT_OF_MEMORY || (e->problem.code != SM_OK && alone))
         fail_with(in, &e->problem);
     else if (e->problem.code != SM_OK)
@@ -118,22 +118,22 @@ static void file_away(sm_intake *in, const entry *e, bool alone) {
         sm_spool_append(&in->spool, e->pixels, pixels_size(e->record.side), in->error);
 }
 
-/* No intake borrows more than this, so they never wait for each other. */
-static size_t share_of(const sm_intake *in) {
-    return in->settings->max_memory / SM_MOST_INTAKES;
+/* No ingest borrows more than this, so they never wait for each other. */
+static size_t share_of(const sm_ingest *in) {
+    return in->settings->max_memory / SM_MOST_INGESTS;
 }
 
 /* Borrows or repays, to have `size` in all. */
-static bool cover(sm_intake *in, size_t size) {
+static bool cover(sm_ingest *in, size_t size) {
     const size_t before = in->borrowed;
     in->borrowed = size;
     if (size < before)
         sm_scheduler_repay(in->scheduler, before - size);
     return size <= before ||
-           sm_scheduler_borrow(in->scheduler, size - before, in->watch, in->error);
+           sm_scheduler_borrow(in->scheduler, size - before, in->cancel, in->error);
 }
 
-static void clear_batch(sm_intake *in) {
+static void clear_batch(sm_ingest *in) {
     for (entry *e = in->entries; e < in->entries + in->count; e++) {
         sm_buffer_free(&e->file);
         sm_buffer_free(&e->header.profile);
@@ -144,12 +144,12 @@ static void clear_batch(sm_intake *in) {
     cover(in, SM_MIN(in->incoming, in->borrowed));
 }
 
-static bool run_batch(sm_intake *in, bool alone) {
+static bool run_batch(sm_ingest *in, bool alone) {
     if (is_sound(in)) {
         if (cover(in, in->held + in->decoding + in->incoming))
             sm_parallel(in->count, make_tile, in);
-        sm_watch_check(in->watch, in->error);
-        sm_watch_report(in->watch, in->unpacking.fraction);
+        sm_cancel_check(in->cancel, in->error);
+        sm_progress_report(in->cancel, in->unpacking.fraction);
     }
     for (int i = 0; i < in->count && is_sound(in); i++)
         file_away(in, &in->entries[i], alone);
@@ -157,14 +157,14 @@ static bool run_batch(sm_intake *in, bool alone) {
     return is_sound(in);
 }
 
-static bool make_room(sm_intake *in, size_t size) {
+static bool make_room(sm_ingest *in, size_t size) {
     return (in->count < BATCH && in->held <= BATCH_BYTES &&
             in->held + in->decoding + size <= share_of(in)) ||
            run_batch(in, false);
 }
 
 static bool expect_file(void *context, size_t size) {
-    sm_intake *in = context;
+    sm_ingest *in = context;
     if (!make_room(in, size))
         return false;
     in->incoming = size;
@@ -185,7 +185,7 @@ static size_t size_of(const entry *e) {
 }
 
 /* Returns the memory that decoding it takes. */
-static size_t probe(const sm_intake *in, entry *e) {
+static size_t probe(const sm_ingest *in, entry *e) {
     sm_header *h = &e->header;
     if (!sm_probe(sm_buffer_bytes(&e->file), in->settings->max_pixels, h, &e->problem) ||
         !sm_check_greyable(h->shape, "tile", &e->problem))
@@ -205,7 +205,7 @@ static size_t probe(const sm_intake *in, entry *e) {
 static bool take_file(void *context, const char *name, sm_buffer *file, const char *problem,
                       sm_error *error) {
     (void)error;
-    sm_intake *in = context;
+    sm_ingest *in = context;
     entry e = {.file = *file};
     *file = (sm_buffer){0};
     copy_name(e.record.name, name);
@@ -226,9 +226,9 @@ static bool take_file(void *context, const char *name, sm_buffer *file, const ch
     return is_sound(in);
 }
 
-sm_intake *sm_intake_open(const sm_settings *settings, sm_scheduler *scheduler, int tile_size,
-                          size_t room, sm_watch *watch, sm_error *error) {
-    sm_intake *in = calloc(1, sizeof *in);
+sm_ingest *sm_ingest_open(const sm_settings *settings, sm_scheduler *scheduler, int tile_size,
+                          size_t room, sm_cancel_token *cancel, sm_error *error) {
+    sm_ingest *in = calloc(1, sizeof *in);
     if (!in || !(in->skipped = json_array())) {
         free(in);
         (void)sm_fail_memory(error);
@@ -238,11 +238,11 @@ sm_intake *sm_intake_open(const sm_settings *settings, sm_scheduler *scheduler, 
     in->tile_size = tile_size;
     in->room = room;
     in->scheduler = scheduler;
-    in->watch = watch;
+    in->cancel = cancel;
     in->error = error;
     in->unpacking = (sm_unpacking){SM_MIN(settings->max_body, share_of(in)),
                                    settings->max_archive,
-                                   .watch = watch,
+                                   .cancel = cancel,
                                    .expect = expect_file,
                                    .visit = take_file,
                                    .context = in};
@@ -250,7 +250,7 @@ sm_intake *sm_intake_open(const sm_settings *settings, sm_scheduler *scheduler, 
     return in;
 }
 
-void sm_intake_close(sm_intake *in) {
+void sm_ingest_close(sm_ingest *in) {
     if (!in)
         return;
     in->incoming = 0;
@@ -260,14 +260,14 @@ void sm_intake_close(sm_intake *in) {
     free(in);
 }
 
-static bool unpack(sm_intake *in, const char *name, sm_bytes archive, const sm_spool *source) {
+static bool unpack(sm_ingest *in, const char *name, sm_bytes archive, const sm_spool *source) {
     in->unpacking.source = source;
     if (!sm_unpack(archive, &in->unpacking, in->error) && *name)
         sm_error_append(in->error, " (in `%.100s`)", name);
     return is_sound(in);
 }
 
-bool sm_intake_add(sm_intake *in, const char *name, sm_bytes file, const sm_spool *source,
+bool sm_ingest_add(sm_ingest *in, const char *name, sm_bytes file, const sm_spool *source,
                    bool alone) {
     if (!is_sound(in) || sm_is_archive(file))
         return is_sound(in) && unpack(in, name, file, source);
@@ -288,9 +288,9 @@ bool sm_intake_add(sm_intake *in, const char *name, sm_bytes file, const sm_spoo
 }
 
 static bool next_tile(void *context, sm_tile *tile, const uint8_t **digest) {
-    sm_intake *in = context;
+    sm_ingest *in = context;
     const record *r = &in->current;
-    if (in->committed == in->spool.size || !sm_watch_check(in->watch, in->error))
+    if (in->committed == in->spool.size || !sm_cancel_check(in->cancel, in->error))
         return false;
     if (in->committed - in->forgotten > FORGET_AFTER) {
         sm_spool_forget(&in->spool);
@@ -304,17 +304,17 @@ static bool next_tile(void *context, sm_tile *tile, const uint8_t **digest) {
     return true;
 }
 
-bool sm_intake_commit(sm_intake *in, sm_store *store, const char *library, sm_addition *addition) {
+bool sm_ingest_commit(sm_ingest *in, sm_store *store, const char *library, sm_addition *addition) {
     return run_batch(in, false) && sm_spool_seal(&in->spool, in->error) &&
            store->add(store, library, in->tile_size, (sm_tile_source){next_tile, in}, addition,
                       in->error);
 }
 
-size_t sm_intake_size(const sm_intake *in) {
+size_t sm_ingest_size(const sm_ingest *in) {
     return in->spool.size;
 }
 
-json_t *sm_intake_skipped(const sm_intake *in, int *unlisted) {
+json_t *sm_ingest_skipped(const sm_ingest *in, int *unlisted) {
     *unlisted = in->unlisted;
     return in->skipped;
 }

@@ -1,4 +1,4 @@
-#include "server/codecs/windows.h"
+#include "server/codecs/gzip_stream.h"
 
 #include <stdlib.h>
 
@@ -21,24 +21,24 @@ size_t sm_peek_gzip(sm_bytes file, uint8_t *to, size_t size) {
     return size - stream.avail_out;
 }
 
-bool sm_windows_open(sm_windows *w, sm_bytes bytes, const sm_spool *source, const sm_watch *watch,
-                     size_t room) {
-    *w = (sm_windows){bytes, .inflating = sm_is_gzip(bytes), .source = source, .watch = watch,
-                      .room = room};
+bool sm_gzip_stream_open(sm_gzip_stream *w, sm_bytes bytes, const sm_spool *source,
+                         const sm_cancel_token *cancel, size_t room) {
+    *w = (sm_gzip_stream){bytes, .inflating = sm_is_gzip(bytes), .source = source, .cancel = cancel,
+                          .room = room};
     w->window = w->inflating ? malloc(WINDOW) : NULL;
     return !w->inflating || (w->window && inflateInit2(&w->stream, GZIP_BITS) == Z_OK);
 }
 
-void sm_windows_close(sm_windows *w) {
+void sm_gzip_stream_close(sm_gzip_stream *w) {
     inflateEnd(&w->stream);
     free(w->window);
 }
 
-static sm_bytes ahead(const sm_windows *w) {
+static sm_bytes ahead(const sm_gzip_stream *w) {
     return (sm_bytes){w->bytes.data + w->at, SM_MIN(w->bytes.size - w->at, WINDOW)};
 }
 
-static void advance(sm_windows *w, size_t size) {
+static void advance(sm_gzip_stream *w, size_t size) {
     w->at += size;
     w->unforgotten += size;
     if (w->unforgotten > FORGET_AFTER) {
@@ -48,7 +48,7 @@ static void advance(sm_windows *w, size_t size) {
 }
 
 /* A file may be several gzip streams, and have anything after the last. */
-static bool inflate_some(sm_windows *w) {
+static bool inflate_some(sm_gzip_stream *w) {
     const sm_bytes input = ahead(w);
     w->stream.next_in = input.data;
     w->stream.avail_in = input.size;
@@ -60,16 +60,16 @@ static bool inflate_some(sm_windows *w) {
     return inflateReset(&w->stream) == Z_OK;
 }
 
-bool sm_next_window(sm_windows *w, sm_bytes *window) {
+bool sm_gzip_stream_next(sm_gzip_stream *w, sm_bytes *window) {
     if (!w->inflating) {
         *window = ahead(w);
         advance(w, window->size);
-        return !sm_watch_is_over(w->watch);
+        return !sm_is_cancelled(w->cancel);
     }
     w->stream.next_out = w->window;
     w->stream.avail_out = WINDOW;
     while (!w->ended && w->stream.avail_out > 0)
-        if (sm_watch_is_over(w->watch) || !inflate_some(w))
+        if (sm_is_cancelled(w->cancel) || !inflate_some(w))
             return false;
     *window = (sm_bytes){w->window, WINDOW - w->stream.avail_out};
     w->too_large = window->size > w->room;

@@ -11,8 +11,8 @@ enum {
 };
 
 /* Builds the lookup tables, drops the stuffing and the markers, and cuts the pieces. False for a
- * scan that is irregular in any way, or if memory has run out. The caller frees `parcel`. */
-bool sm_jpeg_pack(const sm_jpeg_scan *scan, sm_buffer *parcel, sm_jpeg_stream *stream);
+ * scan that is irregular in any way, or if memory has run out. The caller frees `packed_scan`. */
+bool sm_jpeg_pack(const sm_jpeg_scan *scan, sm_buffer *packed_scan, sm_jpeg_stream *stream);
 
 /* The most that decoding a file of `size` bytes takes from a lane, besides the image. */
 size_t sm_jpeg_scratch(sm_shape shape, size_t size);

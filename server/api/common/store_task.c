@@ -1,10 +1,10 @@
-#include "server/api/common/errand.h"
+#include "server/api/common/store_task.h"
 
 #include <stdlib.h>
 
 typedef struct {
     sm_exchange *exchange;
-    sm_errand *errand;
+    sm_store_task *store_task;
     sm_form query;
     sm_error error;
     sm_task task;
@@ -31,27 +31,27 @@ static void run(void *context, int worker) {
     (void)worker;
     running *r = context;
     sm_exchange *exchange = r->exchange;
-    if (r->error.code != SM_OK || !sm_watch_check(exchange->watch, &r->error) ||
-        !r->errand(exchange, &r->query, &r->error))
+    if (r->error.code != SM_OK || !sm_cancel_check(exchange->cancel, &r->error) ||
+        !r->store_task(exchange, &r->query, &r->error))
         sm_reply_problem(&exchange->reply, &r->error);
     sm_form_clear(&r->query);
     free(r);
     (exchange->reply.status ? sm_dismiss : sm_postpone)(exchange);
 }
 
-void sm_end_with_errand(sm_exchange *exchange, sm_errand *errand, bool lengthy) {
+void sm_end_with_store_task(sm_exchange *exchange, sm_store_task *store_task, bool low_priority) {
     running *r = malloc(sizeof *r);
     if (!r) {
         sm_reply_json(&exchange->reply, 0, NULL);
         sm_dismiss(exchange);
         return;
     }
-    *r = (running){exchange, errand, .task = {run, r, lengthy, exchange->watch}};
+    *r = (running){exchange, store_task, .task = {run, r, low_priority, exchange->cancel}};
     sm_exchange_query(exchange, &r->query, &r->error);
-    sm_pool_post(exchange->service->storage, &r->task);
+    sm_thread_pool_post(exchange->service->storage, &r->task);
 }
 
-void sm_run_errand(sm_exchange *exchange, sm_errand *errand, bool lengthy) {
+void sm_run_store_task(sm_exchange *exchange, sm_store_task *store_task, bool low_priority) {
     if (sm_admit(exchange))
-        sm_end_with_errand(exchange, errand, lengthy);
+        sm_end_with_store_task(exchange, store_task, low_priority);
 }

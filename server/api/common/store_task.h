@@ -4,15 +4,15 @@
 #include "server/http/exchange.h"
 
 /* Fills in the reply, or fails. For an exchange that `postpones`, it only checks the request. */
-typedef bool sm_errand(sm_exchange *exchange, sm_form *query, sm_error *error);
+typedef bool sm_store_task(sm_exchange *exchange, sm_form *query, sm_error *error);
 
-/* Writers are `lengthy`, since they wait for each other. */
-void sm_run_errand(sm_exchange *exchange, sm_errand *errand, bool lengthy);
+/* Writers are `low_priority`, since they wait for each other. */
+void sm_run_store_task(sm_exchange *exchange, sm_store_task *store_task, bool low_priority);
 
-/* Defines the handler sm_NAME for the errand NAME. */
-#define SM_ERRAND_HANDLER(name, lengthy)                                                           \
+/* Defines the handler sm_NAME for the store task NAME. */
+#define SM_STORE_TASK_HANDLER(name, low_priority)                                                  \
     void sm_##name(sm_exchange *exchange) {                                                        \
-        sm_run_errand(exchange, name, lengthy);                                                    \
+        sm_run_store_task(exchange, name, low_priority);                                           \
     }
 
 /* Takes a place in the queue and suspends the exchange, or fills in the reply. */
@@ -21,5 +21,5 @@ bool sm_admit(sm_exchange *exchange);
 /* One of these follows that, and the exchange may then be gone. The first is for a reply that is
  * filled in. The last stores a request that has been checked as an asynchronous job. */
 void sm_dismiss(sm_exchange *exchange);
-void sm_end_with_errand(sm_exchange *exchange, sm_errand *errand, bool lengthy);
+void sm_end_with_store_task(sm_exchange *exchange, sm_store_task *store_task, bool low_priority);
 void sm_postpone(sm_exchange *exchange);

@@ -11,25 +11,25 @@
 #include "server/scheduler/scheduler.h"
 #include "server/store/store.h"
 
-enum { SM_MOST_INTAKES = 7 }; /* that may run at once; each takes its share of max_memory */
+enum { SM_MOST_INGESTS = 7 }; /* that may run at once; each takes its share of max_memory */
 
-typedef struct sm_intake sm_intake;
+typedef struct sm_ingest sm_ingest;
 
 /* Its tiles may take `room` bytes. A failure goes to `error`, which must outlive it, and makes
  * every later call false. */
-sm_intake *sm_intake_open(const sm_settings *settings, sm_scheduler *scheduler, int tile_size,
-                          size_t room, sm_watch *watch, sm_error *error);
-void sm_intake_close(sm_intake *in);
+sm_ingest *sm_ingest_open(const sm_settings *settings, sm_scheduler *scheduler, int tile_size,
+                          size_t room, sm_cancel_token *cancel, sm_error *error);
+void sm_ingest_close(sm_ingest *in);
 
 /* Takes an image or an archive, from `source` if that isn't NULL. Whatever can't be a tile is
  * skipped, unless it is `alone`: then that is the failure. */
-bool sm_intake_add(sm_intake *in, const char *name, sm_bytes file, const sm_spool *source,
+bool sm_ingest_add(sm_ingest *in, const char *name, sm_bytes file, const sm_spool *source,
                    bool alone);
 
-bool sm_intake_commit(sm_intake *in, sm_store *store, const char *library, sm_addition *addition);
+bool sm_ingest_commit(sm_ingest *in, sm_store *store, const char *library, sm_addition *addition);
 
 /* The bytes that its tiles take. */
-size_t sm_intake_size(const sm_intake *in);
+size_t sm_ingest_size(const sm_ingest *in);
 
 /* The `name` and `reason` of skipped files, borrowed, and how many more there were. */
-json_t *sm_intake_skipped(const sm_intake *in, int *unlisted);
+json_t *sm_ingest_skipped(const sm_ingest *in, int *unlisted);

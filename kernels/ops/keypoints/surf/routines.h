@@ -1,4 +1,4 @@
-/* The steps of SURF that a back end supplies. Pointers are to a lane's memory. */
+/* The routines of SURF that a back end supplies. Pointers are to a lane's memory. */
 #pragma once
 
 #include "kernels/ops/keypoints/surf/descriptor.h"
@@ -17,9 +17,9 @@ typedef struct {
 
     /* Sets the angles, and the descriptors if there is room for them. */
     void (*describe)(sm_lane *lane, const sm_describing *d, const sm_features *features);
-} sm_surf_steps;
+} sm_surf_routines;
 
-const sm_surf_steps *sm_surf_cpu_steps(void);
-const sm_surf_steps *sm_surf_cuda_steps(void);
+const sm_surf_routines *sm_surf_cpu_routines(void);
+const sm_surf_routines *sm_surf_cuda_routines(void);
 
 SM_END_C

@@ -1,23 +1,23 @@
-#include "server/base/pool.h"
+#include "server/base/thread_pool.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
-struct sm_pool {
+struct sm_thread_pool {
     pthread_mutex_t lock;
     pthread_cond_t posted, begun;
     sm_task *first, **last;
-    sm_pool_hooks hooks;
+    sm_thread_pool_hooks hooks;
     sm_error *error; /* while opening */
-    int size, started, ready, busy, lengthy;
+    int size, started, ready, busy, low_priority;
     bool failed, closing;
     pthread_t threads[];
 };
 
-static sm_task *take(sm_pool *pool) {
-    const bool lengthy_may = pool->lengthy < SM_MAX(1, pool->size - 1);
+static sm_task *take(sm_thread_pool *pool) {
+    const bool low_priority_may = pool->low_priority < SM_MAX(1, pool->size - 1);
     sm_task **link = &pool->first;
-    while (*link && (*link)->lengthy && !lengthy_may)
+    while (*link && (*link)->low_priority && !low_priority_may)
         link = &(*link)->next;
     sm_task *task = *link;
     if (task) {
@@ -28,7 +28,7 @@ static sm_task *take(sm_pool *pool) {
 }
 
 /* Called and returns with the lock held. */
-static void serve(sm_pool *pool, int worker) {
+static void serve(sm_thread_pool *pool, int worker) {
     for (;;) {
         const sm_task *taken = take(pool);
         if (!taken && pool->closing)
@@ -39,20 +39,20 @@ static void serve(sm_pool *pool, int worker) {
         }
         const sm_task task = *taken; /* running it may free it */
         pool->busy++;
-        pool->lengthy += task.lengthy;
+        pool->low_priority += task.low_priority;
         pthread_mutex_unlock(&pool->lock);
         task.run(task.context, worker);
         pthread_mutex_lock(&pool->lock);
         pool->busy--;
-        pool->lengthy -= task.lengthy;
-        if (task.lengthy && pool->first)
+        pool->low_priority -= task.low_priority;
+        if (task.low_priority && pool->first)
             pthread_cond_signal(&pool->posted);
     }
 }
 
 static void *work(void *context) {
-    sm_pool *pool = context;
-    const sm_pool_hooks hooks = pool->hooks;
+    sm_thread_pool *pool = context;
+    const sm_thread_pool_hooks hooks = pool->hooks;
     pthread_mutex_lock(&pool->lock);
     const int worker = pool->ready++;
     if (hooks.begin && !hooks.begin(hooks.context, worker, pool->error))
@@ -65,8 +65,9 @@ static void *work(void *context) {
     return NULL;
 }
 
-sm_pool *sm_pool_open(const char *name, int threads, sm_pool_hooks hooks, sm_error *error) {
-    sm_pool *pool = calloc(1, sizeof *pool + threads * sizeof(pthread_t));
+sm_thread_pool *sm_thread_pool_open(const char *name, int threads, sm_thread_pool_hooks hooks,
+                                    sm_error *error) {
+    sm_thread_pool *pool = calloc(1, sizeof *pool + threads * sizeof(pthread_t));
     if (!pool) {
         (void)sm_fail_memory(error);
         return NULL;
@@ -91,11 +92,11 @@ sm_pool *sm_pool_open(const char *name, int threads, sm_pool_hooks hooks, sm_err
     pthread_mutex_unlock(&pool->lock);
     if (!pool->failed)
         return pool;
-    sm_pool_close(pool);
+    sm_thread_pool_close(pool);
     return NULL;
 }
 
-void sm_pool_close(sm_pool *pool) {
+void sm_thread_pool_close(sm_thread_pool *pool) {
     if (!pool)
         return;
     pthread_mutex_lock(&pool->lock);
@@ -110,7 +111,7 @@ void sm_pool_close(sm_pool *pool) {
     free(pool);
 }
 
-void sm_pool_post(sm_pool *pool, sm_task *task) {
+void sm_thread_pool_post(sm_thread_pool *pool, sm_task *task) {
     task->next = NULL;
     pthread_mutex_lock(&pool->lock);
     *pool->last = task;
@@ -119,11 +120,11 @@ void sm_pool_post(sm_pool *pool, sm_task *task) {
     pthread_mutex_unlock(&pool->lock);
 }
 
-void sm_pool_hurry(sm_pool *pool) {
+void sm_thread_pool_hurry(sm_thread_pool *pool) {
     sm_task *over = NULL, **link = &pool->first;
     pthread_mutex_lock(&pool->lock);
     for (sm_task *task; (task = *link);) {
-        if (!sm_watch_is_over(task->watch)) {
+        if (!sm_is_cancelled(task->cancel)) {
             link = &task->next;
             continue;
         }
@@ -139,7 +140,7 @@ void sm_pool_hurry(sm_pool *pool) {
     }
 }
 
-int sm_pool_busy(sm_pool *pool) {
+int sm_thread_pool_busy(sm_thread_pool *pool) {
     pthread_mutex_lock(&pool->lock);
     const int busy = pool->busy;
     pthread_mutex_unlock(&pool->lock);

@@ -1,4 +1,4 @@
-/* The mosaic's steps on the CPU. */
+/* The mosaic's routines on the CPU. */
 #include <pthread.h>
 #include <string.h>
 
@@ -25,14 +25,14 @@ const sm_linear *sm_linear_light(void) {
 /* Features */
 
 static void mean_of(uint8_t *to, const sm_image *picture, sm_grid grid, int patch,
-                    const sm_watch *watch) {
+                    const sm_cancel_token *cancel) {
     enum { LARGE_PATCH = 1 << 20 };
     const sm_shape shape = picture->shape, rgb = {.channels = 3, .dtype = SM_U8};
     const bool plain = shape.channels == 3 && shape.dtype == SM_U8; /* lets the compiler know */
     const sm_area area = sm_patch_area(grid, shape, patch);
     sm_colour_sum sum = {{0}};
-    watch = sm_area_size(area) > LARGE_PATCH ? watch : NULL;
-    for (int y = area.y.first; y < area.y.end && !(watch && sm_watch_is_over(watch)); y++) {
+    cancel = sm_area_size(area) > LARGE_PATCH ? cancel : NULL;
+    for (int y = area.y.first; y < area.y.end && !(cancel && sm_is_cancelled(cancel)); y++) {
         for (int x = area.x.first; plain && x < area.x.end; x++)
             sm_add_pixel(&sum, sm_row(picture, y), rgb, x, 1);
         for (int x = area.x.first; !plain && x < area.x.end; x++)
@@ -55,7 +55,7 @@ typedef struct {
 static void average_some(void *context, int first, int end) {
     const averaging *a = context;
     for (int i = first; i < end; i++)
-        mean_of(a->patches + 3 * (size_t)i, a->picture, a->grid, i, a->lane->watch);
+        mean_of(a->patches + 3 * (size_t)i, a->picture, a->grid, i, a->lane->cancel);
 }
 
 static void average(sm_lane *lane, uint8_t *patches, const sm_image *picture, sm_grid grid) {
@@ -288,8 +288,8 @@ static void compose(sm_lane *lane, const sm_image *to, const sm_placement *cells
                  &(composing){to, cells, atlas, size});
 }
 
-const sm_mosaic_steps *sm_mosaic_cpu_steps(void) {
-    static const sm_mosaic_steps steps = {average, describe, nearest, tabulate, shortlist,
-                                          reopen,  bid,      scale,   compose};
-    return &steps;
+const sm_mosaic_routines *sm_mosaic_cpu_routines(void) {
+    static const sm_mosaic_routines routines = {average, describe, nearest, tabulate, shortlist,
+                                                reopen,  bid,      scale,   compose};
+    return &routines;
 }

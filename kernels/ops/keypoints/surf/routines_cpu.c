@@ -1,8 +1,8 @@
-/* SURF's steps on the CPU. */
+/* SURF's routines on the CPU. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/ops/keypoints/surf/steps.h"
+#include "kernels/ops/keypoints/surf/routines.h"
 #include "kernels/primitives/sort.h"
 #include "kernels/runtime/cpu/parallel.h"
 
@@ -151,7 +151,7 @@ static void shrink_row(uint32_t sums[SM_PATCH + 1], uint32_t pixels[RUN], const 
     }
 }
 
-/* False if the watch is over. */
+/* False if the cancel token has fired. */
 static bool shrink(const sm_lane *lane, uint8_t *patch, const sm_describing *d,
                    const sm_window *w) {
     uint64_t sums[SM_PATCH + 1][SM_PATCH] = {{0}};
@@ -203,7 +203,7 @@ static void describe(sm_lane *lane, const sm_describing *d, const sm_features *f
     sm_lane_parallel(lane, features->count, describe_one, &(describing){lane, d, features});
 }
 
-const sm_surf_steps *sm_surf_cpu_steps(void) {
-    static const sm_surf_steps steps = {integrate, search, sort, pack, describe};
-    return &steps;
+const sm_surf_routines *sm_surf_cpu_routines(void) {
+    static const sm_surf_routines routines = {integrate, search, sort, pack, describe};
+    return &routines;
 }

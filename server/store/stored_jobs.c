@@ -1,4 +1,4 @@
-#include "server/store/jobs.h"
+#include "server/store/stored_jobs.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -74,7 +74,7 @@ static void write_body(sm_connection *c, const char *id, sm_bytes body, const sm
 }
 
 /* With the job that is being written. */
-static void check_room(const sm_job_store *s, sm_connection *c, sm_code code, sm_error *error) {
+static void check_room(const sm_stored_jobs *s, sm_connection *c, sm_code code, sm_error *error) {
     if (!sm_step(sm_query(c, "SELECT count(*), CAST(sum(size) AS BIGINT) FROM jobs", "")))
         return;
     const bool many = code == SM_QUEUE_FULL && (size_t)sm_long(c, 0) > s->max_jobs;
@@ -87,7 +87,7 @@ static void check_room(const sm_job_store *s, sm_connection *c, sm_code code, sm
 
 /* Others may have filled the room while a large body was written, so such writers look again, one
  * at a time. Small ones are spared the wait, and can overstep by a part each. */
-static void confirm_room(const sm_job_store *s, sm_connection *c, size_t size, sm_code code,
+static void confirm_room(const sm_stored_jobs *s, sm_connection *c, size_t size, sm_code code,
                          sm_error *error) {
     if (size <= PART)
         return;
@@ -96,13 +96,13 @@ static void confirm_room(const sm_job_store *s, sm_connection *c, size_t size, s
 }
 
 /* If damage hides the job that is next, no later one would ever run. */
-static void check_queue(const sm_job_store *s, sm_connection *c) {
+static void check_queue(const sm_stored_jobs *s, sm_connection *c) {
     if (sm_database_is_damaged(s->database))
         sm_change(c, "SELECT head FROM jobs WHERE state = " QUEUED OLDEST_FIRST, "");
 }
 
-bool sm_jobs_add(const sm_job_store *s, const char *owner, sm_bytes head, const sm_spool *body,
-                 sm_stored_job *job, sm_error *error) {
+bool sm_stored_jobs_add(const sm_stored_jobs *s, const char *owner, sm_bytes head,
+                        const sm_spool *body, sm_stored_job *job, sm_error *error) {
     uint8_t bits[SM_JOB_ID / 2];
     char id[SM_JOB_ID + 1];
     const size_t size = head.size + body->size;
@@ -127,15 +127,15 @@ bool sm_jobs_add(const sm_job_store *s, const char *owner, sm_bytes head, const 
     return sm_finish(c);
 }
 
-bool sm_jobs_find(const sm_job_store *s, const char *owner, const char *id, sm_stored_job *job,
-                  sm_error *error) {
+bool sm_stored_jobs_find(const sm_stored_jobs *s, const char *owner, const char *id,
+                         sm_stored_job *job, sm_error *error) {
     sm_connection *c = sm_begin(s->database, false, error);
     find(c, owner, id, job, error);
     return sm_finish(c);
 }
 
-bool sm_jobs_read(const sm_job_store *s, const sm_stored_job *job, sm_buffer *head, sm_spool *body,
-                  sm_error *error) {
+bool sm_stored_jobs_read(const sm_stored_jobs *s, const sm_stored_job *job, sm_buffer *head,
+                         sm_spool *body, sm_error *error) {
     sm_connection *c = sm_begin(s->database, false, error);
     if (!sm_step(sm_query(c, "SELECT head FROM jobs WHERE id = ?1 AND state = ?2", "ti", job->id,
                           job->state)))
@@ -165,12 +165,12 @@ static bool sweep_some(void *database, int most, sm_error *error) {
     return sm_finish(c) && more;
 }
 
-static bool sweep(const sm_job_store *s, sm_error *error) {
+static bool sweep(const sm_stored_jobs *s, sm_error *error) {
     return sm_delete_in_steps(sweep_some, s->database, error);
 }
 
 /* Unless it is `thorough`, this leaves the bulk for `sweep`. */
-static bool cancel(const sm_job_store *s, const char *owner, const char *id, bool thorough,
+static bool cancel(const sm_stored_jobs *s, const char *owner, const char *id, bool thorough,
                    sm_stored_job *job, sm_error *error) {
     sm_connection *c = sm_begin(s->database, true, error);
     if (find(c, owner, id, job, error) && job->state > SM_JOB_RUNNING) {
@@ -190,14 +190,14 @@ static bool cancel(const sm_job_store *s, const char *owner, const char *id, boo
     return sm_finish(c);
 }
 
-bool sm_jobs_cancel(const sm_job_store *s, const char *owner, const char *id, sm_stored_job *job,
-                    sm_error *error) {
+bool sm_stored_jobs_cancel(const sm_stored_jobs *s, const char *owner, const char *id,
+                           sm_stored_job *job, sm_error *error) {
     return cancel(s, owner, id, true, job, error) ||
            (error->code == SM_STORAGE_FULL && cancel(s, owner, id, false, job, error) &&
             sweep(s, error));
 }
 
-bool sm_jobs_owners(const sm_job_store *s, sm_buffer *owners, sm_error *error) {
+bool sm_stored_jobs_owners(const sm_stored_jobs *s, sm_buffer *owners, sm_error *error) {
     sm_connection *c = sm_begin(s->database, false, error);
     sm_query(c, "SELECT owner, count(*) FROM jobs WHERE owner <> '' GROUP BY owner", "");
     while (sm_step(c)) {
@@ -225,12 +225,13 @@ static bool expire_some(void *context, int most, sm_error *error) {
     return sm_finish(c) && more;
 }
 
-bool sm_jobs_evict(const sm_job_store *s, const char *owner, sm_error *error) {
+bool sm_stored_jobs_evict(const sm_stored_jobs *s, const char *owner, sm_error *error) {
     return sm_delete_in_steps(expire_some, &(eviction){s->database, owner}, error) &&
            sweep(s, error);
 }
 
-bool sm_jobs_claim(const sm_job_store *s, bool suspects, sm_stored_job *job, sm_error *error) {
+bool sm_stored_jobs_claim(const sm_stored_jobs *s, bool suspects, sm_stored_job *job,
+                          sm_error *error) {
     sm_connection *c = sm_begin(s->database, true, error);
     const bool found =
         take_job(sm_query(c,
@@ -251,7 +252,7 @@ bool sm_jobs_claim(const sm_job_store *s, bool suspects, sm_stored_job *job, sm_
 
 /* A locked row is being ended or cancelled, and cannot be taken over. To wait for it would let the
  * leases of the caller's other jobs run out. */
-bool sm_jobs_renew(const sm_job_store *s, const sm_stored_job *job, sm_error *error) {
+bool sm_stored_jobs_renew(const sm_stored_jobs *s, const sm_stored_job *job, sm_error *error) {
     sm_connection *c = sm_begin(s->database, true, error);
     if (!sm_change(c, "UPDATE jobs SET progress = ?3, lease = now_ms() + ?4 WHERE " UNLOCKED(HELD),
                    "tiil", job->id, job->turn, job->progress, s->lease) &&
@@ -260,7 +261,7 @@ bool sm_jobs_renew(const sm_job_store *s, const sm_stored_job *job, sm_error *er
     return sm_finish(c);
 }
 
-bool sm_jobs_hand_back(const sm_job_store *s, const sm_stored_job *job, sm_error *error) {
+bool sm_stored_jobs_hand_back(const sm_stored_jobs *s, const sm_stored_job *job, sm_error *error) {
     sm_connection *c = sm_begin(s->database, true, error);
     if (!sm_change(
             c, "UPDATE jobs SET state = " QUEUED ", progress = 0, attempts = attempts - 1" IF_HELD,
@@ -270,8 +271,8 @@ bool sm_jobs_hand_back(const sm_job_store *s, const sm_stored_job *job, sm_error
     return sm_finish(c);
 }
 
-bool sm_jobs_end(const sm_job_store *s, const sm_stored_job *job, sm_job_state state, sm_bytes head,
-                 sm_bytes body, sm_error *error) {
+bool sm_stored_jobs_end(const sm_stored_jobs *s, const sm_stored_job *job, sm_job_state state,
+                        sm_bytes head, sm_bytes body, sm_error *error) {
     sm_connection *c = sm_begin(s->database, true, error);
     if (!sm_change(c,
                    "UPDATE jobs SET state = ?3, progress = ?4, expires = now_ms() + ?5, size = ?6, "
@@ -290,7 +291,7 @@ bool sm_jobs_end(const sm_job_store *s, const sm_stored_job *job, sm_job_state s
     return sm_finish(c);
 }
 
-bool sm_jobs_write_off(const sm_job_store *s, const sm_stored_job *job, sm_error *error) {
+bool sm_stored_jobs_write_off(const sm_stored_jobs *s, const sm_stored_job *job, sm_error *error) {
     sm_connection *c = sm_begin(s->database, true, error);
     sm_change(c,
               "UPDATE jobs SET state = " FAILED
@@ -302,7 +303,7 @@ bool sm_jobs_write_off(const sm_job_store *s, const sm_stored_job *job, sm_error
 /* Mostly there is nothing to do, which a reader can see. Leases that ran out while the database was
  * away say nothing about their runners. Locked rows are left, so that one replica that hangs cannot
  * hold up the others. */
-bool sm_jobs_tidy(const sm_job_store *s, int counts[SM_JOB_STATES], sm_error *error) {
+bool sm_stored_jobs_tidy(const sm_stored_jobs *s, int counts[SM_JOB_STATES], sm_error *error) {
     sm_connection *c = sm_begin(s->database, false, error);
     memset(counts, 0, SM_JOB_STATES * sizeof *counts);
     sm_query(c, "SELECT state, count(*) FROM jobs GROUP BY state", "");

@@ -1,5 +1,5 @@
-/* The steps of a mosaic that a back end supplies. Their order, and every decision between them, is
- * shared, so both back ends place the same tiles. Pointers here are to a lane's memory. */
+/* The routines of a mosaic that a back end supplies. Their order, and every decision between them,
+ * is shared, so both back ends place the same tiles. Pointers here are to a lane's memory. */
 #pragma once
 
 #include "kernels/ops/mosaic/colours.h"
@@ -104,10 +104,10 @@ typedef struct {
 
     void (*compose)(sm_lane *lane, const sm_image *to, const sm_placement *cells,
                     const uint8_t *atlas, int size);
-} sm_mosaic_steps;
+} sm_mosaic_routines;
 
-const sm_mosaic_steps *sm_mosaic_cpu_steps(void);
-const sm_mosaic_steps *sm_mosaic_cuda_steps(void);
+const sm_mosaic_routines *sm_mosaic_cpu_routines(void);
+const sm_mosaic_routines *sm_mosaic_cuda_routines(void);
 
 /* These work on host memory. */
 const sm_linear *sm_linear_light(void);
