@@ -34,6 +34,7 @@ static void down_rows(void *context, int first, int end) {
     const int channels = s.to.shape.channels;
     size_t spent = 0;
     for (int y = first; y < end; y++) {
+        const sm_weight *weights = sm_weights_of(&s.down, y);
         for (int left = 0; left < s.to.shape.width; left += RUN) {
             const int count = SM_MIN(RUN, s.to.shape.width - left);
             float sums[RUN * SM_MAX_CHANNELS] = {0};
@@ -43,7 +44,7 @@ static void down_rows(void *context, int first, int end) {
                  k++)
                 add_row(sums,
                         (const float *)sm_row(&s.middle, s.down.starts[y] + k) + left * channels,
-                        s.down.weights[(size_t)y * s.down.taps + k].real, count * channels);
+                        weights[k].real, count * channels);
             for (int x = 0; x < count; x++)
                 for (int c = 0; c < channels; c++)
                     sm_store_filtered(&s, left + x, y, c, sums[x * channels + c],
@@ -62,45 +63,57 @@ static sm_shape middle_of(sm_shape to, sm_shape from) {
     return (sm_shape){to.width, from.height, to.channels, SM_F32, false};
 }
 
-static size_t table_size(int outputs, int taps) {
-    return (size_t)outputs * (sizeof(int) + taps * sizeof(float));
+static int shared_outputs(int outputs, sm_weight_layout layout) {
+    return layout.margin ? SM_MAX(outputs - 2 * layout.margin - 1, 0) : 0;
 }
 
-void sm_plan_separable(sm_call *call, sm_shape to, sm_shape from, int taps_across, int taps_down) {
+static size_t table_size(int outputs, sm_weight_layout layout) {
+    const size_t rows = outputs - shared_outputs(outputs, layout);
+    return outputs * sizeof(int) + rows * layout.taps * sizeof(sm_weight);
+}
+
+void sm_plan_separable(sm_call *call, sm_shape to, sm_shape from, sm_weight_layout across,
+                       sm_weight_layout down) {
     const sm_shape middle = middle_of(to, from);
-    call->host_scratch = table_size(to.width, taps_across) + table_size(to.height, taps_down);
+    call->host_scratch = table_size(to.width, across) + table_size(to.height, down);
     call->scratch = call->host_scratch + sm_image_size(middle);
     call->work = (double)to.width * to.channels *
-                     ((double)middle.height * taps_across + (double)to.height * taps_down) +
+                     ((double)middle.height * across.taps + (double)to.height * down.taps) +
                  WEIGHT_WORK * (double)call->host_scratch / sizeof(float);
-    call->host_scratch += sizeof(double) * ((size_t)taps_across + taps_down);
+    call->host_scratch += sizeof(double) * ((size_t)across.taps + down.taps);
 }
 
 /* Fills `table` on the host, and returns the weights as they lie in `copy`. */
 static sm_weights tabulate(sm_lane *lane, uint8_t *table, const uint8_t *copy, int outputs,
                            sm_weighting w, bool fixed) {
+    const int taps = w.layout.taps, margin = w.layout.margin;
+    const int shared = shared_outputs(outputs, w.layout);
     int *starts = (int *)table;
     sm_weight *to = (sm_weight *)(starts + outputs);
-    double *row = sm_lane_staging(lane, w.taps * sizeof *row);
+    double *row = sm_lane_staging(lane, taps * sizeof *row);
     size_t spent = 0;
-    for (int i = 0;
-         row && i < outputs && !sm_lane_is_late_after(lane, &spent, WEIGHT_WORK * (size_t)w.taps);
-         i++, to += w.taps) {
-        starts[i] = w.fill(w.context, i, w.taps, memset(row, 0, w.taps * sizeof *row));
-        for (int k = 0; k < w.taps; k++)
-            to[k] = fixed ? (sm_weight){.fixed = (int)(row[k] * (1 << SM_WEIGHT_BITS) +
+    for (int i = 0; row && i < outputs; i++) {
+        if (i > margin && i <= margin + shared) {
+            starts[i] = starts[i - 1] + 1;
+            continue;
+        }
+        if (sm_lane_is_late_after(lane, &spent, WEIGHT_WORK * (size_t)taps))
+            break;
+        starts[i] = w.fill(w.context, i, taps, memset(row, 0, taps * sizeof *row));
+        for (int k = 0; k < taps; k++)
+            *to++ = fixed ? (sm_weight){.fixed = (int)(row[k] * (1 << SM_WEIGHT_BITS) +
                                                        copysign(0.5, row[k]))}
                           : (sm_weight){.real = (float)row[k]};
     }
-    return (sm_weights){w.taps, (const int *)copy,
+    return (sm_weights){taps, margin, shared, (const int *)copy,
                         (const sm_weight *)(copy + outputs * sizeof *starts)};
 }
 
 void sm_run_separable(sm_lane *lane, sm_separable s, sm_weighting across, sm_weighting down) {
     static __typeof__(on_cpu) *const run[] = {on_cpu, SM_IF_CUDA(sm_run_separable_cuda)};
     const sm_shape to = s.to.shape;
-    const size_t first = table_size(to.width, across.taps),
-                 size = first + table_size(to.height, down.taps);
+    const size_t first = table_size(to.width, across.layout),
+                 size = first + table_size(to.height, down.layout);
     const uint8_t *copy = sm_lane_alloc(lane, size);
     uint8_t *tables = sm_lane_image(lane, &s.middle, middle_of(to, s.from.shape))
                           ? sm_lane_staging(lane, size)

@@ -14,12 +14,25 @@ typedef union {
     int fixed; /* with SM_WEIGHT_BITS after the point */
 } sm_weight;
 
-/* Output i is the sum of weights[i * taps + k] times input starts[i] + k. */
+/* The weights of an axis, as a row of `taps` for each output. */
 typedef struct {
     int taps;
+    /* All outputs but so many at each end share one row, which moves on by one input for each. 0
+     * gives every output a row of its own. */
+    int margin;
+} sm_weight_layout;
+
+/* Output i is the sum of weight k of its row times input starts[i] + k. */
+typedef struct {
+    int taps;
+    int margin, shared; /* `shared` outputs after the one at `margin` have that one's row */
     const int *starts;
-    const sm_weight *weights;
+    const sm_weight *rows;
 } sm_weights;
+
+SM_SHARED const sm_weight *sm_weights_of(const sm_weights *w, int output) {
+    return w->rows + (size_t)(output - SM_CLAMP(output - w->margin, 0, w->shared)) * w->taps;
+}
 
 typedef struct {
     sm_image to, from;
@@ -63,7 +76,7 @@ SM_SHARED void sm_sum_bytes(float *sums, const uint8_t *from, int channels,
 /* The type and the channels come apart from `s`, so that a caller can make them constants. */
 SM_SHARED void sm_filter_across(const sm_separable *s, sm_dtype dtype, int channels, int x, int y) {
     const int taps = s->across.taps;
-    const sm_weight *weights = s->across.weights + (size_t)x * taps;
+    const sm_weight *weights = sm_weights_of(&s->across, x);
     const uint8_t *from =
         sm_row(&s->from, y) + s->across.starts[x] * channels * sm_dtype_size(dtype);
     const bool premultiplies = channels % 2 == 0 && s->from.shape.alpha;
@@ -120,13 +133,14 @@ SM_SHARED void sm_store_filtered(const sm_separable *s, int x, int y, int c, flo
 
 /* Fills in the start and the `taps` weights, which are zeros so far, of output `index`. */
 typedef struct {
-    int taps;
+    sm_weight_layout layout;
     int (*fill)(const void *context, int index, int taps, double *weights);
     const void *context;
 } sm_weighting;
 
 /* Sets the call's estimates. */
-void sm_plan_separable(sm_call *call, sm_shape to, sm_shape from, int taps_across, int taps_down);
+void sm_plan_separable(sm_call *call, sm_shape to, sm_shape from, sm_weight_layout across,
+                       sm_weight_layout down);
 
 /* Takes `s` with its two images and its switches. */
 void sm_run_separable(sm_lane *lane, sm_separable s, sm_weighting across, sm_weighting down);

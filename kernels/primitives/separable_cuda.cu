@@ -13,15 +13,16 @@ __global__ void separable_across(const __grid_constant__ sm_separable s) {
 }
 
 // A thread to a sample. A pixel with alpha has 2 or 4, so they are all in one warp.
-__global__ void separable_down(const __grid_constant__ sm_separable s, sm_shape samples) {
-    const Pixel p = own_pixel(samples);
+__global__ void separable_down(const __grid_constant__ sm_separable s, sm_shape samples, int top) {
+    Pixel p = own_pixel(samples);
+    p.y += top;
     const int channels = s.to.shape.channels, taps = p ? s.down.taps : 0;
     float sum = 0;
 #pragma unroll 4
     for (int k = 0; k < taps; k++) {
         const auto *row =
             reinterpret_cast<const float *>(sm_row(&s.middle, s.down.starts[p.y] + k));
-        sum += s.down.weights[size_t(p.y) * taps + k].real * row[p.x];
+        sum += sm_weights_of(&s.down, p.y)[k].real * row[p.x];
     }
     const float last =
         s.to.shape.alpha ? __shfl_sync(ALL_LANES, sum, p.x % WARP | (channels - 1)) : 0;
@@ -51,12 +52,8 @@ void sm_run_separable_cuda(sm_lane *lane, const sm_separable *s) {
         launch(lane, separable_across, {blocks, 256, across * count}, part);
     });
     in_pieces(lane, s->to.shape.height, down, [&](int first, int count) {
-        sm_separable part = *s;
-        part.to = rows_of(s->to, first, count);
-        part.down.starts += first;
-        part.down.weights += size_t(first) * s->down.taps;
-        sm_shape samples = part.to.shape;
+        sm_shape samples = rows_of(s->to, first, count).shape;
         samples.width *= samples.channels;
-        launch(lane, separable_down, pixel_grid(samples).doing(down * count), part, samples);
+        launch(lane, separable_down, pixel_grid(samples).doing(down * count), *s, samples, first);
     });
 }

@@ -7,7 +7,8 @@ namespace {
 
 constexpr int BID_THREADS = 256, SETTLE_THREADS = 512;
 constexpr int LAUNCHED_ROUNDS = 8, LONE_ROUNDS = 1024; // between two looks from the host
-constexpr int LONE_ENTRIES = 32768;                    // of the matrix, in a round
+constexpr int LAUNCHED_BIDS = 1 << 20; // at most, in those rounds: one block settles them all
+constexpr int LONE_ENTRIES = 32768;    // of the matrix, in a round
 
 __device__ sm_offer merge_lanes(sm_offer offer, int lanes) {
     for (int step = lanes / 2; step > 0; step /= 2)
@@ -103,8 +104,9 @@ void reopen_auction(sm_lane *lane, const sm_auction *a, bool everyone) {
 
 void run_auction(sm_lane *lane, const sm_auction *a) {
     const size_t blocks = SM_MIN(a->cells, 8 * lane->device->processors);
-    for (int round = 1; round <= LAUNCHED_ROUNDS; round++) {
+    const int rounds = SM_CLAMP(LAUNCHED_BIDS / a->cells, 1, LAUNCHED_ROUNDS);
+    for (int round = 1; round <= rounds; round++) {
         launch(lane, mosaic_bid, {blocks, BID_THREADS}, *a);
-        launch(lane, mosaic_settle, {1, SETTLE_THREADS}, *a, round == LAUNCHED_ROUNDS);
+        launch(lane, mosaic_settle, {1, SETTLE_THREADS}, *a, round == rounds);
     }
 }

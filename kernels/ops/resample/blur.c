@@ -22,8 +22,8 @@ static int radius_of(const sm_call *call) {
     return (int)rint(2 * reach * call->args.values[0].numbers[0] + 1) / 2;
 }
 
-static int taps_of(int radius, int side) {
-    return SM_MIN(2 * radius + 1, side);
+static sm_weight_layout layout_of(int radius, int side) {
+    return (sm_weight_layout){SM_MIN(2 * radius + 1, side), radius};
 }
 
 /* Beyond an edge the picture is mirrored about its last pixel. */
@@ -44,8 +44,8 @@ static int fill_weights(const void *context, int index, int taps, double *weight
 static bool plan(sm_call *call, sm_error *error) {
     (void)error;
     const sm_shape shape = call->output.shape = call->inputs[SM_IMAGE].shape;
-    sm_plan_separable(call, shape, shape, taps_of(radius_of(call), shape.width),
-                      taps_of(radius_of(call), shape.height));
+    sm_plan_separable(call, shape, shape, layout_of(radius_of(call), shape.width),
+                      layout_of(radius_of(call), shape.height));
     return true;
 }
 
@@ -76,9 +76,9 @@ static void run(sm_call *call, sm_lane *lane) {
     const sm_separable s = {call->output, call->inputs[SM_IMAGE],
                             .alpha_unit = (float)sm_dtype_peak(shape.dtype)};
     sm_run_separable(lane, s,
-                     (sm_weighting){taps_of(radius, shape.width), fill_weights,
+                     (sm_weighting){layout_of(radius, shape.width), fill_weights,
                                     &(axis){shape.width, radius, bell}},
-                     (sm_weighting){taps_of(radius, shape.height), fill_weights,
+                     (sm_weighting){layout_of(radius, shape.height), fill_weights,
                                     &(axis){shape.height, radius, bell}});
 }
 

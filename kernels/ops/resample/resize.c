@@ -63,8 +63,8 @@ static double reach_of(const axis *a) {
     return (a->filter == LANCZOS ? 3 : 1) * SM_MAX(a->scale, 1);
 }
 
-static int taps_of(axis a) {
-    return (int)SM_MIN(ceil(2 * reach_of(&a)) + 1, a.inputs);
+static sm_weight_layout layout_of(axis a) {
+    return (sm_weight_layout){.taps = (int)SM_MIN(ceil(2 * reach_of(&a)) + 1, a.inputs)};
 }
 
 /* One sine gives both of Lanczos's, since sin 3u = 3 sin u - 4 sin^3 u; and each tap's comes from
@@ -108,7 +108,8 @@ static sm_shape transposed(sm_shape shape) {
 
 static void plan_filter(sm_call *call) {
     const sm_shape to = call->output.shape, from = call->inputs[SM_IMAGE].shape;
-    const int across = taps_of(axis_of(call, false)), down = taps_of(axis_of(call, true));
+    const sm_weight_layout across = layout_of(axis_of(call, false)),
+                           down = layout_of(axis_of(call, true));
     if (goes_down_first(call)) {
         sm_plan_separable(call, transposed(to), transposed(from), down, across);
         call->scratch += sm_image_size(transposed(to)) + sm_image_size(transposed(from));
@@ -159,8 +160,8 @@ static void pick_nearest(sm_call *call, sm_lane *lane) {
 static void filter(sm_lane *lane, const sm_image *to, const sm_image *from, axis across,
                    axis down) {
     const sm_separable s = {*to, *from, .alpha_unit = 1, .as_pillow = from->shape.dtype == SM_U8};
-    sm_run_separable(lane, s, (sm_weighting){taps_of(across), fill_weights, &across},
-                     (sm_weighting){taps_of(down), fill_weights, &down});
+    sm_run_separable(lane, s, (sm_weighting){layout_of(across), fill_weights, &across},
+                     (sm_weighting){layout_of(down), fill_weights, &down});
 }
 
 static void filter_transposed(sm_call *call, sm_lane *lane) {

@@ -208,8 +208,13 @@ static void release(sm_lane *lane, void *block) {
         SM_CUDA_CALL(lane, free_after(lane->device, block, own->stream));
 }
 
+/* A copy to or from memory that is not pinned blocks its caller, for up to a second a gigabyte. */
 static void copy(sm_lane *lane, void *to, const void *from, size_t size) {
-    SM_CUDA_CALL(lane, cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, sm_cuda_stream(lane)));
+    const size_t piece = 32 * SM_MIB;
+    for (size_t at = 0; at < size && (at == 0 || sm_lane_go_on(lane)); at += piece)
+        SM_CUDA_CALL(lane, cudaMemcpyAsync((uint8_t *)to + at, (const uint8_t *)from + at,
+                                           SM_MIN(piece, size - at), cudaMemcpyDefault,
+                                           sm_cuda_stream(lane)));
 }
 
 static void fill(sm_lane *lane, void *to, int byte, size_t size) {
