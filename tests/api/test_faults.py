@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.support.daemon import Daemon, StartError
+from tests.support.daemon import BIN, Daemon, StartError
 
 from .images import assert_problem, assert_same, noise, npy, pixels
 from .jobs import JPEG, SMALL, WIDE, jobs_in, result, slow, submit, wait_until
@@ -121,6 +121,8 @@ def test_a_gpu_that_does_not_come_back_is_missed(gpu):
     [("no_pools", "streams"), ("pins_100M", "only 64 of the 512"), ("pins_nothing", "only 0 of")],
 )
 def test_a_lesser_gpu_works(gpu, flaw, logged):
+    if flaw.startswith("pins") and b"__asan_init" in (BIN / "smaltid_faulty").read_bytes():
+        pytest.skip("a build under ASan has no host pool to pin")
     flags = ("--devices=cuda:0", "--host-pool=512M", "--max-device-memory=8M")
     with start(*flags, flaw=flaw) as daemon:
         assert erodes_rightly(daemon, 600) == "cuda:0"  # too large for a stream's arena

@@ -14,7 +14,7 @@ from tests.support.mosaics import tar_of
 
 from .endless import submit_endless
 from .images import assert_problem, assert_same, noise, npy, pixels, png
-from .jobs import ASYNC, result, submit, under_way
+from .jobs import ASYNC, result, submit, under_way, wait_until
 from .libraries import add, listed
 
 MIB = 1 << 20
@@ -40,7 +40,7 @@ class Disk:
                 while True:
                     filler.write(bytes(MIB))
             filler.truncate(os.fstat(filler.fileno()).st_size - leaving)
-        assert self.free() == leaving
+        wait_until(lambda: self.free() == leaving)  # a reserve may be lent out for a moment
 
 
 @pytest.fixture

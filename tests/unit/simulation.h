@@ -30,7 +30,7 @@ typedef struct {
 
 extern sm_scheduler *sim_scheduler;
 
-void sim_open(sim_machine machine);
+void sim_open(sim_machine which);
 
 /* Frees the jobs too. It may be called twice. */
 void sim_close(void);
