@@ -11,10 +11,16 @@ SM_BEGIN_C
 
 typedef enum { SM_CPU, SM_CUDA, SM_BACKEND_COUNT } sm_backend_id;
 
+/* For a table with an entry for each back end, so that a build without CUDA refers to no kernel. */
+#ifdef SM_WITH_CUDA
+#define SM_IF_CUDA(entry) entry
+#else
+#define SM_IF_CUDA(entry) NULL
+#endif
+
 typedef struct sm_backend sm_backend;
 typedef struct sm_lane sm_lane;
 typedef struct sm_cache sm_cache;
-typedef struct sm_device_codecs sm_device_codecs;
 
 typedef struct {
     const sm_backend *backend;
@@ -31,8 +37,7 @@ typedef struct {
 struct sm_backend {
     sm_backend_id id;
     const char *name;
-    bool uses_host_memory;          /* so that images need no copy in or out */
-    const sm_device_codecs *codecs; /* NULL: the host's do everything */
+    bool uses_host_memory; /* so that images need no copy in or out */
 
     /* How many devices there are; with 0, `why` says what is missing. */
     int (*count)(sm_error *why);

@@ -102,13 +102,6 @@ struct sm_op {
     bool (*list)(const sm_call *call, const sm_cancel_token *cancel, sm_buffer *to);
 };
 
-/* For an sm_op's `run`, so that a build without CUDA refers to no kernel. */
-#ifdef SM_WITH_CUDA
-#define SM_IF_CUDA(function) function
-#else
-#define SM_IF_CUDA(function) NULL
-#endif
-
 /* Every operation; ends with NULL. */
 extern const sm_op *const sm_ops[];
 

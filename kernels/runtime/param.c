@@ -75,6 +75,7 @@ static bool parse(const sm_param *param, const char *text, sm_value *value) {
         value->integer = truth;
         return true;
     case SM_PARAM_CHOICE:
+        text = param->unalias ? param->unalias(text) : text;
         while (param->choices[value->integer] &&
                strcasecmp(param->choices[value->integer], text) != 0)
             value->integer++;

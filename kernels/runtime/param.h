@@ -23,6 +23,9 @@ typedef struct {
     const char *help;
     double min, max;            /* of each number; both 0 for any finite one */
     const char *const *choices; /* ends with NULL */
+
+    /* Turns another name for a choice into that choice, and leaves other text. May be NULL. */
+    const char *(*unalias)(const char *text);
 } sm_param;
 
 enum { SM_MAX_PARAMS = 16, SM_MAX_NUMBERS = 4 };

@@ -1,18 +1,24 @@
 #include "server/codecs/codec.h"
 
-#include <string.h>
+#include <strings.h>
 
 #include "server/codecs/adapt.h"
 #include "server/codecs/apart.h"
 #include "server/codecs/foreign.h"
 
-/* TGA has no signature, so it comes last. */
-const sm_codec *const sm_codecs[] = {&sm_png, &sm_jpeg, &sm_webp, &sm_tiff, &sm_pnm, &sm_npy,
-                                     &sm_bmp, &sm_gif,  &sm_psd,  &sm_hdr,  &sm_tga, NULL};
+#define ROW(name) &sm_##name,
+const sm_codec *const sm_codecs[] = {SM_EACH_FORMAT(ROW, ROW, ROW) NULL};
+
+static bool is_named(const sm_codec *codec, const char *name) {
+    for (int i = 0; i < SM_COUNT(codec->extensions) && codec->extensions[i]; i++)
+        if (strcasecmp(codec->extensions[i], name) == 0)
+            return true;
+    return strcasecmp(codec->name, name) == 0;
+}
 
 const sm_codec *sm_codec_named(const char *name) {
     const sm_codec *const *codec = sm_codecs;
-    while (*codec && strcmp((*codec)->name, name) != 0)
+    while (*codec && !is_named(*codec, name))
         codec++;
     return *codec;
 }

@@ -1,12 +1,15 @@
-/* Image files, read and written on the CPU. Each format is one sm_codec, listed in codec.c.
- * Everything here is thread-safe. */
+/* Image files. Each format is one row of a table: an sm_codec, which says how the format is
+ * recognised, read and written on the host and on each kind of device. A new format needs its row
+ * and a line in SM_EACH_FORMAT. Everything here is thread-safe. */
 #pragma once
 
 #include "kernels/base/cancel.h"
 #include "kernels/base/host.h"
+#include "kernels/runtime/backend.h"
 #include "kernels/runtime/orientation.h"
 
 typedef struct sm_codec sm_codec;
+typedef struct sm_device_codec sm_device_codec;
 
 /* In pixels per inch; both are 0 where it is not known. */
 typedef struct {
@@ -21,7 +24,7 @@ typedef struct {
     int frames;
     bool extra_band; /* its last channel is neither colour nor alpha */
     bool shrinks;    /* its decoder can halve it, up to three times */
-    bool plain_jpeg; /* of the kind that a device can decode */
+    bool plain;      /* of the kind, within its format, that a device can decode */
     bool apart;      /* decoding cannot be stopped soon enough, so it needs a process of its own */
     int density;     /* the most pixels that a byte of the file can hold; 0 for any number */
     size_t scratch;  /* the memory that decoding needs besides the image */
@@ -46,10 +49,12 @@ struct sm_codec {
 
     /* What it can write. One that only reads has none of these, and no `encode`. */
     const char *media_type;
+    const char *extensions[3]; /* of files, the usual one first; each is another name for it */
     unsigned profiles;
     unsigned dtypes; /* a bit for each sm_dtype; 16 bits are narrowed if it has only 8 */
     bool alpha;      /* otherwise alpha is flattened on white */
     bool bands;      /* it can say that a second or fourth channel is not alpha */
+    bool slow;       /* to write, by an order of magnitude, even without `small` */
     int max_side;
 
     bool (*recognises)(sm_bytes file);
@@ -71,14 +76,34 @@ struct sm_codec {
     /* Whether `encode` cannot be stopped soon enough, and so needs a process of its own. May be
      * NULL. */
     bool (*encodes_apart)(sm_shape shape, const sm_encoding *how);
+
+    /* What each back end's devices can do themselves (device.h); NULL for nothing. */
+    const sm_device_codec *on_device[SM_BACKEND_COUNT];
 };
 
-extern const sm_codec sm_png, sm_jpeg, sm_webp, sm_tiff, sm_pnm, sm_npy;
-extern const sm_codec sm_bmp, sm_gif, sm_psd, sm_hdr, sm_tga;
+/* The formats, in the order in which they are tried and preferred. Browsers show the first kind,
+ * which is written too; the last kind is only read. TGA has no signature, so it comes last. */
+#define SM_EACH_FORMAT(SHOWN, WRITTEN, READ)                                                       \
+    SHOWN(png)                                                                                     \
+    SHOWN(jpeg)                                                                                    \
+    SHOWN(webp)                                                                                    \
+    WRITTEN(tiff)                                                                                  \
+    WRITTEN(pnm)                                                                                   \
+    WRITTEN(npy)                                                                                   \
+    READ(bmp)                                                                                      \
+    READ(gif)                                                                                      \
+    READ(psd)                                                                                      \
+    READ(hdr)                                                                                      \
+    READ(tga)
+
+#define SM_DECLARE(name) extern const sm_codec sm_##name;
+SM_EACH_FORMAT(SM_DECLARE, SM_DECLARE, SM_DECLARE)
+#undef SM_DECLARE
 
 /* Ends with NULL. */
 extern const sm_codec *const sm_codecs[];
 
+/* The codec with this name or extension, in any case; or NULL. */
 const sm_codec *sm_codec_named(const char *name);
 
 /* The codec that reads a file, by its first bytes, or NULL. */

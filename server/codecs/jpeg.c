@@ -126,6 +126,7 @@ const sm_codec sm_jpeg = {
     .name = "jpeg",
     .title = "JPEG",
     .media_type = "image/jpeg",
+    .extensions = {"jpg"},
     .dtypes = 1U << SM_U8,
     .profiles = SM_GREY_PROFILES | SM_RGB_PROFILES,
     .max_side = JPEG_MAX_DIMENSION,
@@ -134,4 +135,5 @@ const sm_codec sm_jpeg = {
     .decode = sm_jpeg_decode,
     .encode = encode,
     .encoding_memory = encoding_memory,
+    .on_device = {[SM_CUDA] = SM_IF_CUDA(&sm_jpeg_on_cuda)},
 };

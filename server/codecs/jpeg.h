@@ -47,3 +47,5 @@ bool sm_jpeg_write_head(sm_shape shape, const sm_encoding *how, sm_jpeg_scan *sc
 bool sm_jpeg_probe(sm_bytes file, sm_header *header, sm_error *error);
 bool sm_jpeg_decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
                     sm_error *error);
+
+extern const sm_device_codec sm_jpeg_on_cuda;

@@ -100,7 +100,7 @@ static void describe(j_decompress_ptr jpeg, void *context) {
     header->shrinks = sm_jpeg_shrinks(jpeg);
     header->density =
         jpeg->arith_code ? 0 : 16 * 8 * DCTSIZE2; /* a bit for a block of up to 32x32 */
-    header->plain_jpeg = sm_jpeg_is_plain(jpeg);
+    header->plain = sm_jpeg_is_plain(jpeg);
     header->scratch =
         (size_t)(jpeg->image_width + LARGEST_UNIT) * (jpeg->image_height + LARGEST_UNIT) *
         jpeg->num_components *

@@ -154,6 +154,7 @@ const sm_codec sm_npy = {
     .name = "npy",
     .title = "NPY",
     .media_type = "application/x-npy",
+    .extensions = {"npy"},
     .dtypes = (1U << SM_DTYPE_COUNT) - 1,
     .alpha = true,
     .bands = true,

@@ -189,6 +189,7 @@ const sm_codec sm_png = {
     .name = "png",
     .title = "PNG",
     .media_type = "image/png",
+    .extensions = {"png"},
     .dtypes = 1U << SM_U8 | 1U << SM_U16,
     .alpha = true,
     .profiles = SM_GREY_PROFILES | SM_RGB_PROFILES,
@@ -198,4 +199,5 @@ const sm_codec sm_png = {
     .decode = sm_png_decode,
     .encode = encode,
     .encoding_memory = encoding_memory,
+    .on_device = {[SM_CUDA] = SM_IF_CUDA(&sm_png_on_cuda)},
 };

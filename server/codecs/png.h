@@ -33,3 +33,5 @@ bool sm_png_decode(sm_bytes file, const sm_image *to, const sm_cancel_token *can
 
 /* Writes the signature and every chunk that comes before IDAT. */
 bool sm_png_write_head(sm_shape shape, const sm_encoding *how, sm_buffer *to);
+
+extern const sm_device_codec sm_png_on_cuda;

@@ -133,6 +133,7 @@ const sm_codec sm_pnm = {
     .name = "pnm",
     .title = "PNM",
     .media_type = "image/x-portable-anymap",
+    .extensions = {"pnm", "pgm", "ppm"},
     .dtypes = 1U << SM_U8 | 1U << SM_U16,
     .max_side = SM_MAX_SIDE,
     .recognises = recognises,

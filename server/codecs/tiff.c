@@ -173,6 +173,7 @@ const sm_codec sm_tiff = {
     .name = "tiff",
     .title = "TIFF",
     .media_type = "image/tiff",
+    .extensions = {"tif"},
     .dtypes = (1U << SM_DTYPE_COUNT) - 1,
     .alpha = true,
     .bands = true,

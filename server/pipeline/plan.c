@@ -1,7 +1,6 @@
 #include "server/pipeline/plan.h"
 
 #include "kernels/base/bytes.h"
-#include "kernels/codecs/codecs.h"
 #include "server/codecs/colour.h"
 #include "server/codecs/device.h"
 
@@ -151,14 +150,16 @@ sm_memory sm_job_memory(const sm_job *job, const sm_backend *backend) {
     const size_t encoding =
         d->codec ? sm_encoding_memory(d->codec, sm_job_shape(job), &d->encoding) : 0;
     size_t inputs = 0, decoding = 0, results = sm_job_text(job);
-    size_t most =
-        device_writes(job, backend) ? picture + sm_device_encoding_scratch(sm_job_shape(job)) : 0;
+    size_t most = device_writes(job, backend)
+                      ? picture + sm_device_encoding_scratch(backend, d->codec, sm_job_shape(job))
+                      : 0;
     for (const sm_job_input *input = job->inputs; input < job->inputs + SM_INPUT_COUNT; input++) {
         inputs += sm_image_size(shape_of(input));
         decoding += input->header.scratch;
-        if (sm_device_reads(backend, &input->header)) {
+        if (input->file.data && sm_device_reads(backend, &input->header)) {
             decoding += input->file.size;
-            most = SM_MAX(most, sm_jpeg_scratch(input->header.shape, input->file.size));
+            most =
+                SM_MAX(most, sm_device_decoding_scratch(backend, &input->header, input->file.size));
         }
     }
     for (int i = 0; i < job->step_count; i++) {
@@ -177,13 +178,13 @@ sm_memory sm_job_memory(const sm_job *job, const sm_backend *backend) {
 void sm_job_route(sm_job *job, const sm_backend *backend) {
     const sm_delivery *d = &job->delivery;
     for (sm_job_input *input = job->inputs; input < job->inputs + SM_INPUT_COUNT; input++) {
-        input->on_device = !input->converts && sm_device_reads(backend, &input->header);
+        input->on_device =
+            input->file.data && !input->converts && sm_device_reads(backend, &input->header);
         if (!input->on_device)
             job->work += CODING_PASSES * (double)sm_image_size(input->header.shape);
     }
     job->encodes_on_device = device_writes(job, backend);
     if (d->codec && !job->encodes_on_device)
-        job->work +=
-            (d->codec == &sm_webp || d->encoding.small ? SLOW_CODING_PASSES : CODING_PASSES) *
-            (double)sm_image_size(sm_job_shape(job));
+        job->work += (d->codec->slow || d->encoding.small ? SLOW_CODING_PASSES : CODING_PASSES) *
+                     (double)sm_image_size(sm_job_shape(job));
 }

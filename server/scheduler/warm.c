@@ -64,33 +64,38 @@ static void run_ops(sm_lane *lane) {
     sm_image_free(&noise);
 }
 
-/* Takes a JPEG in, and gives it back in each format that the device writes. */
-static void run_codecs(sm_lane *lane, int channels) {
-    const sm_header header = {.shape = {CODEC_SIDE, CODEC_SIDE, channels, SM_U8, false},
-                              .orientation = SM_UPRIGHT};
+/* Has the device read and write a black picture in a format, as far as it can. */
+static void run_codec(sm_lane *lane, const sm_codec *codec, int channels) {
     const sm_encoding how = {.quality = 85};
     sm_image host, image;
-    sm_buffer file = {0}, packed_scan = {0};
-    if (!sm_image_alloc(&host, header.shape, &lane->error))
+    sm_header header = {0};
+    sm_buffer file = {0}, staged = {0}, written = {0};
+    if (!sm_image_alloc(&host, (sm_shape){CODEC_SIDE, CODEC_SIDE, channels, SM_U8, false},
+                        &lane->error))
         return;
     memset(host.data, 0, sm_image_size(host.shape));
-    const bool decoded = sm_encode(&sm_jpeg, &host, &how, &file, &lane->error) &&
-                         sm_device_decode(lane, sm_buffer_bytes(&file), &header, &image,
-                                          &packed_scan, lane->mailbox->declined);
-    for (int i = 0; sm_lane_wait(lane) && decoded && sm_codecs[i]; i++) {
-        file.size = 0;
-        if (sm_device_writes(lane->backend, sm_codecs[i], image.shape, &how))
-            sm_device_encode(lane, sm_codecs[i], &image, &how, &file);
-    }
+    if (sm_encode(codec, &host, &how, &file, &lane->error) &&
+        sm_probe(sm_buffer_bytes(&file), SIZE_MAX, &header, &lane->error) &&
+        sm_device_reads(lane->backend, &header))
+        sm_device_decode(lane, sm_buffer_bytes(&file), &header, &image, &staged,
+                         lane->mailbox->declined);
+    if (sm_device_writes(lane->backend, codec, host.shape, &how) &&
+        sm_lane_import(lane, &image, &host))
+        sm_device_encode(lane, codec, &image, &how, &written);
+    sm_lane_wait(lane);
     sm_lane_release(lane, 0);
-    sm_buffer_free(&packed_scan);
+    sm_buffer_free(&header.profile);
+    sm_buffer_free(&written);
+    sm_buffer_free(&staged);
     sm_buffer_free(&file);
     sm_image_free(&host);
 }
 
 bool sm_warm(sm_lane *lane, bool every_kernel) {
-    for (int channels = 1; lane->backend->codecs && channels <= 3; channels += 2)
-        run_codecs(lane, channels);
+    for (const sm_codec *const *codec = sm_codecs; *codec; codec++)
+        for (int channels = 1; channels <= 3; channels += 2)
+            if ((*codec)->on_device[lane->backend->id] && (*codec)->encode)
+                run_codec(lane, *codec, channels);
     if (every_kernel)
         run_ops(lane);
     if (!sm_lane_wait(lane))

@@ -65,7 +65,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     sm_jpeg_scan scan;
     sm_jpeg_stream stream;
     sm_buffer packed_scan = {0};
-    if (sm_probe(file, FUZZ_MAX_PIXELS, &header, &error) && header.plain_jpeg) {
+    if (sm_probe(file, FUZZ_MAX_PIXELS, &header, &error) && header.plain) {
         REQUIRE(sm_jpeg_read_scan(file, &scan));
         if (sm_jpeg_pack(&scan, &packed_scan, &stream))
             decode(file, header.shape, &scan.frame, &stream);

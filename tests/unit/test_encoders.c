@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "kernels/codecs/codecs.h"
 #include "server/codecs/device.h"
 #include "tests/support/guard.h"
 #include "tests/support/rig.h"
@@ -36,7 +35,8 @@ static sm_buffer encode(sm_lane *lane, const sm_codec *codec, const sm_image *ho
         !sm_lane_wait(lane))
         rig_die("the encoder declines: %s", lane->error.detail);
     sm_lane_reset(lane);
-    if (guarded.breached || guarded.peak - held > sm_device_encoding_scratch(host->shape))
+    if (guarded.breached ||
+        guarded.peak - held > sm_device_encoding_scratch(lane->backend, codec, host->shape))
         rig_die("the encoder doesn't keep to its memory");
     return file;
 }

@@ -163,7 +163,8 @@ static bool try_file(sm_lane *lane, sm_bytes file) {
     sm_header header;
     sm_error error;
     sm_image actual = {0}, expected = {0};
-    bool accepted = sm_probe(file, MOST_PIXELS, &header, &error) && header.plain_jpeg;
+    bool accepted =
+        sm_probe(file, MOST_PIXELS, &header, &error) && header.codec == &sm_jpeg && header.plain;
     header.orientation = rig_between(0, 1) ? SM_UPRIGHT : rig_between(1, 8);
     accepted =
         accepted &&

@@ -1,5 +1,5 @@
 // The JPEG decoder's kernels. What each thread does is in huffman.h and pixels.h.
-#include "kernels/codecs/codecs_cuda.h"
+#include "kernels/codecs/jpeg/jpeg_cuda.h"
 #include "kernels/codecs/jpeg/pixels.h"
 #include "kernels/primitives/collective.cuh"
 

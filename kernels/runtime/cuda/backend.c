@@ -8,7 +8,6 @@
 #include <stdlib.h>
 
 #include "kernels/base/host.h"
-#include "kernels/codecs/codecs_cuda.h"
 #include "kernels/runtime/cuda/stream.h"
 
 enum { OLDEST_ARCHITECTURE = 75, LEAST_PINNED_MIB = 16, INTEGRATED_SPARE_MIB = 256 };
@@ -241,15 +240,9 @@ static double between(sm_lane *lane, int first, int second) {
 }
 
 const sm_backend *sm_cuda_backend(void) {
-    static const sm_device_codecs codecs = {
-        .decode_jpeg = sm_cuda_decode_jpeg,
-        .encode_png = sm_cuda_encode_png,
-        .encode_jpeg = sm_cuda_encode_jpeg,
-    };
     static const sm_backend backend = {
         .id = SM_CUDA,
         .name = "cuda",
-        .codecs = &codecs,
         .count = count,
         .open = open_device,
         .close = close_device,

@@ -81,8 +81,8 @@ static bool bind_parameter(sm_item *item, sm_job *job, sm_args *output) {
     if (index >= 0)
         return job->is_pipeline ||
                sm_args_set(&job->steps->call.args, index, item->owned, &job->error);
-    return sm_output_set(output, sm_param_find(sm_output_params, item->name), item->owned,
-                         &job->error);
+    return sm_args_set(output, sm_param_find(sm_output_params, item->name), item->owned,
+                       &job->error);
 }
 
 bool sm_bind_steps(sm_form *form, size_t max_steps, sm_job *job) {
@@ -120,8 +120,7 @@ static bool bind_route(sm_form *form, const sm_param *params, bool files, sm_arg
             continue;
         if (index < 0)
             return sm_refuse_param("this route", item->name, params, NULL, error);
-        if (!make_text(item, error) || !(params == sm_output_params ? sm_output_set : sm_args_set)(
-                                           args, index, item->owned, error))
+        if (!make_text(item, error) || !sm_args_set(args, index, item->owned, error))
             return false;
     }
     return true;

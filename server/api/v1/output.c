@@ -9,17 +9,25 @@
 enum { FORMAT, QUALITY, COMPRESSION, COLOUR, EMBED };
 enum { FAST, SMALL };
 
-static const char *const formats[] = {"png", "jpeg", "webp", "tiff", "pnm", "npy", "json", NULL};
+#define NAME(format) #format,
+#define NOTHING(format)
+
+static const char *const formats[] = {SM_EACH_FORMAT(NAME, NAME, NOTHING) "json", NULL};
 static const char *const compressions[] = {"fast", "small", NULL};
-static const char *const embeddings[] = {"png", "jpeg", "webp", NULL};
+static const char *const embeddings[] = {SM_EACH_FORMAT(NAME, NOTHING, NOTHING) NULL};
 static const char *const colours[] = {"auto", "srgb", "keep", NULL};
+
+static const char *format_named(const char *text) {
+    const sm_codec *codec = sm_codec_named(text);
+    return codec ? codec->name : text;
+}
 
 const sm_param sm_output_params[] = {
     [FORMAT] = {"format", SM_PARAM_CHOICE,
                 .help = "The reply's format. Without it Accept decides, and without a preference "
                         "there it is png, or npy for what PNG cannot hold, or json for an "
                         "operation that measures.",
-                .choices = formats},
+                .choices = formats, .unalias = format_named},
     [QUALITY] = {"quality", SM_PARAM_INTEGER, "85", "For JPEG and WebP. At 100, WebP is lossless.",
                  .min = 1, .max = 100},
     [COMPRESSION] = {"compression", SM_PARAM_CHOICE, "fast",
@@ -31,19 +39,10 @@ const sm_param sm_output_params[] = {
                 .choices = colours},
     [EMBED] = {"embed", SM_PARAM_CHOICE,
                .help = "Makes the reply JSON, with the picture in this format as a data URL.",
-               .choices = embeddings},
+               .choices = embeddings, .unalias = format_named},
     {0},
 };
 _Static_assert(SM_COUNT(sm_output_params) - 1 <= SM_MAX_PARAMS, "raise SM_MAX_PARAMS");
-
-bool sm_output_set(sm_args *output, int index, const char *text, sm_error *error) {
-    static const char *const aliases[][2] = {
-        {"jpg", "jpeg"}, {"tif", "tiff"}, {"pgm", "pnm"}, {"ppm", "pnm"}};
-    for (int i = 0; (index == FORMAT || index == EMBED) && i < SM_COUNT(aliases); i++)
-        if (strcasecmp(text, aliases[i][0]) == 0)
-            return sm_args_set(output, index, aliases[i][1], error);
-    return sm_args_set(output, index, text, error);
-}
 
 /* 3 for a range that names the type, 2 for its family, 1 for anything, and 0 for another. */
 static int closeness_of(sm_phrase range, const char *type) {

@@ -5,9 +5,6 @@
 
 extern const sm_param sm_output_params[];
 
-/* Like sm_args_set, but knows other names for the formats, such as jpg. */
-bool sm_output_set(sm_args *output, int index, const char *text, sm_error *error);
-
 /* For a picture of this shape, from an operation that `measures` or not. */
 bool sm_output_choose(const sm_args *output, const char *accept, sm_shape shape, bool measures,
                       sm_delivery *delivery, sm_error *error);

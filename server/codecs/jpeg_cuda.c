@@ -1,0 +1,53 @@
+/* JPEG's row for CUDA: libjpeg-turbo does the headers, and the kernels the scan. */
+#include "kernels/codecs/jpeg/jpeg_cuda.h"
+#include "server/codecs/device.h"
+#include "server/codecs/jpeg.h"
+
+/* Below this many pixels libjpeg-turbo is done before the kernels would be. */
+enum { FEWEST_PIXELS = 40000, SHORTEST_SIDE = 32 };
+
+static bool is_worth_it(sm_shape shape) {
+    return (size_t)shape.width * shape.height >= FEWEST_PIXELS &&
+           SM_MIN(shape.width, shape.height) >= SHORTEST_SIDE;
+}
+
+static bool reads(const sm_header *header) {
+    return header->plain && is_worth_it(header->shape);
+}
+
+static bool decode(sm_lane *lane, sm_bytes file, const sm_header *header, const sm_image *to,
+                   sm_buffer *staged, uint64_t *declined) {
+    sm_jpeg_scan scan;
+    sm_jpeg_stream stream;
+    if (!sm_jpeg_read_scan(file, &scan) || !sm_jpeg_pack(&scan, staged, &stream))
+        return false;
+    scan.frame.orientation = header->orientation;
+    sm_cuda_decode_jpeg(lane, &scan.frame, sm_buffer_bytes(staged), &stream, to, declined);
+    return true;
+}
+
+static bool writes(sm_shape shape, const sm_encoding *how) {
+    (void)how;
+    return is_worth_it(shape);
+}
+
+static size_t encoding_scratch(sm_shape shape) {
+    return SM_MIB + 6 * (sm_image_size(shape) + shape.height);
+}
+
+static bool encode(sm_lane *lane, const sm_image *image, const sm_encoding *how, sm_buffer *to) {
+    static const uint8_t end[] = {0xff, JPEG_EOI};
+    sm_jpeg_scan scan;
+    return sm_jpeg_write_head(sm_encoded_shape(&sm_jpeg, image->shape), how, &scan, to) &&
+           sm_device_append(lane, sm_cuda_encode_jpeg(lane, image, &scan),
+                            (sm_bytes){end, sizeof end}, to);
+}
+
+const sm_device_codec sm_jpeg_on_cuda = {
+    .reads = reads,
+    .decoding_scratch = sm_jpeg_scratch,
+    .decode = decode,
+    .writes = writes,
+    .encoding_scratch = encoding_scratch,
+    .encode = encode,
+};
