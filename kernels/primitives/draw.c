@@ -1,6 +1,5 @@
 #include "kernels/primitives/canvas.h"
 #include "kernels/runtime/cpu/parallel.h"
-#include "kernels/runtime/op.h"
 
 static void blend_rows(void *context, int first, int end) {
     const sm_canvas c = *(const sm_canvas *)context;

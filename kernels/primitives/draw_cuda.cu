@@ -1,5 +1,5 @@
 #include "kernels/primitives/canvas.h"
-#include "kernels/primitives/collective.cuh"
+#include "kernels/runtime/cuda/launch.cuh"
 
 namespace {
 

@@ -14,7 +14,7 @@ SM_SHARED double sm_on_white(double value, double alpha, sm_dtype dtype) {
     return white - (sm_dtype_is_float(dtype) ? shade : rint(shade));
 }
 
-/* The same for u8 and for u16, without floats. */
+/* A sample of u8, or of u16, laid on white without floats. */
 SM_SHARED uint32_t sm_byte_on_white(uint32_t value, uint32_t alpha) {
     return UINT8_MAX - ((UINT8_MAX - value) * alpha + UINT8_MAX / 2) / UINT8_MAX;
 }

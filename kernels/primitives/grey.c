@@ -1,7 +1,6 @@
 #include "kernels/primitives/grey.h"
 
 #include "kernels/runtime/cpu/parallel.h"
-#include "kernels/runtime/op.h"
 
 typedef struct {
     sm_image to, from;

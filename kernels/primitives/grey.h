@@ -34,7 +34,7 @@ SM_LEVEL(sm_level_of_bytes, uint8_t, UINT8_MAX, sm_byte_on_white)
 SM_LEVEL(sm_level_of_words, uint16_t, UINT16_MAX, sm_word_on_white)
 #undef SM_LEVEL
 
-/* A pixel laid on white and made grey. This takes u8 and u16. */
+/* A pixel of u8 or u16, laid on white and made grey. */
 SM_SHARED uint32_t sm_level_of(const uint8_t *row, sm_shape shape, int x) {
     const int at = x * shape.channels;
     return shape.dtype == SM_U8
@@ -42,7 +42,7 @@ SM_SHARED uint32_t sm_level_of(const uint8_t *row, sm_shape shape, int x) {
                : sm_level_of_words((const uint16_t *)row + at, shape.channels, shape.alpha);
 }
 
-/* And this, any type. */
+/* A pixel of any type, laid on white and made grey. */
 SM_SHARED double sm_grey_of(const uint8_t *row, sm_shape shape, int x) {
     const int at = x * shape.channels;
     if (shape.dtype == SM_U8 || shape.dtype == SM_U16)

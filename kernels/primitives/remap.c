@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "kernels/runtime/cpu/parallel.h"
-#include "kernels/runtime/op.h"
 
 enum { STRIP = 64 }; /* columns, so that a turned picture is read from the cache */
 

@@ -1,7 +1,7 @@
 // The tensor cores' product of bytes: a warp adds 16x32 times 32x8 to 16x8 sums, exactly.
 #pragma once
 
-#include "kernels/primitives/collective.cuh"
+#include "kernels/runtime/cuda/launch.cuh"
 
 // Lane 4 * g + t brings eight bytes of rows g and g + 8, and the same eight of column g. It holds
 // the sums of those two rows, first one and then the other, with columns 2 * t and 2 * t + 1.

@@ -67,6 +67,7 @@ SM_SHARED void sm_warp_pixel(const sm_warp *w, int x, int y) {
     }
 }
 
+void sm_run_warp(sm_lane *lane, const sm_warp *w);
 void sm_warp_cuda(sm_lane *lane, const sm_warp *w);
 
 SM_END_C

@@ -73,6 +73,11 @@ SM_SHARED int sm_colours(sm_shape shape) {
     return shape.channels - shape.alpha;
 }
 
+SM_SHARED bool sm_same_shape(sm_shape a, sm_shape b) {
+    return a.width == b.width && a.height == b.height && a.channels == b.channels &&
+           a.dtype == b.dtype && a.alpha == b.alpha;
+}
+
 SM_SHARED int sm_pixel_size(sm_shape shape) {
     return shape.channels * sm_dtype_size(shape.dtype);
 }

@@ -1,13 +1,13 @@
 // The JPEG decoder's kernels. What each thread does is in huffman.h and pixels.h.
 #include "kernels/codecs/jpeg/jpeg_cuda.h"
 #include "kernels/codecs/jpeg/pixels.h"
-#include "kernels/primitives/collective.cuh"
+#include "kernels/primitives/scan.cuh"
 
 namespace {
 
 constexpr int PIECES = 256; // to a block
 constexpr int RUN_UP = 32;  // of those, the ones that only lead up to its own
-constexpr int SCAN_THREADS = 1024, BLOCK_THREADS = 64;
+constexpr int BLOCK_THREADS = 64;
 
 struct Progress {
     sm_jpeg_state *entries, *exits; // each piece's exit is what its entry led to
@@ -61,29 +61,6 @@ __global__ void __launch_bounds__(PIECES, 2)
     sm_jpeg_walk(&s, piece, &entry, &counts, nullptr);
     p.exits[piece] = entry;
     p.counts[piece] = counts;
-}
-
-// Replaces each piece's counts, and one more at the end, by the sums of those before it. One block
-// takes each member.
-__global__ void __launch_bounds__(SCAN_THREADS)
-    jpeg_add_up(sm_jpeg_counts *counts, uint32_t count) {
-    constexpr int MEMBERS = sizeof(sm_jpeg_counts) / sizeof(uint32_t), EACH = 8;
-    uint32_t *values = reinterpret_cast<uint32_t *>(counts) + blockIdx.x, carried = 0;
-    for (uint32_t base = 0; base <= count; base += SCAN_THREADS * EACH) {
-        const uint32_t first = base + threadIdx.x * EACH;
-        uint32_t before[EACH], sum = 0;
-#pragma unroll
-        for (int i = 0; i < EACH; i++) {
-            before[i] = sum;
-            sum += first + i < count ? values[(first + i) * MEMBERS] : 0;
-        }
-        const Prefix<uint32_t> prefix = block_prefix(sum);
-#pragma unroll
-        for (int i = 0; i < EACH; i++)
-            if (first + i <= count)
-                values[(first + i) * MEMBERS] = carried + prefix.before + before[i];
-        carried += prefix.total;
-    }
 }
 
 __global__ void __launch_bounds__(PIECES, 2)
@@ -194,8 +171,7 @@ void sm_cuda_decode_jpeg(sm_lane *lane, const sm_jpeg_frame *frame, sm_bytes pac
     const Grid grid = {SM_CEIL_DIV(pieces, PIECES - RUN_UP), PIECES};
     for (size_t pass = 0; pass < SM_MIN(grid.blocks, 3); pass++)
         launch(lane, jpeg_synchronise, grid, s, progress, pass == 0);
-    launch(lane, jpeg_add_up, {1 + SM_JPEG_COMPONENTS, SCAN_THREADS}, progress.counts,
-           s.piece_count);
+    scan_array(lane, progress.counts, s.piece_count);
     sm_lane_fill(lane, coefficients, 0, samples * sizeof *coefficients);
     launch(lane, jpeg_write_coefficients, grid_for(pieces, PIECES), s, progress, coefficients,
            declined);

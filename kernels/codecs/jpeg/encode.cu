@@ -5,7 +5,7 @@
 // more launches join the strings: one counts the bytes that need stuffing, and one writes.
 #include "kernels/codecs/jpeg/forward.cuh"
 #include "kernels/codecs/jpeg/jpeg_cuda.h"
-#include "kernels/primitives/collective.cuh"
+#include "kernels/primitives/scan.cuh"
 
 namespace {
 

@@ -58,8 +58,7 @@ __global__ void __launch_bounds__(THREADS)
         crc = multiply(crc, STRIDE) ^ (i ? word : ~word);
     }
     crc = crc ? multiply(crc, SHIFTS.by_words[words - (i - THREADS)]) : 0;
-    for (int step = WARP / 2; step > 0; step /= 2)
-        crc ^= __shfl_xor_sync(ALL_LANES, crc, step);
+    crc = warp_reduce(crc, [](uint32_t a, uint32_t b) { return a ^ b; });
     if (lane_index() == 0)
         atomicXor(&combined, crc);
     __syncthreads();

@@ -9,7 +9,8 @@
 // The same image always gives the same bytes.
 #pragma once
 
-#include "kernels/primitives/collective.cuh"
+#include "kernels/primitives/reduce.cuh"
+#include "kernels/primitives/scan.cuh"
 
 constexpr int SEGMENT = 8192;                 // bytes that one warp parses
 constexpr int SEGMENT_ROOM = SEGMENT / 4 * 5; // in the zlib stream; even noise needs only 9 / 8

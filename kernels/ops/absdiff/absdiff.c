@@ -52,30 +52,13 @@ static const char *const examples[] = {
     "value=100", "value=300&threshold=99", "value=9,99,120",  NULL,
 };
 
-static bool is_8_and_16(sm_dtype a, sm_dtype b) {
-    return (a == SM_U8 && b == SM_U16) || (a == SM_U16 && b == SM_U8);
-}
-
 static bool plan_with_other(sm_call *call, sm_error *error) {
     const sm_shape a = call->inputs[SM_IMAGE].shape, b = call->inputs[SM_OTHER].shape;
-    const int fewer = SM_MIN(sm_colours(a), sm_colours(b));
-    const int more = SM_MAX(sm_colours(a), sm_colours(b));
     if ((a.width != b.width || a.height != b.height) && call->args.values[SIZES].integer == EQUAL)
         return sm_fail(error, SM_MISMATCHED_INPUTS,
                        "`image` is %dx%d and `other` is %dx%d; send equal sizes, or sizes=pad",
                        a.width, a.height, b.width, b.height);
-    if (a.dtype != b.dtype && !is_8_and_16(a.dtype, b.dtype))
-        return sm_fail(error, SM_MISMATCHED_INPUTS,
-                       "`image` holds %s and `other` holds %s; send both in one type",
-                       sm_dtype_name(a.dtype), sm_dtype_name(b.dtype));
-    if (fewer != more && (fewer != 1 || more != 3))
-        return sm_fail(error, SM_MISMATCHED_INPUTS,
-                       "`image` has %d channels and `other` has %d, apart from alpha; send equal "
-                       "numbers, or grey against colour",
-                       sm_colours(a), sm_colours(b));
-    call->output.shape = (sm_shape){SM_MAX(a.width, b.width), SM_MAX(a.height, b.height), more,
-                                    SM_MAX(a.dtype, b.dtype), false};
-    return true;
+    return sm_promote_shapes(&call->output.shape, a, b, error);
 }
 
 static bool plan_with_value(sm_call *call, sm_error *error) {
@@ -115,11 +98,6 @@ static bool plan(sm_call *call, sm_error *error) {
     return !sm_call_has(call, SM_MASK) || check_mask(call, error);
 }
 
-static bool same_layout(sm_shape a, sm_shape b) {
-    return a.width == b.width && a.height == b.height && a.channels == b.channels &&
-           a.dtype == b.dtype && a.alpha == b.alpha;
-}
-
 /* Fills in the flat colour, which is opaque unless it says otherwise, and rounded for integer
  * samples as OpenCV rounds it. Returns whether the type can hold it. */
 static bool spread_value(sm_difference *d, const sm_value *value) {
@@ -147,11 +125,11 @@ sm_difference sm_difference_of(const sm_call *call) {
                        .b = call->inputs[SM_OTHER],
                        .mask = call->inputs[SM_MASK],
                        .threshold = call->args.values[THRESHOLD].numbers[0]};
-    const bool second_plain =
-        d.b.data ? same_layout(d.b.shape, d.to.shape) : spread_value(&d, &call->args.values[VALUE]);
-    d.plain = second_plain && same_layout(d.a.shape, d.to.shape) && !d.mask.data;
+    const bool second_plain = d.b.data ? sm_same_shape(d.b.shape, d.to.shape)
+                                       : spread_value(&d, &call->args.values[VALUE]);
+    d.plain = second_plain && sm_same_shape(d.a.shape, d.to.shape) && !d.mask.data;
     const sm_shape rgba = {d.to.shape.width, d.to.shape.height, 4, SM_U8, true};
-    d.rgba = same_layout(d.a.shape, rgba) && same_layout(d.b.shape, rgba) && !d.mask.data;
+    d.rgba = sm_same_shape(d.a.shape, rgba) && sm_same_shape(d.b.shape, rgba) && !d.mask.data;
     return d;
 }
 

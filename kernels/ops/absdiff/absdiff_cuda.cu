@@ -1,6 +1,7 @@
 // absdiff on the device. One pass writes the difference and leaves each block's statistics; a
 // single block then adds those in a fixed order, so that sums of floats are repeatable.
 #include "kernels/ops/absdiff/difference.h"
+#include "kernels/primitives/reduce.cuh"
 #include "kernels/runtime/cuda/vector.cuh"
 
 namespace {
@@ -8,30 +9,13 @@ namespace {
 constexpr int THREADS = 256;
 constexpr int BLOCKS_PER_PROCESSOR = 18, MOST_BLOCKS = 8192;
 
-__device__ sm_changes merge_warp(sm_changes own) {
-    for (int step = WARP / 2; step > 0; step /= 2) {
-        const auto down = [step](auto value) {
-            return __shfl_down_sync(ALL_LANES, value, step);
-        };
-        const sm_changes other = {down(own.pixels),  down(own.changed), down(own.sum),
-                                  down(own.squares), down(own.max),     down(own.left),
-                                  down(own.top),     down(own.right),   down(own.bottom)};
-        sm_changes_merge(&own, &other);
-    }
-    return own;
-}
-
 __device__ void merge_block(sm_changes own, sm_changes *to) {
-    __shared__ sm_changes warps[THREADS / WARP];
-    own = merge_warp(own);
-    if (threadIdx.x % WARP == 0)
-        warps[threadIdx.x / WARP] = own;
-    __syncthreads();
-    if (threadIdx.x == 0) {
-        for (int i = 1; i < THREADS / WARP; i++)
-            sm_changes_merge(&own, &warps[i]);
+    own = block_reduce<THREADS>(own, [](sm_changes a, const sm_changes &b) {
+        sm_changes_merge(&a, &b);
+        return a;
+    });
+    if (threadIdx.x == 0)
         *to = own;
-    }
 }
 
 __global__ void __launch_bounds__(THREADS)

@@ -7,6 +7,7 @@
 
 #include "kernels/primitives/flatten.h"
 #include "kernels/primitives/mask.h"
+#include "kernels/primitives/promote.h"
 #include "kernels/runtime/op.h"
 
 SM_BEGIN_C
@@ -77,17 +78,6 @@ SM_SHARED bool sm_changes_add(sm_changes *c, double counted, double threshold) {
     c->squares += counted * counted;
     c->max = SM_MAX(c->max, counted);
     return counted > threshold;
-}
-
-/* Channel `c` of a pixel, widened to `like`; its number of channels means alpha. */
-SM_SHARED double sm_promoted(const sm_image *image, sm_shape like, int x, int y, int c) {
-    const sm_shape own = image->shape;
-    if (c == like.channels && !own.alpha)
-        return sm_dtype_peak(like.dtype);
-    const int channel = c == like.channels ? own.channels - 1 : SM_MIN(c, sm_colours(own) - 1);
-    const int at = x * own.channels + channel;
-    return own.dtype == SM_U8 ? sm_row(image, y)[at] * (like.dtype == SM_U8 ? 1 : 257)
-                              : sm_sample(sm_row(image, y), own.dtype, at);
 }
 
 SM_SHARED bool sm_covers(const sm_image *image, int x, int y) {

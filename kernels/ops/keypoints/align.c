@@ -2,7 +2,6 @@
 #include "kernels/ops/keypoints/features.h"
 #include "kernels/ops/keypoints/match.h"
 #include "kernels/primitives/warp.h"
-#include "kernels/runtime/cpu/parallel.h"
 
 enum { BLACK, OTHER };
 
@@ -22,17 +21,6 @@ bool sm_plan_align(sm_call *call, sm_error *error) {
     return sm_plan_matching(call, error);
 }
 
-static void warp_rows(void *context, int first, int end) {
-    const sm_warp w = *(const sm_warp *)context;
-    for (int y = first; y < end; y++)
-        for (int x = 0; x < w.to.shape.width; x++)
-            sm_warp_pixel(&w, x, y);
-}
-
-static void on_cpu(sm_lane *lane, const sm_warp *w) {
-    sm_lane_rows(lane, w->to.shape.height, w->to.stride, warp_rows, (void *)w);
-}
-
 static void refuse(const sm_match_measurements *t, sm_error *error) {
     const bool capped = t->found[0] > t->keypoints[0] || t->found[1] > t->keypoints[1];
     sm_error_set(error, SM_MISMATCHED_INPUTS,
@@ -44,7 +32,6 @@ static void refuse(const sm_match_measurements *t, sm_error *error) {
 }
 
 void sm_run_align(sm_call *call, sm_lane *lane) {
-    static __typeof__(on_cpu) *const run[] = {on_cpu, SM_IF_CUDA(sm_warp_cuda)};
     const sm_match_measurements *t = sm_find_matches(call, lane);
     if (t && t->inliers == 0)
         refuse(t, &lane->error);
@@ -56,5 +43,5 @@ void sm_run_align(sm_call *call, sm_lane *lane) {
         w.fill = call->inputs[SM_OTHER];
     for (int i = 0; i < SM_COUNT(w.back); i++)
         w.back[i] = (float)back.m[i];
-    run[lane->backend->id](lane, &w);
+    sm_run_warp(lane, &w);
 }

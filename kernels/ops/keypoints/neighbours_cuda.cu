@@ -1,7 +1,7 @@
 // A block multiplies 128 descriptors with a slice of the other picture's, and each thread keeps the
 // nearest two for 8 of them. A second launch joins the slices and applies the ratio test.
 #include "kernels/ops/keypoints/neighbours.h"
-#include "kernels/primitives/collective.cuh"
+#include "kernels/primitives/reduce.cuh"
 
 namespace {
 
@@ -88,12 +88,14 @@ __global__ void __launch_bounds__(THREADS, 2)
     }
 #pragma unroll
     for (int i = 0; i < OWN; i++) {
-        for (int step = 8; step > 0; step /= 2) {
-            const Two other = {__shfl_xor_sync(ALL_LANES, found[i].best, step),
-                               __shfl_xor_sync(ALL_LANES, found[i].second, step)};
-            found[i].add(other.best);
-            found[i].add(other.second);
-        }
+        found[i] = warp_reduce(
+            found[i],
+            [](Two own, Two other) {
+                own.add(other.best);
+                own.add(other.second);
+                return own;
+            },
+            16);
         if (x == 0 && top + place(y, i) < from.count)
             partial[size_t(blockIdx.x % slices) * from.count + top + place(y, i)] = found[i];
     }

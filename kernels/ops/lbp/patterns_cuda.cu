@@ -1,5 +1,5 @@
 #include "kernels/ops/lbp/patterns.h"
-#include "kernels/primitives/collective.cuh"
+#include "kernels/primitives/scan.cuh"
 #include "kernels/runtime/cuda/vector.cuh"
 
 namespace {

@@ -2,6 +2,8 @@
 // one block that settles. Most rounds have only a few, and then that block goes on by itself.
 #include "kernels/ops/mosaic/auction.h"
 #include "kernels/ops/mosaic/routines.cuh"
+#include "kernels/primitives/reduce.cuh"
+#include "kernels/primitives/scan.cuh"
 
 namespace {
 
@@ -11,11 +13,8 @@ constexpr int LAUNCHED_BIDS = 1 << 20; // at most, in those rounds: one block se
 constexpr int LONE_ENTRIES = 32768;    // of the matrix, in a round
 
 __device__ sm_offer merge_lanes(sm_offer offer, int lanes) {
-    for (int step = lanes / 2; step > 0; step /= 2)
-        offer = sm_merge_offers(offer, {__shfl_xor_sync(ALL_LANES, offer.best, step),
-                                        __shfl_xor_sync(ALL_LANES, offer.second, step),
-                                        __shfl_xor_sync(ALL_LANES, offer.tile, step)});
-    return offer;
+    return warp_reduce(
+        offer, [](sm_offer a, sm_offer b) { return sm_merge_offers(a, b); }, lanes);
 }
 
 // The block bids for the bidders from `first` on, each with `team` warps: a power of two.

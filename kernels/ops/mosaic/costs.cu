@@ -3,6 +3,7 @@
 // A squared distance is |a|^2 + |b|^2 - 2ab, and the products ab of all pairs are a matrix product
 // of bytes, which the tensor cores do exactly. Blocks share out both the cells and the candidates.
 #include "kernels/ops/mosaic/routines.cuh"
+#include "kernels/primitives/reduce.cuh"
 #include "kernels/primitives/tensor.cuh"
 
 namespace {
@@ -72,8 +73,7 @@ template <int Parts> struct Feature { // a lane's quarter of one
 #pragma unroll
         for (int i = 0; i < 2 * Parts; i++)
             sum = __dp4a(half(i).x, half(i).x, __dp4a(half(i).y, half(i).y, sum));
-        sum += __shfl_xor_sync(ALL_LANES, sum, 1);
-        return sum + __shfl_xor_sync(ALL_LANES, sum, 2);
+        return warp_sum(sum, 4);
     }
 };
 

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "kernels/ops/mosaic/routines.h"
-#include "kernels/primitives/collective.cuh"
+
+#include "kernels/runtime/cuda/launch.cuh"
 
 void find_nearest(sm_lane *lane, sm_choice *choices, const sm_matching *m);
 void tabulate_costs(sm_lane *lane, uint32_t *matrix, const int *cells, int count,

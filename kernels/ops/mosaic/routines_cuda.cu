@@ -1,5 +1,7 @@
 // The mosaic's routines on the GPU: here those between pixels and features, and back.
 #include "kernels/ops/mosaic/routines.cuh"
+#include "kernels/primitives/reduce.cuh"
+#include "kernels/primitives/scan.cuh"
 
 namespace {
 

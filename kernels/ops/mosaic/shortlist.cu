@@ -1,6 +1,7 @@
 // A block lists a row's best tiles. Each thread keeps the best three of its share. Whatever is
 // better than every thread's third is among the firsts and seconds, and that is some 60 tiles.
 #include "kernels/ops/mosaic/routines.cuh"
+#include "kernels/primitives/reduce.cuh"
 
 namespace {
 
@@ -25,8 +26,7 @@ __global__ void __launch_bounds__(THREADS)
         best[1] = min(best[1], max(best[0], choice));
         best[0] = min(best[0], choice);
     }
-    for (int step = WARP / 2; step > 0; step /= 2)
-        best[2] = min(best[2], __shfl_xor_sync(ALL_LANES, best[2], step));
+    best[2] = warp_min(best[2]);
     __syncthreads();
     if (lane_index() == 0)
         atomicMin(&bound, best[2]);

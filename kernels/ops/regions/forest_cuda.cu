@@ -1,5 +1,5 @@
 #include "kernels/ops/regions/forest.h"
-#include "kernels/primitives/collective.cuh"
+#include "kernels/primitives/reduce.cuh"
 #include "kernels/primitives/sort.cuh"
 
 namespace {
@@ -20,17 +20,10 @@ __global__ void regions_measure(const __grid_constant__ sm_forest f, sm_shape co
     const Pixel p = own_pixel(columns);
     const sm_share own =
         p ? sm_measure(&f, p.x, p.y * SM_MEASURED_ROWS) : sm_share{UINT32_MAX, sm_no_extent()};
-    uint32_t root = own.root;
-    for (int step = WARP / 2; step > 0; step /= 2)
-        root = min(root, __shfl_xor_sync(ALL_LANES, root, step));
-    sm_extent pool = own.root == root ? own.extent : sm_no_extent();
-    for (int step = WARP / 2; step > 0; step /= 2) {
-        const auto other = [step](uint32_t value) {
-            return __shfl_xor_sync(ALL_LANES, value, step);
-        };
-        pool = sm_joint_extent(
-            pool, {other(pool.area), other(pool.left), other(pool.right), other(pool.bottom)});
-    }
+    const uint32_t root = warp_min(own.root);
+    const sm_extent pool =
+        warp_reduce(own.root == root ? own.extent : sm_no_extent(),
+                    [](sm_extent a, sm_extent b) { return sm_joint_extent(a, b); });
     if (own.root != root)
         sm_add_share(&f, own);
     if (lane_index() == 0)

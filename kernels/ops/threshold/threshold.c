@@ -3,7 +3,8 @@
 
 #include <jansson.h>
 
-#include "kernels/ops/threshold/levels.h"
+#include "kernels/ops/threshold/adaptive.h"
+#include "kernels/primitives/histogram.h"
 #include "kernels/primitives/remap.h"
 
 enum { METHOD, VALUE, SIZE, OFFSET };
@@ -37,10 +38,6 @@ static int method_of(const sm_value *args) {
     return args[METHOD].given ? args[METHOD].integer : args[VALUE].given ? FIXED : OTSU;
 }
 
-static size_t counts_size(sm_shape shape) {
-    return sizeof(uint64_t) * (shape.dtype == SM_U8 ? UINT8_MAX + 1 : UINT16_MAX + 1);
-}
-
 static size_t sums_size(sm_shape shape) {
     return sizeof(uint32_t) * shape.width * shape.height;
 }
@@ -64,7 +61,7 @@ static bool plan(sm_call *call, sm_error *error) {
                                                                   error))
         return false;
     call->output.shape = sm_grey_shape(shape, SM_GREY_8);
-    call->scratch = method == OTSU       ? counts_size(shape)
+    call->scratch = method == OTSU       ? sm_histogram_size(shape)
                     : method == ADAPTIVE ? sums_size(shape) + sm_image_size(call->output.shape)
                                          : 0;
     call->work = sm_call_passes(call, 2) +
@@ -93,39 +90,33 @@ static double best_split(const uint64_t *counts, int levels) {
     return best;
 }
 
-static double otsu(sm_lane *lane, const sm_level_routines *routines, const sm_image *picture) {
-    const size_t size = counts_size(picture->shape);
-    uint64_t *counts = sm_lane_alloc(lane, size), *copy = sm_lane_staging(lane, size);
-    sm_lane_fill(lane, counts, 0, size);
-    if (copy)
-        routines->count(lane, counts, picture);
+static double otsu(sm_lane *lane, const sm_image *picture) {
+    const size_t size = sm_histogram_size(picture->shape);
+    uint64_t *counts = sm_make_histogram(lane, picture), *copy = sm_lane_staging(lane, size);
     sm_lane_copy(lane, copy, counts, size);
     return sm_lane_wait(lane) && copy ? best_split(copy, (int)(size / sizeof *copy)) : 0;
 }
 
 /* The window reads each pixel several times, so bytes are made grey beforehand. */
-static void adapt(sm_call *call, sm_lane *lane, const sm_level_routines *routines) {
+static void adapt(sm_call *call, sm_lane *lane) {
+    static __typeof__(sm_adapt_cpu) *const run[] = {sm_adapt_cpu, SM_IF_CUDA(sm_adapt_cuda)};
     const sm_value *args = call->args.values;
     const sm_image *from = &call->inputs[SM_IMAGE];
     sm_adapting a = {call->output, *from, args[SIZE].integer / 2,
                      (int)ceil(args[OFFSET].numbers[0]),
                      sm_lane_alloc(lane, sums_size(from->shape))};
     if (a.sums && (from->shape.dtype != SM_U8 || sm_make_grey(lane, &a.from, from, SM_GREY_8)))
-        routines->adapt(lane, &a);
+        run[lane->backend->id](lane, &a);
 }
 
 static void run(sm_call *call, sm_lane *lane) {
-    static const sm_level_routines *(*const routines_of[])(void) = {sm_levels_cpu,
-                                                                    SM_IF_CUDA(sm_levels_cuda)};
-    const sm_level_routines *routines = routines_of[lane->backend->id]();
     const sm_value *args = call->args.values;
     const sm_image *from = &call->inputs[SM_IMAGE];
     if (method_of(args) == ADAPTIVE) {
-        adapt(call, lane, routines);
+        adapt(call, lane);
         return;
     }
-    const double value =
-        method_of(args) == OTSU ? otsu(lane, routines, from) : args[VALUE].numbers[0];
+    const double value = method_of(args) == OTSU ? otsu(lane, from) : args[VALUE].numbers[0];
     double *measurements = sm_call_make_measurements(call, lane, sizeof *measurements);
     if (measurements)
         *measurements = value;

@@ -30,6 +30,11 @@ __device__ inline size_t thread_index() {
     return size_t(blockIdx.x) * blockDim.x + threadIdx.x;
 }
 
+// The thread's place in its warp.
+__device__ inline int lane_index() {
+    return threadIdx.x % WARP;
+}
+
 // A thread for each pixel, in blocks of 32 by 8.
 inline Grid pixel_grid(sm_shape shape) {
     return {size_t(SM_CEIL_DIV(shape.width, WARP)) * SM_CEIL_DIV(shape.height, 8), WARP * 8};

@@ -5,26 +5,9 @@
 #include <math.h>
 
 #include "kernels/ops/keypoints/detector.h"
+#include "kernels/primitives/integral.h"
 
 enum { SM_SURF_MAX_OCTAVES = 8, SM_SURF_MAX_LAYERS = 8 };
-
-/* (width + 1) x (height + 1) sums, which wrap: a box's is right as long as it fits 32 bits. */
-typedef struct {
-    uint32_t *sums; /* NULL for a mask that isn't there */
-    int width, height;
-} sm_integral;
-
-SM_SHARED const uint32_t *sm_corner(const sm_integral *in, int x, int y) {
-    return in->sums + (size_t)y * (in->width + 1) + x;
-}
-
-/* From `at`, over columns x0 to x1 and rows y0 to y1, without the ends. */
-SM_SHARED uint32_t sm_box_sum(const sm_integral *in, const uint32_t *at, int x0, int x1, int y0,
-                              int y1) {
-    const uint32_t *top = at + (size_t)y0 * (in->width + 1),
-                   *bottom = at + (size_t)y1 * (in->width + 1);
-    return top[x0] - top[x1] - bottom[x0] + bottom[x1];
-}
 
 typedef struct {
     int size;

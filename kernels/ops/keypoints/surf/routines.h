@@ -6,9 +6,6 @@
 SM_BEGIN_C
 
 typedef struct {
-    /* From one channel of u8. */
-    void (*integrate)(sm_lane *lane, const sm_integral *to, const sm_image *grey);
-
     /* Fills the octave's responses, and appends its keypoints in any order. */
     void (*search)(sm_lane *lane, const sm_octave *octave, sm_keypoint *found, int *count);
 

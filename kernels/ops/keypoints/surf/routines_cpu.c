@@ -8,20 +8,6 @@
 
 enum { RUN = 256 }; /* pixels of a window's row that are read at once */
 
-static void integrate(sm_lane *lane, const sm_integral *to, const sm_image *grey) {
-    const size_t stride = to->width + 1;
-    memset(to->sums, 0, stride * sizeof *to->sums);
-    size_t spent = 0;
-    for (int y = 0; y < to->height && !sm_lane_is_late_after(lane, &spent, 4 * stride); y++) {
-        const uint8_t *pixels = sm_row(grey, y);
-        const uint32_t *above = to->sums + y * stride;
-        uint32_t *row = to->sums + (y + 1) * stride, sum = row[0] = 0;
-        for (size_t x = 1; x < stride; x++)
-            row[x] = above[x] + (sum += pixels[x - 1]);
-    }
-    sm_lane_go_on(lane);
-}
-
 typedef struct {
     const sm_octave *octave;
     sm_keypoint *found;
@@ -204,6 +190,6 @@ static void describe(sm_lane *lane, const sm_describing *d, const sm_features *f
 }
 
 const sm_surf_routines *sm_surf_cpu_routines(void) {
-    static const sm_surf_routines routines = {integrate, search, sort, pack, describe};
+    static const sm_surf_routines routines = {search, sort, pack, describe};
     return &routines;
 }

@@ -1,62 +1,9 @@
 // SURF's routines on the GPU. Every table travels as a kernel's argument, so jobs share nothing.
 #include "kernels/ops/keypoints/surf/routines.h"
-#include "kernels/primitives/collective.cuh"
+#include "kernels/primitives/reduce.cuh"
 #include "kernels/primitives/sort.cuh"
 
 namespace {
-
-// A warp to a row.
-__global__ void surf_sum_rows(sm_integral in, sm_image grey) {
-    const int y = int(thread_index() / WARP);
-    if (y > in.height)
-        return;
-    uint32_t *row = in.sums + size_t(y) * (in.width + 1), carried = 0;
-#pragma unroll 4
-    for (int base = 0; base <= in.width; base += WARP) {
-        const int x = base + lane_index();
-        const Prefix<uint32_t> sum =
-            warp_prefix<uint32_t>(y > 0 && x < in.width ? __ldg(sm_row(&grey, y - 1) + x) : 0);
-        if (x <= in.width)
-            row[x] = carried + sum.before;
-        carried += sum.total;
-    }
-}
-
-// A block takes 32 columns, and each of its warps a band of their rows.
-__global__ void __launch_bounds__(WARP *WARP) surf_sum_columns(sm_integral in) {
-    constexpr int AT_ONCE = 8;
-    __shared__ uint32_t totals[WARP][WARP];
-    const int x = blockIdx.x * WARP + lane_index(), band = threadIdx.x / WARP,
-              rows = SM_CEIL_DIV(in.height + 1, WARP);
-    const int top = band * rows, end = x <= in.width ? min(top + rows, in.height + 1) : top;
-    const auto at = [&](int y) -> uint32_t & {
-        return in.sums[size_t(y) * (in.width + 1) + x];
-    };
-    uint32_t sum = 0;
-#pragma unroll 8
-    for (int y = top; y < end; y++)
-        sum += at(y);
-    totals[band][lane_index()] = sum;
-    __syncthreads();
-    sum = 0;
-    for (int i = 0; i < band; i++)
-        sum += totals[i][lane_index()];
-    for (int y = top; y < end; y += AT_ONCE) {
-        uint32_t values[AT_ONCE];
-#pragma unroll
-        for (int i = 0; i < AT_ONCE; i++)
-            values[i] = y + i < end ? at(y + i) : 0;
-#pragma unroll
-        for (int i = 0; i < AT_ONCE; i++)
-            if (y + i < end)
-                at(y + i) = sum += values[i];
-    }
-}
-
-void integrate(sm_lane *lane, const sm_integral *to, const sm_image *grey) {
-    launch(lane, surf_sum_rows, grid_for((size_t(to->height) + 1) * WARP, 128), *to, *grey);
-    launch(lane, surf_sum_columns, {size_t(to->width / WARP + 1), WARP * WARP}, *to);
-}
 
 __host__ __device__ sm_shape cells_of(const sm_octave &o) {
     return {o.columns, o.rows, 1, SM_F32, false};
@@ -126,8 +73,8 @@ __device__ sm_gradient strongest_sector(const sm_describing &d, const sm_keypoin
         sums[own] = sum;
         key = uint64_t(__float_as_uint(sm_strength(sum))) << 32 | ~uint32_t(own);
     }
-    for (int step = WARP / 2; own < SM_ROUND_UP(SM_SECTORS, WARP) && step > 0; step /= 2)
-        key = max(key, __shfl_xor_sync(ALL_LANES, key, step));
+    if (own < SM_ROUND_UP(SM_SECTORS, WARP))
+        key = warp_max(key);
     if (key && lane_index() == 0)
         atomicMax(&winner, key);
     __syncthreads();
@@ -191,6 +138,6 @@ void describe(sm_lane *lane, const sm_describing *d, const sm_features *f) {
 } // namespace
 
 const sm_surf_routines *sm_surf_cuda_routines(void) {
-    static const sm_surf_routines routines = {integrate, search, sort, pack, describe};
+    static const sm_surf_routines routines = {search, sort, pack, describe};
     return &routines;
 }

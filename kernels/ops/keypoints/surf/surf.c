@@ -46,10 +46,6 @@ static size_t most_found(const sm_value *args, sm_shape shape) {
     return (size_t)shape.width * shape.height / 3 * ((args[LAYERS].integer + 1) / 2) + 1;
 }
 
-static size_t integral_size(sm_shape shape) {
-    return sizeof(uint32_t) * (shape.width + 1) * (shape.height + 1);
-}
-
 static sm_feature_limits limits(const sm_args *given, sm_shape shape, bool masked) {
     const sm_value *args = given->values;
     const size_t found = most_found(args, shape),
@@ -59,20 +55,11 @@ static sm_feature_limits limits(const sm_args *given, sm_shape shape, bool maske
     /* Sorting takes a second copy of the keypoints, once the responses are gone. */
     most.scratch =
         SM_MIB +
-        (1 + masked) * (sm_image_size(sm_grey_shape(shape, SM_GREY_8)) + integral_size(shape)) +
+        (1 + masked) * (sm_image_size(sm_grey_shape(shape, SM_GREY_8)) + sm_integral_size(shape)) +
         found * sizeof(sm_keypoint) + (args[LAYERS].integer + 2) * layer +
         most.count * (sizeof(sm_keypoint) + most.length * sizeof(float));
     most.work = (double)layer * (args[LAYERS].integer + 2) * 2 + (double)most.count * KEYPOINT_WORK;
     return most;
-}
-
-static sm_integral integral_of(sm_lane *lane, const sm_surf_routines *routines,
-                               const sm_image *grey) {
-    const sm_integral in = {sm_lane_alloc(lane, integral_size(grey->shape)), grey->shape.width,
-                            grey->shape.height};
-    if (in.sums)
-        routines->integrate(lane, &in, grey);
-    return in;
 }
 
 /* Returns how many keypoints it has put in `found`, in their order. */
@@ -83,7 +70,7 @@ static int find(sm_lane *lane, const sm_surf_routines *routines, const sm_value 
                    .threshold = (float)args[THRESHOLD].numbers[0]};
     sm_image allowed;
     if (mask && sm_make_grey(lane, &allowed, mask, SM_GREY_MASK))
-        o.mask = integral_of(lane, routines, &allowed);
+        o.mask = sm_make_integral(lane, &allowed);
     o.responses =
         sm_lane_alloc(lane, sizeof(float) * picture.width * picture.height * (o.layers + 2));
     int *count = sm_lane_alloc(lane, sizeof *count);
@@ -139,11 +126,11 @@ static sm_features detect(sm_lane *lane, const sm_args *args, const sm_image *pi
     sm_image grey;
     if (!sm_make_grey(lane, &grey, picture, SM_GREY_8))
         return f;
-    sm_describing d = describing_of(args->values, integral_of(lane, routines, &grey));
+    sm_describing d = describing_of(args->values, sm_make_integral(lane, &grey));
     f.found = find(lane, routines, args->values, d.picture, mask, found);
     f.count = SM_MIN(f.found, most.count);
     sm_lane_copy(lane, f.keypoints, found, f.count * sizeof *found);
-    uint32_t *quads = describe ? sm_lane_alloc(lane, integral_size(grey.shape)) : NULL;
+    uint32_t *quads = describe ? sm_lane_alloc(lane, sm_integral_size(grey.shape)) : NULL;
     if (quads)
         routines->pack(lane, quads, &grey);
     d.quads = quads;

@@ -1,4 +1,4 @@
-/* What Otsu's and the adaptive threshold measure, on a u8 or u16 picture made grey. */
+/* The adaptive threshold for both back ends, on a u8 or u16 picture made grey. */
 #pragma once
 
 #include "kernels/primitives/grey.h"
@@ -43,13 +43,7 @@ SM_SHARED void sm_slide_across(const sm_adapting *a, int left, int y) {
     }
 }
 
-typedef struct {
-    void (*count)(sm_lane *lane, uint64_t *counts,
-                  const sm_image *picture); /* adds to one for each level */
-    void (*adapt)(sm_lane *lane, const sm_adapting *a);
-} sm_level_routines;
-
-const sm_level_routines *sm_levels_cpu(void);
-const sm_level_routines *sm_levels_cuda(void);
+void sm_adapt_cpu(sm_lane *lane, const sm_adapting *a);
+void sm_adapt_cuda(sm_lane *lane, const sm_adapting *a);
 
 SM_END_C

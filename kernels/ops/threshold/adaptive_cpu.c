@@ -1,15 +1,5 @@
-#include "kernels/ops/threshold/levels.h"
+#include "kernels/ops/threshold/adaptive.h"
 #include "kernels/runtime/cpu/parallel.h"
-
-static void count(sm_lane *lane, uint64_t *counts, const sm_image *picture) {
-    const sm_image image = *picture;
-    size_t spent = 0;
-    for (int y = 0; y < image.shape.height && !sm_lane_is_late_after(lane, &spent, image.stride);
-         y++)
-        for (int x = 0; x < image.shape.width; x++)
-            counts[sm_level_at(&image, x, y)]++;
-    sm_lane_go_on(lane);
-}
 
 typedef struct {
     const sm_lane *lane;
@@ -30,12 +20,7 @@ __attribute__((flatten)) static void adapt_band(void *context, int band, int slo
             sm_slide_across(&a, left, y);
 }
 
-static void adapt(sm_lane *lane, const sm_adapting *a) {
+void sm_adapt_cpu(sm_lane *lane, const sm_adapting *a) {
     sm_lane_parallel(lane, SM_CEIL_DIV(a->to.shape.height, SM_SLIDE), adapt_band,
                      &(adapting){lane, a});
-}
-
-const sm_level_routines *sm_levels_cpu(void) {
-    static const sm_level_routines routines = {count, adapt};
-    return &routines;
 }

@@ -1,0 +1,34 @@
+#include "kernels/primitives/histogram.h"
+#include "kernels/runtime/cuda/launch.cuh"
+
+namespace {
+
+constexpr int THREADS = 256;
+
+// The lowest 256 levels are counted in shared memory first.
+__global__ void __launch_bounds__(THREADS) histogram_count(uint64_t *counts, sm_image picture) {
+    __shared__ uint32_t own[THREADS];
+    auto *totals = reinterpret_cast<unsigned long long *>(counts);
+    own[threadIdx.x] = 0;
+    __syncthreads();
+    for (int y = blockIdx.x; y < picture.shape.height; y += gridDim.x) {
+        for (int x = threadIdx.x; x < picture.shape.width; x += THREADS) {
+            const uint32_t level = sm_level_of(sm_row(&picture, y), picture.shape, x);
+            if (level < THREADS)
+                atomicAdd(own + level, 1u);
+            else
+                atomicAdd(totals + level, 1);
+        }
+    }
+    __syncthreads();
+    if (own[threadIdx.x])
+        atomicAdd(totals + threadIdx.x, own[threadIdx.x]);
+}
+
+} // namespace
+
+void sm_count_levels_cuda(sm_lane *lane, uint64_t *counts, const sm_image *picture) {
+    launch(lane, histogram_count,
+           {size_t(SM_MIN(picture->shape.height, 8 * lane->device->processors)), THREADS}, counts,
+           *picture);
+}
