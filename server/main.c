@@ -21,6 +21,7 @@ typedef struct {
     sm_listener listener;
     sm_tls tls;
     sm_service service;
+    sm_api api;
     sm_main_loop loop;
 } process;
 
@@ -50,14 +51,17 @@ static bool check_settings(process *p, sm_error *error) {
 static bool serve(process *p, sm_error *error) {
     if (!sm_open_devices(&p->loop, error))
         return false;
-    sm_server *server = p->loop.server = sm_server_open(&p->service, &p->tls, error);
+    sm_server *server = p->loop.server =
+        sm_api_open(&p->api, error) ? sm_server_open(&p->service, &p->tls, error) : NULL;
     if (server) {
+        sm_api_start(&p->api);
         sm_log("listening on %s", p->listener.url);
         sm_run_main_loop(&p->loop);
         sm_listener_close(&p->listener);
         sm_server_close(server);
     }
-    sm_scheduler_close(p->service.scheduler);
+    sm_api_close(&p->api);
+    sm_scheduler_close(p->api.scheduler);
     return server != NULL;
 }
 
@@ -71,8 +75,8 @@ static bool run(process *p, sm_error *error) {
     fill_in_auto(&p->settings);
     sm_parallel_open((int)p->settings.threads);
     bool ok = sm_storage_open(&storage, &p->settings, error);
-    p->service.store = storage.libraries;
-    p->service.jobs = &storage.jobs;
+    p->api.store = storage.libraries;
+    p->api.jobs = &storage.jobs;
     ok = ok && sm_listener_open(&p->listener, error) &&
          sm_host_open(p->settings.host_pool, error) && serve(p, error);
     sm_storage_close(&storage);
@@ -109,7 +113,8 @@ static int act(process *p, int argc, char **argv, sm_error *error) {
 
 int main(int argc, char **argv) {
     process p = {.service.settings = &p.settings,
-                 .loop = {&p.service, .listener = &p.listener, .argv = argv}};
+                 .api = {&p.service, &p.settings},
+                 .loop = {&p.service, &p.api, .listener = &p.listener, .argv = argv}};
     sm_error error;
     const int status = act(&p, argc, argv, &error);
     if (status != 0)

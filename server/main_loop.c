@@ -13,11 +13,14 @@
 
 /* In milliseconds. After a fault the daemon stays long enough for probes to see it fail, and gives
  * the jobs of other devices that long too. */
-enum { TICK = 50, SHORT_TICK = 2, LEAST_MOURNING = 1000, MOST_MOURNING = 10000 };
+enum { TICK = 50, SHORT_TICK = 2, SHORTEST_WIND_DOWN = 1000, LONGEST_WIND_DOWN = 10000 };
+
+enum { UPLOAD_GRACE = 2000 }; /* milliseconds that draining waits for a body that it will refuse */
 
 typedef struct {
     const sm_main_loop *loop;
     double patrolled, told_to_stop, faulted; /* the last two are 0 until then */
+    double draining_since, idle_since;
 } state;
 
 int sm_catch_signals(void) {
@@ -53,10 +56,10 @@ bool sm_open_devices(const sm_main_loop *loop, sm_error *error) {
     pthread_t waiter;
     if (pthread_create(&waiter, NULL, quit_on_signal, (void *)loop) != 0)
         return sm_fail(error, SM_OUT_OF_MEMORY, "cannot start a thread");
-    loop->service->scheduler = sm_scheduler_open(loop->service->settings, error);
+    loop->api->scheduler = sm_scheduler_open(loop->service->settings, error);
     pthread_cancel(waiter);
     pthread_join(waiter, NULL);
-    return loop->service->scheduler != NULL;
+    return loop->api->scheduler != NULL;
 }
 
 /* Nothing short of a new process image clears a poisoned CUDA context. */
@@ -79,7 +82,7 @@ static void reload(const sm_service *service) {
         sm_log("the keys stay as they were: %s", error.detail);
 }
 
-static void obey(state *s, unsigned signal) {
+static void handle_signal(state *s, unsigned signal) {
     if (signal == SIGHUP) {
         reload(s->loop->service);
     } else if (!s->told_to_stop) {
@@ -91,7 +94,7 @@ static void obey(state *s, unsigned signal) {
     }
 }
 
-static void attend(state *s) {
+static void run_once(state *s) {
     const sm_main_loop *loop = s->loop;
     struct pollfd watched[] = {{.fd = loop->signals, .events = POLLIN},
                                {.fd = loop->listener->socket, .events = POLLIN}};
@@ -100,22 +103,54 @@ static void attend(state *s) {
         watched[1].revents)
         sm_server_accept(loop->server, loop->listener->socket);
     if (watched[0].revents && read(loop->signals, &signal, sizeof signal) > 0)
-        obey(s, signal.ssi_signo);
+        handle_signal(s, signal.ssi_signo);
     if (sm_now() < s->patrolled + TICK)
         return;
     s->patrolled = sm_now();
-    sm_server_patrol(loop->server);
-    if (!s->faulted && sm_scheduler_has_failed(loop->service->scheduler))
+    sm_clients_patrol(&loop->service->clients);
+    sm_api_patrol(loop->api);
+    if (!s->faulted && sm_scheduler_has_failed(loop->api->scheduler))
         s->faulted = sm_now();
 }
 
-static void mourn(const state *s) {
-    const bool drained = sm_server_drain(s->loop->server);
+/* Refuses new jobs from now on. It is true once every job has ended, and slow readers have had one
+ * timeout more. Stored jobs that outlast a timeout go back to their queue. */
+static bool drain(state *s) {
+    sm_service *service = s->loop->service;
+    const double timeout = (double)service->settings->timeout;
+    if (!service->draining) {
+        service->leaving = true;
+        service->draining = true;
+        s->draining_since = s->idle_since = sm_now();
+    }
+    const bool late = sm_now() > s->draining_since + timeout;
+    if (late)
+        sm_api_stop_stored_jobs(s->loop->api);
+    if (late || service->awaited == 0)
+        service->closed = true;
+    /* What is refused, or needs no place, must not keep the daemon. */
+    const bool working = !service->closed || !sm_api_is_idle(s->loop->api);
+    const bool busy = working || service->busy > 0;
+    if (working)
+        s->idle_since = sm_now();
+    const double grace = service->sending ? timeout : service->open ? UPLOAD_GRACE : 0;
+    return !busy && sm_now() >= s->idle_since + grace;
+}
+
+/* Cuts every job short, with a 503 for those who wait. */
+static void stop_work(const sm_main_loop *loop) {
+    loop->service->closed = true;
+    sm_clients_stop_work(&loop->service->clients, SM_NOT_READY);
+    sm_api_stop_stored_jobs(loop->api);
+}
+
+static void wind_down(state *s) {
+    const bool drained = drain(s);
     const double since = sm_now() - s->faulted;
-    if (since < LEAST_MOURNING)
+    if (since < SHORTEST_WIND_DOWN)
         return;
-    sm_server_stop_work(s->loop->server);
-    if (!drained && since < MOST_MOURNING)
+    stop_work(s->loop);
+    if (!drained && since < LONGEST_WIND_DOWN)
         return;
     if (s->told_to_stop)
         quit(s->loop, 0);
@@ -125,11 +160,10 @@ static void mourn(const state *s) {
 void sm_run_main_loop(const sm_main_loop *loop) {
     const double delay = (double)loop->service->settings->drain_delay;
     for (state s = {.loop = loop};;) {
-        attend(&s);
+        run_once(&s);
         if (s.faulted)
-            mourn(&s);
-        else if (s.told_to_stop && sm_now() >= s.told_to_stop + delay &&
-                 sm_server_drain(loop->server))
+            wind_down(&s);
+        else if (s.told_to_stop && sm_now() >= s.told_to_stop + delay && drain(&s))
             return;
     }
 }

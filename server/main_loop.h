@@ -2,11 +2,13 @@
  * on signals and on a device's fault. */
 #pragma once
 
+#include "server/api/api.h"
 #include "server/http/listener.h"
 #include "server/http/server.h"
 
 typedef struct {
     sm_service *service;
+    sm_api *api;
     sm_server *server;
     sm_listener *listener;
     int signals;
@@ -16,7 +18,7 @@ typedef struct {
 /* A descriptor for `signals`, or -1. Call before any thread starts. */
 int sm_catch_signals(void);
 
-/* Opens the service's scheduler. A GPU can hang while it is opened, so SIGTERM and SIGINT end the
+/* Opens the API's scheduler. A GPU can hang while it is opened, so SIGTERM and SIGINT end the
  * process meanwhile. */
 bool sm_open_devices(const sm_main_loop *loop, sm_error *error);
 

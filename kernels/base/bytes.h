@@ -14,6 +14,13 @@ static inline sm_bytes sm_skip(sm_bytes bytes, size_t count) {
     return (sm_bytes){bytes.data + count, bytes.size - count};
 }
 
+/* Takes a string and its zero off `rest`. It is empty at the end. */
+static inline const char *sm_take_string(sm_bytes *rest) {
+    const uint8_t *start = rest->data, *end = rest->size ? memchr(start, 0, rest->size) : NULL;
+    *rest = end ? sm_skip(*rest, end + 1 - start) : (sm_bytes){0};
+    return end ? (const char *)start : "";
+}
+
 static inline uint32_t sm_read_number(const uint8_t *from, int size, bool big_endian) {
     uint32_t number = 0;
     for (int i = 0; i < size; i++)

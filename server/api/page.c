@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "server/api/routes.h"
+#include "server/api/page.h"
 
 /* clang-format off */
 #define EACH_FILE(X) \

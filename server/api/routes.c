@@ -1,6 +1,9 @@
 #include "server/api/routes.h"
 
-#include <string.h>
+#include "server/api/async/jobs.h"
+#include "server/api/openapi/openapi.h"
+#include "server/api/page.h"
+#include "server/api/v1/handlers.h"
 
 const sm_route sm_routes[] = {
     {"POST", "/v1/ops/*", sm_handle_op, SM_READS, false},
@@ -27,64 +30,3 @@ const sm_route sm_routes[] = {
     {"GET", "/web/*", sm_serve_asset, SM_PUBLIC, false},
     {0},
 };
-
-bool sm_check_routes(sm_error *error) {
-    for (const sm_route *route = sm_routes; route->path; route++) {
-        int stars = 0;
-        for (const char *at = route->path; *at; at++)
-            stars += *at == '*';
-        if (stars > SM_MOST_SUBJECTS)
-            return sm_fail(error, SM_INTERNAL, "raise SM_MOST_SUBJECTS for %s", route->path);
-    }
-    return true;
-}
-
-/* A slash at the end is ignored. */
-static bool matches(const char *pattern, sm_exchange *exchange) {
-    const char *path = exchange->path;
-    for (int star = 0; *pattern; pattern++) {
-        const size_t length = *pattern == '*' ? strcspn(path, "/") : *pattern == *path;
-        if (length == 0)
-            return false;
-        if (*pattern == '*')
-            snprintf(exchange->subjects[star++], sizeof *exchange->subjects, "%.*s", (int)length,
-                     path);
-        path += length;
-    }
-    return !*path || strcmp(path, "/") == 0;
-}
-
-const sm_route *sm_find_route(sm_exchange *exchange) {
-    const char *method = strcmp(exchange->method, "HEAD") == 0 ? "GET" : exchange->method;
-    char allowed[64] = "";
-    for (int i = 0, length = 0; sm_routes[i].path; i++) {
-        if (!matches(sm_routes[i].path, exchange))
-            continue;
-        if (strcmp(sm_routes[i].method, method) == 0)
-            return &sm_routes[i];
-        length +=
-            snprintf(allowed + length, sizeof allowed - length, "%s%s%s", length ? ", " : "",
-                     sm_routes[i].method, strcmp(sm_routes[i].method, "GET") == 0 ? ", HEAD" : "");
-    }
-    sm_error error;
-    if (*allowed) {
-        sm_error_set(&error, SM_WRONG_METHOD, "%.100s takes %s, not %.20s", exchange->path, allowed,
-                     exchange->method);
-        sm_reply_header(&exchange->reply, "Allow", "%s", allowed);
-    } else {
-        sm_error_set(&error, SM_NOT_FOUND,
-                     "there is no route %.100s; GET /v1/ops lists the operations, and POST "
-                     "/v1/ops/NAME runs one",
-                     exchange->path);
-    }
-    sm_reply_problem(&exchange->reply, &error);
-    return NULL;
-}
-
-const sm_op *sm_subject_op(sm_exchange *exchange) {
-    sm_error error;
-    const sm_op *found = sm_op_find(exchange->subjects[0], &error);
-    if (!found)
-        sm_reply_problem(&exchange->reply, &error);
-    return found;
-}

@@ -33,7 +33,7 @@ struct sm_ingest {
     const sm_settings *settings;
     int tile_size;
     size_t room; /* for the spool */
-    sm_scheduler *scheduler;
+    sm_lender lender;
     sm_cancel_token *cancel;
     sm_error *error;
     sm_unpacking unpacking;
@@ -128,9 +128,9 @@ static bool cover(sm_ingest *in, size_t size) {
     const size_t before = in->borrowed;
     in->borrowed = size;
     if (size < before)
-        sm_scheduler_repay(in->scheduler, before - size);
+        in->lender.repay(in->lender.context, before - size);
     return size <= before ||
-           sm_scheduler_borrow(in->scheduler, size - before, in->cancel, in->error);
+           in->lender.borrow(in->lender.context, size - before, in->cancel, in->error);
 }
 
 static void clear_batch(sm_ingest *in) {
@@ -226,8 +226,8 @@ static bool take_file(void *context, const char *name, sm_buffer *file, const ch
     return is_sound(in);
 }
 
-sm_ingest *sm_ingest_open(const sm_settings *settings, sm_scheduler *scheduler, int tile_size,
-                          size_t room, sm_cancel_token *cancel, sm_error *error) {
+sm_ingest *sm_ingest_open(const sm_settings *settings, sm_lender lender, int tile_size, size_t room,
+                          sm_cancel_token *cancel, sm_error *error) {
     sm_ingest *in = calloc(1, sizeof *in);
     if (!in || !(in->skipped = json_array())) {
         free(in);
@@ -237,7 +237,7 @@ sm_ingest *sm_ingest_open(const sm_settings *settings, sm_scheduler *scheduler, 
     in->settings = settings;
     in->tile_size = tile_size;
     in->room = room;
-    in->scheduler = scheduler;
+    in->lender = lender;
     in->cancel = cancel;
     in->error = error;
     in->unpacking = (sm_unpacking){SM_MIN(settings->max_body, share_of(in)),

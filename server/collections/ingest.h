@@ -7,18 +7,26 @@
 
 #include <jansson.h>
 
+#include "server/base/settings.h"
 #include "server/base/spool.h"
-#include "server/scheduler/scheduler.h"
 #include "server/store/store.h"
 
 enum { SM_MOST_INGESTS = 7 }; /* that may run at once; each takes its share of max_memory */
 
 typedef struct sm_ingest sm_ingest;
 
+/* Where an ingest's memory is accounted for. `borrow` sleeps until there is room, and is repaid
+ * even after a failure. */
+typedef struct {
+    bool (*borrow)(void *context, size_t size, const sm_cancel_token *cancel, sm_error *error);
+    void (*repay)(void *context, size_t size);
+    void *context;
+} sm_lender;
+
 /* Its tiles may take `room` bytes. A failure goes to `error`, which must outlive it, and makes
  * every later call false. */
-sm_ingest *sm_ingest_open(const sm_settings *settings, sm_scheduler *scheduler, int tile_size,
-                          size_t room, sm_cancel_token *cancel, sm_error *error);
+sm_ingest *sm_ingest_open(const sm_settings *settings, sm_lender lender, int tile_size, size_t room,
+                          sm_cancel_token *cancel, sm_error *error);
 void sm_ingest_close(sm_ingest *in);
 
 /* Takes an image or an archive, from `source` if that isn't NULL. Whatever can't be a tile is

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/random.h>
 
-#include "server/api/async/message.h"
+#include "kernels/base/bytes.h"
 #include "server/http/fields.h"
 
 const sm_error sm_draining = {SM_NOT_READY, "the daemon is shutting down; try again shortly"};
@@ -20,7 +20,8 @@ bool sm_check_spooled(const sm_service *service, sm_error *error) {
 }
 
 typedef struct {
-    sm_form *form;
+    sm_argument_visitor *visit;
+    void *context;
     sm_error *error;
     bool ok;
 } query;
@@ -36,16 +37,19 @@ static enum MHD_Result add_argument(void *context, enum MHD_ValueKind kind, cons
         q->ok = sm_fail(q->error, SM_BAD_PARAMETER,
                         "`%.60s` has a broken %% escape or a zero byte in it", name);
     else
-        q->ok = sm_form_add(q->form, name, (sm_bytes){(const uint8_t *)value, size}, q->error);
+        q->ok = q->visit(q->context, name, value, q->error);
     return q->ok ? MHD_YES : MHD_NO;
 }
 
-bool sm_exchange_query(const sm_exchange *exchange, sm_form *form, sm_error *error) {
-    form->cancel = exchange->cancel;
-    if (!exchange->connection)
-        return sm_unpack_query(exchange->stored_query, form, error);
-    query q = {form, error, true};
-    MHD_get_connection_values_n(exchange->connection, MHD_GET_ARGUMENT_KIND, add_argument, &q);
+bool sm_each_argument(const sm_exchange *exchange, sm_argument_visitor *visit, void *context,
+                      sm_error *error) {
+    query q = {visit, context, error, true};
+    for (sm_bytes rest = exchange->stored_query; q.ok && rest.size > 0;) {
+        const char *name = sm_take_string(&rest);
+        q.ok = visit(context, name, sm_take_string(&rest), error);
+    }
+    if (exchange->connection)
+        MHD_get_connection_values_n(exchange->connection, MHD_GET_ARGUMENT_KIND, add_argument, &q);
     return q.ok;
 }
 
@@ -70,7 +74,7 @@ void sm_exchange_resume(sm_exchange *exchange) {
 
 static void hold(sm_exchange *exchange, size_t size) {
     if (size != exchange->held)
-        sm_scheduler_hold(exchange->service->scheduler, (ptrdiff_t)(size - exchange->held));
+        exchange->service->application->hold(exchange->api, (ptrdiff_t)(size - exchange->held));
     exchange->held = size;
 }
 
@@ -106,18 +110,6 @@ void sm_exchange_begin(sm_exchange *exchange) {
     name(exchange);
     exchange->content_type = sm_head_value(&exchange->head, SM_CONTENT_TYPE);
     exchange->accept = sm_head_value(&exchange->head, SM_ACCEPT);
-}
-
-/* curl -d drops newlines and stops at a zero byte, and marks the rest as a web form. */
-void sm_explain_mangling(const sm_exchange *exchange, sm_error *error) {
-    const sm_bytes body = sm_spool_bytes(&exchange->body);
-    const size_t size = SM_MIN(body.size, SM_MIB);
-    const sm_code code = error->code;
-    if ((code == SM_DAMAGED_IMAGE || code == SM_DAMAGED_ARCHIVE || code == SM_UNSUPPORTED_FORMAT) &&
-        sm_phrase_is(sm_media_type(exchange->content_type), "application/x-www-form-urlencoded") &&
-        !memchr(body.data, '\n', size) && !memchr(body.data, '\r', size))
-        sm_error_append(
-            error, ". If it was sent with curl -d, which alters files, use --data-binary @FILE");
 }
 
 bool sm_exchange_send(sm_exchange *exchange) {

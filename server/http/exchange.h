@@ -1,28 +1,42 @@
 /* One request and its reply, as a route sees them. libmicrohttpd stays behind this header. */
 #pragma once
 
-#include "server/api/common/form.h"
 #include "server/base/keys.h"
+#include "server/base/settings.h"
+#include "server/base/spool.h"
 #include "server/http/clients.h"
 #include "server/http/head.h"
 #include "server/http/reply.h"
-#include "server/scheduler/scheduler.h"
-#include "server/store/stored_jobs.h"
 
-typedef struct sm_metrics sm_metrics;
-typedef struct sm_runner sm_runner;
+typedef struct sm_api sm_api; /* what the routes work with, which means nothing here */
+typedef struct sm_route sm_route;
+typedef struct sm_request sm_request;
+
+/* All that the server knows of what it serves. */
+typedef struct {
+    const sm_route *routes;      /* ends with a NULL path */
+    const char *exposed_headers; /* that other origins' pages may read */
+
+    /* Whether a request would find room, before its body is read. */
+    bool (*has_room)(sm_api *api, sm_error *error);
+
+    /* Whether a body will be parsed as JSON, which takes more memory. Its start is enough. */
+    bool (*is_json)(const char *content_type, sm_bytes start);
+
+    /* Tells of a change in the bytes of replies that have yet to be read. */
+    void (*hold)(sm_api *api, ptrdiff_t change);
+
+    /* Tells of a request that has ended, however it has gone. */
+    void (*finished)(sm_api *api, const sm_request *request, int status);
+} sm_application;
 
 /* What all exchanges share. */
 typedef struct {
     const sm_settings *settings;
-    sm_scheduler *scheduler;
-    sm_store *store;
-    const sm_stored_jobs *jobs;
     sm_keys *keys; /* NULL if none is needed */
+    const sm_application *application;
+    sm_api *api;
 
-    sm_thread_pool *storage; /* the threads that may wait for the stores */
-    sm_runner *runner;
-    sm_metrics *metrics;
     sm_clients clients;
     /* It says that it is not ready; refuses new requests too; and those that it awaited. */
     _Atomic bool leaving, draining, closed;
@@ -33,13 +47,14 @@ typedef struct {
     _Atomic size_t on_trust;         /* set aside for bytes of theirs that have yet to come */
 } sm_service;
 
-/* What new work is told then. */
+/* What new work is told while the service drains. */
 extern const sm_error sm_draining;
 
 /* Fails while too much is waiting on the disk. */
 bool sm_check_spooled(const sm_service *service, sm_error *error);
 
-enum { SM_MOST_SUBJECTS = 2 };
+enum { SM_MOST_SUBJECTS = 2, SM_LONGEST_SUBJECT = 128 };
+enum { SM_TELLING_BYTES = 1024 }; /* at the start of a body, which show if it is JSON */
 
 typedef struct sm_exchange sm_exchange;
 
@@ -48,18 +63,19 @@ typedef void sm_handler(sm_exchange *exchange);
 
 struct sm_exchange {
     sm_service *service;
+    sm_api *api;
     const char *method, *path;
     const char *content_type, *accept; /* empty if there is none */
     sm_head head;                      /* empty in a stored job */
     /* What a route's stars stood for; cut short if too long. */
-    char subjects[SM_MOST_SUBJECTS][SM_LIBRARY_NAME + 2];
+    char subjects[SM_MOST_SUBJECTS][SM_LONGEST_SUBJECT + 2];
     sm_spool body;
     sm_reply reply;
     char id[65];
     sm_caller caller;
     sm_cancel_token *cancel;
     const char *device; /* that its job went to, or NULL */
-    size_t held;        /* of its reply, as the scheduler knows */
+    size_t held;        /* of its reply, as the application knows */
     bool awaited;       /* it is counted as such */
     bool postpones;     /* it asks to be stored as an asynchronous job */
     bool urgent;        /* it may have one of a few places beyond max_queue */
@@ -67,16 +83,16 @@ struct sm_exchange {
 
     /* A stored job has the rest in place of a connection. */
     struct MHD_Connection *connection;
-    sm_bytes stored_query;
+    sm_bytes stored_query; /* its names and values in turn, each with a zero after it */
     void (*resumed)(void *context);
     void *context;
 };
 
-/* Adds the query's parameters to a form, and gives it the exchange's cancel token. */
-bool sm_exchange_query(const sm_exchange *exchange, sm_form *form, sm_error *error);
-
-/* Adds advice to an error that came of a body that curl -d has altered. */
-void sm_explain_mangling(const sm_exchange *exchange, sm_error *error);
+/* Visits the query's arguments in order, until a visit fails. They last as long as the exchange. */
+typedef bool sm_argument_visitor(void *context, const char *name, const char *value,
+                                 sm_error *error);
+bool sm_each_argument(const sm_exchange *exchange, sm_argument_visitor *visit, void *context,
+                      sm_error *error);
 
 /* A handler suspends before it lets another thread have the exchange. That thread fills in the
  * reply and resumes, once; from then on the exchange may be gone. */

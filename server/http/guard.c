@@ -109,10 +109,8 @@ bool sm_meet_origin(sm_exchange *exchange) {
     if (friendly)
         sm_reply_header(reply, "Access-Control-Allow-Origin", "%s", origin);
     if (friendly && !preflight)
-        sm_reply_header(
-            reply, "Access-Control-Expose-Headers",
-            "Smalti-Device, Smalti-Result, Smalti-Steps, Server-Timing, X-Request-Id, Location, "
-            "Retry-After, Preference-Applied");
+        sm_reply_header(reply, "Access-Control-Expose-Headers", "%s",
+                        exchange->service->application->exposed_headers);
     if (friendly && preflight) {
         const char *asked = sm_head_value(&exchange->head, SM_ASKED_HEADERS);
         reply->status = 204;

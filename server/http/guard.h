@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "server/api/routes.h"
+#include "server/http/router.h"
 
 /* Checks the spelling of `cors_origins`, and of `allowed_hosts`. */
 bool sm_check_origins(const sm_settings *settings, sm_error *error);

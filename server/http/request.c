@@ -5,8 +5,6 @@
 #include <string.h>
 
 #include "kernels/base/clock.h"
-#include "server/api/common/metrics.h"
-#include "server/api/common/record.h"
 #include "server/http/fields.h"
 #include "server/http/guard.h"
 
@@ -86,7 +84,7 @@ static bool screen(sm_request *r, sm_error *error) {
     if (r->announced == 0)
         return true;
     *error = sm_draining;
-    return awaited && sm_scheduler_has_place(s->scheduler, error) &&
+    return awaited && s->application->has_room(s->api, error) &&
            check_uploads(r, spooled ? 0 : r->announced, error);
 }
 
@@ -176,8 +174,7 @@ static bool store_chunk(sm_request *r, const char *data, size_t size, sm_error *
     if (!sm_spool_append(body, data, size, error))
         return false;
     if (body->size - size <= SM_TELLING_BYTES)
-        r->is_json =
-            sm_body_kind_of(r->exchange.content_type, sm_spool_bytes(body)) == SM_JSON_BODY;
+        r->is_json = service->application->is_json(r->exchange.content_type, sm_spool_bytes(body));
     const size_t more = SM_MAX(memory_for_body(r), r->in_memory) - r->in_memory;
     const size_t filed = body->folder ? size : 0;
     repay_trust(r, size);
@@ -227,9 +224,7 @@ void sm_request_end(sm_request *r, bool timed_out) {
     const int status = r->sent                                       ? r->exchange.reply.status
                        : timed_out || r->client->phase == SM_CUT_OFF ? 408
                                                                      : 499;
-    sm_count_request(service->metrics, r->route, status, sm_now() - r->began);
-    if (service->settings->log_requests)
-        sm_record_request(r, status);
+    service->application->finished(service->api, r, status);
     sm_client_enter(r->client, SM_WAITING, 0);
     stop_awaiting(r);
     drop_body(r);

@@ -2,12 +2,12 @@
  * The calls are false when the connection is to be closed. */
 #pragma once
 
-#include "server/api/routes.h"
+#include "server/http/router.h"
 
 /* A query must leave room for the headers and the reply in its connection's memory. */
 enum { SM_MOST_ARGUMENTS = 256, SM_LONGEST_TARGET = 160 << 10 };
 
-typedef struct {
+struct sm_request {
     sm_exchange exchange;
     sm_client *client;
     const sm_route *route; /* NULL if there is none */
@@ -17,7 +17,7 @@ typedef struct {
     size_t in_memory, on_disk, on_trust; /* what its body counts for in the service */
     size_t reply_size;
     bool is_json, handled, sent;
-} sm_request;
+};
 
 bool sm_request_begin(sm_request *r, const char *version);
 bool sm_request_receive(sm_request *r, const char *data, size_t size);
@@ -25,5 +25,5 @@ bool sm_request_receive(sm_request *r, const char *data, size_t size);
 /* When the body is whole, and again after a suspended connection is resumed. */
 bool sm_request_respond(sm_request *r);
 
-/* However it has gone. Counts it, logs it, and frees what it holds. */
+/* Ends a request, however it has gone: tells the application, and frees what it holds. */
 void sm_request_end(sm_request *r, bool timed_out);

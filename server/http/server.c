@@ -10,24 +10,18 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "kernels/base/clock.h"
-#include "server/api/async/runner.h"
-#include "server/api/common/metrics.h"
-#include "server/collections/ingest.h"
 #include "server/http/request.h"
 
 enum {
     CONNECTION_MEMORY = 192 << 10, /* holds the headers; half of it is the size of a read */
     SPARE_FILES = 256,
     MOST_THREADS = 16,
-    UPLOAD_GRACE = 2000, /* milliseconds that draining waits for a body that it will refuse */
 };
 
 struct sm_server {
     sm_service *service;
     struct MHD_Daemon *daemon;
     int connection_limit;
-    double draining_since, idle_since;
 };
 
 static void on_connection(void *context, struct MHD_Connection *connection, void **slot,
@@ -87,13 +81,15 @@ static void *on_target(void *context, const char *target, struct MHD_Connection 
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
                                   const char *method, const char *version, const char *data,
                                   size_t *size, void **slot) {
+    sm_service *service = context;
     sm_request *r = *slot;
     bool ok;
     if (!r) {
         sm_client *client = client_of(connection);
         if (!client || !(r = *slot = malloc(sizeof *r)))
             return MHD_NO;
-        *r = (sm_request){{.service = context,
+        *r = (sm_request){{.service = service,
+                           .api = service->api,
                            .method = method,
                            .path = url,
                            .connection = connection,
@@ -159,12 +155,8 @@ sm_server *sm_server_open(sm_service *service, const sm_tls *tls, sm_error *erro
     *server = (sm_server){service, .connection_limit = connection_limit(service->settings)};
     service->clients = (sm_clients){(double)service->settings->timeout, tls->key,
                                     .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (sm_check_routes(error) && sm_check_problems(error) &&
-        (service->metrics = sm_metrics_open()) &&
-        (service->storage = sm_thread_pool_open("storage", SM_MOST_INGESTS + 1,
-                                                (sm_thread_pool_hooks){0}, error)) &&
-        (server->daemon = start_daemon(server, tls)) &&
-        (service->runner = sm_runner_open(service, error)))
+    if (sm_check_routes(service->application->routes, error) && sm_check_problems(error) &&
+        (server->daemon = start_daemon(server, tls)))
         return server;
     sm_server_close(server);
     return NULL;
@@ -194,47 +186,8 @@ void sm_server_accept(sm_server *server, int listener) {
     MHD_add_connection(server->daemon, fd, (struct sockaddr *)&peer, length);
 }
 
-void sm_server_patrol(sm_server *server) {
-    sm_clients_patrol(&server->service->clients);
-    sm_scheduler_patrol(server->service->scheduler);
-    sm_thread_pool_hurry(server->service->storage);
-}
-
-bool sm_server_drain(sm_server *server) {
-    sm_service *s = server->service;
-    const double timeout = (double)s->settings->timeout;
-    if (!s->draining) {
-        s->leaving = true;
-        s->draining = true;
-        server->draining_since = server->idle_since = sm_now();
-    }
-    const bool late = sm_now() > server->draining_since + timeout;
-    if (late)
-        sm_runner_stop_work(s->runner);
-    if (late || s->awaited == 0)
-        s->closed = true;
-    /* What is refused, or needs no place, must not keep the daemon. */
-    const bool working =
-        !s->closed || sm_scheduler_usage(s->scheduler).places > 0 || !sm_runner_is_idle(s->runner);
-    const bool busy = working || s->busy > 0;
-    if (working)
-        server->idle_since = sm_now();
-    return !busy && sm_now() >= server->idle_since + (s->sending ? timeout
-                                                      : s->open  ? UPLOAD_GRACE
-                                                                 : 0);
-}
-
-void sm_server_stop_work(sm_server *server) {
-    server->service->closed = true;
-    sm_clients_stop_work(&server->service->clients, SM_NOT_READY);
-    sm_runner_stop_work(server->service->runner);
-}
-
 void sm_server_close(sm_server *server) {
     if (server->daemon)
         MHD_stop_daemon(server->daemon);
-    sm_thread_pool_close(server->service->storage);
-    sm_runner_close(server->service->runner);
-    free(server->service->metrics);
     free(server);
 }

@@ -275,8 +275,8 @@ void sm_scheduler_retire(sm_queue_entry *t) {
     advance(s);
 }
 
-bool sm_scheduler_borrow(sm_scheduler *s, size_t size, const sm_cancel_token *cancel,
-                         sm_error *error) {
+static bool borrow(void *scheduler, size_t size, const sm_cancel_token *cancel, sm_error *error) {
+    sm_scheduler *s = scheduler;
     pthread_mutex_lock(&s->lock);
     s->queue.host.reserved[1] += size;
     pthread_mutex_unlock(&s->lock);
@@ -285,10 +285,15 @@ bool sm_scheduler_borrow(sm_scheduler *s, size_t size, const sm_cancel_token *ca
     return sm_cancel_check(cancel, error);
 }
 
-void sm_scheduler_repay(sm_scheduler *s, size_t size) {
+static void repay(void *scheduler, size_t size) {
+    sm_scheduler *s = scheduler;
     pthread_mutex_lock(&s->lock);
     s->queue.host.reserved[1] -= size;
     advance(s);
+}
+
+sm_lender sm_scheduler_lender(sm_scheduler *s) {
+    return (sm_lender){borrow, repay, s};
 }
 
 /* The watchdog */

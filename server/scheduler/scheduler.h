@@ -11,6 +11,7 @@
  * under it. Every function is thread-safe. */
 #pragma once
 
+#include "server/collections/ingest.h"
 #include "server/scheduler/device_context.h"
 #include "server/scheduler/queue.h"
 
@@ -68,11 +69,9 @@ bool sm_scheduler_is_at_ease(sm_scheduler *scheduler);
 void sm_scheduler_hold(sm_scheduler *scheduler, ptrdiff_t change);
 bool sm_scheduler_has_room_for(sm_scheduler *scheduler, size_t size, sm_error *error);
 
-/* Host memory for work that is no job. It goes ahead of the queue, and sleeps until the jobs under
- * way have left room. Repay it even after a failure. */
-bool sm_scheduler_borrow(sm_scheduler *scheduler, size_t size, const sm_cancel_token *cancel,
-                         sm_error *error);
-void sm_scheduler_repay(sm_scheduler *scheduler, size_t size);
+/* Lends host memory to work that is no job. That goes ahead of the queue, and sleeps until the jobs
+ * under way have left room. */
+sm_lender sm_scheduler_lender(sm_scheduler *scheduler);
 
 /* Runs a task on the codec threads, for work around a job that would hold up its caller. */
 void sm_scheduler_defer(sm_scheduler *scheduler, sm_task *task);

@@ -13,7 +13,9 @@ static const sm_header_name names[] = {SM_HOST,         SM_ORIGIN,       SM_AUTH
 static sm_head head;
 
 static bool is_let_in(const sm_settings *settings, sm_keys *keys, const char *method) {
-    sm_service service = {.settings = settings, .keys = keys};
+    sm_service service = {.settings = settings,
+                          .keys = keys,
+                          .application = &(sm_application){.exposed_headers = ""}};
     sm_exchange exchange = {.service = &service, .method = method, .head = head};
     const bool in = !sm_meet_origin(&exchange) && sm_let_in(&exchange, SM_WRITES);
     REQUIRE(in == (exchange.reply.status == 0) && exchange.reply.status < 500);

@@ -1,6 +1,6 @@
 /* A request, through reading, binding and planning. The input is a line with the operation's name,
  * or any other for a pipeline; a line with the Content-Type; and the body. */
-#include "server/api/common/bind.h"
+#include "server/api/v1/bind.h"
 #include "server/api/v1/output.h"
 #include "server/pipeline/plan.h"
 #include "tests/fuzz/fuzz.h"

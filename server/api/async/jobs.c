@@ -1,12 +1,12 @@
-/* Requests that become asynchronous jobs, and /v1/jobs. runner.c runs them. */
+#include "server/api/async/jobs.h"
+
 #include <stdlib.h>
 
 #include "kernels/base/text.h"
 #include "server/api/async/message.h"
 #include "server/api/async/runner.h"
-#include "server/api/common/bind.h"
+#include "server/api/common/params.h"
 #include "server/api/common/store_task.h"
-#include "server/api/routes.h"
 
 static json_t *json_of_job(const sm_stored_job *job) {
     return json_pack("{sssssfssss?}", "id", job->id, "state", sm_job_states[job->state], "progress",
@@ -14,24 +14,28 @@ static json_t *json_of_job(const sm_stored_job *job) {
                      job->expires ? sm_date_of(job->expires).text : NULL);
 }
 
-static bool store_job(sm_exchange *exchange, sm_form *query, sm_error *error) {
-    (void)query;
+bool sm_store_request(sm_exchange *exchange, sm_error *error) {
     sm_buffer head = {0};
     sm_stored_job job;
     const bool ok = sm_pack_request(exchange, &head, error) &&
-                    sm_stored_jobs_add(exchange->service->jobs, exchange->caller.owner,
+                    sm_stored_jobs_add(exchange->api->jobs, exchange->caller.owner,
                                        sm_buffer_bytes(&head), &exchange->body, &job, error);
     sm_buffer_free(&head);
     if (!ok)
         return false;
-    sm_runner_wake(exchange->service->runner);
+    sm_runner_wake(exchange->api->runner);
     sm_reply_header(&exchange->reply, "Location", "/v1/jobs/%s", job.id);
     sm_reply_header(&exchange->reply, "Preference-Applied", "respond-async");
     sm_reply_json(&exchange->reply, 202, json_of_job(&job));
     return true;
 }
 
-/* A small one, too, may have to wait while an archive is stored. */
+static bool store_job(sm_exchange *exchange, sm_form *query, sm_error *error) {
+    (void)query;
+    return sm_store_request(exchange, error);
+}
+
+/* A small request, too, may have to wait while an archive is stored. */
 void sm_postpone(sm_exchange *exchange) {
     sm_end_with_store_task(exchange, store_job,
                            exchange->body.size > SM_MIB ||
@@ -41,16 +45,16 @@ void sm_postpone(sm_exchange *exchange) {
 static bool find_job(const sm_exchange *exchange, sm_form *query, sm_stored_job *job,
                      sm_error *error) {
     return sm_bind_none(query, error) &&
-           sm_stored_jobs_find(exchange->service->jobs, exchange->caller.owner,
-                               exchange->subjects[0], job, error);
+           sm_stored_jobs_find(exchange->api->jobs, exchange->caller.owner, exchange->subjects[0],
+                               job, error);
 }
 
 static bool load_reply(const sm_exchange *exchange, const sm_stored_job *job, sm_reply *reply,
                        sm_error *error) {
     sm_buffer head = {0};
     sm_spool body = {0};
-    const bool ok = sm_scheduler_has_room_for(exchange->service->scheduler, job->size, error) &&
-                    sm_stored_jobs_read(exchange->service->jobs, job, &head, &body, error);
+    const bool ok = sm_scheduler_has_room_for(exchange->api->scheduler, job->size, error) &&
+                    sm_stored_jobs_read(exchange->api->jobs, job, &head, &body, error);
     if (ok)
         sm_unpack_reply(reply, sm_buffer_bytes(&head));
     reply->body = body.memory;
@@ -100,7 +104,7 @@ static bool get_result(sm_exchange *exchange, sm_form *query, sm_error *error) {
 }
 
 static bool delete_job(sm_exchange *exchange, sm_form *query, sm_error *error) {
-    const sm_stored_jobs *store = exchange->service->jobs;
+    const sm_stored_jobs *store = exchange->api->jobs;
     sm_stored_job job;
     if (!sm_bind_none(query, error) ||
         !sm_stored_jobs_cancel(store, exchange->caller.owner, exchange->subjects[0], &job, error))

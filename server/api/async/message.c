@@ -3,44 +3,30 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/base/bytes.h"
+
 static bool put(sm_buffer *head, const char *text) {
     return sm_buffer_append(head, text, strlen(text) + 1);
 }
 
-/* Empty at the end. */
-static const char *take(sm_bytes *rest) {
-    const uint8_t *start = rest->data, *end = rest->size ? memchr(start, 0, rest->size) : NULL;
-    *rest = end ? (sm_bytes){end + 1, rest->size - (end + 1 - start)} : (sm_bytes){0};
-    return end ? (const char *)start : "";
+static bool put_argument(void *head, const char *name, const char *value, sm_error *error) {
+    return (put(head, name) && put(head, value)) || sm_fail_memory(error);
 }
 
 bool sm_pack_request(const sm_exchange *exchange, sm_buffer *head, sm_error *error) {
-    sm_form query = {0};
-    const bool read = sm_exchange_query(exchange, &query, error);
-    bool ok = put(head, exchange->path) && put(head, exchange->content_type) &&
-              put(head, exchange->accept) && put(head, exchange->id);
-    for (int i = 0; ok && i < query.count; i++)
-        ok = put(head, query.items[i].name) && put(head, (const char *)query.items[i].value.data);
-    sm_form_clear(&query);
-    return read && (ok || sm_fail_memory(error));
+    if (!put(head, exchange->path) || !put(head, exchange->content_type) ||
+        !put(head, exchange->accept) || !put(head, exchange->id))
+        return sm_fail_memory(error);
+    return sm_each_argument(exchange, put_argument, head, error);
 }
 
 void sm_unpack_request(sm_exchange *exchange, sm_bytes head) {
     exchange->method = "POST";
-    exchange->path = take(&head);
-    exchange->content_type = take(&head);
-    exchange->accept = take(&head);
-    snprintf(exchange->id, sizeof exchange->id, "%s", take(&head));
+    exchange->path = sm_take_string(&head);
+    exchange->content_type = sm_take_string(&head);
+    exchange->accept = sm_take_string(&head);
+    snprintf(exchange->id, sizeof exchange->id, "%s", sm_take_string(&head));
     exchange->stored_query = head;
-}
-
-bool sm_unpack_query(sm_bytes query, sm_form *form, sm_error *error) {
-    while (query.size > 0) {
-        const char *name = take(&query), *value = take(&query);
-        if (!sm_form_add(form, name, (sm_bytes){(const uint8_t *)value, strlen(value)}, error))
-            return false;
-    }
-    return true;
 }
 
 bool sm_pack_reply(const sm_reply *reply, sm_buffer *head) {
@@ -54,10 +40,10 @@ bool sm_pack_reply(const sm_reply *reply, sm_buffer *head) {
 }
 
 void sm_unpack_reply(sm_reply *reply, sm_bytes head) {
-    const long status = strtol(take(&head), NULL, 10);
+    const long status = strtol(sm_take_string(&head), NULL, 10);
     reply->status = status >= 200 && status < 600 ? (int)status : 500;
     while (head.size > 0) {
-        const char *name = take(&head);
-        sm_reply_header(reply, name, "%s", take(&head));
+        const char *name = sm_take_string(&head);
+        sm_reply_header(reply, name, "%s", sm_take_string(&head));
     }
 }

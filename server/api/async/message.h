@@ -12,7 +12,6 @@ bool sm_pack_request(const sm_exchange *exchange, sm_buffer *head, sm_error *err
 
 /* The exchange borrows from the head. */
 void sm_unpack_request(sm_exchange *exchange, sm_bytes head);
-bool sm_unpack_query(sm_bytes query, sm_form *form, sm_error *error);
 
 bool sm_pack_reply(const sm_reply *reply, sm_buffer *head);
 void sm_unpack_reply(sm_reply *reply, sm_bytes head);

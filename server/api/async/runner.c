@@ -8,9 +8,9 @@
 
 #include "kernels/base/clock.h"
 #include "server/api/async/message.h"
-#include "server/api/common/record.h"
-#include "server/api/routes.h"
+#include "server/api/common/request_log.h"
 #include "server/base/log.h"
+#include "server/http/router.h"
 
 enum { MOST_SLOTS = 16, MOST_ATTEMPTS = 2 };
 enum { AUDIT = 60000 };           /* milliseconds between looks for revoked keys' jobs */
@@ -28,11 +28,11 @@ typedef struct {
 } slot;
 
 struct sm_runner {
-    sm_service *service;
+    sm_api *api;
     sm_thread_pool *pool;
     pthread_t dispatcher;
     int bell;
-    atomic_bool closing;
+    atomic_bool started, closing;
     atomic_int counts[SM_JOB_STATES];
     double tidied, audited;
     int keys_edition; /* at that audit */
@@ -65,13 +65,13 @@ static void replay(slot *s, sm_exchange *exchange) {
 }
 
 static void attempt(slot *s, sm_exchange *exchange) {
-    const sm_service *service = s->runner->service;
+    const sm_api *api = s->runner->api;
     sm_buffer head = {0};
     sm_error error = {SM_CRASHED, "the daemon stopped twice while it ran this job, which may be "
                                   "the cause; try a smaller task"};
-    exchange->body.folder = service->settings->spool_dir;
+    exchange->body.folder = api->settings->spool_dir;
     if (s->job.attempts <= MOST_ATTEMPTS && sm_cancel_check(&s->cancel, &error) &&
-        sm_stored_jobs_read(service->jobs, &s->job, &head, &exchange->body, &error)) {
+        sm_stored_jobs_read(api->jobs, &s->job, &head, &exchange->body, &error)) {
         sm_unpack_request(exchange, sm_buffer_bytes(&head));
         replay(s, exchange);
     } else {
@@ -83,24 +83,23 @@ static void attempt(slot *s, sm_exchange *exchange) {
 
 /* A job that stays unended here is taken to have been interrupted, so this goes on trying. */
 static void end(slot *s, sm_reply *reply) {
-    const sm_service *service = s->runner->service;
+    const sm_api *api = s->runner->api;
     sm_stored_job job = s->job;
     job.progress = sm_progress(&s->cancel);
     for (sm_error error;; usleep(1000 * PAUSE)) {
         sm_buffer head = {0};
-        const bool ok = sm_pack_reply(reply, &head)
-                            ? sm_stored_jobs_end(
-                                  service->jobs, &job, reply->problem ? SM_JOB_FAILED : SM_JOB_DONE,
-                                  sm_buffer_bytes(&head), sm_buffer_bytes(&reply->body), &error)
-                            : sm_fail_memory(&error);
+        const bool ok =
+            sm_pack_reply(reply, &head)
+                ? sm_stored_jobs_end(api->jobs, &job, reply->problem ? SM_JOB_FAILED : SM_JOB_DONE,
+                                     sm_buffer_bytes(&head), sm_buffer_bytes(&reply->body), &error)
+                : sm_fail_memory(&error);
         sm_buffer_free(&head);
-        if (ok && service->settings->log_requests)
+        if (ok && api->settings->log_requests)
             sm_record_job(&job, reply);
-        if (ok || error.code == SM_NOT_FOUND || service->draining)
+        if (ok || error.code == SM_NOT_FOUND || api->service->draining)
             return;
         if (error.code == SM_STORAGE_DAMAGED &&
-            (sm_stored_jobs_write_off(service->jobs, &job, &error) ||
-             error.code == SM_STORAGE_DAMAGED))
+            (sm_stored_jobs_write_off(api->jobs, &job, &error) || error.code == SM_STORAGE_DAMAGED))
             return;
         if (error.code == SM_STORAGE_FULL) {
             sm_reply_clear(reply);
@@ -114,12 +113,16 @@ static void end(slot *s, sm_reply *reply) {
 static void run(void *context, int worker) {
     (void)worker;
     slot *s = context;
-    sm_service *service = s->runner->service;
-    sm_exchange exchange = {
-        .service = service, .cancel = &s->cancel, .resumed = on_resumed, .context = s};
+    sm_api *api = s->runner->api;
+    sm_exchange exchange = {.service = api->service,
+                            .api = api,
+                            .cancel = &s->cancel,
+                            .resumed = on_resumed,
+                            .context = s};
     sm_error ignored;
-    for (attempt(s, &exchange); exchange.reply.status == 503 &&
-                                exchange.reply.problem != SM_DEVICE_FAULT && !service->draining;
+    for (attempt(s, &exchange);
+         exchange.reply.status == 503 && exchange.reply.problem != SM_DEVICE_FAULT &&
+         !api->service->draining;
          attempt(s, &exchange)) {
         sm_exchange_clear(&exchange);
         usleep(1000 * PAUSE);
@@ -127,7 +130,7 @@ static void run(void *context, int worker) {
     if (exchange.reply.status != 503)
         end(s, &exchange.reply);
     else if (exchange.reply.problem != SM_DEVICE_FAULT)
-        sm_stored_jobs_hand_back(service->jobs, &s->job, &ignored);
+        sm_stored_jobs_hand_back(api->jobs, &s->job, &ignored);
     sm_exchange_clear(&exchange);
     s->taken = false;
     sm_runner_wake(s->runner);
@@ -139,7 +142,7 @@ static void renew(sm_runner *r, slot *s) {
     sm_stored_job job = s->job;
     sm_error error;
     job.progress = SM_MIN(sm_progress(&s->cancel), 999);
-    if (!sm_stored_jobs_renew(r->service->jobs, &job, &error) && error.code == SM_NOT_FOUND)
+    if (!sm_stored_jobs_renew(r->api->jobs, &job, &error) && error.code == SM_NOT_FOUND)
         sm_cancel_now(&s->cancel, SM_CANCELLED);
     s->renewed = sm_now();
 }
@@ -153,16 +156,16 @@ static bool has_suspect(const sm_runner *r) {
 
 /* The slot is taken first, so that draining cannot overlook a claim that is under way. */
 static bool claim(sm_runner *r, slot *s) {
-    const sm_service *service = r->service;
+    const sm_api *api = r->api;
     const bool suspects = !has_suspect(r);
     sm_error error;
     s->taken = true;
-    if (service->leaving || !sm_scheduler_is_at_ease(service->scheduler) ||
-        !sm_stored_jobs_claim(service->jobs, suspects, &s->job, &error)) {
+    if (api->service->leaving || !sm_scheduler_is_at_ease(api->scheduler) ||
+        !sm_stored_jobs_claim(api->jobs, suspects, &s->job, &error)) {
         s->taken = false;
         return false;
     }
-    sm_cancel_after(&s->cancel, (double)service->settings->job_timeout, "job_timeout");
+    sm_cancel_after(&s->cancel, (double)api->settings->job_timeout, "job_timeout");
     s->renewed = sm_now();
     s->task = (sm_task){.run = run, .context = s};
     sm_thread_pool_post(r->pool, &s->task);
@@ -173,7 +176,7 @@ static bool claim(sm_runner *r, slot *s) {
 static int tidy(sm_runner *r) {
     int counts[SM_JOB_STATES];
     sm_error error;
-    const bool works = sm_stored_jobs_tidy(r->service->jobs, counts, &error);
+    const bool works = sm_stored_jobs_tidy(r->api->jobs, counts, &error);
     const bool damaged = !works && error.code == SM_STORAGE_DAMAGED;
     if (!works && !damaged && r->counts[0] >= 0)
         sm_log("no stored job can run for now: %s", error.detail);
@@ -185,10 +188,10 @@ static int tidy(sm_runner *r) {
 
 /* A key that is merely missing keeps its jobs: another replica may know it, or the file be wrong.
  */
-static void audit_owner(const sm_service *service, const sm_job_owner *owner, bool keys_are_new) {
+static void audit_owner(const sm_api *api, const sm_job_owner *owner, bool keys_are_new) {
     sm_error error;
-    const sm_standing standing = sm_keys_standing(service->keys, owner->name);
-    if (standing == SM_KEY_REVOKED && sm_stored_jobs_evict(service->jobs, owner->name, &error))
+    const sm_standing standing = sm_keys_standing(api->service->keys, owner->name);
+    if (standing == SM_KEY_REVOKED && sm_stored_jobs_evict(api->jobs, owner->name, &error))
         sm_log("deleted %d stored jobs of the revoked key %.8s", owner->jobs, owner->name);
     if (standing == SM_KEY_UNKNOWN && keys_are_new)
         sm_log("%d stored jobs belong to a key that is not listed; to delete them, add the line "
@@ -197,14 +200,14 @@ static void audit_owner(const sm_service *service, const sm_job_owner *owner, bo
 }
 
 static void audit(sm_runner *r) {
-    const int edition = sm_keys_edition(r->service->keys);
+    const int edition = sm_keys_edition(r->api->service->keys);
     const bool keys_are_new = edition != r->keys_edition;
     sm_buffer list = {0};
     sm_error error;
     if ((keys_are_new || sm_now() > r->audited + AUDIT) &&
-        sm_stored_jobs_owners(r->service->jobs, &list, &error)) {
+        sm_stored_jobs_owners(r->api->jobs, &list, &error)) {
         for (size_t i = 0; i < list.size / sizeof(sm_job_owner); i++)
-            audit_owner(r->service, (const sm_job_owner *)list.data + i, keys_are_new);
+            audit_owner(r->api, (const sm_job_owner *)list.data + i, keys_are_new);
         r->keys_edition = edition;
         r->audited = sm_now();
     }
@@ -217,7 +220,7 @@ static void do_rounds(sm_runner *r) {
     for (slot *s = r->slots; s < r->slots + r->slot_count; s++)
         if (s->taken && sm_now() > s->renewed + BEAT)
             renew(r, s);
-    if (r->service->keys && r->counts[0] >= 0)
+    if (r->api->service->keys && r->counts[0] >= 0)
         audit(r);
     int queued = sm_now() >= r->tidied + BEAT || r->counts[0] < 0 ? tidy(r) : r->slot_count;
     for (slot *s = r->slots; queued > 0 && s < r->slots + r->slot_count; s++)
@@ -228,19 +231,19 @@ static void do_rounds(sm_runner *r) {
 static void *dispatcher(void *context) {
     sm_runner *r = context;
     for (eventfd_t rings; !r->closing; eventfd_read(r->bell, &rings)) {
-        do_rounds(r);
-        sm_database_wait(r->service->jobs->database, r->bell,
-                         sm_runner_is_idle(r) ? 4 * BEAT : BEAT);
+        if (r->started)
+            do_rounds(r);
+        sm_database_wait(r->api->jobs->database, r->bell, sm_runner_is_idle(r) ? 4 * BEAT : BEAT);
     }
     return NULL;
 }
 
-static int slots_for(const sm_service *service) {
+static int slots_for(const sm_api *api) {
     sm_load loads[SM_MAX_DEVICES];
     int lanes = 0;
-    for (int i = sm_scheduler_loads(service->scheduler, loads) - 1; i >= 0; i--)
+    for (int i = sm_scheduler_loads(api->scheduler, loads) - 1; i >= 0; i--)
         lanes += loads[i].context->lane_count;
-    return SM_CLAMP(SM_MIN(lanes, (int)service->settings->max_queue / 2), 1, MOST_SLOTS);
+    return SM_CLAMP(SM_MIN(lanes, (int)api->settings->max_queue / 2), 1, MOST_SLOTS);
 }
 
 static void free_runner(sm_runner *r) {
@@ -250,23 +253,30 @@ static void free_runner(sm_runner *r) {
     free(r);
 }
 
-sm_runner *sm_runner_open(sm_service *service, sm_error *error) {
+bool sm_runner_open(sm_api *api, sm_error *error) {
     sm_runner *r = malloc(sizeof *r);
     sm_error_set(error, SM_OUT_OF_MEMORY, "cannot start the threads for stored jobs");
     if (!r)
-        return NULL;
-    *r = (sm_runner){service, .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+        return false;
+    *r = (sm_runner){api, .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                      .lock = PTHREAD_MUTEX_INITIALIZER, .answered = PTHREAD_COND_INITIALIZER,
-                     .slot_count = slots_for(service)};
+                     .slot_count = slots_for(api)};
+    api->runner = r;
     for (int i = 0; i < r->slot_count; i++)
         r->slots[i].runner = r;
     r->pool = sm_thread_pool_open("job", r->slot_count, (sm_thread_pool_hooks){0}, error);
     if (r->bell < 0 || !r->pool || pthread_create(&r->dispatcher, NULL, dispatcher, r) != 0) {
         free_runner(r);
-        return NULL;
+        api->runner = NULL;
+        return false;
     }
     pthread_setname_np(r->dispatcher, "dispatcher");
-    return r;
+    return true;
+}
+
+void sm_runner_start(sm_runner *r) {
+    r->started = true;
+    sm_runner_wake(r);
 }
 
 void sm_runner_close(sm_runner *r) {

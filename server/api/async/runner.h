@@ -6,20 +6,22 @@
  * another such, so that the guilty one takes no other with it. */
 #pragma once
 
-#include "server/http/exchange.h"
+#include "server/api/common/context.h"
 
-sm_runner *sm_runner_open(sm_service *service, sm_error *error);
+/* Sets the API's `runner`, which claims no job until it is started. */
+bool sm_runner_open(sm_api *api, sm_error *error);
+void sm_runner_start(sm_runner *runner);
 
-/* Once it is idle. Takes NULL. */
+/* Call once it is idle. Takes NULL. */
 void sm_runner_close(sm_runner *runner);
 
 /* Says that there may be a new job. */
 void sm_runner_wake(sm_runner *runner);
 
-/* It claims none once the service is leaving. */
+/* Whether no job runs. It claims none once the service is leaving. */
 bool sm_runner_is_idle(const sm_runner *runner);
 
-/* Those that are running go back to the queue. */
+/* Sends the jobs that are running back to the queue. */
 void sm_runner_stop_work(sm_runner *runner);
 
 /* Stored jobs in a state, as of the last second; -1 while the store cannot be used. */

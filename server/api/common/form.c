@@ -118,3 +118,24 @@ bool sm_form_read(sm_form *form, const char *content_type, sm_bytes body, sm_err
         item->origin = SM_FROM_BODY;
     return item != NULL;
 }
+
+static bool add_argument(void *form, const char *name, const char *value, sm_error *error) {
+    return sm_form_add(form, name, (sm_bytes){(const uint8_t *)value, strlen(value)}, error);
+}
+
+bool sm_form_read_query(sm_form *form, const sm_exchange *exchange, sm_error *error) {
+    form->cancel = exchange->cancel;
+    return sm_each_argument(exchange, add_argument, form, error);
+}
+
+/* curl -d drops newlines and stops at a zero byte, and marks the rest as a web form. */
+void sm_explain_mangling(const sm_exchange *exchange, sm_error *error) {
+    const sm_bytes body = sm_spool_bytes(&exchange->body);
+    const size_t size = SM_MIN(body.size, SM_MIB);
+    const sm_code code = error->code;
+    if ((code == SM_DAMAGED_IMAGE || code == SM_DAMAGED_ARCHIVE || code == SM_UNSUPPORTED_FORMAT) &&
+        sm_phrase_is(sm_media_type(exchange->content_type), "application/x-www-form-urlencoded") &&
+        !memchr(body.data, '\n', size) && !memchr(body.data, '\r', size))
+        sm_error_append(
+            error, ". If it was sent with curl -d, which alters files, use --data-binary @FILE");
+}

@@ -1,6 +1,7 @@
 /* What a request says, as a list of named values, whichever way it was sent. */
 #pragma once
 
+#include "server/http/exchange.h"
 #include "server/http/multipart.h"
 
 struct json_t;
@@ -45,8 +46,6 @@ bool sm_item_from_json(sm_item *item, const struct json_t *value, sm_error *erro
 
 void sm_form_clear(sm_form *form);
 
-enum { SM_TELLING_BYTES = 1024 }; /* at its start, which show if a body is JSON */
-
 typedef enum { SM_RAW_BODY, SM_MULTIPART_BODY, SM_JSON_BODY } sm_body_kind;
 
 /* `content_type` may be empty. An image is raw whatever it is called. */
@@ -55,3 +54,9 @@ sm_body_kind sm_body_kind_of(const char *content_type, sm_bytes body);
 /* These add a body's items, which may borrow from it. */
 bool sm_form_read_json(sm_form *form, sm_bytes body, sm_error *error);
 bool sm_form_read(sm_form *form, const char *content_type, sm_bytes body, sm_error *error);
+
+/* Adds the query's items, and gives the form the exchange's cancel token. */
+bool sm_form_read_query(sm_form *form, const sm_exchange *exchange, sm_error *error);
+
+/* Adds advice to an error that came of a body that curl -d has altered. */
+void sm_explain_mangling(const sm_exchange *exchange, sm_error *error);

@@ -14,7 +14,7 @@ bool sm_admit(sm_exchange *exchange) {
     sm_error error = sm_draining;
     const sm_service *service = exchange->service;
     if ((exchange->awaited ? service->closed : service->draining) ||
-        !sm_scheduler_enter(service->scheduler, exchange->urgent, &error)) {
+        !sm_scheduler_enter(exchange->api->scheduler, exchange->urgent, &error)) {
         sm_reply_problem(&exchange->reply, &error);
         return false;
     }
@@ -23,7 +23,7 @@ bool sm_admit(sm_exchange *exchange) {
 }
 
 void sm_dismiss(sm_exchange *exchange) {
-    sm_scheduler_leave(exchange->service->scheduler);
+    sm_scheduler_leave(exchange->api->scheduler);
     sm_exchange_resume(exchange);
 }
 
@@ -36,7 +36,7 @@ static void run(void *context, int worker) {
         sm_reply_problem(&exchange->reply, &r->error);
     sm_form_clear(&r->query);
     free(r);
-    (exchange->reply.status ? sm_dismiss : sm_postpone)(exchange);
+    sm_dismiss(exchange);
 }
 
 void sm_end_with_store_task(sm_exchange *exchange, sm_store_task *store_task, bool low_priority) {
@@ -47,8 +47,8 @@ void sm_end_with_store_task(sm_exchange *exchange, sm_store_task *store_task, bo
         return;
     }
     *r = (running){exchange, store_task, .task = {run, r, low_priority, exchange->cancel}};
-    sm_exchange_query(exchange, &r->query, &r->error);
-    sm_thread_pool_post(exchange->service->storage, &r->task);
+    sm_form_read_query(&r->query, exchange, &r->error);
+    sm_thread_pool_post(exchange->api->storage, &r->task);
 }
 
 void sm_run_store_task(sm_exchange *exchange, sm_store_task *store_task, bool low_priority) {

@@ -1,9 +1,10 @@
 /* A request that is answered on the store's threads, which may wait for the disk. */
 #pragma once
 
-#include "server/http/exchange.h"
+#include "server/api/common/context.h"
+#include "server/api/common/form.h"
 
-/* Fills in the reply, or fails. For an exchange that `postpones`, it only checks the request. */
+/* Fills in the reply, or fails. */
 typedef bool sm_store_task(sm_exchange *exchange, sm_form *query, sm_error *error);
 
 /* Writers are `low_priority`, since they wait for each other. */
@@ -18,8 +19,7 @@ void sm_run_store_task(sm_exchange *exchange, sm_store_task *store_task, bool lo
 /* Takes a place in the queue and suspends the exchange, or fills in the reply. */
 bool sm_admit(sm_exchange *exchange);
 
-/* One of these follows that, and the exchange may then be gone. The first is for a reply that is
- * filled in. The last stores a request that has been checked as an asynchronous job. */
+/* One of these two follows sm_admit, and the exchange may then be gone. The first is for a reply
+ * that is filled in. */
 void sm_dismiss(sm_exchange *exchange);
 void sm_end_with_store_task(sm_exchange *exchange, sm_store_task *store_task, bool low_priority);
-void sm_postpone(sm_exchange *exchange);

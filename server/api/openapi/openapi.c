@@ -4,7 +4,6 @@
 #include <pthread.h>
 
 #include "kernels/base/text.h"
-#include "server/api/routes.h"
 #include "server/version.h"
 
 __asm__(".pushsection .rodata\n"
@@ -16,7 +15,7 @@ __asm__(".pushsection .rodata\n"
         ".hidden sm_openapi_outline");
 extern const char sm_openapi_outline[];
 
-static bool write_document(sm_buffer *to, const sm_service *service) {
+static bool write_document(sm_buffer *to, sm_service *service) {
     sm_draft d = {json_loads(sm_openapi_outline, JSON_REJECT_DUPLICATES, NULL), .service = service};
     d.paths = json_object_get(d.root, "paths");
     d.components = json_object_get(d.root, "components");

@@ -8,11 +8,13 @@
  * that memory ran out for; the draft notes that, so that a document with holes is never sent. */
 #pragma once
 
-#include "server/http/exchange.h"
+#include "server/api/common/context.h"
+
+sm_handler sm_describe_api;
 
 typedef struct {
     json_t *root, *paths, *components, *schemas;
-    const sm_service *service;
+    sm_service *service;
     bool failed;
 } sm_draft;
 

@@ -7,8 +7,8 @@
 #include <string.h>
 
 #include "server/api/openapi/openapi.h"
-#include "server/api/routes.h"
 #include "server/api/v1/output.h"
+#include "server/http/router.h"
 
 /* clients.c writes this reply straight to the socket, so it has no sm_code and no request's id. */
 enum { TOO_SLOW = 408 };
@@ -151,7 +151,7 @@ static void complete_path(sm_draft *d, const char *path, json_t *item) {
         {"GET", "get"}, {"PUT", "put"}, {"POST", "post"}, {"DELETE", "delete"}};
     for (int i = 0; i < SM_COUNT(methods); i++) {
         json_t *operation = json_object_get(item, methods[i][1]);
-        sm_exchange probe = {.method = methods[i][0], .path = path};
+        sm_exchange probe = {.service = d->service, .method = methods[i][0], .path = path};
         const sm_route *route = operation ? sm_find_route(&probe) : NULL;
         if (route)
             complete(d, operation, route);

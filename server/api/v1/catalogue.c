@@ -1,7 +1,7 @@
 /* GET /v1/ops and /v1/ops/{op}: the registry as JSON. */
 #include "server/api/v1/catalogue.h"
 
-#include "server/api/routes.h"
+#include "server/api/v1/handlers.h"
 #include "server/api/v1/output.h"
 
 json_t *sm_json_strings(const char *const *strings) {
@@ -92,6 +92,14 @@ void sm_list_ops(sm_exchange *exchange) {
     sm_reply_json(
         &exchange->reply, 200,
         json_pack("{soso}", "ops", ops, "output_parameters", describe_params(sm_output_params)));
+}
+
+const sm_op *sm_subject_op(sm_exchange *exchange) {
+    sm_error error;
+    const sm_op *found = sm_op_find(exchange->subjects[0], &error);
+    if (!found)
+        sm_reply_problem(&exchange->reply, &error);
+    return found;
 }
 
 void sm_describe_op(sm_exchange *exchange) {

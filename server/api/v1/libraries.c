@@ -5,12 +5,13 @@
 #include <string.h>
 
 #include "kernels/base/text.h"
-#include "server/api/common/bind.h"
+#include "server/api/common/params.h"
 #include "server/api/common/store_task.h"
-#include "server/api/routes.h"
+#include "server/api/v1/handlers.h"
 #include "server/api/v1/output.h"
 
 enum { NAME, ID };
+_Static_assert((int)SM_LIBRARY_NAME <= SM_LONGEST_SUBJECT, "a path holds a library's whole name");
 
 bool sm_check_library_name(const char *name, sm_error *error) {
     bool ok = *name != '\0' && *name != '.' && strlen(name) <= SM_LIBRARY_NAME && sm_is_utf8(name);
@@ -43,7 +44,7 @@ static void append_library(void *list, const char *name, sm_library library) {
 }
 
 static bool list_libraries(sm_exchange *exchange, sm_form *query, sm_error *error) {
-    sm_store *store = exchange->service->store;
+    sm_store *store = exchange->api->store;
     json_t *list = json_array();
     const bool ok =
         sm_bind_none(query, error) && store->each_library(store, append_library, list, error);
@@ -52,7 +53,7 @@ static bool list_libraries(sm_exchange *exchange, sm_form *query, sm_error *erro
 }
 
 static bool get_library(sm_exchange *exchange, sm_form *query, sm_error *error) {
-    sm_store *store = exchange->service->store;
+    sm_store *store = exchange->api->store;
     sm_library library;
     if (!read_plain_request(exchange, query, error) ||
         !store->describe(store, exchange->subjects[NAME], &library, error))
@@ -64,7 +65,7 @@ static bool get_library(sm_exchange *exchange, sm_form *query, sm_error *error) 
 static bool put_library(sm_exchange *exchange, sm_form *form, sm_error *error) {
     static const sm_param params[] = {
         {"tile_size", SM_PARAM_INTEGER, .min = 1, .max = SM_MAX_TILE_SIZE}, {0}};
-    sm_store *store = exchange->service->store;
+    sm_store *store = exchange->api->store;
     const sm_bytes body = sm_spool_bytes(&exchange->body);
     sm_args args;
     sm_library library;
@@ -84,7 +85,7 @@ static bool put_library(sm_exchange *exchange, sm_form *form, sm_error *error) {
 }
 
 static bool delete_library(sm_exchange *exchange, sm_form *query, sm_error *error) {
-    sm_store *store = exchange->service->store;
+    sm_store *store = exchange->api->store;
     exchange->reply.status = 204;
     return read_plain_request(exchange, query, error) &&
            store->drop(store, exchange->subjects[NAME], error);
@@ -104,7 +105,7 @@ static bool list_tiles(sm_exchange *exchange, sm_form *query, sm_error *error) {
     static const sm_param params[] = {{"after", SM_PARAM_INTEGER, "0", .min = 0, .max = INT32_MAX},
                                       {"limit", SM_PARAM_INTEGER, "1000", .min = 1, .max = 10000},
                                       {0}};
-    sm_store *store = exchange->service->store;
+    sm_store *store = exchange->api->store;
     sm_args args;
     if (!read_request(exchange, query, params, &args, error))
         return false;
@@ -150,7 +151,7 @@ static bool reply_with_tile(sm_exchange *exchange, const sm_tile *tile, const sm
 }
 
 static bool get_tile(sm_exchange *exchange, sm_form *query, sm_error *error) {
-    sm_store *store = exchange->service->store;
+    sm_store *store = exchange->api->store;
     sm_args output;
     sm_tile tile;
     int64_t id;
@@ -168,7 +169,7 @@ static bool get_tile(sm_exchange *exchange, sm_form *query, sm_error *error) {
 }
 
 static bool delete_tile(sm_exchange *exchange, sm_form *query, sm_error *error) {
-    sm_store *store = exchange->service->store;
+    sm_store *store = exchange->api->store;
     int64_t id;
     exchange->reply.status = 204;
     return read_plain_request(exchange, query, error) && read_id(exchange, &id, error) &&

@@ -3,10 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "server/api/common/bind.h"
-#include "server/api/common/metrics.h"
+#include "server/api/async/jobs.h"
 #include "server/api/common/store_task.h"
-#include "server/api/routes.h"
+#include "server/api/v1/bind.h"
+#include "server/api/v1/handlers.h"
+#include "server/api/v1/metrics.h"
 #include "server/api/v1/outcome.h"
 #include "server/api/v1/output.h"
 #include "server/api/v1/tiles.h"
@@ -31,7 +32,7 @@ typedef struct {
 static void run_now_or_defer(operation *o, void (*run)(void *context, int worker), bool defer) {
     o->task = (sm_task){.run = run, .context = o};
     if (defer)
-        sm_scheduler_defer(o->exchange->service->scheduler, &o->task);
+        sm_scheduler_defer(o->exchange->api->scheduler, &o->task);
     else
         run(o, 0);
 }
@@ -52,7 +53,7 @@ static void answer(void *context, int worker) {
     if (o->job.error.code == SM_INTERNAL)
         sm_log("request %s: %s", exchange->id, o->job.error.detail);
     if (o->job.error.code == SM_OK)
-        sm_count_job(exchange->service->metrics, &o->job);
+        sm_count_job(exchange->api->metrics, &o->job);
     exchange->device = o->entry.device;
     sm_reply_outcome(&exchange->reply, &o->job, o->entry.device, exchange->cancel);
     sm_exchange_hold_reply(exchange);
@@ -80,7 +81,7 @@ static void on_done(void *context) {
 
 static bool plan(operation *o) {
     sm_job *job = &o->job;
-    const size_t max_pixels = o->exchange->service->settings->max_pixels;
+    const size_t max_pixels = o->exchange->api->settings->max_pixels;
     const sm_call *last = &sm_job_last(job)->call;
     return sm_cancel_check(o->exchange->cancel, &job->error) &&
            sm_find_tiles(o->exchange, &o->form, job, &o->sent) && sm_plan_steps(job, max_pixels) &&
@@ -99,7 +100,7 @@ static void submit(void *context, int worker) {
     else if (postpones)
         postpone(o);
     else
-        sm_scheduler_submit(o->exchange->service->scheduler, &o->entry);
+        sm_scheduler_submit(o->exchange->api->scheduler, &o->entry);
 }
 
 static void start(void *context, int worker) {
@@ -109,12 +110,12 @@ static void start(void *context, int worker) {
         !sm_form_read(&o->form, exchange->content_type, sm_spool_bytes(&exchange->body),
                       &o->job.error) ||
         !(o->op ? sm_job_add_step(&o->job, o->op) != NULL
-                : sm_bind_steps(&o->form, exchange->service->settings->max_steps, &o->job)) ||
+                : sm_bind_steps(&o->form, exchange->api->settings->max_steps, &o->job)) ||
         !sm_bind(&o->form, &o->job, &o->output)) {
         answer(o, worker);
     } else if (sm_job_takes_tiles(&o->job)) {
         o->task = (sm_task){submit, o, sm_form_has_tiles(&o->form), .cancel = exchange->cancel};
-        sm_thread_pool_post(exchange->service->storage, &o->task);
+        sm_thread_pool_post(exchange->api->storage, &o->task);
     } else {
         submit(o, worker);
     }
@@ -132,7 +133,7 @@ static void operate(sm_exchange *exchange, const sm_op *op) {
     o->entry =
         (sm_queue_entry){.job = &o->job, .cancel = exchange->cancel, .done = on_done, .context = o};
     o->op = op;
-    sm_exchange_query(exchange, &o->form, &o->job.error);
+    sm_form_read_query(&o->form, exchange, &o->job.error);
 
     const sm_bytes body = sm_spool_bytes(&exchange->body);
     const bool json = sm_body_kind_of(exchange->content_type, body) == SM_JSON_BODY;

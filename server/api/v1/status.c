@@ -1,6 +1,6 @@
 /* The routes that say how the daemon is doing. None of them waits for a job. */
 #include "kernels/runtime/cache.h"
-#include "server/api/routes.h"
+#include "server/api/v1/handlers.h"
 
 void sm_report_health(sm_exchange *exchange) {
     sm_reply_json(&exchange->reply, 200, json_pack("{ss}", "status", "ok"));
@@ -8,7 +8,7 @@ void sm_report_health(sm_exchange *exchange) {
 
 void sm_report_readiness(sm_exchange *exchange) {
     sm_load loads[SM_MAX_DEVICES];
-    const int count = sm_scheduler_loads(exchange->service->scheduler, loads);
+    const int count = sm_scheduler_loads(exchange->api->scheduler, loads);
     sm_error error = {SM_OK, ""};
     for (int i = 0; i < count; i++)
         if (loads[i].failed)
@@ -16,7 +16,7 @@ void sm_report_readiness(sm_exchange *exchange) {
                          loads[i].context->id);
     if (error.code == SM_OK && exchange->service->leaving)
         sm_error_set(&error, SM_NOT_READY, "the daemon is shutting down");
-    const sm_missing_gpus *missing = sm_scheduler_missing(exchange->service->scheduler);
+    const sm_missing_gpus *missing = sm_scheduler_missing(exchange->api->scheduler);
     if (error.code == SM_OK)
         sm_reply_json(&exchange->reply, 200,
                       json_pack("{ssso*}", "status", "ready", "warning",
@@ -27,7 +27,7 @@ void sm_report_readiness(sm_exchange *exchange) {
 
 void sm_list_devices(sm_exchange *exchange) {
     sm_load loads[SM_MAX_DEVICES];
-    const int count = sm_scheduler_loads(exchange->service->scheduler, loads);
+    const int count = sm_scheduler_loads(exchange->api->scheduler, loads);
     json_t *devices = json_array();
     for (const sm_load *load = loads; load < loads + count; load++) {
         const sm_device_context *s = load->context;

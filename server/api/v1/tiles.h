@@ -1,7 +1,8 @@
 /* The tiles of the steps that take them: a library's, or ones that are sent along. */
 #pragma once
 
-#include "server/http/exchange.h"
+#include "server/api/common/context.h"
+#include "server/api/common/form.h"
 
 /* A private store, if there is one, and what it counts for among the spooled bytes. */
 typedef struct {

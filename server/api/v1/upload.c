@@ -1,9 +1,10 @@
 /* POST /v1/libraries/{name}/tiles. */
 #include <string.h>
 
-#include "server/api/common/bind.h"
+#include "server/api/async/jobs.h"
+#include "server/api/common/params.h"
 #include "server/api/common/store_task.h"
-#include "server/api/routes.h"
+#include "server/api/v1/handlers.h"
 #include "server/api/v1/libraries.h"
 #include "server/codecs/archive.h"
 #include "server/collections/ingest.h"
@@ -59,7 +60,7 @@ static bool read_settings(upload *u, sm_body_kind kind, sm_error *error) {
     if (kind == SM_MULTIPART_BODY)
         return sm_each_part(exchange->content_type, body, &exchange->body, exchange->cancel,
                             take_setting, u, error);
-    if (kind == SM_JSON_BODY && body.size > exchange->service->settings->max_body)
+    if (kind == SM_JSON_BODY && body.size > exchange->api->settings->max_body)
         return sm_fail(error, SM_BODY_TOO_LARGE,
                        "the JSON is larger than max_body allows; send an archive as the body");
     return kind != SM_JSON_BODY || sm_form_read_json(u->form, body, error);
@@ -114,7 +115,7 @@ static int tile_size_of(sm_store *store, const char *name, int asked, sm_error *
 }
 
 static bool add_tiles(sm_exchange *exchange, sm_form *form, sm_error *error) {
-    sm_store *store = exchange->service->store;
+    sm_store *store = exchange->api->store;
     const char *name = exchange->subjects[0];
     const sm_body_kind kind =
         sm_body_kind_of(exchange->content_type, sm_spool_bytes(&exchange->body));
@@ -126,10 +127,11 @@ static bool add_tiles(sm_exchange *exchange, sm_form *form, sm_error *error) {
         return false;
     const int size = tile_size_of(store, name, args.values[TILE_SIZE].integer, error);
     if (!size || exchange->postpones)
-        return size;
+        return size && sm_store_request(exchange, error);
     sm_progress_focus(exchange->cancel, 0, 0.9);
-    u.ingest = sm_ingest_open(exchange->service->settings, exchange->service->scheduler, size,
-                              exchange->service->settings->max_archive, exchange->cancel, error);
+    u.ingest =
+        sm_ingest_open(exchange->api->settings, sm_scheduler_lender(exchange->api->scheduler), size,
+                       exchange->api->settings->max_archive, exchange->cancel, error);
     const bool ok = u.ingest && read_files(&u, kind, args.values[FILE_NAME].text, error) &&
                     sm_ingest_commit(u.ingest, store, name, &addition) &&
                     reply_with_counts(&exchange->reply, u.ingest, addition);

@@ -1,4 +1,4 @@
-#include "server/api/common/metrics.h"
+#include "server/api/v1/metrics.h"
 
 #include <inttypes.h>
 #include <stdatomic.h>
@@ -7,6 +7,7 @@
 #include "kernels/base/clock.h"
 #include "kernels/runtime/cache.h"
 #include "server/api/async/runner.h"
+#include "server/api/v1/handlers.h"
 #include "server/base/log.h"
 #include "server/version.h"
 
@@ -30,10 +31,11 @@ typedef struct {
     counter images[2][2]; /* decoded or encoded; on the host or the device */
 } codec_counts;
 
-/* The arrays match sm_routes, sm_codecs and sm_ops, and follow this in its block. One more route
+/* The arrays match `table`, sm_codecs and sm_ops, and follow this in its block. One more route
  * stands for none. */
 struct sm_metrics {
     int64_t started;
+    const sm_route *table;
     int route_count;
     route_counts *routes;
     codec_counts *codecs;
@@ -41,9 +43,9 @@ struct sm_metrics {
     histogram stages[SM_STAGE_COUNT];
 };
 
-sm_metrics *sm_metrics_open(void) {
+sm_metrics *sm_metrics_open(const sm_route *table) {
     int routes = 0, codecs = 0, ops = 0;
-    while (sm_routes[routes].path)
+    while (table[routes].path)
         routes++;
     while (sm_codecs[codecs])
         codecs++;
@@ -54,6 +56,7 @@ sm_metrics *sm_metrics_open(void) {
     if (!m)
         return NULL;
     m->started = sm_wall_clock();
+    m->table = table;
     m->route_count = routes;
     m->routes = (route_counts *)(m + 1);
     m->codecs = (codec_counts *)(m->routes + routes + 1);
@@ -70,7 +73,7 @@ static void observe(histogram *h, double milliseconds) {
 }
 
 void sm_count_request(sm_metrics *m, const sm_route *route, int status, double milliseconds) {
-    route_counts *counts = &m->routes[route ? route - sm_routes : m->route_count];
+    route_counts *counts = &m->routes[route ? route - m->table : m->route_count];
     counts->statuses[status]++;
     observe(&counts->duration, milliseconds);
 }
@@ -132,9 +135,8 @@ static void write_histogram(page *p, const histogram *h) {
     sample(p, "_count", (double)total);
 }
 
-static sm_route route_at(int index) {
-    return sm_routes[index].path ? sm_routes[index]
-                                 : (sm_route){.method = "other", .path = "other"};
+static sm_route route_at(const sm_metrics *m, int index) {
+    return m->table[index].path ? m->table[index] : (sm_route){.method = "other", .path = "other"};
 }
 
 static bool is_empty(const histogram *h) {
@@ -150,8 +152,8 @@ static void write_requests(page *p, const sm_metrics *m) {
         for (int status = 0; status < STATUSES; status++) {
             if (m->routes[i].statuses[status] == 0)
                 continue;
-            LABEL(p, "method=\"%s\",route=\"%s\",status=\"%d\"", route_at(i).method,
-                  route_at(i).path, status);
+            LABEL(p, "method=\"%s\",route=\"%s\",status=\"%d\"", route_at(m, i).method,
+                  route_at(m, i).path, status);
             sample(p, "", (double)m->routes[i].statuses[status]);
         }
     }
@@ -160,7 +162,7 @@ static void write_requests(page *p, const sm_metrics *m) {
     for (int i = 0; i <= m->route_count; i++) {
         if (is_empty(&m->routes[i].duration))
             continue;
-        LABEL(p, "method=\"%s\",route=\"%s\"", route_at(i).method, route_at(i).path);
+        LABEL(p, "method=\"%s\",route=\"%s\"", route_at(m, i).method, route_at(m, i).path);
         write_histogram(p, &m->routes[i].duration);
     }
 }
@@ -214,7 +216,7 @@ static void write_devices(page *p, sm_scheduler *scheduler) {
     }
 }
 
-static void write_service(page *p, const sm_service *s) {
+static void write_service(page *p, const sm_api *s) {
     const sm_usage usage = sm_scheduler_usage(s->scheduler);
     family(p, "build_info", "gauge", "The release.");
     LABEL(p, "version=\"%s\"", SM_VERSION);
@@ -228,13 +230,13 @@ static void write_service(page *p, const sm_service *s) {
            (double)usage.reserved);
     single(p, "memory_unread_bytes", "gauge", "Replies that are on their way.",
            (double)usage.unread);
-    single(p, "memory_uploads_bytes", "gauge", "Requests' bodies.", (double)s->uploads);
-    single(p, "connections", "gauge", "Open connections.", s->clients.count);
+    single(p, "memory_uploads_bytes", "gauge", "Requests' bodies.", (double)s->service->uploads);
+    single(p, "connections", "gauge", "Open connections.", s->service->clients.count);
     single(p, "log_lines_dropped_total", "counter", "Lines that the log's reader was too slow for.",
            (double)sm_log_dropped());
 }
 
-static void write_store(page *p, const sm_service *s) {
+static void write_store(page *p, const sm_api *s) {
     const bool damaged =
         s->store->is_damaged(s->store) || sm_database_is_damaged(s->jobs->database);
     single(p, "store_up", "gauge", "Whether the store answers, and has shown no damage.",
@@ -253,11 +255,11 @@ void sm_report_metrics(sm_exchange *exchange) {
     size_t size = 0;
     page p = {.to = open_memstream(&text, &size)};
     if (p.to) {
-        write_requests(&p, exchange->service->metrics);
-        write_jobs(&p, exchange->service->metrics);
-        write_devices(&p, exchange->service->scheduler);
-        write_service(&p, exchange->service);
-        write_store(&p, exchange->service);
+        write_requests(&p, exchange->api->metrics);
+        write_jobs(&p, exchange->api->metrics);
+        write_devices(&p, exchange->api->scheduler);
+        write_service(&p, exchange->api);
+        write_store(&p, exchange->api);
     }
     exchange->reply.status = 200;
     exchange->reply.content_type = "text/plain; version=0.0.4; charset=utf-8";

@@ -1,7 +1,8 @@
-#include "server/api/common/bind.h"
+#include "server/api/v1/bind.h"
 
 #include <string.h>
 
+#include "server/api/common/params.h"
 #include "server/api/v1/output.h"
 #include "server/api/v1/steps.h"
 
@@ -61,21 +62,10 @@ static bool refuse_name(sm_job *job, const char *name) {
     return sm_refuse_param(title_of(job), name, params_of(job), sm_output_params, &job->error);
 }
 
-static bool make_text(sm_item *item, sm_error *error) {
-    if (item->value.size > SM_FORM_TEXT || memchr(item->value.data, 0, item->value.size))
-        return sm_fail(error, SM_BAD_PARAMETER, "`%s` must be text of at most %d bytes", item->name,
-                       SM_FORM_TEXT);
-    /* A value read from a file, as by curl -F 'size=<file', ends with a newline. */
-    while (!item->owned && item->value.size > 0 &&
-           strchr("\r\n", item->value.data[item->value.size - 1]))
-        item->value.size--;
-    return sm_item_own(item, error);
-}
-
 static bool bind_parameter(sm_item *item, sm_job *job, sm_args *output) {
     if (!is_parameter(job, item->name))
         return refuse_name(job, item->name);
-    if (!make_text(item, &job->error))
+    if (!sm_item_make_text(item, &job->error))
         return false;
     const int index = sm_param_find(params_of(job), item->name);
     if (index >= 0)
@@ -90,7 +80,8 @@ bool sm_bind_steps(sm_form *form, size_t max_steps, sm_job *job) {
     sm_args_init(&args, pipeline_params);
     for (sm_item *item = form->items; item < form->items + form->count; item++)
         if (strcmp(item->name, SM_STEPS) == 0 && !sm_item_is_blank(item) &&
-            !(make_text(item, &job->error) && sm_args_set(&args, 0, item->owned, &job->error)))
+            !(sm_item_make_text(item, &job->error) &&
+              sm_args_set(&args, 0, item->owned, &job->error)))
             return false;
     return sm_read_steps(args.values[0].text, max_steps, job);
 }
@@ -109,33 +100,4 @@ bool sm_bind(sm_form *form, sm_job *job, sm_args *output) {
                    "no `image` arrived%s; send it as the body (curl --data-binary @FILE), as a "
                    "multipart part (curl -F image=@FILE), or in base64 as a JSON member",
                    form->count == 0 ? ", as the body is empty" : "");
-}
-
-static bool bind_route(sm_form *form, const sm_param *params, bool files, sm_args *args,
-                       sm_error *error) {
-    sm_args_init(args, params);
-    for (sm_item *item = form->items; item < form->items + form->count; item++) {
-        const int index = sm_param_find(params, item->name);
-        if (sm_item_is_blank(item) || (files && sm_item_is_file(item)))
-            continue;
-        if (index < 0)
-            return sm_refuse_param("this route", item->name, params, NULL, error);
-        if (!make_text(item, error) || !sm_args_set(args, index, item->owned, error))
-            return false;
-    }
-    return true;
-}
-
-bool sm_bind_all(sm_form *form, const sm_param *params, sm_args *args, sm_error *error) {
-    return bind_route(form, params, false, args, error);
-}
-
-bool sm_bind_settings(sm_form *form, const sm_param *params, sm_args *args, sm_error *error) {
-    return bind_route(form, params, true, args, error);
-}
-
-bool sm_bind_none(sm_form *form, sm_error *error) {
-    static const sm_param none[] = {{0}};
-    sm_args args;
-    return sm_bind_all(form, none, &args, error);
 }

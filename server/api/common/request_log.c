@@ -1,4 +1,4 @@
-#include "server/api/common/record.h"
+#include "server/api/common/request_log.h"
 
 #include <string.h>
 
@@ -10,7 +10,7 @@ enum { HINT = 8 }; /* characters of a secret that tell it from others and give n
 
 /* One that is NULL or empty is left out. */
 static bool write_member(sm_buffer *line, const char *name, const char *text, int most) {
-    char part[SM_LIBRARY_NAME + 2], clean[2 * sizeof part];
+    char part[SM_LONGEST_SUBJECT + 2], clean[2 * sizeof part];
     if (!text || !*text)
         return true;
     snprintf(part, sizeof part, "%.*s", most, text);
@@ -23,7 +23,7 @@ void sm_record_request(const sm_request *r, int status) {
     const sm_exchange *e = &r->exchange;
     const char *route = r->route ? r->route->path : NULL,
                *subject = route && strchr(route, '*') ? e->subjects[0] : NULL;
-    const int whole = SM_LIBRARY_NAME;
+    const int whole = SM_LONGEST_SUBJECT;
     char start[256];
     sm_buffer line = {0};
     snprintf(
@@ -50,7 +50,7 @@ void sm_record_job(const sm_stored_job *job, const sm_reply *reply) {
     snprintf(start, sizeof start, "{\"time\":\"%s\",\"job\":\"%.*s\",\"status\":%d",
              sm_date_of(sm_wall_clock()).text, HINT, job->id, reply->status);
     if (sm_write_text(&line, start) &&
-        write_member(&line, "code", sm_problem_name(reply->problem), SM_LIBRARY_NAME) &&
+        write_member(&line, "code", sm_problem_name(reply->problem), SM_LONGEST_SUBJECT) &&
         sm_write_text(&line, "}\n"))
         sm_log_record(sm_buffer_bytes(&line));
     sm_buffer_free(&line);

@@ -1,10 +1,11 @@
 /* What GET /metrics counts. Thread-safe, and without locks. */
 #pragma once
 
-#include "server/api/routes.h"
+#include "server/api/common/context.h"
+#include "server/http/router.h"
 
 /* NULL without memory. free() ends it. */
-sm_metrics *sm_metrics_open(void);
+sm_metrics *sm_metrics_open(const sm_route *table);
 
 /* `route` may be NULL. */
 void sm_count_request(sm_metrics *m, const sm_route *route, int status, double milliseconds);
