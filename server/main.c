@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "kernels/base/machine.h"
+#include "kernels/ops/registry.h"
 #include "kernels/runtime/cpu/parallel.h"
 #include "server/base/log.h"
 #include "server/http/guard.h"

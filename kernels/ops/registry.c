@@ -1,47 +1,43 @@
-/* The list of operations. A new one needs its folder and a line here. */
+#include "kernels/ops/registry.h"
+
 #include <string.h>
 
-#include "kernels/ops/absdiff/absdiff.h"
-#include "kernels/ops/basic/basic.h"
-#include "kernels/ops/lbp/lbp.h"
-#include "kernels/ops/morphology/morphology.h"
-#include "kernels/ops/mosaic/mosaic.h"
-#include "kernels/ops/regions/regions.h"
-#include "kernels/ops/resample/resample.h"
-#include "kernels/ops/threshold/threshold.h"
-#ifndef SM_WITHOUT_SURF
-#include "kernels/ops/keypoints/surf/surf.h"
+#ifdef SM_WITHOUT_SURF
+#define SURF_OPS(X)
+#else
+#define SURF_OPS(X) X(surf) X(match) X(align)
 #endif
 
-const sm_op *const sm_ops[] = {
-    &sm_op_absdiff,  //
-    &sm_op_erode,    //
-    &sm_op_dilate,   //
-    &sm_op_open,     //
-    &sm_op_close,    //
-    &sm_op_gradient, //
-    &sm_op_tophat,   //
-    &sm_op_blackhat, //
-    &sm_op_mosaic,   //
-    &sm_op_lbp,      //
-#ifndef SM_WITHOUT_SURF
-    &sm_op_surf,  //
-    &sm_op_match, //
-    &sm_op_align, //
-#endif
-    &sm_op_info,      //
-    &sm_op_convert,   //
-    &sm_op_gray,      //
-    &sm_op_invert,    //
-    &sm_op_resize,    //
-    &sm_op_crop,      //
-    &sm_op_rotate,    //
-    &sm_op_flip,      //
-    &sm_op_blur,      //
-    &sm_op_threshold, //
-    &sm_op_regions,   //
-    NULL,
-};
+/* A new operation needs its folder, which defines sm_op_NAME, and a line here. */
+#define EACH_OP(X)                                                                                 \
+    X(absdiff)                                                                                     \
+    X(combine)                                                                                     \
+    X(erode)                                                                                       \
+    X(dilate)                                                                                      \
+    X(open)                                                                                        \
+    X(close)                                                                                       \
+    X(gradient)                                                                                    \
+    X(tophat)                                                                                      \
+    X(blackhat)                                                                                    \
+    X(mosaic)                                                                                      \
+    X(lbp)                                                                                         \
+    SURF_OPS(X)                                                                                    \
+    X(info)                                                                                        \
+    X(convert)                                                                                     \
+    X(gray)                                                                                        \
+    X(invert)                                                                                      \
+    X(resize)                                                                                      \
+    X(crop)                                                                                        \
+    X(rotate)                                                                                      \
+    X(flip)                                                                                        \
+    X(blur)                                                                                        \
+    X(threshold)                                                                                   \
+    X(regions)
+
+#define DECLARE(name) extern const sm_op sm_op_##name;
+#define ENTRY(name) &sm_op_##name,
+EACH_OP(DECLARE)
+const sm_op *const sm_ops[] = {EACH_OP(ENTRY) NULL};
 
 bool sm_ops_check(sm_error *error) {
     for (const sm_op *const *op = sm_ops; *op; op++) {
@@ -53,6 +49,8 @@ bool sm_ops_check(sm_error *error) {
                            (*op)->name, SM_MAX_PARAMS);
         if (!(*op)->plan || !(*op)->run[SM_CPU] || !(*op)->examples)
             return sm_fail(error, SM_INTERNAL, "%s lacks a plan, a run or examples", (*op)->name);
+        if (sm_input_find(*op, "image") != SM_IMAGE)
+            return sm_fail(error, SM_INTERNAL, "the first input of %s is not `image`", (*op)->name);
     }
     return true;
 }
@@ -65,4 +63,11 @@ const sm_op *sm_op_find(const char *name, sm_error *error) {
     for (int i = 0; sm_ops[i]; i++)
         sm_error_append(error, "%s %s", i ? "," : "", sm_ops[i]->name);
     return NULL;
+}
+
+bool sm_is_input_name(const char *name) {
+    for (const sm_op *const *op = sm_ops; *op; op++)
+        if ((unsigned)sm_input_find(*op, name) < SM_MAX_INPUTS)
+            return true;
+    return false;
 }

@@ -11,11 +11,12 @@
 
 SM_BEGIN_C
 
-enum { SM_LANE_BLOCKS = 96, SM_LANE_STAMPS = 4 };
+/* A job holds a block for each picture that has a name, and an operation up to 96 more. */
+enum { SM_MOST_NAMES = 64, SM_LANE_BLOCKS = SM_MOST_NAMES + 96, SM_LANE_STAMPS = 4 };
 
 /* Host memory that kernels write to directly, for small answers that then need no copy. */
 typedef struct {
-    uint64_t declined[4]; /* one for each input that is being decoded */
+    uint64_t declined[SM_MOST_NAMES]; /* one for each file that is being decoded */
     uint64_t encoded_size;
     int count;
 } sm_mailbox;
@@ -105,11 +106,12 @@ bool sm_lane_go_on(sm_lane *lane);
  * would be waiting, it waits and checks the cancel token first. False if the lane has failed. */
 bool sm_lane_pace(sm_lane *lane, double work);
 
-/* Any thread may ask. Work that is cut short by this must be followed by sm_lane_go_on. */
+/* Whether the lane's cancel token has fired. Any thread may ask. Work that is cut short by this
+ * must be followed by sm_lane_go_on. */
 bool sm_lane_is_late(const sm_lane *lane);
 
-/* The same for a tight loop, which adds each turn's work to its own `spent`: it checks the cancel
- * token only every few milliseconds' worth. */
+/* sm_lane_is_late for a tight loop, which adds each turn's work to its own `spent`: it checks the
+ * cancel token only every few milliseconds' worth. */
 static inline bool sm_lane_is_late_after(const sm_lane *lane, size_t *spent, size_t work) {
     if ((*spent += work) < 4 * SM_MIB || sm_lane_is_late(lane))
         return *spent >= 4 * SM_MIB;

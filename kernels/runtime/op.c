@@ -5,13 +5,13 @@
 
 #include "kernels/base/text.h"
 
-_Static_assert(SM_INPUT_COUNT <= SM_COUNT(((sm_mailbox *)NULL)->declined), "a word for each input");
+const char *sm_input_name(const sm_op *op, int input) {
+    return input != SM_CANVAS ? op->inputs[input].name : op->measures ? "draw" : NULL;
+}
 
-const char *const sm_input_names[SM_INPUT_COUNT] = {"image", "other", "mask"};
-
-int sm_input_find(const char *name) {
-    for (int i = 0; i < SM_INPUT_COUNT; i++)
-        if (strcmp(sm_input_names[i], name) == 0)
+int sm_input_find(const sm_op *op, const char *name) {
+    for (int i = 0; i < SM_CALL_IMAGES; i++)
+        if (sm_input_name(op, i) && strcmp(sm_input_name(op, i), name) == 0)
             return i;
     return -1;
 }
@@ -21,13 +21,24 @@ void sm_call_init(sm_call *call, const sm_op *op) {
     sm_args_init(&call->args, op->params);
 }
 
+static bool check_canvas(const sm_call *call, sm_error *error) {
+    const sm_shape image = call->inputs[SM_IMAGE].shape, canvas = call->inputs[SM_CANVAS].shape;
+    if (canvas.width != image.width || canvas.height != image.height)
+        return sm_fail(error, SM_MISMATCHED_INPUTS,
+                       "`draw` is %dx%d and `image` is %dx%d; draw on a picture of that size",
+                       canvas.width, canvas.height, image.width, image.height);
+    return sm_check_picture(canvas, sm_input_name(call->op, SM_CANVAS), error);
+}
+
 bool sm_call_plan(sm_call *call, sm_error *error) {
-    for (int i = 0; i < SM_INPUT_COUNT; i++)
+    for (int i = 0; i < SM_MAX_INPUTS; i++)
         if (call->op->inputs[i].required && !sm_call_has(call, i))
             return sm_fail(error, SM_MISSING_INPUT,
                            "%s needs the input `%s`; send it as a multipart part or a JSON member "
                            "of that name",
-                           call->op->name, sm_input_names[i]);
+                           call->op->name, call->op->inputs[i].name);
+    if (sm_call_has(call, SM_CANVAS) && !check_canvas(call, error))
+        return false;
     call->work = 0;
     return call->op->plan(call, error) &&
            (call->work > 0 ||
@@ -36,7 +47,7 @@ bool sm_call_plan(sm_call *call, sm_error *error) {
 
 double sm_call_passes(const sm_call *call, double passes) {
     size_t size = sm_image_size(call->output.shape);
-    for (int i = 0; i < SM_INPUT_COUNT; i++)
+    for (int i = 0; i < SM_CALL_IMAGES; i++)
         size += sm_image_size(call->inputs[i].shape);
     return passes * (double)size;
 }

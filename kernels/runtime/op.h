@@ -6,26 +6,21 @@
 #include "kernels/base/host.h"
 #include "kernels/runtime/lane.h"
 #include "kernels/runtime/param.h"
+#include "kernels/runtime/stored_set.h"
 
 SM_BEGIN_C
 
 struct json_t;
-struct sm_detector;
-struct sm_tiles;
 
-/* An operation that takes tiles has a parameter of this name, which its caller looks after. */
-#define SM_LIBRARY_PARAM "library"
-
-typedef enum { SM_IMAGE, SM_OTHER, SM_MASK, SM_INPUT_COUNT } sm_input_id;
-
-extern const char *const sm_input_names[SM_INPUT_COUNT];
-
-/* The id of the input with this name, or -1. */
-int sm_input_find(const char *name);
+/* A call's images. An operation declares up to SM_MAX_INPUTS, of which the first is always `image`.
+ * One that measures may also be given a canvas, `draw`, to draw its result on. */
+enum { SM_IMAGE, SM_MAX_INPUTS = 4, SM_CANVAS = SM_MAX_INPUTS, SM_CALL_IMAGES };
 
 typedef struct {
-    const char *help; /* NULL: the operation doesn't take this input */
+    const char *name; /* NULL for a place that the operation leaves empty */
+    const char *help;
     bool required;
+    bool is_mask; /* only where it is black counts, so its colours are never converted */
 } sm_input;
 
 /* A value in an operation's result. A table of these ends with a NULL name. */
@@ -51,11 +46,11 @@ typedef struct sm_op sm_op;
 typedef struct {
     const sm_op *op;
     sm_args args;
-    sm_image inputs[SM_INPUT_COUNT]; /* absent ones have a width of 0 */
-    int tile_count;                  /* when planning; and when running, */
-    struct sm_tiles *tiles;          /* that many */
+    sm_image inputs[SM_CALL_IMAGES]; /* absent ones have a width of 0 */
+    int set_size;                    /* the items of its stored set, when planning; */
+    sm_stored_set *set;              /* and the set, of that size, when running */
     bool result_only;                /* the output won't be looked at */
-    bool scalars_only;               /* the result's long members won't */
+    bool scalars_only;               /* the result's long members won't be looked at */
     sm_image output;
     struct {
         const char *format;
@@ -68,24 +63,22 @@ typedef struct {
     size_t text;         /* its result's long members as JSON; a run corrects this */
     double work;         /* roughly, in bytes passed over: a nanosecond of one core each, or less */
 
-    void *measurements; /* a run's measurements, from sm_host_alloc; whole after the lane's next
-                           wait */
+    void *measurements; /* from sm_host_alloc; whole after the lane's next wait */
 } sm_call;
 
 struct sm_op {
     const char *name;
     const char *summary;
-    sm_input inputs[SM_INPUT_COUNT];
-    const char *tiles; /* the help for the input `tiles`; NULL if it takes none */
+    sm_input inputs[SM_MAX_INPUTS];
+    const sm_set_kind *set_kind; /* of the stored set that it reads; NULL for none */
     const sm_param *params;
-    const sm_field *result;             /* NULL: none */
-    const char *const *examples;        /* parameter lists that between them reach every kernel */
-    int variant;                        /* tells apart operations that share their functions */
-    const struct sm_detector *detector; /* likewise, for those on keypoints */
-    bool measures;        /* its result is what counts, and its output only shows that */
-    bool makes_data;      /* its output is no picture, so no profile describes it */
-    bool wants_srgb;      /* its inputs are to be converted, and its output has no profile */
-    bool draws_on_demand; /* for `result_only`, its output has no pixels */
+    const sm_field *result;      /* NULL: none */
+    const char *const *examples; /* parameter lists that between them reach every kernel */
+    int variant;                 /* tells apart operations that share their functions */
+    bool measures;               /* its result is what counts, and its output only shows that */
+    bool makes_data;             /* its output is no picture, so no profile describes it */
+    bool wants_srgb;             /* its inputs are to be converted, and its output has no profile */
+    bool draws_on_demand;        /* for `result_only`, its output has no pixels */
 
     /* Checks the arguments against each other and the inputs' shapes, and sets the output's shape
      * and the estimates. It sees no pixels. */
@@ -102,13 +95,11 @@ struct sm_op {
     bool (*list)(const sm_call *call, const sm_cancel_token *cancel, sm_buffer *to);
 };
 
-/* Every operation; ends with NULL. */
-extern const sm_op *const sm_ops[];
+/* The name of a call's image, or NULL if the operation takes none in that place. */
+const char *sm_input_name(const sm_op *op, int input);
 
-/* Fails if some operation's declaration is incomplete, or more than sm_call can hold. */
-bool sm_ops_check(sm_error *error);
-
-const sm_op *sm_op_find(const char *name, sm_error *error);
+/* The place of the image with this name, or -1. */
+int sm_input_find(const sm_op *op, const char *name);
 
 /* A call goes: init, set arguments and input shapes, plan, set input pixels, run, wait for the
  * lane, report, clear. */
@@ -121,7 +112,8 @@ bool sm_call_run(sm_call *call, sm_lane *lane);
 /* A new JSON object, or NULL when memory has run out. */
 struct json_t *sm_call_report(const sm_call *call);
 
-/* Appends the whole result as JSON: `report`, which is the above, and the long members. */
+/* Appends the whole result as JSON: `report`, which is from sm_call_report, and the long members.
+ */
 bool sm_call_write(const sm_call *call, const struct json_t *report, const sm_cancel_token *cancel,
                    sm_buffer *to);
 
@@ -130,13 +122,13 @@ void sm_call_clear(sm_call *call);
 /* For a `plan` that needs colours: u8 or u16, and grey or RGB with or without alpha. */
 bool sm_check_picture(sm_shape shape, const char *name, sm_error *error);
 
-/* Likewise, but of any type. */
+/* For a `plan` that can make a picture grey: of any type, with one colour or three. */
 bool sm_check_greyable(sm_shape shape, const char *name, sm_error *error);
 
-/* For a `run`: gives the call a measurements to fill, or NULL if the lane has failed. */
+/* For a `run`: gives the call a block for its measurements, or NULL if the lane has failed. */
 void *sm_call_make_measurements(sm_call *call, sm_lane *lane, size_t size);
 
-/* For a `run`: queues the copy of its measurements from the lane to `measurements`. */
+/* For a `run`: queues the copy of its measurements from the lane to the host. */
 void sm_call_fetch_measurements(sm_call *call, sm_lane *lane, const void *measurements,
                                 size_t size);
 
@@ -154,8 +146,13 @@ static inline bool sm_call_draws(const sm_call *call) {
     return !call->result_only || !call->op->draws_on_demand;
 }
 
-static inline bool sm_call_has(const sm_call *call, sm_input_id input) {
+static inline bool sm_call_has(const sm_call *call, int input) {
     return call->inputs[input].shape.width > 0;
+}
+
+/* The picture that an operation that measures draws on. */
+static inline const sm_image *sm_call_canvas(const sm_call *call) {
+    return &call->inputs[sm_call_has(call, SM_CANVAS) ? SM_CANVAS : SM_IMAGE];
 }
 
 SM_END_C

@@ -30,8 +30,8 @@ static void finished(sm_api *api, const sm_request *request, int status) {
 
 static const sm_application application = {
     .routes = sm_routes,
-    .exposed_headers = "Smalti-Device, Smalti-Result, Smalti-Steps, Server-Timing, X-Request-Id, "
-                       "Location, Retry-After, Preference-Applied",
+    .exposed_headers = "Smalti-Device, Smalti-Result, Smalti-Steps, Smalti-Unused, "
+                       "Server-Timing, X-Request-Id, Location, Retry-After, Preference-Applied",
     .has_room = has_room,
     .is_json = is_json,
     .hold = hold,

@@ -12,8 +12,8 @@ typedef struct {
 /* All zero is no reply yet. */
 typedef struct {
     int status;
-    sm_code problem; /* SM_OK unless it is one */
-    const char *content_type;
+    sm_code problem;          /* SM_OK unless it is one */
+    const char *content_type; /* lasts for ever; NULL if there is none, or it is among `headers` */
     sm_buffer body;
     sm_reply_field *headers;
     int header_count;

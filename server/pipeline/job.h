@@ -1,90 +1,157 @@
-/* A job: files in, one or more steps, a picture and results out.
+/* A job: files in, a graph of operations, and pictures and results out.
  *
- * This is what a job does, stage by stage, once plan.h has planned it. The scheduler decides when
- * and on which thread. A stage that fails leaves the reason in `error`. */
+ * The graph is flat. Its nodes lie in an array in running order, and its values, which are
+ * pictures, in another: first one for each file, and then one for each node's output. A node holds
+ * the indices of its inputs, and a value the count of its uses. One operation is a graph of one
+ * node.
+ *
+ *     job.h    files, nodes and outputs are added, as the request states them
+ *     link.h   names become indices
+ *     plan.h   shapes, colour and memory are worked out from the files' headers
+ *     run.h    the stages, which the scheduler calls
+ *
+ * Whatever fails leaves the reason in the job's `error`. */
 #pragma once
 
 #include "kernels/runtime/op.h"
 #include "server/codecs/codec.h"
-#include "server/store/store.h"
+
+enum { SM_MOST_OUTPUTS = 16, SM_LONGEST_NAME = 128 /* bytes */ };
+enum { SM_NO_VALUE = -1 };
 
 typedef enum { SM_QUEUE, SM_DECODE, SM_RUN, SM_ENCODE, SM_STAGE_COUNT } sm_stage;
 
+/* An uploaded file. One that nothing uses is never read. */
 typedef struct {
-    sm_bytes file; /* borrowed; `data` is NULL for an input that wasn't sent */
-    sm_header header;
-    bool converts;         /* to sRGB, which the host does */
-    bool on_device;        /* it is to be, or was, decoded there */
-    sm_buffer packed_scan; /* while that goes on */
-    sm_image pixels;       /* once decoded on the host */
-    sm_error error;        /* its own, since inputs are decoded side by side */
-} sm_job_input;
+    const char *name, *alias; /* borrowed; the second may be NULL */
+    sm_bytes bytes;           /* borrowed */
+    sm_header header;         /* its codec is NULL until it has been read */
+    bool converts;            /* to sRGB, which the host does */
+    bool on_device;           /* it is to be, or was, decoded there */
+    sm_buffer staged;         /* what the device reads meanwhile */
+    bool on_host;             /* the host has decoded it */
+    sm_image pixels;          /* from that, until their last use */
+    sm_error error;           /* its own, since files are decoded side by side */
+} sm_job_file;
 
+/* A picture in the graph. */
+typedef struct {
+    sm_shape shape;
+    int uses; /* by nodes and outputs */
+
+    /* The file whose profile and resolution it has: where the chain of `image` inputs begins. */
+    int origin;
+    uint64_t sources; /* a bit for each file whose colours are in it */
+    bool is_data;     /* an operation has made numbers of it, which no profile describes */
+
+    sm_image image; /* on the lane, while the job runs */
+} sm_job_value;
+
+/* Where a node's stored set comes from. `open` blocks, and gives a view or NULL. */
+typedef struct {
+    sm_stored_set *(*open)(void *store, const char *name, sm_error *error);
+    void *store;
+    const char *name;
+} sm_set_source;
+
+/* One use of an operation. A step with `both` is two nodes: itself, and then its twin, which does
+ * the same to `other`. The strings are from malloc, or NULL. */
 typedef struct {
     sm_call call;
-    char *texts[SM_MAX_PARAMS];    /* from malloc, where its arguments have no other owner */
-    bool declines[SM_INPUT_COUNT]; /* inputs that its operation could take */
-    sm_store *store;               /* with the tiles, if it takes any */
-    const char *library;
-    struct json_t *result;
-} sm_job_step;
+    int step; /* from 1 */
+    bool is_twin;
+    char *texts[SM_MAX_PARAMS];        /* of its arguments, where those have no other owner */
+    char *input_names[SM_CALL_IMAGES]; /* of the pictures that the step asks for */
+    char *name;                        /* of its own picture */
+    sm_set_source set;
 
-/* How the outcome is wanted. */
+    int inputs[SM_CALL_IMAGES]; /* values, or SM_NO_VALUE */
+    bool frees[SM_CALL_IMAGES]; /* that is the last use of the value */
+    struct json_t *result;
+} sm_job_node;
+
+/* How a picture is to be written. */
 typedef struct {
-    bool json;
-    const sm_codec *codec; /* of the picture; NULL if only the results are wanted */
+    const sm_codec *codec;
     sm_encoding encoding;
     enum { SM_CONVERT_IF_NEEDED, SM_CONVERT_ALWAYS, SM_CONVERT_NEVER } colour;
 } sm_delivery;
 
-/* All zero is a job without steps. */
+/* A picture of the reply. */
 typedef struct {
-    /* What is asked for. */
-    sm_job_input inputs[SM_INPUT_COUNT];
-    sm_job_step *steps;
-    int step_count;
-    bool is_pipeline; /* so its errors and its reply name the steps */
+    char *name; /* from malloc; NULL for the one picture of a reply without `outputs` */
+    int value;
     sm_delivery delivery;
 
-    double work;             /* its steps', together */
-    sm_bytes output_profile; /* from which the host is to convert the output; mostly empty */
-    bool drops_band;         /* from the output, whose format would take it for alpha */
-    bool encodes_on_device;
-    sm_image output; /* on the host, while it waits to be encoded there */
+    sm_bytes profile; /* from which the host is to convert it to sRGB; mostly empty */
+    bool drops_band;  /* which its format would take for alpha */
+    bool on_device;   /* it is to be, or was, encoded there */
+    sm_image pixels;  /* on the host, while they wait to be encoded there */
+    sm_buffer file;
+    sm_error error; /* its own, since outputs are encoded side by side */
+} sm_job_output;
 
-    /* What comes of it, besides the steps' results. */
+/* All but the first hold the steps' whole results, and a copy of each output's file. */
+typedef enum { SM_PICTURE_REPLY, SM_JSON_REPLY, SM_MULTIPART_REPLY, SM_ZIP_REPLY } sm_reply_kind;
+
+typedef struct {
+    const char *name;
+    int value;
+} sm_job_name;
+
+/* All zero is an empty job. */
+typedef struct {
+    sm_job_file *files;
+    sm_job_node *nodes;
+    sm_job_output *outputs;
+    int file_count, node_count, output_count;
+    bool is_pipeline; /* so its errors and its reply name the steps */
+    sm_reply_kind reply;
+
+    /* Once it is linked. The names stand as they do after the last step. */
+    sm_job_value *values;
+    sm_job_name *names;
+    int name_count;
+
+    double work; /* its nodes' and its codecs', together */
     sm_error error;
-    sm_buffer picture;
     double milliseconds[SM_STAGE_COUNT];
 } sm_job;
 
-/* The pointer holds until the next. NULL without memory. */
-sm_job_step *sm_job_add_step(sm_job *job, const sm_op *op);
+/* Each pointer holds until the next of its kind is added; NULL is a failure. A node without
+ * `is_twin` begins a new step. An output takes a copy of `name`, which may be NULL. */
+sm_job_file *sm_job_add_file(sm_job *job, const char *name, sm_bytes bytes);
+sm_job_node *sm_job_add_node(sm_job *job, const sm_op *op, bool is_twin);
+sm_job_output *sm_job_add_output(sm_job *job, const char *name, int value);
+
+/* Frees what a run has made, so that it can run again. */
+void sm_job_discard_run(sm_job *job);
 void sm_job_clear(sm_job *job);
 
-static inline sm_job_step *sm_job_last(const sm_job *job) {
-    return &job->steps[job->step_count - 1];
+/* The index of the value that a node makes. */
+static inline int sm_value_of(const sm_job *job, const sm_job_node *node) {
+    return job->file_count + (int)(node - job->nodes);
 }
 
-/* Whether any step does. */
-bool sm_job_takes(const sm_job *job, sm_input_id input);
-bool sm_job_takes_tiles(const sm_job *job);
+/* The node of the last step. */
+static inline sm_job_node *sm_job_last(const sm_job *job) {
+    sm_job_node *last = &job->nodes[job->node_count - 1];
+    return last - last->is_twin;
+}
 
-/* Of the picture that a planned job gives; or, if it only measures, of the one that it measures. */
+/* Whether a planned job decodes its file with this index. */
+static inline bool sm_job_uses_file(const sm_job *job, int file) {
+    return job->values[file].uses > 0;
+}
+
+/* Whether any node reads a stored set of this kind. */
+bool sm_job_takes(const sm_job *job, const sm_set_kind *kind);
+
+/* The shape of the last step's picture; or, if that only measures, of the one that it measures. */
 sm_shape sm_job_shape(const sm_job *job);
 
-/* These make an error say where it arose, and are false. */
-bool sm_job_blame(const sm_job *job, const sm_job_step *step, sm_error *error);
-bool sm_job_blame_input(sm_job *job, sm_input_id input);
-
-/* The stage that comes next: SM_DECODE and SM_ENCODE are for the host, SM_RUN for a lane, and
- * SM_STAGE_COUNT says that the job has ended. A run may be followed by SM_DECODE and a second run,
- * if the device has declined an input. */
-sm_stage sm_job_next(const sm_job *job);
-
-void sm_job_decode(sm_job *job, const sm_cancel_token *cancel);
-
-/* Leaves the lane idle and empty. */
-void sm_job_run(sm_job *job, sm_lane *lane, sm_cancel_token *cancel);
-
-void sm_job_encode(sm_job *job, const sm_cancel_token *cancel);
+/* These make an error say where it arose, and are false. The last two take it from the file or the
+ * output. */
+bool sm_job_blame(const sm_job *job, const sm_job_node *node, sm_error *error);
+bool sm_job_blame_file(sm_job *job, const sm_job_file *file);
+bool sm_job_blame_output(sm_job *job, const sm_job_output *output);

@@ -7,6 +7,7 @@
 
 #include "kernels/base/clock.h"
 #include "server/base/log.h"
+#include "server/pipeline/run.h"
 
 /* Past either, a job is expected to take long. */
 enum { LOW_PRIORITY_MIB = 256, LOW_PRIORITY_WORK = 1 << 30 };

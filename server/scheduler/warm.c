@@ -3,11 +3,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "kernels/ops/mosaic/tiles.h"
-#include "kernels/runtime/op.h"
+#include "kernels/ops/registry.h"
 #include "server/codecs/device.h"
 
-enum { WIDTH = 16, HEIGHT = 8, CODEC_SIDE = 208, NOISE_SIDE = 48, TILES = 40 };
+enum { WIDTH = 16, HEIGHT = 8, CODEC_SIDE = 208, NOISE_SIDE = 48, SET_SIZE = 40 };
 
 /* An example that doesn't suit the shape is passed over. */
 static void run_example(sm_lane *lane, const sm_op *op, const char *example, const sm_image *image,
@@ -19,8 +18,8 @@ static void run_example(sm_lane *lane, const sm_op *op, const char *example, con
     sm_call_init(&call, op);
     for (int i = 0; i < inputs; i++)
         call.inputs[i] = *image;
-    call.tiles = op->tiles ? sm_noise_tiles(TILES) : NULL;
-    call.tile_count = call.tiles ? TILES : 0;
+    call.set = op->set_kind ? op->set_kind->make_sample(SET_SIZE) : NULL;
+    call.set_size = call.set ? SET_SIZE : 0;
     const uint64_t mark = sm_lane_mark(lane);
     if (sm_args_set_all(&call.args, list, &unsuited) && sm_call_plan(&call, &unsuited))
         sm_call_run(&call, lane);
@@ -30,8 +29,8 @@ static void run_example(sm_lane *lane, const sm_op *op, const char *example, con
         lane->error.code = SM_OK;
     sm_lane_release(lane, mark);
     sm_call_clear(&call);
-    if (call.tiles)
-        call.tiles->close(call.tiles);
+    if (call.set)
+        call.set->close(call.set);
 }
 
 static void run_op(sm_lane *lane, const sm_op *op, const sm_image *host) {
@@ -39,7 +38,7 @@ static void run_op(sm_lane *lane, const sm_op *op, const sm_image *host) {
     sm_image image;
     sm_lane_import(lane, &image, host);
     for (const char *const *example = op->examples; *example; example++)
-        for (int inputs = 1; inputs <= SM_INPUT_COUNT && op->inputs[inputs - 1].help; inputs++)
+        for (int inputs = 1; inputs <= SM_MAX_INPUTS && op->inputs[inputs - 1].name; inputs++)
             run_example(lane, op, *example, &image, inputs);
     sm_lane_release(lane, mark);
 }

@@ -232,7 +232,8 @@ static bool each_in_view(sm_tiles *tiles, void (*visit)(void *context, const sm_
                          void *context, sm_error *error) {
     const view *v = (view *)tiles;
     sm_redirect(v->connection, error);
-    return visit_tiles(v->connection, v->serial, 0, tiles->count, visit, context) == tiles->count ||
+    return visit_tiles(v->connection, v->serial, 0, tiles->set.count, visit, context) ==
+               tiles->set.count ||
            sm_report_damage(v->connection, "a library lacks some of its tiles");
 }
 
@@ -246,7 +247,7 @@ static bool read_view(sm_tiles *tiles, int64_t id, sm_tile *tile, sm_error *erro
     return sm_step(v->connection) ? take_tile(v->connection, true, tile) : refuse_id(id, error);
 }
 
-static void close_view(sm_tiles *tiles) {
+static void close_view(sm_stored_set *tiles) {
     sm_error ignored;
     sm_redirect(((view *)tiles)->connection, &ignored);
     sm_finish(((view *)tiles)->connection);
@@ -264,8 +265,9 @@ static sm_tiles *open_view(sm_store *store, const char *name, sm_error *error) {
         sm_finish(c);
         return NULL;
     }
-    *v = (view){{row.library.tiles, lasting ? row.serial : 0, row.version, each_in_view, read_view,
-                 close_view},
+    *v = (view){{{row.library.tiles, lasting ? row.serial : 0, row.version, close_view},
+                 each_in_view,
+                 read_view},
                 c,
                 row.serial};
     return &v->tiles;

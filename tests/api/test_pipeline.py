@@ -112,7 +112,7 @@ def test_the_ways_to_send_steps(cpu):
         ([GRAY, {"op": "erode", "sise": 3}], 400, "unknown_parameter", ["step 2 (erode)", "size"]),
         ([{"op": "erode", "size": 0}], 400, "bad_parameter", ["step 1 (erode)", "4095"]),
         ([{"op": "blur", "sigma": {}}], 400, "bad_parameter", ["step 1 (blur)"]),
-        ([{"op": "absdiff", "other": "b.png"}], 400, "bad_parameter", ["step 1", "beside"]),
+        ([{"op": "absdiff", "other": "b.png"}], 400, "bad_parameter", ["step 1", "`b.png`"]),
         ([GRAY, {"op": "absdiff"}], 400, "missing_input", ["step 2 (absdiff)"]),
         (
             [{"op": "resize", "width": 9}, {"op": "crop", "x": 9}],
@@ -137,7 +137,6 @@ def test_other_mistakes(cpu):
         cpu.post("/v1/pipeline", file, steps="[{op:gray}]"), 400, "bad_parameter", "JSON"
     )
     assert_problem(cpu.pipeline([GRAY], file, size=3), 400, "unknown_parameter", "`size`")
-    assert_problem(cpu.pipeline([GRAY], file, other=file), 400, "unknown_parameter", "`other`")
 
 
 def test_a_failure_while_it_runs_names_its_step(daemon, with_surf):

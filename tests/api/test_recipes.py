@@ -2,6 +2,7 @@
 
 import io
 import json
+import zipfile
 
 import cv2
 import numpy as np
@@ -41,7 +42,7 @@ def test_defects(daemon, tmp_path, with_surf):
 
 
 def test_lines(daemon, tmp_path):
-    ink = decoded(as_pictured(daemon, "lines.png", tmp_path)) == 0
+    ink = decoded(as_pictured(daemon, "lines.png", tmp_path)) > 0
     grid = np.zeros(ink.shape, np.uint8)
     grid[80:411:55, 40:680] = grid[80:411, 40:680:213] = 1
     assert ink[grid > 0].mean() > 0.99
@@ -63,3 +64,11 @@ def test_thumbnail(daemon, tmp_path):
     expected = np.asarray(Image.open(io.BytesIO(COFFEE)).resize((320, 213), Image.LANCZOS))
     assert cv2.PSNR(np.asarray(seen), expected) > 29
     assert np.abs(np.mean(seen, (0, 1)) - expected.mean((0, 1))).max() < 1.5
+
+
+def test_thumbnails(daemon, tmp_path):
+    with zipfile.ZipFile(io.BytesIO(cook(daemon, "thumbnails.zip", tmp_path))) as files:
+        *pictures, report = files.namelist()
+        sizes = {name: Image.open(files.open(name)).size for name in pictures}
+    assert sizes == {"large.jpg": (480, 320), "medium.webp": (240, 160), "icon.png": (64, 64)}
+    assert report == "result.json"

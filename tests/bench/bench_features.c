@@ -10,6 +10,7 @@
 #include "kernels/ops/keypoints/features.h"
 #include "kernels/ops/keypoints/neighbours.h"
 #include "kernels/ops/mosaic/routines.h"
+#include "kernels/ops/registry.h"
 #include "kernels/runtime/cpu/parallel.h"
 #include "server/codecs/codec.h"
 #include "tests/support/rig.h"

@@ -9,10 +9,12 @@
 
 #include "kernels/base/host.h"
 #include "kernels/base/machine.h"
+#include "kernels/ops/registry.h"
 #include "kernels/runtime/cpu/parallel.h"
 #include "tests/bench/npp_cuda.h"
 #include "tests/support/rig.h"
 
+enum { OTHER = SM_IMAGE + 1 }; /* of absdiff */
 enum { SIDE = 16384 };
 
 typedef struct {
@@ -80,7 +82,7 @@ static void prepare(bench *b, const row *r) {
     b->call.inputs[SM_IMAGE] = (sm_image){shape, stride, b->a};
     b->call.scalars_only = !strstr(r->arguments, "grid");
     if (strcmp(r->op, "absdiff") == 0)
-        b->call.inputs[SM_OTHER] = (sm_image){shape, stride, b->b};
+        b->call.inputs[OTHER] = (sm_image){shape, stride, b->b};
     if (!sm_args_set_all(&b->call.args, b->list, &error) || !sm_call_plan(&b->call, &error))
         rig_die("%s", error.detail);
     b->call.output = (sm_image){shape, stride, b->out};
@@ -98,8 +100,8 @@ static void run_copy(void *context) {
 
 static void run_npp(void *context) {
     const bench *b = context;
-    if (b->call.op->inputs[SM_OTHER].help)
-        npp_absdiff(&b->call.output, &b->call.inputs[SM_IMAGE], &b->call.inputs[SM_OTHER]);
+    if (b->call.op->inputs[OTHER].name)
+        npp_absdiff(&b->call.output, &b->call.inputs[SM_IMAGE], &b->call.inputs[OTHER]);
     else
         npp_erode(&b->call.output, &b->call.inputs[SM_IMAGE], b->row->peer_width,
                   b->row->peer_height);

@@ -57,7 +57,7 @@ void run(sm_call *call, sm_lane *lane) {
 sm_op declare() noexcept {
     sm_op op = {};
     op.name = "fault";
-    op.inputs[SM_IMAGE] = {"Any image.", true};
+    op.inputs[SM_IMAGE] = {"image", "Any image.", true, false};
     op.params = params;
     op.plan = plan;
     op.run[SM_CUDA] = run;

@@ -1,16 +1,11 @@
 /* The Accept header. Whatever it says, the reply has a format that can hold the picture. */
-#include "server/api/v1/output.h"
+#include "server/api/v1/reply_format.h"
 #include "tests/fuzz/fuzz.h"
 
 static void choose(const char *accept, sm_shape shape, bool measures) {
-    sm_args output;
-    sm_delivery delivery;
     sm_error error;
-    sm_args_init(&output, sm_output_params);
-    REQUIRE(sm_output_choose(&output, accept, shape, measures, &delivery, &error));
-    REQUIRE(delivery.json == !delivery.codec);
-    REQUIRE(delivery.json ||
-            (delivery.codec->encode && sm_can_encode(delivery.codec, shape, &error)));
+    const sm_codec *codec = sm_negotiate(accept, shape, measures);
+    REQUIRE(!codec || (codec->encode && sm_can_encode(codec, shape, &error)));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -4,11 +4,10 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "kernels/ops/mosaic/tiles.h"
-#include "kernels/runtime/op.h"
+#include "kernels/ops/registry.h"
 #include "tests/fuzz/fuzz.h"
 
-enum { TILES = 12, MOST_MEMORY = 2 << 20, MOST_OUTPUT = 1 << 15, MOST_WORK = 1 << 18 };
+enum { SET_SIZE = 12, MOST_MEMORY = 2 << 20, MOST_OUTPUT = 1 << 15, MOST_WORK = 1 << 18 };
 
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t capacity);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed);
@@ -27,10 +26,10 @@ static void choose_inputs(sm_call *call, const char *line) {
     snprintf((char *)c, sizeof c, "%s", line);
     sm_shape shape = {1 + c[0] % 32, 1 + c[1] % 32, 1 + c[2] % 4, c[3] % SM_DTYPE_COUNT, false};
     shape.alpha = shape.channels % 2 == 0 && c[4] & 1;
-    for (int i = 0; i < SM_INPUT_COUNT; i++)
-        if (call->op->inputs[i].required || (call->op->inputs[i].help && c[4] >> i & 1))
+    for (int i = 0; i < SM_MAX_INPUTS; i++)
+        if (call->op->inputs[i].required || (call->op->inputs[i].name && c[4] >> i & 1))
             call->inputs[i].shape = shape;
-    call->tile_count = call->op->tiles ? TILES : 0;
+    call->set_size = call->op->set_kind ? SET_SIZE : 0;
 }
 
 static void paint(sm_lane *lane, sm_image *image, uint32_t state) {
@@ -54,18 +53,18 @@ static void check_result(const sm_call *call) {
 }
 
 static void run(sm_call *call, sm_lane *lane) {
-    for (int i = 0; i < SM_INPUT_COUNT; i++)
+    for (int i = 0; i < SM_MAX_INPUTS; i++)
         if (sm_call_has(call, i))
             paint(lane, &call->inputs[i], i);
-    call->tiles = call->tile_count ? sm_noise_tiles(call->tile_count) : NULL;
+    call->set = call->set_size ? call->op->set_kind->make_sample(call->set_size) : NULL;
     if (sm_call_run(call, lane) && sm_lane_wait(lane))
         check_result(call);
     else
         fuzz_check_refusal(&lane->error);
     sm_call_clear(call);
     sm_lane_reset(lane);
-    if (call->tiles)
-        call->tiles->close(call->tiles);
+    if (call->set)
+        call->set->close(call->set);
 }
 
 static bool is_cheap(const sm_call *call) {

@@ -5,7 +5,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/ops/mosaic/tiles.h"
 #include "tests/support/rig.h"
 #include "tests/support/scene.h"
 
@@ -14,7 +13,7 @@ enum {
     ATTEMPTS_TO_HALVE = 400, /* a stretched number, while plans refuse */
     PATIENCE = 3,            /* setbacks before it comes down */
     ROOMY = 2000,            /* pixels */
-    MOST_TILES = 1200,
+    LARGEST_SET = 1200,
     LONGEST_PATTERN = 300, /* beyond what any operation takes */
 };
 
@@ -130,13 +129,15 @@ static sm_shape shape_beside(sm_shape first) {
 static void draw_shapes(sm_call *call, bool views) {
     const sm_shape first = call->inputs[SM_IMAGE].shape =
         views ? scene_view_shape() : scene_shape();
-    for (int i = SM_IMAGE + 1; i < SM_INPUT_COUNT; i++) {
+    for (int i = SM_IMAGE + 1; i < SM_MAX_INPUTS; i++) {
         const sm_input input = call->op->inputs[i];
-        if (input.help && (input.required || rig_between(0, i) == 0))
+        if (input.name && (input.required || rig_between(0, i) == 0))
             call->inputs[i].shape =
-                views && i == SM_OTHER ? scene_view_shape() : shape_beside(first);
+                views && !input.is_mask ? scene_view_shape() : shape_beside(first);
     }
-    call->tile_count = call->op->tiles ? rig_any_scale(1, MOST_TILES) : 0;
+    if (call->op->measures && rig_between(0, 3) == 0)
+        call->inputs[SM_CANVAS].shape = shape_beside(first);
+    call->set_size = call->op->set_kind ? rig_any_scale(1, LARGEST_SET) : 0;
 }
 
 static bool same_shape(sm_shape a, sm_shape b) {
@@ -148,19 +149,19 @@ static void paint_inputs(sm_call *call, bool views) {
     const uint64_t plane = rig_random();
     const sm_image *first = &call->inputs[SM_IMAGE];
     sm_error error;
-    for (int i = 0; i < SM_INPUT_COUNT; i++) {
+    for (int i = 0; i < SM_CALL_IMAGES; i++) {
         sm_image *input = &call->inputs[i];
         if (!sm_call_has(call, i))
             continue;
         if (!sm_image_alloc(input, input->shape, &error))
             rig_die("%s", error.detail);
-        if (views && i != SM_MASK)
+        if (views && i != SM_CANVAS && !call->op->inputs[i].is_mask)
             scene_paint_view(input, plane);
         else
             scene_paint_specks(input,
                                i > 0 && same_shape(input->shape, first->shape) ? first : NULL);
     }
-    call->tiles = call->op->tiles ? sm_noise_tiles(call->tile_count) : NULL;
+    call->set = call->op->set_kind ? call->op->set_kind->make_sample(call->set_size) : NULL;
 }
 
 /* Trials */
@@ -176,7 +177,7 @@ static bool has_room(const sm_call *call, const trial_recipe *r) {
 }
 
 static bool attempt(trial *t, const trial_recipe *r) {
-    const bool views = r->op->detector && rig_between(0, 3);
+    const bool views = sm_param_find(r->op->params, "max_keypoints") >= 0 && rig_between(0, 3);
     sm_error unsuited;
     sm_call_init(&t->call, r->op);
     draw_shapes(&t->call, views);
@@ -209,20 +210,20 @@ bool trial_draw(trial *t, trial_recipe *r) {
 }
 
 void trial_free(trial *t) {
-    for (int i = 0; i < SM_INPUT_COUNT; i++)
+    for (int i = 0; i < SM_CALL_IMAGES; i++)
         sm_image_free(&t->call.inputs[i]);
-    if (t->call.tiles)
-        t->call.tiles->close(t->call.tiles);
+    if (t->call.set)
+        t->call.set->close(t->call.set);
     free(t->arguments);
     free(t->list);
 }
 
 _Noreturn void trial_fail(const trial *t, const char *problem) {
-    for (int i = 0; i < SM_INPUT_COUNT; i++) {
+    for (int i = 0; i < SM_CALL_IMAGES; i++) {
         const sm_shape s = t->call.inputs[i].shape;
         if (s.width)
-            printf("%s: %dx%dx%d %s%s\n", sm_input_names[i], s.width, s.height, s.channels,
-                   sm_dtype_name(s.dtype), s.alpha ? " with alpha" : "");
+            printf("%s: %dx%dx%d %s%s\n", sm_input_name(t->call.op, i), s.width, s.height,
+                   s.channels, sm_dtype_name(s.dtype), s.alpha ? " with alpha" : "");
     }
     rig_die("%s?%.1000s: %s", t->call.op->name, t->arguments, problem);
 }

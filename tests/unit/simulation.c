@@ -1,4 +1,4 @@
-/* Stands in for the clock, and for device_context.c, thread_pool.c, job.c and plan.c, which
+/* Stands in for the clock, and for device_context.c, thread_pool.c, run.c and costs.c, which
  * test_scheduler is linked without. A run is two halves: the simulation holds the lane inside the
  * driver for the job's time, and then calls the scheduler's task, whose sm_job_run has nothing left
  * to do. */
@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "server/pipeline/run.h"
 #include "tests/support/rig.h"
 
 enum { MOST_JOBS = 1 << 13, MOST_STREAMS = 4 };

@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/ops/registry.h"
 #include "kernels/runtime/cpu/parallel.h"
 #include "tests/support/guard.h"
 #include "tests/support/rig.h"
@@ -87,7 +88,7 @@ static json_t *whole_result(const sm_call *call) {
 
 static outcome run(const trial *t, sm_lane *lane) {
     sm_call call = t->call;
-    for (int i = 0; i < SM_INPUT_COUNT; i++)
+    for (int i = 0; i < SM_CALL_IMAGES; i++)
         if (sm_call_has(&call, i))
             call.inputs[i] = place(lane, &t->call.inputs[i]);
     call.output = padded_image(lane, call.output.shape);

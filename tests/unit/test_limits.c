@@ -21,9 +21,12 @@
 
 #include "kernels/base/clock.h"
 #include "kernels/base/machine.h"
+#include "kernels/ops/registry.h"
 #include "kernels/runtime/cpu/parallel.h"
 #include "server/api/v1/outcome.h"
+#include "server/pipeline/link.h"
 #include "server/pipeline/plan.h"
+#include "server/pipeline/run.h"
 #include "tests/support/rig.h"
 #include "tests/unit/extremes.h"
 #include "tests/unit/meter.h"
@@ -31,7 +34,10 @@
 /* In milliseconds. */
 enum { SHORT_DEADLINE = 80, LONG_DEADLINE = 4000, LONGEST_DELAY = 600, LONGEST_BRIEF_RUN = 2000 };
 
-enum { TILES = 2000, SLACK_MIB = 3 }; /* stacks, and the pages of code that a job is first to run */
+enum {
+    SET_SIZE = 2000,
+    SLACK_MIB = 3
+}; /* stacks, and the pages of code that a job is first to run */
 #define BRIEF_WORK 0x1p28
 
 static rig subject;
@@ -39,35 +45,40 @@ static size_t max_pixels;
 static int bench_deadline, cases, failures;
 static double worst_delay;
 
-static sm_tiles *view_noise(sm_store *store, const char *name, sm_error *error) {
-    (void)store, (void)name, (void)error;
-    return sm_noise_tiles(TILES);
+static sm_stored_set *open_sample(void *kind, const char *name, sm_error *error) {
+    (void)name, (void)error;
+    return ((const sm_set_kind *)kind)->make_sample(SET_SIZE);
 }
 
 typedef struct {
     const sm_op *op;
     char *arguments; /* from malloc */
     sm_bytes file;   /* for each input that the operation needs */
-    sm_delivery delivery;
+    sm_reply_kind reply;
+    sm_delivery delivery; /* without a codec, there is no picture */
     const char *label;
     bool is_costliest;
 } request;
 
+static bool add_output(sm_job *job, const request *r) {
+    const char *name = r->reply == SM_PICTURE_REPLY ? NULL : "picture";
+    sm_job_output *output = sm_job_add_output(job, name, sm_value_of(job, job->nodes));
+    output->delivery = r->delivery;
+    return sm_can_encode(r->delivery.codec, job->nodes->call.output.shape, &job->error);
+}
+
 static bool plan(sm_job *job, const request *r) {
-    static sm_store store = {.view = view_noise};
-    sm_job_step *step = sm_job_add_step(job, r->op);
-    step->store = r->op->tiles ? &store : NULL;
-    step->call.tile_count = r->op->tiles ? TILES : 0;
-    step->texts[0] = strdup(r->arguments);
-    for (int i = 0; i < SM_INPUT_COUNT; i++)
+    sm_job_node *node = sm_job_add_node(job, r->op, false);
+    node->set = (sm_set_source){open_sample, (void *)r->op->set_kind, ""};
+    node->call.set_size = r->op->set_kind ? SET_SIZE : 0;
+    node->texts[0] = strdup(r->arguments);
+    for (int i = 0; i < SM_MAX_INPUTS; i++)
         if (r->op->inputs[i].required)
-            job->inputs[i].file = r->file;
-    job->delivery = r->delivery;
-    return sm_args_set_all(&step->call.args, step->texts[0], &job->error) &&
-           sm_plan_steps(job, max_pixels) &&
-           (!r->delivery.codec ||
-            sm_can_encode(r->delivery.codec, sm_job_last(job)->call.output.shape, &job->error)) &&
-           sm_plan_delivery(job, max_pixels);
+            sm_job_add_file(job, r->op->inputs[i].name, r->file);
+    job->reply = r->reply;
+    return sm_args_set_all(&node->call.args, node->texts[0], &job->error) && sm_link(job) &&
+           sm_plan_nodes(job, max_pixels, NULL) && (!r->delivery.codec || add_output(job, r)) &&
+           sm_plan_outputs(job, max_pixels);
 }
 
 /* As the scheduler and the route would. */
@@ -166,8 +177,8 @@ static double cost_of(const char *arguments, void *context) {
 }
 
 static void try_op(const sm_op *op, const picture *p, bool costliest) {
-    const sm_delivery both = {.json = true, .codec = &sm_npy};
-    request r = {op, NULL, p->file, both, p->label, costliest};
+    const sm_reply_kind reply = rig_between(SM_JSON_REPLY, SM_ZIP_REPLY);
+    request r = {op, NULL, p->file, reply, {.codec = &sm_npy}, p->label, costliest};
     if ((r.arguments = find_extreme(op->params, cost_of, &r)))
         try(&r);
     free(r.arguments);
@@ -212,7 +223,8 @@ static void try_writing(const sm_codec *codec, sm_bytes file) {
         try(&(request){sm_op_find("convert", &error),
                        "",
                        file,
-                       {i == 0, codec, .encoding = manners[i]},
+                       i == 0 ? SM_JSON_REPLY : SM_PICTURE_REPLY,
+                       {codec, .encoding = manners[i]},
                        label,
                        false});
     }
@@ -225,7 +237,7 @@ static void try_reading(const sm_codec *codec, char **paths) {
         const sm_bytes file = rig_read_file(*paths);
         if (sm_codec_of(file) == codec)
             try(&(request){
-                sm_op_find("info", &error), "", file, {.json = true}, basename(*paths), false});
+                sm_op_find("info", &error), "", file, SM_JSON_REPLY, {0}, basename(*paths), false});
         free((void *)file.data);
     }
     if (cases == before)

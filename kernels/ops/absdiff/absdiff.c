@@ -1,11 +1,10 @@
 /* The absolute difference of an image from another, or from a value, with its statistics. */
-#include "kernels/ops/absdiff/absdiff.h"
-
 #include <float.h>
 #include <jansson.h>
 
 #include "kernels/ops/absdiff/difference.h"
 
+enum { OTHER = SM_IMAGE + 1, MASK };
 enum { VALUE, THRESHOLD, SIZES };
 enum { EQUAL, PAD };
 
@@ -53,7 +52,7 @@ static const char *const examples[] = {
 };
 
 static bool plan_with_other(sm_call *call, sm_error *error) {
-    const sm_shape a = call->inputs[SM_IMAGE].shape, b = call->inputs[SM_OTHER].shape;
+    const sm_shape a = call->inputs[SM_IMAGE].shape, b = call->inputs[OTHER].shape;
     if ((a.width != b.width || a.height != b.height) && call->args.values[SIZES].integer == EQUAL)
         return sm_fail(error, SM_MISMATCHED_INPUTS,
                        "`image` is %dx%d and `other` is %dx%d; send equal sizes, or sizes=pad",
@@ -74,7 +73,7 @@ static bool plan_with_value(sm_call *call, sm_error *error) {
 }
 
 static bool check_mask(const sm_call *call, sm_error *error) {
-    const sm_shape out = call->output.shape, mask = call->inputs[SM_MASK].shape;
+    const sm_shape out = call->output.shape, mask = call->inputs[MASK].shape;
     const bool within = mask.width <= out.width && mask.height <= out.height;
     const bool equal = mask.width == out.width && mask.height == out.height;
     return equal || (within && call->args.values[SIZES].integer == PAD) ||
@@ -84,7 +83,7 @@ static bool check_mask(const sm_call *call, sm_error *error) {
 }
 
 static bool plan(sm_call *call, sm_error *error) {
-    const bool other = sm_call_has(call, SM_OTHER), value = call->args.values[VALUE].given;
+    const bool other = sm_call_has(call, OTHER), value = call->args.values[VALUE].given;
     if (other && value)
         return sm_fail(error, SM_BAD_PARAMETER, "give `other` or `value`, not both");
     if (!other && !value)
@@ -95,7 +94,7 @@ static bool plan(sm_call *call, sm_error *error) {
         return false;
     call->work = sm_call_passes(call, 1);
     call->scratch = SM_MIB + call->output.shape.height * sizeof(sm_changes);
-    return !sm_call_has(call, SM_MASK) || check_mask(call, error);
+    return !sm_call_has(call, MASK) || check_mask(call, error);
 }
 
 /* Fills in the flat colour, which is opaque unless it says otherwise, and rounded for integer
@@ -122,8 +121,8 @@ static bool spread_value(sm_difference *d, const sm_value *value) {
 sm_difference sm_difference_of(const sm_call *call) {
     sm_difference d = {.to = call->output,
                        .a = call->inputs[SM_IMAGE],
-                       .b = call->inputs[SM_OTHER],
-                       .mask = call->inputs[SM_MASK],
+                       .b = call->inputs[OTHER],
+                       .mask = call->inputs[MASK],
                        .threshold = call->args.values[THRESHOLD].numbers[0]};
     const bool second_plain = d.b.data ? sm_same_shape(d.b.shape, d.to.shape)
                                        : spread_value(&d, &call->args.values[VALUE]);
@@ -158,9 +157,10 @@ static json_t *report(const sm_call *call) {
 const sm_op sm_op_absdiff = {
     .name = "absdiff",
     .summary = "The absolute difference from another image or a value, with its statistics.",
-    .inputs = {[SM_IMAGE] = {"Any image.", true},
-               [SM_OTHER] = {"The image to compare with, unless value is given.", false},
-               [SM_MASK] = {"Where it is zero, pixels are ignored and the output is zero.", false}},
+    .inputs = {[SM_IMAGE] = {"image", "Any image.", true},
+               [OTHER] = {"other", "The image to compare with, unless value is given.", false},
+               [MASK] = {"mask", "Where it is zero, pixels are ignored and the output is zero.",
+                         .is_mask = true}},
     .params = params,
     .result = result,
     .examples = examples,

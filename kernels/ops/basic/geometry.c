@@ -1,6 +1,6 @@
 /* The operations that only move pixels: crop, rotate and flip. */
-#include "kernels/ops/basic/basic.h"
 #include "kernels/primitives/remap.h"
+#include "kernels/runtime/op.h"
 
 enum { X, Y, WIDTH, HEIGHT };
 enum { CROP, ROTATE, FLIP };
@@ -70,7 +70,7 @@ static void run(sm_call *call, sm_lane *lane) {
 #define GEOMETRY(which, its_name, its_params, its_examples, its_summary)                           \
     {                                                                                              \
         .name = (its_name), .summary = (its_summary), .variant = (which),                          \
-        .inputs = {[SM_IMAGE] = {"Any image.", true}}, .params = (its_params),                     \
+        .inputs = {[SM_IMAGE] = {"image", "Any image.", true}}, .params = (its_params),            \
         .examples = (its_examples), .plan = plan, .run = {run, run},                               \
     }
 

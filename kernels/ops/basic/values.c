@@ -1,8 +1,8 @@
 /* The operations that leave every pixel in its place: info, convert, gray and invert. */
 #include <jansson.h>
 
-#include "kernels/ops/basic/basic.h"
 #include "kernels/primitives/remap.h"
+#include "kernels/runtime/op.h"
 
 enum { DTYPE, SCALE };
 
@@ -32,10 +32,10 @@ static const char *const plain[] = {"", NULL};
 static const char *const conversions[] = {"dtype=u8", "dtype=s16&scale=false", "dtype=f32", NULL};
 
 static bool plan(sm_call *call, sm_error *error) {
-    sm_shape shape = call->inputs[SM_IMAGE].shape;
+    sm_shape shape = sm_call_canvas(call)->shape;
     if (call->op->variant == SM_CONVERT && call->args.values[DTYPE].given)
         shape.dtype = call->args.values[DTYPE].integer;
-    if (call->op->variant == SM_GRAY && !sm_check_greyable(shape, sm_input_names[SM_IMAGE], error))
+    if (call->op->variant == SM_GRAY && !sm_check_greyable(shape, "image", error))
         return false;
     if (call->op->variant == SM_GRAY)
         shape.channels = 1 + shape.alpha;
@@ -45,7 +45,7 @@ static bool plan(sm_call *call, sm_error *error) {
 }
 
 static void run(sm_call *call, sm_lane *lane) {
-    const sm_image *to = &call->output, *from = &call->inputs[SM_IMAGE];
+    const sm_image *to = &call->output, *from = sm_call_canvas(call);
     const sm_remap_kind kind = call->op->variant;
     const bool scales = kind == SM_CONVERT && call->args.values[SCALE].integer;
     const double factor =
@@ -66,7 +66,7 @@ static json_t *report_info(const sm_call *call) {
 
 #define VALUES(kind, its_name, its_summary)                                                        \
     .name = (its_name), .summary = (its_summary), .variant = (kind),                               \
-    .inputs = {[SM_IMAGE] = {"Any image.", true}}, .plan = plan, .run = {run, run}
+    .inputs = {[SM_IMAGE] = {"image", "Any image.", true}}, .plan = plan, .run = {run, run}
 
 const sm_op sm_op_info = {
     VALUES(SM_MOVE, "info", "Says what an image is."),

@@ -12,7 +12,7 @@ static bool fills_with_other(const sm_call *call) {
 }
 
 bool sm_plan_align(sm_call *call, sm_error *error) {
-    const sm_shape image = call->inputs[SM_IMAGE].shape, other = call->inputs[SM_OTHER].shape;
+    const sm_shape image = call->inputs[SM_IMAGE].shape, other = call->inputs[SM_SCENE].shape;
     const sm_shape fill = fills_with_other(call) ? other : image;
     const bool alpha = image.alpha || fill.alpha;
     call->output.shape =
@@ -40,7 +40,7 @@ void sm_run_align(sm_call *call, sm_lane *lane) {
     const sm_homography back = sm_invert_homography(&t->homography);
     sm_warp w = {.to = call->output, .from = call->inputs[SM_IMAGE]};
     if (fills_with_other(call))
-        w.fill = call->inputs[SM_OTHER];
+        w.fill = call->inputs[SM_SCENE];
     for (int i = 0; i < SM_COUNT(w.back); i++)
         w.back[i] = (float)back.m[i];
     sm_run_warp(lane, &w);

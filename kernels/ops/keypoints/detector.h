@@ -28,14 +28,18 @@ typedef struct {
     double work;
 } sm_feature_limits;
 
-/* It reads its own parameters from the arguments of whatever operation uses it. */
-struct sm_detector {
+/* A detector reads its own parameters from the arguments of whatever operation uses it. */
+typedef struct {
     sm_feature_limits (*limits)(const sm_args *args, sm_shape picture, bool masked);
 
     /* The picture is u8 or u16, and `mask` may be NULL. The counts are known on return; the rest
      * may still be queued. Only the features' two blocks are left on the lane. */
     sm_features (*detect)(sm_lane *lane, const sm_args *args, const sm_image *picture,
                           const sm_image *mask, bool describe);
-};
+} sm_detector;
+
+typedef enum { SM_SURF, SM_DETECTOR_COUNT } sm_detector_id;
+
+extern const sm_detector sm_surf_detector;
 
 SM_END_C

@@ -1,9 +1,12 @@
 /* Operations on any detector's keypoints: listing them, matching two pictures, and aligning one
- * with the other. A detector declares its operations with these, and with itself as their
- * `detector`. */
+ * with the other. A detector declares its operations with these, and with its sm_detector_id as
+ * their `variant`. */
 #pragma once
 
 #include "kernels/ops/keypoints/detector.h"
+
+/* The inputs after `image`: `other`, in which it is sought, and `mask`. */
+enum { SM_SCENE = SM_IMAGE + 1, SM_SEARCH_MASK };
 
 extern const char *const sm_descriptor_forms[];
 
@@ -30,8 +33,8 @@ extern const sm_field sm_keypoint_result[], sm_match_result[];
 
 /* Checks the pictures, and that a mask has the size of `image`. */
 bool sm_check_feature_inputs(const sm_call *call, sm_error *error);
-sm_feature_limits sm_limits_for(const sm_call *call, sm_input_id input);
-sm_features sm_detect_in(const sm_call *call, sm_lane *lane, sm_input_id input, bool describe);
+sm_feature_limits sm_limits_for(const sm_call *call, int input);
+sm_features sm_detect_in(const sm_call *call, sm_lane *lane, int input, bool describe);
 
 bool sm_plan_keypoints(sm_call *call, sm_error *error);
 void sm_run_keypoints(sm_call *call, sm_lane *lane);

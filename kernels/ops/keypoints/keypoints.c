@@ -11,6 +11,14 @@
 enum { ARRAY, BASE64, NONE };
 enum { TEXT_OF_A_KEYPOINT = 128, TEXT_OF_A_VALUE = 11 };
 
+static const sm_detector *const detectors[SM_DETECTOR_COUNT] = {
+#ifdef SM_WITHOUT_SURF
+    NULL,
+#else
+    [SM_SURF] = &sm_surf_detector,
+#endif
+};
+
 const char *const sm_descriptor_forms[] = {"array", "base64", "none", NULL};
 
 static const sm_field keypoint_members[] = {
@@ -43,28 +51,30 @@ typedef struct {
 } measurements;
 
 bool sm_check_feature_inputs(const sm_call *call, sm_error *error) {
-    for (int i = SM_IMAGE; i <= SM_OTHER && sm_call_has(call, i); i++)
-        if (!sm_check_picture(call->inputs[i].shape, sm_input_names[i], error))
+    for (int i = SM_IMAGE; i <= SM_SCENE && sm_call_has(call, i); i++)
+        if (!sm_check_picture(call->inputs[i].shape, call->op->inputs[i].name, error))
             return false;
-    const sm_shape image = call->inputs[SM_IMAGE].shape, mask = call->inputs[SM_MASK].shape;
-    return !sm_call_has(call, SM_MASK) ||
+    const sm_shape image = call->inputs[SM_IMAGE].shape, mask = call->inputs[SM_SEARCH_MASK].shape;
+    return !sm_call_has(call, SM_SEARCH_MASK) ||
            (mask.width == image.width && mask.height == image.height) ||
            sm_fail(error, SM_MISMATCHED_INPUTS,
                    "`mask` is %dx%d and `image` is %dx%d; send a mask of that size", mask.width,
                    mask.height, image.width, image.height);
 }
 
-static const sm_image *mask_of(const sm_call *call, sm_input_id input) {
-    return input == SM_IMAGE && sm_call_has(call, SM_MASK) ? &call->inputs[SM_MASK] : NULL;
+static const sm_image *mask_of(const sm_call *call, int input) {
+    return input == SM_IMAGE && sm_call_has(call, SM_SEARCH_MASK) ? &call->inputs[SM_SEARCH_MASK]
+                                                                  : NULL;
 }
 
-sm_feature_limits sm_limits_for(const sm_call *call, sm_input_id input) {
-    return call->op->detector->limits(&call->args, call->inputs[input].shape, mask_of(call, input));
+sm_feature_limits sm_limits_for(const sm_call *call, int input) {
+    return detectors[call->op->variant]->limits(&call->args, call->inputs[input].shape,
+                                                mask_of(call, input));
 }
 
-sm_features sm_detect_in(const sm_call *call, sm_lane *lane, sm_input_id input, bool describe) {
-    return call->op->detector->detect(lane, &call->args, &call->inputs[input], mask_of(call, input),
-                                      describe);
+sm_features sm_detect_in(const sm_call *call, sm_lane *lane, int input, bool describe) {
+    return detectors[call->op->variant]->detect(lane, &call->args, &call->inputs[input],
+                                                mask_of(call, input), describe);
 }
 
 static int form_of(const sm_call *call) {
@@ -98,7 +108,7 @@ static void draw(sm_call *call, sm_lane *lane, const measurements *t) {
         *next++ = (sm_stroke){k->x, k->y, 0, 0, radius, ink};
         *next++ = (sm_stroke){k->x, k->y, radius * cosf(angle), radius * sinf(angle), 0, ink};
     }
-    sm_draw(lane, &call->output, &call->inputs[SM_IMAGE], &(sm_image){0}, strokes, 2 * t->count);
+    sm_draw(lane, &call->output, sm_call_canvas(call), &(sm_image){0}, strokes, 2 * t->count);
     free(strokes);
 }
 

@@ -39,7 +39,7 @@ const sm_field sm_match_result[] = {
 
 bool sm_plan_matching(sm_call *call, sm_error *error) {
     const sm_feature_limits from = sm_limits_for(call, SM_IMAGE),
-                            to = sm_limits_for(call, SM_OTHER);
+                            to = sm_limits_for(call, SM_SCENE);
     const size_t held = (size_t)from.count *
                         (from.length * sizeof(float) + sizeof(sm_keypoint) + sizeof(sm_neighbour));
     call->scratch = SM_MAX(from.scratch, to.scratch) + held + sm_neighbours_scratch(from, to);
@@ -51,7 +51,7 @@ bool sm_plan_matching(sm_call *call, sm_error *error) {
 
 bool sm_plan_match(sm_call *call, sm_error *error) {
     call->output.shape =
-        sm_drawing_shape(call->inputs[SM_IMAGE].shape, call->inputs[SM_OTHER].shape);
+        sm_drawing_shape(call->inputs[SM_IMAGE].shape, call->inputs[SM_SCENE].shape);
     const bool ok = sm_plan_matching(call, error);
     call->scratch =
         SM_MAX(call->scratch, sm_drawing_scratch(call->output.shape, (size_t)STROKES * MOST_DRAWN));
@@ -88,7 +88,7 @@ static void pair_up(sm_match_measurements *t, sm_lane *lane, const sm_features *
 const sm_match_measurements *sm_find_matches(sm_call *call, sm_lane *lane) {
     const uint64_t mark = sm_lane_mark(lane);
     const sm_features from = sm_detect_in(call, lane, SM_IMAGE, true),
-                      to = sm_detect_in(call, lane, SM_OTHER, true);
+                      to = sm_detect_in(call, lane, SM_SCENE, true);
     sm_match_measurements *t =
         sm_call_make_measurements(call, lane, sizeof *t + from.count * sizeof *t->matches);
     if (!t)
@@ -103,7 +103,7 @@ const sm_match_measurements *sm_find_matches(sm_call *call, sm_lane *lane) {
                                 sm_args_get(&call->args, "tolerance")->numbers[0],
                                 from.oriented,
                                 call->inputs[SM_IMAGE].shape,
-                                call->inputs[SM_OTHER].shape,
+                                call->inputs[SM_SCENE].shape,
                                 lane->cancel};
     t->inliers = sm_fit_homography(&fitting, &t->homography);
     call->text = (size_t)t->count * TEXT_OF_A_MATCH;
@@ -126,7 +126,7 @@ void sm_run_match(sm_call *call, sm_lane *lane) {
         strokes[count++] = (sm_stroke){a.x, a.y, 0, 0, a.size / 6, SM_ORANGE};
         strokes[count++] = (sm_stroke){b.x + shift, b.y, 0, 0, b.size / 6, SM_ORANGE};
     }
-    sm_draw(lane, &call->output, &call->inputs[SM_IMAGE], &call->inputs[SM_OTHER], strokes, count);
+    sm_draw(lane, &call->output, sm_call_canvas(call), &call->inputs[SM_SCENE], strokes, count);
 }
 
 json_t *sm_report_match(const sm_call *call) {

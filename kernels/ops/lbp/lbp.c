@@ -1,14 +1,14 @@
 /* Local binary patterns as OpenBR's CPU transform makes them, their histograms, and the distance
  * between two pictures' histograms. */
-#include "kernels/ops/lbp/lbp.h"
-
 #include <jansson.h>
 #include <math.h>
 
 #include "kernels/base/text.h"
 #include "kernels/ops/lbp/patterns.h"
 #include "kernels/primitives/grey.h"
+#include "kernels/runtime/op.h"
 
+enum { OTHER = SM_IMAGE + 1 };
 enum { RADIUS, MAX_TRANSITIONS, ROTATION_INVARIANT, GRID };
 
 static const sm_param params[] = {
@@ -91,15 +91,15 @@ static bool plan(sm_call *call, sm_error *error) {
     const sm_patterns p = patterns_of(call);
     call->output.shape = sm_grey_shape(call->inputs[SM_IMAGE].shape, SM_GREY_8);
     call->scratch = 2 * bin_count(&p) * sizeof(uint64_t) +
-                    sm_image_size(sm_grey_shape(call->inputs[SM_OTHER].shape, SM_GREY_8));
+                    sm_image_size(sm_grey_shape(call->inputs[OTHER].shape, SM_GREY_8));
     call->host_scratch = 2 * bin_count(&p) * sizeof(uint64_t);
     call->text = most_text(&p, call->output.shape);
-    for (int i = SM_IMAGE; i <= SM_OTHER && sm_call_has(call, i); i++) {
+    for (int i = SM_IMAGE; i <= OTHER && sm_call_has(call, i); i++) {
         const sm_shape shape = call->inputs[i].shape;
         /* However few its bins and pixels, a cell clears and sums a count for every code. */
         call->work +=
             (double)sm_image_size(shape) + (double)p.columns * p.rows * 256 * sizeof(uint64_t);
-        if (!sm_check_greyable(shape, sm_input_names[i], error))
+        if (!sm_check_greyable(shape, call->op->inputs[i].name, error))
             return false;
         if (shape.channels > 1 || shape.dtype != SM_U8)
             call->scratch += sm_image_size(sm_grey_shape(shape, grey_kind(shape)));
@@ -117,7 +117,7 @@ static void code(sm_lane *lane, const sm_pattern_routines *routines, const sm_im
 /* The measurements are the counts of `image`, and then those of `other`. */
 static void run(sm_call *call, sm_lane *lane, const sm_pattern_routines *routines) {
     const sm_patterns p = patterns_of(call);
-    const bool other = sm_call_has(call, SM_OTHER);
+    const bool other = sm_call_has(call, OTHER);
     const size_t size = (1 + other) * bin_count(&p) * sizeof(uint64_t);
     code(lane, routines, &call->output, &call->inputs[SM_IMAGE], &p);
     uint64_t *counts = other || !call->scalars_only ? sm_lane_alloc(lane, size) : NULL;
@@ -125,9 +125,8 @@ static void run(sm_call *call, sm_lane *lane, const sm_pattern_routines *routine
         return;
     routines->count(lane, counts, &call->output, &p);
     sm_image codes;
-    if (other &&
-        sm_lane_image(lane, &codes, sm_grey_shape(call->inputs[SM_OTHER].shape, SM_GREY_8))) {
-        code(lane, routines, &codes, &call->inputs[SM_OTHER], &p);
+    if (other && sm_lane_image(lane, &codes, sm_grey_shape(call->inputs[OTHER].shape, SM_GREY_8))) {
+        code(lane, routines, &codes, &call->inputs[OTHER], &p);
         if (sm_lane_ok(lane))
             routines->count(lane, counts + bin_count(&p), &codes, &p);
     }
@@ -162,10 +161,10 @@ static double chi_square(const uint64_t *a, const uint64_t *b, int bins) {
 static json_t *report(const sm_call *call) {
     const sm_patterns p = patterns_of(call);
     const uint64_t *counts = call->measurements;
-    if (!sm_call_has(call, SM_OTHER))
+    if (!sm_call_has(call, OTHER))
         return json_pack("{si}", "bins", p.bins);
     double distance = 0;
-    for (int i = SM_IMAGE; i <= SM_OTHER; i++)
+    for (int i = SM_IMAGE; i <= OTHER; i++)
         if (SM_MIN(call->inputs[i].shape.width, call->inputs[i].shape.height) <= 2 * p.radius)
             return json_pack("{sisn}", "bins", p.bins, "distance");
     for (size_t at = 0; at < bin_count(&p); at += p.bins)
@@ -189,8 +188,8 @@ static bool list(const sm_call *call, const sm_cancel_token *cancel, sm_buffer *
 const sm_op sm_op_lbp = {
     .name = "lbp",
     .summary = "Local binary patterns: each pixel's texture as a code, and the codes' histograms.",
-    .inputs = {[SM_IMAGE] = {"Any image; colour is made grey.", true},
-               [SM_OTHER] = {"An image of any size to compare the histograms with.", false}},
+    .inputs = {[SM_IMAGE] = {"image", "Any image; colour is made grey.", true},
+               [OTHER] = {"other", "An image of any size to compare the histograms with.", false}},
     .params = params,
     .result = result,
     .examples = examples,

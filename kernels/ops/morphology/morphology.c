@@ -1,7 +1,6 @@
 /* The seven morphology operations, in terms of erosion and dilation. */
-#include "kernels/ops/morphology/morphology.h"
-
 #include "kernels/ops/morphology/decompose.h"
+#include "kernels/runtime/op.h"
 
 enum { ERODE, DILATE, OPEN, CLOSE, GRADIENT, TOPHAT, BLACKHAT };
 enum { ELEMENT, SIZE, PATTERN, ITERATIONS };
@@ -117,7 +116,8 @@ static void run_cuda(sm_call *call, sm_lane *lane) {
 #define MORPHOLOGY(which, its_name, its_summary)                                                   \
     {                                                                                              \
         .name = (its_name), .summary = (its_summary), .variant = (which),                          \
-        .inputs = {[SM_IMAGE] = {"Any image; each channel is treated on its own.", true}},         \
+        .inputs = {[SM_IMAGE] = {"image", "Any image; each channel is treated on its own.",        \
+                                 true}},                                                           \
         .params = params, .examples = examples, .plan = plan,                                      \
         .run = {run_cpu, SM_IF_CUDA(run_cuda)},                                                    \
     }

@@ -177,7 +177,7 @@ void sm_lay_tiles(const sm_mosaic *m, sm_call *call, const sm_label *labels,
         call->text = fill_measurements(&l);
         call->host_scratch += 2 * SM_MAX(l.measurements.size, sm_measurements_memory(m->plan)) -
                               2 * sm_measurements_memory(m->plan);
-        if (l.atlas && fill_atlas(&l, call->tiles))
+        if (l.atlas && fill_atlas(&l, (sm_tiles *)call->set))
             draw(&l, &call->output, patches);
     }
     sm_host_free(call->measurements);

@@ -82,7 +82,7 @@ static void load_tile(void *context, const sm_tile *tile) {
 
 /* Returns the block of labels, or NULL. */
 static void *load_tiles(loading *l) {
-    const size_t size = l->tiles->count * sizeof *l->labels;
+    const size_t size = l->tiles->set.count * sizeof *l->labels;
     l->tiles->each(l->tiles, load_tile, l, &l->mosaic->lane->error);
     uint8_t *block = sm_mosaic_array(l->mosaic, size + l->names.size, 1);
     if (block && l->names.data)
@@ -138,10 +138,10 @@ void sm_make_mosaic(sm_call *call, const sm_mosaic_plan *p, sm_lane *lane,
                    routines,
                    {p->metric, p->grid.cuts, p->ways, cells, .tile_count = p->tile_count},
                    NULL};
-    const sm_cache_key key = {call->tiles->library, call->tiles->version,
+    const sm_cache_key key = {call->set->id, call->set->version,
                               p->metric << 8 | p->ways << 4 | p->grid.cuts};
     sm_cached *known = sm_cache_take(lane, key, cached_size(p), load_features,
-                                     &(loading){&m, .tiles = call->tiles});
+                                     &(loading){&m, .tiles = (sm_tiles *)call->set});
     uint8_t *patches = sm_lane_alloc(lane, patches_size(p, cells));
     uint8_t *features = sm_lane_alloc(lane, features_size(p, cells));
     m.choices = sm_mosaic_array(&m, cells, sizeof *m.choices);

@@ -1,6 +1,4 @@
 /* The mosaic's declaration: its parameters, its plan and its result. */
-#include "kernels/ops/mosaic/mosaic.h"
-
 #include <jansson.h>
 
 #include "kernels/base/text.h"
@@ -26,7 +24,7 @@ static const char *const metrics[] = {"lab", "rgb", "euclidean", NULL};
 static const char *const assignments[] = {"greedy", "optimal", NULL};
 
 static const sm_param params[] = {
-    [LIBRARY] = {SM_LIBRARY_PARAM, SM_PARAM_TEXT,
+    [LIBRARY] = {"library", SM_PARAM_TEXT,
                  .help = "The library to take the tiles from, unless tiles are sent along."},
     [COLUMNS] = {"columns", SM_PARAM_INTEGER, "64", "Cells across.", .min = 1, .max = LONGEST_SIDE},
     [ROWS] = {"rows", SM_PARAM_INTEGER,
@@ -100,7 +98,7 @@ static sm_mosaic_plan plan_of(const sm_call *call) {
     return (sm_mosaic_plan){
         .grid = grid,
         .tile_size = args[TILE_SIZE].integer,
-        .tile_count = call->tile_count,
+        .tile_count = call->set_size,
         .metric = args[METRIC].integer,
         .ways = 1 + args[FLIP].integer,
         .uses = args[MAX_USES].given ? SM_MIN(args[MAX_USES].integer, room) : room,
@@ -137,7 +135,7 @@ static bool plan(sm_call *call, sm_error *error) {
         return sm_fail(
             error, SM_BAD_PARAMETER,
             "assign=optimal cannot keep a `min_distance`; leave that out, or give assign=greedy");
-    if (!sm_check_picture(shape, sm_input_names[SM_IMAGE], error))
+    if (!sm_check_picture(shape, "image", error))
         return false;
     if (rows_of(call) > MOST_CELLS / args[COLUMNS].integer)
         return sm_fail(error, SM_IMAGE_TOO_LARGE,
@@ -186,8 +184,8 @@ static bool list(const sm_call *call, const sm_cancel_token *cancel, sm_buffer *
 const sm_op sm_op_mosaic = {
     .name = "mosaic",
     .summary = "Rebuilds a picture from small photographs.",
-    .inputs = {[SM_IMAGE] = {"The picture to rebuild.", true}},
-    .tiles = "Images, or tar or zip archives of them, in place of a library.",
+    .inputs = {[SM_IMAGE] = {"image", "The picture to rebuild.", true}},
+    .set_kind = &sm_tile_kind,
     .params = params,
     .result = result,
     .examples = examples,

@@ -29,6 +29,8 @@ void sm_tile_patches(uint8_t patches[3 * SM_TILE_PATCHES], const uint8_t *pixels
             sm_patch_mean(patches, &image, (sm_grid){1, 1, cuts}, i);
 }
 
+/* Small tiles of noise, some of them alike */
+
 enum { NOISE_SIDE = 11, ALIKE = 5 };
 
 typedef struct {
@@ -50,19 +52,26 @@ static bool read_noise(sm_tiles *tiles, int64_t id, sm_tile *tile, sm_error *err
 static bool each_noise(sm_tiles *tiles, void (*visit)(void *context, const sm_tile *tile),
                        void *context, sm_error *error) {
     sm_tile tile;
-    for (int id = 1; id <= tiles->count && error->code == SM_OK; id++)
+    for (int id = 1; id <= tiles->set.count && error->code == SM_OK; id++)
         if (read_noise(tiles, id, &tile, error))
             visit(context, &tile);
     return error->code == SM_OK;
 }
 
-static void close_noise(sm_tiles *tiles) {
-    free(tiles);
+static void close_noise(sm_stored_set *set) {
+    free(set);
 }
 
-sm_tiles *sm_noise_tiles(int count) {
+static sm_stored_set *make_noise(int count) {
     noise *n = malloc(sizeof *n);
     if (n)
-        n->tiles = (sm_tiles){count, .each = each_noise, .read = read_noise, .close = close_noise};
-    return (sm_tiles *)n;
+        n->tiles = (sm_tiles){{count, .close = close_noise}, each_noise, read_noise};
+    return (sm_stored_set *)n;
 }
+
+const sm_set_kind sm_tile_kind = {
+    .param = "library",
+    .files = "tiles",
+    .help = "Images, or tar or zip archives of them, in place of a library.",
+    .make_sample = make_noise,
+};

@@ -3,6 +3,7 @@
 
 #include "kernels/base/cancel.h"
 #include "kernels/runtime/image.h"
+#include "kernels/runtime/stored_set.h"
 
 SM_BEGIN_C
 
@@ -21,22 +22,21 @@ typedef struct {
     const uint8_t *pixels;  /* RGB, without padding */
 } sm_tile;
 
-/* A set of tiles that doesn't change. One thread uses it at a time. */
+/* A view of a stored set of tiles. */
 typedef struct sm_tiles sm_tiles;
 struct sm_tiles {
-    int count;
-    uint64_t library, version; /* the same two mean the same tiles, unless `library` is 0 */
+    sm_stored_set set;
 
-    /* Visits exactly `count` tiles or fails: in the order of their ids, and without pixels. It
+    /* Visits exactly `set.count` tiles or fails: in the order of their ids, and without pixels. It
      * stops if a visit sets the error. */
     bool (*each)(sm_tiles *tiles, void (*visit)(void *context, const sm_tile *tile), void *context,
                  sm_error *error);
 
     /* What the tile points to lasts until the next call. */
     bool (*read)(sm_tiles *tiles, int64_t id, sm_tile *tile, sm_error *error);
-
-    void (*close)(sm_tiles *tiles);
 };
+
+extern const sm_set_kind sm_tile_kind;
 
 /* Where those for this many cuts begin in a tile's `patches`. */
 static inline int sm_patches_offset(int cuts) {
@@ -54,8 +54,5 @@ SM_SHARED sm_image sm_tile_image(const uint8_t *pixels, int side) {
 void sm_tile_pixels(uint8_t *pixels, int side, const sm_image *picture,
                     const sm_cancel_token *cancel);
 void sm_tile_patches(uint8_t patches[3 * SM_TILE_PATCHES], const uint8_t *pixels, int side);
-
-/* Small tiles of noise, some of them alike, for warming up and for tests. NULL without memory. */
-sm_tiles *sm_noise_tiles(int count);
 
 SM_END_C

@@ -1,11 +1,10 @@
 /* The connected regions of what is not black, as boxes. */
-#include "kernels/ops/regions/regions.h"
-
 #include <jansson.h>
 
 #include "kernels/base/text.h"
 #include "kernels/ops/regions/forest.h"
 #include "kernels/primitives/draw.h"
+#include "kernels/runtime/op.h"
 
 enum { MIN_AREA, CONNECTIVITY, MAX_REGIONS };
 enum { EIGHT, FOUR };
@@ -119,7 +118,7 @@ static void draw(sm_call *call, sm_lane *lane, const measurements *t) {
                                                     SM_ORANGE};
     }
     if (strokes)
-        sm_draw(lane, &call->output, &call->inputs[SM_IMAGE], &(sm_image){0}, strokes,
+        sm_draw(lane, &call->output, sm_call_canvas(call), &(sm_image){0}, strokes,
                 SIDES * t->listed);
 }
 
@@ -128,7 +127,7 @@ static void run(sm_call *call, sm_lane *lane) {
     const measurements *t = find(call, lane);
     sm_lane_release(lane, mark);
     if (t && call->output.data && sm_lane_wait(lane) &&
-        sm_check_picture(call->inputs[SM_IMAGE].shape, sm_input_names[SM_IMAGE], &lane->error))
+        sm_check_picture(sm_call_canvas(call)->shape, "image", &lane->error))
         draw(call, lane, t);
 }
 
@@ -155,7 +154,8 @@ const sm_op sm_op_regions = {
     .name = "regions",
     .summary = "Finds the connected regions of what is not black.",
     .inputs =
-        {[SM_IMAGE] = {"Usually a thresholded picture. Black and transparent are the background.",
+        {[SM_IMAGE] = {"image",
+                       "Usually a thresholded picture. Black and transparent are the background.",
                        true}},
     .params = params,
     .result = result,

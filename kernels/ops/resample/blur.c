@@ -1,5 +1,4 @@
 /* A Gaussian blur with OpenCV's kernel size and border. */
-#include "kernels/ops/resample/resample.h"
 #include "kernels/primitives/separable.h"
 
 enum { MOST_SIGMA = 250, MOST_RADIUS = 4 * MOST_SIGMA };
@@ -85,7 +84,7 @@ static void run(sm_call *call, sm_lane *lane) {
 const sm_op sm_op_blur = {
     .name = "blur",
     .summary = "A Gaussian blur.",
-    .inputs = {[SM_IMAGE] = {"Any image.", true}},
+    .inputs = {[SM_IMAGE] = {"image", "Any image.", true}},
     .params = params,
     .examples = examples,
     .plan = plan,

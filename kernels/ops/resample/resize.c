@@ -1,5 +1,4 @@
 /* Resizing, with Pillow's filters and its placing of them. */
-#include "kernels/ops/resample/resample.h"
 #include "kernels/primitives/separable.h"
 
 enum { WIDTH, HEIGHT, FIT, FILTER };
@@ -189,7 +188,7 @@ static void run(sm_call *call, sm_lane *lane) {
 const sm_op sm_op_resize = {
     .name = "resize",
     .summary = "Makes a picture smaller or larger, without aliasing.",
-    .inputs = {[SM_IMAGE] = {"Any image.", true}},
+    .inputs = {[SM_IMAGE] = {"image", "Any image.", true}},
     .params = params,
     .examples = examples,
     .plan = plan,

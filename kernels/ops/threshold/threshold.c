@@ -1,11 +1,10 @@
 /* Black and white from grey, as OpenCV's threshold and adaptiveThreshold make it. */
-#include "kernels/ops/threshold/threshold.h"
-
 #include <jansson.h>
 
 #include "kernels/ops/threshold/adaptive.h"
 #include "kernels/primitives/histogram.h"
 #include "kernels/primitives/remap.h"
+#include "kernels/runtime/op.h"
 
 enum { METHOD, VALUE, SIZE, OFFSET };
 enum { FIXED, OTSU, ADAPTIVE };
@@ -57,8 +56,7 @@ static bool plan(sm_call *call, sm_error *error) {
     if (shape.dtype == SM_U16 && size > LARGEST_DEEP_WINDOW)
         return sm_fail(error, SM_BAD_PARAMETER, "`size` cannot be %d; for u16 it takes up to %d",
                        size, LARGEST_DEEP_WINDOW);
-    if (!(method == FIXED ? sm_check_greyable : sm_check_picture)(shape, sm_input_names[SM_IMAGE],
-                                                                  error))
+    if (!(method == FIXED ? sm_check_greyable : sm_check_picture)(shape, "image", error))
         return false;
     call->output.shape = sm_grey_shape(shape, SM_GREY_8);
     call->scratch = method == OTSU       ? sm_histogram_size(shape)
@@ -132,7 +130,7 @@ static json_t *report(const sm_call *call) {
 const sm_op sm_op_threshold = {
     .name = "threshold",
     .summary = "Makes a picture black and white.",
-    .inputs = {[SM_IMAGE] = {"Any picture; colour is made grey.", true}},
+    .inputs = {[SM_IMAGE] = {"image", "Any picture; colour is made grey.", true}},
     .params = params,
     .result = result,
     .examples = examples,

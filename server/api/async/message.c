@@ -32,7 +32,8 @@ void sm_unpack_request(sm_exchange *exchange, sm_bytes head) {
 bool sm_pack_reply(const sm_reply *reply, sm_buffer *head) {
     char status[16];
     snprintf(status, sizeof status, "%d", reply->status);
-    bool ok = put(head, status) && put(head, "Content-Type") && put(head, reply->content_type);
+    bool ok = put(head, status) && (!reply->content_type ||
+                                    (put(head, "Content-Type") && put(head, reply->content_type)));
     for (int i = 0; ok && i < reply->header_count; i++)
         ok = strcmp(reply->headers[i].name, "Vary") == 0 ||
              (put(head, reply->headers[i].name) && put(head, reply->headers[i].value));

@@ -5,7 +5,7 @@
 #include <strings.h>
 
 #include "kernels/base/bytes.h"
-#include "kernels/runtime/op.h"
+#include "kernels/ops/registry.h"
 #include "server/codecs/archive.h"
 #include "server/codecs/codec.h"
 #include "server/http/fields.h"
@@ -54,7 +54,7 @@ bool sm_names_tiles(const char *name) {
 
 bool sm_item_is_file(const sm_item *item) {
     return item->origin != SM_FROM_QUERY && !sm_item_is_blank(item) &&
-           (sm_input_find(item->name) >= 0 || sm_names_tiles(item->name));
+           (item->decoded || sm_is_input_name(item->name) || sm_names_tiles(item->name));
 }
 
 bool sm_item_is_tiles(const sm_item *item) {
@@ -113,7 +113,7 @@ bool sm_form_read(sm_form *form, const char *content_type, sm_bytes body, sm_err
         return sm_form_read_json(form, body, error);
     if (body.size == 0)
         return true;
-    sm_item *item = sm_form_add(form, sm_input_names[SM_IMAGE], body, error);
+    sm_item *item = sm_form_add(form, "image", body, error);
     if (item)
         item->origin = SM_FROM_BODY;
     return item != NULL;

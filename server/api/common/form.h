@@ -6,7 +6,9 @@
 
 struct json_t;
 
-#define SM_STEPS "steps" /* the one item whose text is itself JSON */
+/* The items whose text is itself JSON. */
+#define SM_STEPS "steps"
+#define SM_OUTPUTS "outputs"
 
 enum { SM_FORM_ITEMS = 4096, SM_FORM_TEXT = 1 << 17 };
 
@@ -16,12 +18,14 @@ typedef struct {
     sm_bytes value; /* in the body, or in `owned` */
     void *owned;
     enum { SM_FROM_QUERY, SM_FROM_BODY, SM_FROM_PART, SM_FROM_JSON } origin;
+    bool decoded; /* it was base64 in JSON, and is a file */
 } sm_item;
 
 /* All zero is an empty form. */
 typedef struct {
     sm_item *items;
     int count, capacity;
+    bool takes_any_file;           /* under a name that is no input's too, as a pipeline does */
     const sm_cancel_token *cancel; /* that ends the reading of a body, or NULL */
 } sm_form;
 
@@ -30,12 +34,12 @@ sm_item *sm_form_add(sm_form *form, const char *name, sm_bytes value, sm_error *
 
 bool sm_form_add_part(void *form, const sm_part *part, sm_error *error);
 
-/* Whether it is named as an input, or as tiles; and was sent, in a body. */
+/* Whether an item was sent in a body, and is named as an input or as tiles, or was decoded. */
 bool sm_item_is_file(const sm_item *item);
 bool sm_item_is_tiles(const sm_item *item);
 bool sm_names_tiles(const char *name);
 
-/* A browser sends these for the fields of a form that were left alone. */
+/* Whether an item is what a browser sends for a field that was left alone. */
 bool sm_item_is_blank(const sm_item *item);
 
 /* Gives an item a copy of its value with a zero after it. */
@@ -60,3 +64,8 @@ bool sm_form_read_query(sm_form *form, const sm_exchange *exchange, sm_error *er
 
 /* Adds advice to an error that came of a body that curl -d has altered. */
 void sm_explain_mangling(const sm_exchange *exchange, sm_error *error);
+
+/* Parses the text of an item that is an array of 1 to `most` elements; or is NULL. An error gives
+ * `what` those are, and the `example`. */
+struct json_t *sm_parse_list(const char *name, const char *text, size_t most, const char *what,
+                             const char *example, sm_error *error);

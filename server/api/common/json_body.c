@@ -6,6 +6,7 @@
 #include "kernels/base/base64.h"
 #include "kernels/base/bytes.h"
 #include "server/api/common/form.h"
+#include "server/codecs/codec.h"
 
 /* Outside its strings, a body has room for a 255x255 pattern as indented arrays. jansson's tree
  * takes up to 80 times the size of such text. */
@@ -109,16 +110,35 @@ static bool read_input(sm_item *item, const json_t *value, sm_error *error) {
                    item->name);
 }
 
+/* Where any name may be a file's, a string is taken for one if it is base64 of a picture, or of
+ * more than a parameter would be. */
+static bool try_as_file(sm_item *item, const json_t *value) {
+    enum { SHORTEST_FILE = 64 };
+    sm_error ignored;
+    item->decoded = json_is_string(value) && read_input(item, value, &ignored) &&
+                    (item->value.size >= SHORTEST_FILE || sm_codec_of(item->value));
+    if (!item->decoded) {
+        free(item->owned);
+        item->owned = NULL;
+    }
+    return item->decoded;
+}
+
 static bool read_member(sm_form *form, const char *name, const json_t *value, sm_error *error) {
     sm_item *item = sm_form_add(form, name, (sm_bytes){0}, error);
     if (!item)
         return false;
     item->origin = SM_FROM_JSON;
-    if (strcmp(name, SM_STEPS) != 0 || json_is_string(value))
-        return (sm_item_is_file(item) ? read_input : sm_item_from_json)(item, value, error);
-    item->value.data = item->owned = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
-    item->value.size = item->owned ? strlen(item->owned) : 0;
-    return item->owned || sm_fail_memory(error);
+    const bool is_list = strcmp(name, SM_STEPS) == 0 || strcmp(name, SM_OUTPUTS) == 0;
+    if (is_list && !json_is_string(value)) {
+        item->value.data = item->owned = json_dumps(value, JSON_COMPACT | JSON_ENCODE_ANY);
+        item->value.size = item->owned ? strlen(item->owned) : 0;
+        return item->owned || sm_fail_memory(error);
+    }
+    if (sm_item_is_file(item))
+        return read_input(item, value, error);
+    return (form->takes_any_file && !is_list && try_as_file(item, value)) ||
+           sm_item_from_json(item, value, error);
 }
 
 /* `tiles` may be a list of files. */
@@ -153,4 +173,22 @@ bool sm_form_read_json(sm_form *form, sm_bytes body, sm_error *error) {
         check_fed(&f, error) && check_root(root, &why, error) && read_members(form, root, error);
     json_decref(root);
     return ok;
+}
+
+json_t *sm_parse_list(const char *name, const char *text, size_t most, const char *what,
+                      const char *example, sm_error *error) {
+    json_error_t why;
+    json_t *list =
+        json_loads(text, JSON_REJECT_DUPLICATES | JSON_DECODE_ANY | JSON_DECODE_INT_AS_REAL, &why);
+    if (json_array_size(list) >= 1 && json_array_size(list) <= most)
+        return list;
+    if (list)
+        sm_error_set(error, SM_BAD_PARAMETER, "`%s` must be an array of 1 to %zu %s, such as %s",
+                     name, most, what, example);
+    else
+        sm_error_set(error, SM_BAD_PARAMETER,
+                     "`%s` is not valid JSON: %s (line %d, column %d); write it as %s", name,
+                     why.text, why.line, why.column, example);
+    json_decref(list);
+    return NULL;
 }

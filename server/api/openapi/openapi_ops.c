@@ -1,6 +1,7 @@
 /* The registry in OpenAPI: each operation as a path, and as a step of a pipeline. */
+#include "kernels/ops/registry.h"
 #include "server/api/openapi/openapi.h"
-#include "server/api/v1/output.h"
+#include "server/api/v1/reply_format.h"
 
 static json_t *ref(const char *name) {
     return sm_draft_ref("schemas", name);
@@ -39,31 +40,50 @@ static void add_params(sm_draft *d, json_t *schema, const sm_param *params, sm_m
         sm_draft_member(d, schema, p->name, sm_param_schema(d, p, medium), false);
 }
 
-static void add_output_members(sm_draft *d, json_t *schema) {
-    for (const sm_param *p = sm_output_params; p->name; p++)
+static void add_reply_members(sm_draft *d, json_t *schema, sm_medium medium) {
+    for (const sm_param *p = sm_reply_params; p->name; p++)
         sm_draft_member(d, schema, p->name, ref(sm_title_of("Output", p->name, "").text), false);
+    sm_draft_member(d, schema, "outputs", ref(medium == SM_IN_JSON ? "Outputs" : "OutputsText"),
+                    false);
+}
+
+/* An element of `outputs` takes the reply's parameters, but only a picture's format. */
+static void complete_outputs(sm_draft *d) {
+    json_t *output = json_object_get(d->schemas, "Output");
+    for (int i = 0; sm_reply_params[i].name; i++)
+        if (i != SM_FORMAT && i != SM_EMBED)
+            sm_draft_member(d, output, sm_reply_params[i].name,
+                            ref(sm_title_of("Output", sm_reply_params[i].name, "").text), false);
+    for (const sm_codec *const *codec = sm_codecs; *codec; codec++)
+        if ((*codec)->encode)
+            sm_draft_add(d, json_object_get(json_object_get(d->schemas, "PictureFormat"), "enum"),
+                         json_string((*codec)->name));
+    sm_draft_set(d, json_object_get(d->schemas, "Outputs"), "maxItems",
+                 json_integer(SM_MOST_OUTPUTS));
+    sm_draft_set(d, json_object_get(d->schemas, "PictureName"), "maxLength",
+                 json_integer(SM_LONGEST_NAME));
 }
 
 static json_t *body_schema(sm_draft *d, const sm_op *op, sm_medium medium) {
     const char *file = medium == SM_IN_JSON ? "EncodedFile" : "File";
     json_t *schema = sm_object_schema();
-    for (int i = 0; i < SM_INPUT_COUNT; i++)
-        if (op->inputs[i].help)
-            sm_draft_member(d, schema, sm_input_names[i],
+    for (int i = 0; i < SM_MAX_INPUTS; i++)
+        if (op->inputs[i].name)
+            sm_draft_member(d, schema, op->inputs[i].name,
                             described(d, ref(file), op->inputs[i].help), op->inputs[i].required);
-    if (op->tiles)
-        sm_draft_member(
-            d, schema, "tiles",
-            described(d, json_pack("{ssso}", "type", "array", "items", ref(file)), op->tiles),
-            false);
+    if (op->set_kind)
+        sm_draft_member(d, schema, op->set_kind->files,
+                        described(d, json_pack("{ssso}", "type", "array", "items", ref(file)),
+                                  op->set_kind->help),
+                        false);
     add_params(d, schema, op->params, medium);
-    add_output_members(d, schema);
+    add_reply_members(d, schema, medium);
     sm_draft_set(d, schema, "additionalProperties", json_false());
     return schema;
 }
 
 static bool needs_two_files(const sm_op *op) {
-    for (int i = 0; i < SM_INPUT_COUNT; i++)
+    for (int i = 0; i < SM_MAX_INPUTS; i++)
         if (i != SM_IMAGE && op->inputs[i].required)
             return true;
     return false;
@@ -84,15 +104,22 @@ static json_t *query_of(sm_draft *d, const sm_op *op) {
     json_t *list = json_array();
     for (const sm_param *p = op->params; p->name; p++)
         sm_draft_add(d, list, sm_query_parameter(d, p));
+    sm_draft_add(d, list, sm_draft_ref("parameters", "outputs"));
     return list;
 }
 
 static json_t *step_schema(sm_draft *d, const sm_op *op) {
     json_t *schema = described(d, tagged_schema(d, op), op->summary);
     add_params(d, schema, op->params, SM_IN_JSON);
-    for (int i = 0; i < SM_INPUT_COUNT; i++)
-        if (i != SM_IMAGE && op->inputs[i].help && !op->inputs[i].required)
-            sm_draft_member(d, schema, sm_input_names[i], ref("InputUse"), false);
+    for (int i = 0; i < SM_MAX_INPUTS; i++)
+        if (op->inputs[i].name)
+            sm_draft_member(d, schema, op->inputs[i].name,
+                            ref(op->inputs[i].required ? "InputName" : "InputUse"), false);
+    sm_draft_member(d, schema, "as", ref("StepName"), false);
+    if (op->measures)
+        sm_draft_member(d, schema, sm_input_name(op, SM_CANVAS), ref("Canvas"), false);
+    else if (!needs_two_files(op))
+        sm_draft_member(d, schema, "both", ref("Both"), false);
     sm_draft_set(d, schema, "additionalProperties", json_false());
     return schema;
 }
@@ -113,6 +140,7 @@ static json_t *reply_schema(sm_draft *d, const sm_op *op) {
     json_t *schema = outcome_schema(d, op);
     sm_draft_member(d, schema, "device", ref("DeviceId"), true);
     sm_draft_member(d, schema, "image", ref("Image"), true);
+    sm_draft_member(d, schema, "outputs", ref("OutputPictures"), false);
     return schema;
 }
 
@@ -147,15 +175,16 @@ static void add_path(sm_draft *d, const sm_op *op, const json_t *pipeline) {
 
 void sm_draft_ops(sm_draft *d) {
     const json_t *pipeline = json_object_get(json_object_get(d->paths, "/v1/pipeline"), "post");
-    for (const sm_param *p = sm_output_params; p->name; p++)
+    for (const sm_param *p = sm_reply_params; p->name; p++)
         sm_draft_set(d, d->schemas, sm_title_of("Output", p->name, "").text,
                      sm_param_schema(d, p, SM_IN_JSON));
     for (const sm_op *const *op = sm_ops; *op; op++) {
         add_schemas(d, *op);
         add_path(d, *op, pipeline);
     }
-    add_output_members(d, json_object_get(d->schemas, "PipelineForm"));
-    add_output_members(d, json_object_get(d->schemas, "PipelineRequest"));
+    complete_outputs(d);
+    add_reply_members(d, json_object_get(d->schemas, "PipelineForm"), SM_IN_TEXT);
+    add_reply_members(d, json_object_get(d->schemas, "PipelineRequest"), SM_IN_JSON);
     sm_draft_set(d, json_object_get(d->schemas, "Steps"), "maxItems",
                  json_integer((json_int_t)d->service->settings->max_steps));
 }

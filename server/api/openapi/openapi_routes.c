@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "server/api/openapi/openapi.h"
-#include "server/api/v1/output.h"
+#include "server/api/v1/reply_format.h"
 #include "server/http/router.h"
 
 /* clients.c writes this reply straight to the socket, so it has no sm_code and no request's id. */
@@ -92,13 +92,13 @@ static void add_parameter(sm_draft *d, json_t *operation, const char *name) {
 
 static void add_output(sm_draft *d, json_t *operation) {
     const json_t *except = json_object_get(operation, "x-output");
-    for (const sm_param *p = sm_output_params; except && p->name; p++)
+    for (const sm_param *p = sm_reply_params; except && p->name; p++)
         if (!lists(except, p->name))
             add_parameter(d, operation, p->name);
 }
 
 static void define_output(sm_draft *d) {
-    for (const sm_param *p = sm_output_params; p->name; p++) {
+    for (const sm_param *p = sm_reply_params; p->name; p++) {
         json_t *parameter = sm_query_parameter(d, p);
         sm_draft_set(d, parameter, "schema",
                      sm_draft_ref("schemas", sm_title_of("Output", p->name, "").text));

@@ -1,8 +1,9 @@
 /* GET /v1/ops and /v1/ops/{op}: the registry as JSON. */
 #include "server/api/v1/catalogue.h"
 
+#include "kernels/ops/registry.h"
 #include "server/api/v1/handlers.h"
-#include "server/api/v1/output.h"
+#include "server/api/v1/reply_format.h"
 
 json_t *sm_json_strings(const char *const *strings) {
     json_t *list = json_array();
@@ -72,14 +73,14 @@ static json_t *describe_fields(const sm_field *fields) {
 
 static json_t *describe(const sm_op *op) {
     json_t *inputs = json_array();
-    for (int i = 0; i < SM_INPUT_COUNT; i++)
-        if (op->inputs[i].help)
+    for (int i = 0; i < SM_MAX_INPUTS; i++)
+        if (op->inputs[i].name)
             json_array_append_new(inputs,
-                                  json_pack("{sssbss}", "name", sm_input_names[i], "required",
+                                  json_pack("{sssbss}", "name", op->inputs[i].name, "required",
                                             op->inputs[i].required, "help", op->inputs[i].help));
-    if (op->tiles)
-        json_array_append_new(
-            inputs, json_pack("{sssbss}", "name", "tiles", "required", false, "help", op->tiles));
+    if (op->set_kind)
+        json_array_append_new(inputs, json_pack("{sssbss}", "name", op->set_kind->files, "required",
+                                                false, "help", op->set_kind->help));
     return json_pack("{sssssbsososo}", "name", op->name, "summary", op->summary, "measures",
                      op->measures, "inputs", inputs, "parameters", describe_params(op->params),
                      "result", describe_fields(op->result));
@@ -91,7 +92,7 @@ void sm_list_ops(sm_exchange *exchange) {
         json_array_append_new(ops, describe(*op));
     sm_reply_json(
         &exchange->reply, 200,
-        json_pack("{soso}", "ops", ops, "output_parameters", describe_params(sm_output_params)));
+        json_pack("{soso}", "ops", ops, "output_parameters", describe_params(sm_reply_params)));
 }
 
 const sm_op *sm_subject_op(sm_exchange *exchange) {

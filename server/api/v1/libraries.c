@@ -8,7 +8,7 @@
 #include "server/api/common/params.h"
 #include "server/api/common/store_task.h"
 #include "server/api/v1/handlers.h"
-#include "server/api/v1/output.h"
+#include "server/api/v1/reply_format.h"
 
 enum { NAME, ID };
 _Static_assert((int)SM_LIBRARY_NAME <= SM_LONGEST_SUBJECT, "a path holds a library's whole name");
@@ -130,12 +130,15 @@ static bool reply_with_tile(sm_exchange *exchange, const sm_tile *tile, const sm
                             sm_error *error) {
     const sm_image packed = sm_tile_image(tile->pixels, tile->side);
     sm_image image;
-    sm_delivery d;
-    if (sm_args_get(output, "embed")->given)
+    sm_delivery d = sm_stated_delivery(output);
+    sm_reply_kind kind;
+    if (output->values[SM_EMBED].given)
         return sm_fail(error, SM_BAD_PARAMETER, "a tile cannot be embedded; leave out `embed`");
-    if (!sm_output_choose(output, exchange->accept, packed.shape, false, &d, error))
-        return false;
-    if (d.json) {
+    if (!sm_stated_reply(output, SM_PICTURE_REPLY, &kind, error) || kind == SM_ZIP_REPLY)
+        return sm_fail(error, SM_BAD_PARAMETER, "a tile is one picture; ask for format=png");
+    if (!d.codec && kind == SM_PICTURE_REPLY)
+        d.codec = sm_negotiate(exchange->accept, packed.shape, false);
+    if (!d.codec) {
         sm_reply_json(&exchange->reply, 200, json_of_tile(tile));
         return true;
     }
@@ -155,7 +158,7 @@ static bool get_tile(sm_exchange *exchange, sm_form *query, sm_error *error) {
     sm_args output;
     sm_tile tile;
     int64_t id;
-    sm_tiles *view = read_request(exchange, query, sm_output_params, &output, error) &&
+    sm_tiles *view = read_request(exchange, query, sm_reply_params, &output, error) &&
                              read_id(exchange, &id, error)
                          ? store->view(store, exchange->subjects[NAME], error)
                          : NULL;
@@ -164,7 +167,7 @@ static bool get_tile(sm_exchange *exchange, sm_form *query, sm_error *error) {
     sm_reply_header(&exchange->reply, "Vary", "Accept");
     const bool ok =
         view->read(view, id, &tile, error) && reply_with_tile(exchange, &tile, &output, error);
-    view->close(view);
+    view->set.close(&view->set);
     return ok;
 }
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "kernels/base/clock.h"
+#include "kernels/ops/registry.h"
 #include "kernels/runtime/cache.h"
 #include "server/api/async/runner.h"
 #include "server/api/v1/handlers.h"
@@ -87,13 +88,15 @@ static void count_codec(sm_metrics *m, const sm_codec *codec, bool encoding, boo
 void sm_count_job(sm_metrics *m, const sm_job *job) {
     for (int stage = 0; stage < SM_STAGE_COUNT; stage++)
         observe(&m->stages[stage], job->milliseconds[stage]);
-    for (int step = 0; step < job->step_count; step++)
+    for (int node = 0; node < job->node_count; node++)
         for (int i = 0; sm_ops[i]; i++)
-            if (sm_ops[i] == job->steps[step].call.op)
+            if (sm_ops[i] == job->nodes[node].call.op && !job->nodes[node].is_twin)
                 m->operations[i]++;
-    for (int i = 0; i < SM_INPUT_COUNT; i++)
-        count_codec(m, job->inputs[i].header.codec, false, job->inputs[i].on_device);
-    count_codec(m, job->delivery.codec, true, job->encodes_on_device);
+    for (int i = 0; i < job->file_count; i++)
+        if (sm_job_uses_file(job, i))
+            count_codec(m, job->files[i].header.codec, false, job->files[i].on_device);
+    for (int i = 0; i < job->output_count; i++)
+        count_codec(m, job->outputs[i].delivery.codec, true, job->outputs[i].on_device);
 }
 
 /* Prometheus's text format */

@@ -3,20 +3,19 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/ops/mosaic/tiles.h"
 #include "server/api/async/jobs.h"
 #include "server/api/common/store_task.h"
 #include "server/api/v1/bind.h"
 #include "server/api/v1/handlers.h"
 #include "server/api/v1/metrics.h"
 #include "server/api/v1/outcome.h"
-#include "server/api/v1/output.h"
 #include "server/api/v1/tiles.h"
 #include "server/base/log.h"
-#include "server/pipeline/plan.h"
 
-/* Bodies and embedded pictures beyond these sizes are dealt with on the codec threads, where they
+/* Requests and replies beyond these sizes are dealt with on the codec threads, where they
  * hold up neither a connection's thread nor a lane. */
-enum { LARGE_BODY = 8 << 20, LARGE_TEXT = 64 << 10 };
+enum { LARGE_BODY = 8 << 20, LARGE_TEXT = 64 << 10, MANY_FILES = 4 };
 
 typedef struct {
     sm_exchange *exchange;
@@ -25,7 +24,7 @@ typedef struct {
     sm_job job;
     sm_queue_entry entry;
     sm_task task;
-    sm_args output;
+    sm_args reply;
     sm_sent_tiles sent;
 } operation;
 
@@ -67,27 +66,29 @@ static void postpone(operation *o) {
     sm_postpone(exchange);
 }
 
-static bool has_long_text(const sm_job *job) {
+/* Parts are only copied, where base64 and a zip's checksums take longer. */
+static bool has_long_reply(const sm_job *job) {
     bool lists = false;
-    for (int i = 0; i < job->step_count; i++)
-        lists |= job->steps[i].call.op->list != NULL;
-    return job->delivery.json && (lists || job->picture.size > LARGE_TEXT);
+    size_t size = 0;
+    for (int i = 0; i < job->node_count; i++)
+        lists |= job->nodes[i].call.op->list != NULL;
+    for (int i = 0; i < job->output_count; i++)
+        size += job->outputs[i].file.size;
+    return job->reply != SM_PICTURE_REPLY &&
+           (lists || size > (job->reply == SM_MULTIPART_REPLY ? LARGE_BODY : LARGE_TEXT));
 }
 
 static void on_done(void *context) {
     operation *o = context;
-    run_now_or_defer(o, answer, o->sent.store || has_long_text(&o->job));
+    run_now_or_defer(o, answer, o->sent.store || has_long_reply(&o->job));
 }
 
 static bool plan(operation *o) {
-    sm_job *job = &o->job;
-    const size_t max_pixels = o->exchange->api->settings->max_pixels;
-    const sm_call *last = &sm_job_last(job)->call;
-    return sm_cancel_check(o->exchange->cancel, &job->error) &&
-           sm_find_tiles(o->exchange, &o->form, job, &o->sent) && sm_plan_steps(job, max_pixels) &&
-           sm_output_choose(&o->output, o->exchange->accept, last->output.shape, last->op->measures,
-                            &job->delivery, &job->error) &&
-           sm_plan_delivery(job, max_pixels);
+    const sm_exchange *exchange = o->exchange;
+    return sm_cancel_check(exchange->cancel, &o->job.error) &&
+           sm_find_tiles(exchange, &o->form, &o->job, &o->sent) &&
+           sm_plan_bound(&o->job, &o->reply, exchange->accept, exchange->api->settings->max_pixels,
+                         exchange->cancel);
 }
 
 /* A request that is to be stored is planned first, so that its sender hears of a mistake at once;
@@ -109,15 +110,13 @@ static void start(void *context, int worker) {
     if (o->job.error.code != SM_OK ||
         !sm_form_read(&o->form, exchange->content_type, sm_spool_bytes(&exchange->body),
                       &o->job.error) ||
-        !(o->op ? sm_job_add_step(&o->job, o->op) != NULL
-                : sm_bind_steps(&o->form, exchange->api->settings->max_steps, &o->job)) ||
-        !sm_bind(&o->form, &o->job, &o->output)) {
+        !sm_bind(&o->form, o->op, exchange->api->settings->max_steps, &o->job, &o->reply)) {
         answer(o, worker);
-    } else if (sm_job_takes_tiles(&o->job)) {
+    } else if (sm_job_takes(&o->job, &sm_tile_kind)) {
         o->task = (sm_task){submit, o, sm_form_has_tiles(&o->form), .cancel = exchange->cancel};
         sm_thread_pool_post(exchange->api->storage, &o->task);
     } else {
-        submit(o, worker);
+        run_now_or_defer(o, submit, o->job.file_count > MANY_FILES);
     }
 }
 
@@ -133,6 +132,7 @@ static void operate(sm_exchange *exchange, const sm_op *op) {
     o->entry =
         (sm_queue_entry){.job = &o->job, .cancel = exchange->cancel, .done = on_done, .context = o};
     o->op = op;
+    o->form.takes_any_file = !op;
     sm_form_read_query(&o->form, exchange, &o->job.error);
 
     const sm_bytes body = sm_spool_bytes(&exchange->body);

@@ -26,8 +26,8 @@ static bool refuse_all(const sm_ingest *ingest, sm_error *error) {
 /* They are kept as a library of the default size would keep them, or larger if the cells are. */
 static int private_size(const sm_job *job) {
     int size = SM_DEFAULT_TILE_SIZE;
-    for (int i = 0; i < job->step_count; i++) {
-        const sm_args *args = &job->steps[i].call.args;
+    for (int i = 0; i < job->node_count; i++) {
+        const sm_args *args = &job->nodes[i].call.args;
         const int index = sm_param_find(args->params, "tile_size");
         size = SM_MAX(size, index < 0 ? 0 : args->values[index].integer);
     }
@@ -55,9 +55,14 @@ static bool keep_privately(const sm_exchange *exchange, const sm_form *form, sm_
     return ok && sm_check_spooled(service, &job->error);
 }
 
-static bool find_for_step(const sm_exchange *exchange, const sm_form *form, sm_job *job,
-                          sm_job_step *step, sm_sent_tiles *kept) {
-    const sm_value *named = sm_args_get(&step->call.args, SM_LIBRARY_PARAM);
+static sm_stored_set *open_view(void *context, const char *name, sm_error *error) {
+    sm_store *store = context;
+    return (sm_stored_set *)store->view(store, name, error);
+}
+
+static bool find_for_node(const sm_exchange *exchange, const sm_form *form, sm_job *job,
+                          sm_job_node *node, sm_sent_tiles *kept) {
+    const sm_value *named = sm_args_get(&node->call.args, sm_tile_kind.param);
     const bool sent = sm_form_has_tiles(form);
     sm_library library;
     if (named->given && sent)
@@ -66,23 +71,24 @@ static bool find_for_step(const sm_exchange *exchange, const sm_form *form, sm_j
         return sm_fail(&job->error, SM_MISSING_INPUT,
                        "%s needs a `library` (GET /v1/libraries lists them), or `tiles` sent along "
                        "(curl -F image=@FILE -F tiles=@ARCHIVE)",
-                       step->call.op->name);
+                       node->call.op->name);
     if (!(sent ? kept->store || keep_privately(exchange, form, job, kept)
                : sm_check_library_name(named->text, &job->error)))
         return false;
-    step->library = sent ? private_library : named->text;
-    step->store = sent ? kept->store : exchange->api->store;
-    if (!step->store->describe(step->store, step->library, &library, &job->error))
+    sm_store *store = sent ? kept->store : exchange->api->store;
+    node->set = (sm_set_source){open_view, store, sent ? private_library : named->text};
+    if (!store->describe(store, node->set.name, &library, &job->error))
         return false;
-    step->call.tile_count = library.tiles;
+    node->call.set_size = library.tiles;
     return true;
 }
 
 bool sm_find_tiles(const sm_exchange *exchange, const sm_form *form, sm_job *job,
                    sm_sent_tiles *sent) {
-    for (sm_job_step *step = job->steps; step < job->steps + job->step_count; step++)
-        if (step->call.op->tiles && !find_for_step(exchange, form, job, step, sent))
-            return sm_job_blame(job, step, &job->error);
+    for (sm_job_node *node = job->nodes; node < job->nodes + job->node_count; node++)
+        if (node->call.op->set_kind == &sm_tile_kind &&
+            !find_for_node(exchange, form, job, node, sent))
+            return sm_job_blame(job, node, &job->error);
     return true;
 }
 

@@ -1,6 +1,7 @@
 /* POST /v1/libraries/{name}/tiles. */
 #include <string.h>
 
+#include "kernels/ops/registry.h"
 #include "server/api/async/jobs.h"
 #include "server/api/common/params.h"
 #include "server/api/common/store_task.h"
@@ -32,7 +33,7 @@ static bool is_setting(const sm_part *part) {
 /* The first pass over the parts, since a setting may follow the files that it is for. */
 static bool take_setting(void *context, const sm_part *part, sm_error *error) {
     if (is_setting(part) && part->value.size > 0 &&
-        (sm_names_tiles(part->name) || sm_input_find(part->name) >= 0))
+        (sm_names_tiles(part->name) || sm_is_input_name(part->name)))
         return sm_fail(
             error, SM_BAD_PARAMETER,
             "`%s` is no image or archive; send the file itself, as curl -F %s=@FILE does",

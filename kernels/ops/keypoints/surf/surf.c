@@ -1,6 +1,5 @@
-/* SURF as a detector, and the operations that are declared with it. */
-#include "kernels/ops/keypoints/surf/surf.h"
-
+/* SURF (Bay, Ess, Tuytelaars and Van Gool) as a detector with the results of OpenCV's CPU code, and
+ * the operations that are declared with it. This folder is all that `make SURF=0` leaves out. */
 #include "kernels/ops/keypoints/features.h"
 #include "kernels/ops/keypoints/surf/routines.h"
 #include "kernels/primitives/grey.h"
@@ -141,7 +140,7 @@ static sm_features detect(sm_lane *lane, const sm_args *args, const sm_image *pi
     return f;
 }
 
-static const struct sm_detector surf = {limits, detect};
+const sm_detector sm_surf_detector = {limits, detect};
 
 static const sm_param surf_params[] = {SURF_PARAMS, SM_KEYPOINT_PARAMS, {0}};
 static const sm_param match_params[] = {SURF_PARAMS, SM_MATCH_PARAMS, {0}};
@@ -155,16 +154,17 @@ static const char *const align_examples[] = {
     "max_keypoints=40&hessian_threshold=1&fill=other&extended", NULL};
 
 #define MASK                                                                                       \
-    { "Keypoints of image are sought only where it is not zero.", false }
+    { "mask", "Keypoints of image are sought only where it is not zero.", .is_mask = true }
 
 const sm_op sm_op_surf = {
     .name = "surf",
     .summary = "Finds SURF keypoints and their descriptors.",
-    .inputs = {[SM_IMAGE] = {"Any picture; colour is made grey.", true}, [SM_MASK] = MASK},
+    .inputs = {[SM_IMAGE] = {"image", "Any picture; colour is made grey.", true},
+               [SM_SEARCH_MASK] = MASK},
     .params = surf_params,
     .result = sm_keypoint_result,
     .examples = surf_examples,
-    .detector = &surf,
+    .variant = SM_SURF,
     .measures = true,
     .draws_on_demand = true,
     .plan = sm_plan_keypoints,
@@ -176,13 +176,13 @@ const sm_op sm_op_surf = {
 const sm_op sm_op_match = {
     .name = "match",
     .summary = "Matches two pictures' keypoints, and finds the homography between them.",
-    .inputs = {[SM_IMAGE] = {"Any picture.", true},
-               [SM_OTHER] = {"The picture to find it in.", true},
-               [SM_MASK] = MASK},
+    .inputs = {[SM_IMAGE] = {"image", "Any picture.", true},
+               [SM_SCENE] = {"other", "The picture to find it in.", true},
+               [SM_SEARCH_MASK] = MASK},
     .params = match_params,
     .result = sm_match_result,
     .examples = match_examples,
-    .detector = &surf,
+    .variant = SM_SURF,
     .measures = true,
     .draws_on_demand = true,
     .plan = sm_plan_match,
@@ -194,13 +194,13 @@ const sm_op sm_op_match = {
 const sm_op sm_op_align = {
     .name = "align",
     .summary = "Warps a picture into the frame of another view of the same thing.",
-    .inputs = {[SM_IMAGE] = {"The picture to warp.", true},
-               [SM_OTHER] = {"The picture to lay it on.", true},
-               [SM_MASK] = MASK},
+    .inputs = {[SM_IMAGE] = {"image", "The picture to warp.", true},
+               [SM_SCENE] = {"other", "The picture to lay it on.", true},
+               [SM_SEARCH_MASK] = MASK},
     .params = align_params,
     .result = sm_match_result,
     .examples = align_examples,
-    .detector = &surf,
+    .variant = SM_SURF,
     .draws_on_demand = true,
     .plan = sm_plan_align,
     .run = {sm_run_align, sm_run_align},

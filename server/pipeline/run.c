@@ -1,0 +1,214 @@
+#include "server/pipeline/run.h"
+
+#include "kernels/base/clock.h"
+#include "kernels/runtime/cpu/parallel.h"
+#include "server/codecs/adapt.h"
+#include "server/codecs/colour.h"
+#include "server/codecs/device.h"
+
+static bool awaits_decoding(const sm_job *job, int file) {
+    return sm_job_uses_file(job, file) && !job->files[file].on_device && !job->files[file].on_host;
+}
+
+static bool any_awaits_decoding(const sm_job *job) {
+    for (int i = 0; i < job->file_count; i++)
+        if (awaits_decoding(job, i))
+            return true;
+    return false;
+}
+
+sm_stage sm_job_next(const sm_job *job) {
+    if (job->error.code != SM_OK)
+        return SM_STAGE_COUNT;
+    if (!sm_job_last(job)->result)
+        return any_awaits_decoding(job) ? SM_DECODE : SM_RUN;
+    for (int i = 0; i < job->output_count; i++)
+        if (job->outputs[i].pixels.data)
+            return SM_ENCODE;
+    return SM_STAGE_COUNT;
+}
+
+/* The host's stages take their files, or their outputs, side by side. */
+
+typedef struct {
+    sm_job *job;
+    const sm_cancel_token *cancel;
+    int indices[SM_MOST_NAMES], count;
+} batch;
+_Static_assert((int)SM_MOST_OUTPUTS <= SM_MOST_NAMES, "a batch can list every output");
+
+static void decode_file(void *context, int item, int slot) {
+    (void)slot;
+    const batch *b = context;
+    sm_job_file *file = &b->job->files[b->indices[item]];
+    file->on_host = sm_cancel_check(b->cancel, &file->error) &&
+                    sm_decode(file->bytes, &file->header, &file->pixels, b->cancel, &file->error);
+    if (file->on_host && file->converts)
+        sm_convert_to_srgb(&file->pixels, sm_buffer_bytes(&file->header.profile), b->cancel);
+}
+
+static void encode_output(void *context, int item, int slot) {
+    (void)slot;
+    const batch *b = context;
+    sm_job_output *output = &b->job->outputs[b->indices[item]];
+    sm_delivery *d = &output->delivery;
+    d->encoding.cancel = b->cancel;
+    if (output->drops_band)
+        sm_drop_band(&output->pixels, b->cancel);
+    sm_convert_to_srgb(&output->pixels, output->profile, b->cancel);
+    sm_encode(d->codec, &output->pixels, &d->encoding, &output->file, &output->error);
+    sm_image_free(&output->pixels);
+}
+
+static void run_batch(batch *b, sm_stage stage) {
+    const double start = sm_now();
+    sm_parallel(b->count, stage == SM_DECODE ? decode_file : encode_output, b);
+    sm_cancel_check(b->cancel, &b->job->error);
+    b->job->milliseconds[stage] += sm_now() - start;
+}
+
+void sm_job_decode(sm_job *job, const sm_cancel_token *cancel) {
+    batch b = {job, .cancel = cancel};
+    for (int i = 0; i < job->file_count; i++)
+        if (awaits_decoding(job, i))
+            b.indices[b.count++] = i;
+    run_batch(&b, SM_DECODE);
+    for (int i = 0; i < job->file_count && job->error.code == SM_OK; i++)
+        if (job->files[i].error.code != SM_OK)
+            sm_job_blame_file(job, &job->files[i]);
+}
+
+void sm_job_encode(sm_job *job, const sm_cancel_token *cancel) {
+    batch b = {job, .cancel = cancel};
+    for (int i = 0; i < job->output_count; i++)
+        if (job->outputs[i].pixels.data)
+            b.indices[b.count++] = i;
+    run_batch(&b, SM_ENCODE);
+    for (int i = 0; i < job->output_count && job->error.code == SM_OK; i++)
+        if (job->outputs[i].error.code != SM_OK)
+            sm_job_blame_output(job, &job->outputs[i]);
+}
+
+/* The lane's stage */
+
+static void bring_in(sm_job *job, sm_lane *lane) {
+    for (int i = 0; i < job->file_count; i++) {
+        sm_job_file *file = &job->files[i];
+        sm_image *image = &job->values[i].image;
+        if (file->on_device && sm_lane_go_on(lane))
+            file->on_device = sm_device_decode(lane, file->bytes, &file->header, image,
+                                               &file->staged, &lane->mailbox->declined[i]);
+        else if (file->on_host)
+            sm_lane_import(lane, image, &file->pixels);
+    }
+}
+
+/* A back end that works in the host's memory has used a file's own pixels, and never runs again. */
+static void free_value(sm_job *job, sm_lane *lane, int value) {
+    sm_lane_free(lane, job->values[value].image.data);
+    if (value < job->file_count && lane->backend->uses_host_memory)
+        sm_image_free(&job->files[value].pixels);
+}
+
+/* Items may have come and gone since the job was planned, so it is planned again for its view. */
+static void run_with_set(sm_job_node *node, sm_lane *lane) {
+    sm_call *call = &node->call;
+    if (!(call->set = node->set.open(node->set.store, node->set.name, &lane->error)))
+        return;
+    call->set_size = call->set->count;
+    if (sm_call_plan(call, &lane->error))
+        sm_call_run(call, lane);
+    call->set->close(call->set);
+    call->set = NULL;
+}
+
+static void run_node(sm_job *job, sm_job_node *node, sm_lane *lane) {
+    sm_call *call = &node->call;
+    for (int i = 0; i < SM_CALL_IMAGES; i++)
+        if (node->inputs[i] != SM_NO_VALUE)
+            call->inputs[i] = job->values[node->inputs[i]].image;
+    if (call->op->set_kind)
+        run_with_set(node, lane);
+    else
+        sm_call_run(call, lane);
+    if (!sm_lane_ok(lane))
+        sm_job_blame(job, node, &lane->error);
+    job->values[sm_value_of(job, node)].image = call->output;
+    for (int i = 0; i < SM_CALL_IMAGES; i++)
+        if (node->frees[i])
+            free_value(job, lane, node->inputs[i]);
+    if (call->result_only)
+        free_value(job, lane, sm_value_of(job, node));
+}
+
+static void run_nodes(sm_job *job, sm_lane *lane) {
+    const double share = 0.8 / job->node_count;
+    for (int i = 0; i < job->node_count && sm_lane_go_on(lane); i++) {
+        sm_progress_focus(lane->cancel, 0.1 + share * i, 0.1 + share * (i + 1));
+        run_node(job, &job->nodes[i], lane);
+        sm_progress_report(lane->cancel, 1);
+    }
+}
+
+/* An output that the device doesn't encode goes to the host as pixels. */
+static void send_out(sm_job *job, sm_lane *lane) {
+    for (int i = 0; i < job->output_count && sm_lane_go_on(lane); i++) {
+        sm_job_output *output = &job->outputs[i];
+        const sm_delivery *d = &output->delivery;
+        const sm_image *image = &job->values[output->value].image;
+        if (!output->on_device ||
+            !sm_device_encode(lane, d->codec, image, &d->encoding, &output->file))
+            sm_lane_export(lane, &output->pixels, image);
+    }
+}
+
+/* After the wait: notes which files the device has declined. */
+static void take_verdicts(sm_job *job, const sm_lane *lane) {
+    for (int i = 0; i < job->file_count; i++) {
+        sm_job_file *file = &job->files[i];
+        if (file->on_device && lane->mailbox->declined[i])
+            file->on_device = false;
+        sm_buffer_free(&file->staged);
+    }
+}
+
+static bool conclude(sm_job *job) {
+    for (int i = 0; i < job->file_count; i++)
+        sm_image_free(&job->files[i].pixels);
+    for (int i = 0; i < job->output_count; i++)
+        job->outputs[i].on_device = !job->outputs[i].pixels.data;
+    for (sm_job_node *node = job->nodes; node < job->nodes + job->node_count; node++)
+        if (!node->is_twin && !(node->result = sm_call_report(&node->call)))
+            return false;
+    return true;
+}
+
+/* The device's verdict on a file comes only with the wait at the end. Nearly all are good, so the
+ * nodes go ahead meanwhile, and their work is thrown away if one is not. */
+void sm_job_run(sm_job *job, sm_lane *lane, sm_cancel_token *cancel) {
+    lane->cancel = cancel;
+    sm_lane_stamp(lane, 0);
+    bring_in(job, lane);
+    sm_lane_stamp(lane, SM_DECODE);
+    const bool complete = !any_awaits_decoding(job);
+    if (complete)
+        run_nodes(job, lane);
+    sm_lane_stamp(lane, SM_RUN);
+    if (complete)
+        send_out(job, lane);
+    sm_lane_stamp(lane, SM_ENCODE);
+    const bool ok = sm_lane_wait(lane);
+
+    for (int stage = SM_DECODE; ok && stage <= SM_ENCODE; stage++)
+        job->milliseconds[stage] += sm_lane_between(lane, stage - 1, stage);
+    take_verdicts(job, lane);
+    const bool again = any_awaits_decoding(job);
+    if (!ok || again)
+        sm_job_discard_run(job);
+    else if (!conclude(job))
+        (void)sm_fail_memory(&lane->error);
+    /* A refusal may come of a file that the device has garbled. */
+    if (!again || lane->error.code != SM_MISMATCHED_INPUTS)
+        job->error = lane->error;
+    sm_lane_reset(lane);
+}
