@@ -4,7 +4,7 @@
 
 #include "kernels/runtime/cuda/launch.cuh"
 
-// It takes a second copy of the keys from the lane, and a little more.
+// Sorts keys in place. It takes a second copy of them from the lane, and a little more.
 template <class Key, class Less> void sort_keys(sm_lane *lane, Key *keys, int count, Less less) {
     size_t size = 0;
     const auto run = [&](void *scratch) {

@@ -66,7 +66,7 @@ extern const sm_backend sm_cpu_backend;
 /* NULL in a build without CUDA. */
 const sm_backend *sm_cuda_backend(void);
 
-/* It starts with a cache that keeps nothing. It must not move while it is open. */
+/* A device starts with a cache that keeps nothing, and must not move while it is open. */
 bool sm_device_open(sm_device *device, const sm_backend *backend, int ordinal, sm_error *error);
 void sm_device_close(sm_device *device);
 

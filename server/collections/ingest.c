@@ -72,7 +72,7 @@ static void make_tile(void *context, int item, int slot) {
     if (e->problem.code != SM_OK || !sm_decode(file, &e->header, &picture, cancel, &e->problem) ||
         (!is_picture(picture.shape) && !sm_narrow(&picture, cancel, &e->problem)))
         return;
-    /* It is converted before it shrinks only where flattening would otherwise come first. */
+    /* A picture is converted before it shrinks only where flattening would otherwise come first. */
     const bool early = picture.shape.channels != 3;
     if (early)
         sm_convert_to_srgb(&picture, sm_buffer_bytes(&e->header.profile), cancel);

@@ -38,7 +38,8 @@ typedef struct {
     sm_api *api;
 
     sm_clients clients;
-    /* It says that it is not ready; refuses new requests too; and those that it awaited. */
+    /* The stages of shutting down: the daemon says that it is not ready; it refuses new requests;
+     * it refuses those that it awaited too. */
     _Atomic bool leaving, draining, closed;
     _Atomic int awaited;       /* requests that began before the drain, and have no reply yet */
     _Atomic int busy;          /* handlers that are running, and exchanges that are suspended */

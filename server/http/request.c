@@ -29,7 +29,7 @@ static void drop_body(sm_request *r) {
     r->in_memory = r->on_disk = 0;
 }
 
-/* It is counted first, so that a drain cannot overlook it. */
+/* The request is counted first, so that a drain cannot overlook it. */
 static bool await(sm_request *r) {
     sm_service *s = r->exchange.service;
     s->awaited++;

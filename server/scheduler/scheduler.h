@@ -1,14 +1,29 @@
-/* Decides when and where each stage of each job runs.
+/* The scheduler decides when, and on which thread, each stage of each job runs.
  *
  *     submit -> the queue -> decode -> run -> encode -> done
- *                            host      lane   host
+ *                            codec     lane   codec
+ *                            threads          threads
  *
- * A job skips a stage on the host when its device can decode or encode for itself.
+ * A request first takes one of `max_queue` places, which bounds all that follows. Its job is then
+ * given to the least loaded device that is large enough, and waits in the queue until its memory is
+ * reserved, on the host and on that device at once. So a job that has started never waits for
+ * memory, and two jobs cannot each hold what the other needs. queue.h has the rules of passing.
  *
- * A job is given to the least loaded device context that is large enough for it. It leaves the
- * queue once its memory, on the host and on the device, is reserved. Stages on the host run on a
- * pool of their own and hold no lane. One lock guards the queue and the reservations; no stage runs
- * under it. Every function is thread-safe. */
+ * From there the job is a task that moves between thread pools: whoever ends a stage asks the job
+ * for its next, and posts it to that stage's pool. The host's codecs have a pool of their own, so
+ * that a slow file holds no lane. A job skips them where its device can decode or encode for
+ * itself, and comes back to them if the device declines.
+ *
+ * A job that plans much memory or work has low priority. It never gets a pool's last thread, and
+ * its stream yields to the others, so quick jobs stay quick beside it. Nothing is ever pre-empted:
+ * work stops by checking its cancel token.
+ *
+ * The exception is a device that hangs, since its worker cannot check anything. The patrol sees
+ * that worker stay inside one call of the driver, abandons it, and answers its job. The device is
+ * then out of service, and only a new process brings it back.
+ *
+ * One lock guards the queue and the reservations, and no stage runs under it. Every function is
+ * thread-safe. */
 #pragma once
 
 #include "server/collections/ingest.h"
@@ -60,7 +75,7 @@ void sm_scheduler_close(sm_scheduler *scheduler);
 bool sm_scheduler_enter(sm_scheduler *scheduler, bool urgent, sm_error *error);
 void sm_scheduler_leave(sm_scheduler *scheduler);
 
-/* Whether one is free now; and whether work that could wait should start. */
+/* Whether a place is free now; and whether work that could wait should start. */
 bool sm_scheduler_has_place(sm_scheduler *scheduler, sm_error *error);
 bool sm_scheduler_is_at_ease(sm_scheduler *scheduler);
 
@@ -95,5 +110,5 @@ const sm_missing_gpus *sm_scheduler_missing(const sm_scheduler *scheduler);
 
 sm_usage sm_scheduler_usage(sm_scheduler *scheduler);
 
-/* Fills in one for each device context and returns their number. */
+/* Fills in a load for each device context and returns their number. */
 int sm_scheduler_loads(sm_scheduler *scheduler, sm_load loads[SM_MAX_DEVICES]);

@@ -43,7 +43,8 @@ static void run_op(sm_lane *lane, const sm_op *op, const sm_image *host) {
     sm_lane_release(lane, mark);
 }
 
-/* Those that draw have the same kernels for every kind of image, but need something to find. */
+/* Operations that draw have the same kernels for every kind of image, but need something to find.
+ */
 static void run_ops(sm_lane *lane) {
     sm_image noise;
     if (!sm_image_alloc(&noise, (sm_shape){NOISE_SIDE, NOISE_SIDE, 3, SM_U8, false}, &lane->error))

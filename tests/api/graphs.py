@@ -1,4 +1,4 @@
-"""Requests with files of any name, and replies with several pictures, read by Python's libraries."""
+"""Requests with files of any name, and replies with several pictures."""
 
 import base64
 import io

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from tests.bench import cpu, deadlines, jobs, mosaic, png, requests
+from tests.bench import cpu, deadlines, graphs, jobs, mosaic, png, requests
 from tests.support.daemon import BIN, ROOT, benchmark_input
 
 SKIPPED = 77
@@ -33,6 +33,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "png": png.main,
     "requests": requests.main,
     "jobs": jobs.main,
+    "graphs": graphs.main,
     "deadlines": deadlines.main,
     "mosaic": mosaic.main,
     "optimal": mosaic.optimal,

@@ -177,7 +177,14 @@ def requests() -> Seeds:
     yield multipart("erode", {'"image"; filename="a\\"b"': image, "size": b"3x5\n", "mask": b""})
     yield multipart("mosaic", {"image": image, "tiles; filename*=UTF-8''%C3%AF": image})
     yield multipart("", {"image": image, "other": image, "steps": json.dumps(steps).encode()})
+    graph = [
+        {"op": "gray", "both": True, "as": "a"},
+        {"op": "combine", "image": "b", "as": "mask"},
+        {"op": "regions", "image": "a", "draw": "image"},
+    ]
+    outputs = [{"from": "a", "format": "jpg", "quality": 9}, {"from": "b", "name": "c.png"}, {}]
     bodies: list[tuple[str, dict[str, Any]]] = [
+        ("", {"other": text, "b": text, "steps": graph, "outputs": outputs, "format": "zip"}),
         ("", {"other": text, "mask": text, "steps": steps, "embed": "jpg"}),
         ("mosaic", {"tiles": [text, f"data:;base64,{text}"], "columns": 4, "rows": None}),
         ("blur", {"sigma": 1.5, "format": "webp", "quality": 9, "colour": "srgb"}),

@@ -35,7 +35,7 @@ def test_every_case_runs_within_the_fewest_turns(count, most):
 def test_the_analyser_reads_every_file_and_each_in_full_in_its_turn(tmp_path):
     """In a project of empty files, whose other linters do nothing."""
     sources = {f"kernels/{number}.c" for number in range(11)}
-    for name in [*sources, *(f"server/{each}/x" for each in ("http", "jobs", "codecs", "store"))]:
+    for name in sources:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).touch()
     (tmp_path / "tools").mkdir()

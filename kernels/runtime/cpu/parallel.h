@@ -19,13 +19,14 @@ int sm_parallel_slots(int count);
  * calls at the same time have the same slot, which is below sm_parallel_slots(count). */
 void sm_parallel(int count, void (*body)(void *context, int item, int slot), void *context);
 
-/* The same for rows: calls body(context, first, end) on bands that are worth a thread's while. */
+/* sm_parallel for rows: calls body(context, first, end) on bands that are worth a thread's while.
+ */
 void sm_parallel_rows(int rows, size_t row_size, void (*body)(void *context, int first, int end),
                       void *context);
 
-/* The same two as a lane's work, which is how operations use them. They do nothing on a lane that
- * has failed; and they begin no item once its cancel token has fired, but fail it. An item should
- * take a few milliseconds at most, or ask sm_lane_is_late itself. */
+/* sm_parallel and sm_parallel_rows as a lane's work, which is how operations use them. They do
+ * nothing on a lane that has failed; and they begin no item once its cancel token has fired, but
+ * fail it. An item should take a few milliseconds at most, or ask sm_lane_is_late itself. */
 void sm_lane_parallel(sm_lane *lane, int count, void (*body)(void *context, int item, int slot),
                       void *context);
 void sm_lane_rows(sm_lane *lane, int rows, size_t row_size,

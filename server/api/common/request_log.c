@@ -8,7 +8,7 @@
 
 enum { HINT = 8 }; /* characters of a secret that tell it from others and give nothing away */
 
-/* One that is NULL or empty is left out. */
+/* A member whose text is NULL or empty is left out. */
 static bool write_member(sm_buffer *line, const char *name, const char *text, int most) {
     char part[SM_LONGEST_SUBJECT + 2], clean[2 * sizeof part];
     if (!text || !*text)

@@ -7,5 +7,5 @@
  * query, headers, a path that is no route, and most of a job's id and of a key's digest. */
 void sm_record_request(const sm_request *r, int status);
 
-/* The same for a stored job that has ended. */
+/* Logs a stored job that has ended. */
 void sm_record_job(const sm_stored_job *job, const sm_reply *reply);

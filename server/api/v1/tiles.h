@@ -10,7 +10,8 @@ typedef struct {
     size_t size;
 } sm_sent_tiles;
 
-/* It blocks, unless no step takes tiles. A failure is left in the job. Drop `sent` either way. */
+/* Gives each step that takes tiles its set. It blocks, unless there is no such step. A failure is
+ * left in the job. Drop `sent` either way. */
 bool sm_find_tiles(const sm_exchange *exchange, const sm_form *form, sm_job *job,
                    sm_sent_tiles *sent);
 void sm_drop_tiles(const sm_exchange *exchange, const sm_sent_tiles *sent);
