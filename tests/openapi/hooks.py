@@ -9,13 +9,12 @@ from collections import Counter
 
 import schemathesis
 
-from tests.openapi.inputs import LIBRARY, NEEDS, OTHERS, PICTURE
+from tests.openapi.inputs import LIBRARY, NEEDS, OTHERS, PAIRED, PICTURE
 
 # What is done to an operation's requests, in turn. All but the last get real files and names.
 PLAIN, THINNED, WHOLE, UNTOUCHED = range(4)
 TURNS = [PLAIN, THINNED, WHOLE, THINNED, UNTOUCHED]
 FILES = ("image", "other", "mask", "tiles")
-PAIRED = ("match", "align")
 
 turns = Counter()
 jobs = os.environ["FUZZ_JOBS"].split()

@@ -10,7 +10,7 @@ from tests.support.daemon import BOUNDARY, ROOT, SAMPLES, Daemon, multipart
 from tests.support.mosaics import tar_of
 
 from .contract import Contract
-from .inputs import FLAT, KEY, LIBRARY, NEEDS, OTHERS, PICTURE, READ_ONLY_KEY
+from .inputs import FLAT, KEY, LIBRARY, NEEDS, OTHERS, PAIRED, PICTURE, READ_ONLY_KEY
 
 FORM = {"Content-Type": f"multipart/form-data; boundary={BOUNDARY}"}
 
@@ -55,7 +55,7 @@ def test_a_pipeline_of_every_operation(api):
     for name in names:
         step = {"op": name, **NEEDS.get(name, {})}
         body = {"image": encoded(PICTURE), "steps": [{"op": "flip"}, {"op": "flip"}, step]}
-        if name in ("match", "align"):
+        if name in PAIRED:
             body["other"] = body["image"]
         assert (
             api.request("POST", "/v1/pipeline?format=json", body).json()["steps"][2]["op"] == name
@@ -66,11 +66,25 @@ def test_a_pipeline_of_every_operation(api):
     )
 
 
+def test_a_graph_with_several_outputs(api):
+    body = {name: encoded(FLAT) for name in ("scan", "other", "spare")}
+    body["steps"] = [
+        {"op": "gray", "image": "scan", "both": True, "as": "grey"},
+        {"op": "absdiff", "other": "grey"},
+        {"op": "regions", "draw": "scan"},
+    ]
+    body["outputs"] = [{"from": "grey", "format": "jpeg", "quality": 9}, {"name": "boxes"}]
+    reply = api.request("POST", "/v1/pipeline?format=json", body)
+    assert list(reply.json()["outputs"]) == ["grey", "boxes"]
+    assert api.request("POST", "/v1/pipeline", body).headers["Smalti-Unused"] == "spare"
+
+
 def test_every_format(api):
     formats = api.document["components"]["schemas"]["OutputFormat"]["enum"]
     replies = [api.request("POST", f"/v1/ops/gray?format={name}", PICTURE) for name in formats]
+    replies.append(api.request("POST", "/v1/ops/gray?outputs=[{}]", PICTURE))
     declared = api.operations["POST", "/v1/ops/gray"]["responses"]["200"]["content"]
-    assert {reply.headers["Content-Type"] for reply in replies} == set(declared)
+    assert {reply.headers.get_content_type() for reply in replies} == set(declared)
 
 
 def test_members_that_are_null_or_absent(api):
