@@ -1,5 +1,5 @@
 // Dynamic Huffman codes (RFC 1951, 3.2.7). A block makes a group's, with a thread for each symbol.
-#include "kernels/codecs/png/deflate.cuh"
+#include "kernels/codecs/png/write/deflate.cuh"
 
 namespace {
 

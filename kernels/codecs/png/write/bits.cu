@@ -1,6 +1,6 @@
 // Writes the zlib stream. A block takes a group and a warp a segment; prefix sums of the sizes give
 // each lane the bit at which its tokens begin.
-#include "kernels/codecs/png/deflate.cuh"
+#include "kernels/codecs/png/write/deflate.cuh"
 #include "kernels/runtime/cuda/vector.cuh"
 
 namespace {

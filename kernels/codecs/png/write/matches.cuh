@@ -6,7 +6,7 @@
 // replaces. Pointer jumping then finds the path that a greedy parser would take through the lanes.
 #pragma once
 
-#include "kernels/codecs/png/segment.cuh"
+#include "kernels/codecs/png/write/segment.cuh"
 
 constexpr int HISTORY = 8192; // bytes before a segment that it can match
 constexpr int SHORT_BITS = 12, LONG_BITS = 13;

@@ -2,7 +2,7 @@
 // from bit masks and a prefix sum, so each lane works on its own 32 bytes.
 #pragma once
 
-#include "kernels/codecs/png/segment.cuh"
+#include "kernels/codecs/png/write/segment.cuh"
 
 constexpr int SPAN = 32, SPANS = SEGMENT / SPAN;
 

@@ -1,6 +1,6 @@
 // Cuts the zlib stream into IDAT chunks. A block copies one and works out its CRC-32, which is
 // linear: each word adds itself times x^32 for each word from there to the end.
-#include "kernels/codecs/png/deflate.cuh"
+#include "kernels/codecs/png/write/deflate.cuh"
 
 namespace {
 

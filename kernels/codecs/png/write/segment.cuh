@@ -1,7 +1,7 @@
 // A segment of the filtered stream while a warp parses it.
 #pragma once
 
-#include "kernels/codecs/png/deflate.cuh"
+#include "kernels/codecs/png/write/deflate.cuh"
 
 struct Segment {
     const uint8_t *bytes; // aligned; the stream's margin follows the last segment

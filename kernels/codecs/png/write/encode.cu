@@ -1,6 +1,6 @@
 // The PNG encoder's stages, in order.
-#include "kernels/codecs/png/deflate.cuh"
 #include "kernels/codecs/png/png_cuda.h"
+#include "kernels/codecs/png/write/deflate.cuh"
 
 sm_bytes sm_cuda_encode_png(sm_lane *lane, const sm_image *image) {
     const size_t size = (size_t(sm_row_size(image->shape)) + 1) * image->shape.height;

@@ -1,6 +1,6 @@
 // A block tries all five filters on its row, four bytes at a time, and writes the best.
-#include "kernels/codecs/png/deflate.cuh"
 #include "kernels/codecs/png/filter.h"
+#include "kernels/codecs/png/write/deflate.cuh"
 
 namespace {
 

@@ -1,7 +1,7 @@
 // A warp reads its segment once, for Adler-32 and to see how it repeats, and then parses it. Scans,
 // masks and eroded pictures are mostly runs, which other matches would only break up.
-#include "kernels/codecs/png/matches.cuh"
-#include "kernels/codecs/png/runs.cuh"
+#include "kernels/codecs/png/write/matches.cuh"
+#include "kernels/codecs/png/write/runs.cuh"
 #include "kernels/runtime/cuda/vector.cuh"
 
 namespace {
