@@ -11,14 +11,15 @@
     STYLE(X, base) STYLE(X, controls) STYLE(X, layout) STYLE(X, stage) \
     SCRIPT(X, api) SCRIPT(X, busy) SCRIPT(X, call) SCRIPT(X, camera) SCRIPT(X, cells) \
     SCRIPT(X, chooser) SCRIPT(X, crops) SCRIPT(X, divider) SCRIPT(X, dom) SCRIPT(X, drop) \
-    SCRIPT(X, examples) SCRIPT(X, export) SCRIPT(X, fields) SCRIPT(X, gestures) SCRIPT(X, header) \
-    SCRIPT(X, hints) SCRIPT(X, inputs) SCRIPT(X, key) SCRIPT(X, latest) SCRIPT(X, libraries) \
-    SCRIPT(X, main) SCRIPT(X, marks) SCRIPT(X, memory) SCRIPT(X, notice) SCRIPT(X, paint) \
-    SCRIPT(X, pictures) SCRIPT(X, preview) SCRIPT(X, report) SCRIPT(X, scene) SCRIPT(X, library_picker) \
-    SCRIPT(X, snippets) SCRIPT(X, state) SCRIPT(X, steps) SCRIPT(X, text) SCRIPT(X, upload) \
-    SCRIPT(X, viewer) \
+    SCRIPT(X, examples) SCRIPT(X, export) SCRIPT(X, fields) SCRIPT(X, gestures) SCRIPT(X, graph) \
+    SCRIPT(X, header) SCRIPT(X, hints) SCRIPT(X, inputs) SCRIPT(X, key) SCRIPT(X, latest) \
+    SCRIPT(X, libraries) SCRIPT(X, library_picker) SCRIPT(X, main) SCRIPT(X, marks) \
+    SCRIPT(X, memory) SCRIPT(X, notice) SCRIPT(X, paint) SCRIPT(X, pictures) SCRIPT(X, preview) \
+    SCRIPT(X, report) SCRIPT(X, scene) SCRIPT(X, snippets) SCRIPT(X, source_picker) \
+    SCRIPT(X, sources) SCRIPT(X, state) SCRIPT(X, steps) SCRIPT(X, text) SCRIPT(X, upload) \
+    SCRIPT(X, viewer) SCRIPT(X, zip) \
     X("samples", astronaut, jpg) X("samples", cat, jpg) X("samples", coffee, png) \
-    X("samples", rocket, jpg)
+    X("samples", rocket, jpg) X("samples/recipes", table, jpg)
 /* clang-format on */
 #define STYLE(X, stem) X("server/web", stem, css)
 #define SCRIPT(X, stem) X("server/web", stem, js)
@@ -30,7 +31,7 @@
 #define TYPE_png "image/png"
 #define TYPE_svg "image/svg+xml"
 
-/* Global, since link-time optimisation may part a label from the code that uses it. */
+/* A label is global, since link-time optimisation may part a label from the code that uses it. */
 #define LABEL(name) ".globl " #name "\n.hidden " #name "\n" #name ":\n"
 #define INCLUDE(path, start, end)                                                                  \
     __asm__(".pushsection .rodata\n" LABEL(start) ".incbin \"" path                                \

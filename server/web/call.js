@@ -1,16 +1,17 @@
-// Turns steps into a request. The preview, the download and the copied code all start from here.
+// Turns a graph into a request. The preview, the download and the copied code all start from here.
 
 import { send } from "./api.js";
+import { activeSteps, filesOf, stepsOf } from "./graph.js";
 import { Wanted } from "./notice.js";
-import { inputsOf, takesTiles } from "./state.js";
+import { wantedFiles } from "./sources.js";
+import { state, takesTiles } from "./state.js";
 
-/**
- * Throws if the user has yet to give something. The daemon would say how to send it with curl.
- * @param {Step[]} steps
- * @param {Pictures} pictures
- */
-export function checkComplete(steps, pictures) {
-  const missing = inputsOf(steps).find(({ name, required }) => required && !pictures[name]);
+/** Throws if the user has yet to give something. The daemon would say how to send it with curl. */
+export function checkComplete() {
+  const steps = activeSteps();
+  const missing = wantedFiles(steps).find(
+    ({ name, required }) => required && !state.pictures[name],
+  );
   if (!steps.length) throw new Wanted("No step is at work. Add one, or end a bypass.");
   if (missing) throw new Wanted(`Choose a picture for \`${missing.name}\`. ${missing.help}`);
   if (steps.some(({ op, values }) => takesTiles(op) && !values.library))
@@ -18,31 +19,34 @@ export function checkComplete(steps, pictures) {
 }
 
 /**
- * The daemon takes "5" for 5, but copied code reads better without the quotes.
- * @param {Step} step
+ * Whether an operation's own route can run the graph: one step, with each file under its input's name.
+ * @param {GraphNode[]} nodes
  */
-function jsonOf({ op, values }) {
-  const members = Object.entries(values).map(([name, text]) => {
-    const type = op.parameters.find((param) => param.name === name)?.type;
-    if (type === "boolean") return [name, text === "true"];
-    const numeric =
-      type !== "text" && Number.isFinite(Number(text)) && String(Number(text)) === text;
-    return [name, numeric ? Number(text) : text];
-  });
-  return { op: op.name, ...Object.fromEntries(members) };
-}
+const isSingle = ([{ inputs, twin }, ...rest]) =>
+  !rest.length && !twin && Object.entries(inputs).every(([input, origin]) => origin === input);
 
-/** @param {Step[]} steps @param {Pictures} pictures @param {Values} output @returns {Call} */
-export function callOf(steps, pictures, output) {
+/**
+ * @param {GraphNode[]} nodes
+ * @param {Pictures} pictures
+ * @param {Values} reply the reply's parameters
+ * @param {{from: string, format?: string}[]} [outputs]
+ * @returns {Call}
+ */
+export function callOf(nodes, pictures, reply, outputs) {
   /** @type {Call["files"]} */
   const files = [];
-  for (const { name } of inputsOf(steps)) {
+  for (const name of filesOf(nodes)) {
     const picture = pictures[name];
     if (picture) files.push([name, picture]);
   }
-  if (steps.length > 1)
-    return { path: "v1/pipeline", query: output, steps: JSON.stringify(steps.map(jsonOf)), files };
-  return { path: `v1/ops/${steps[0].op.name}`, query: { ...steps[0].values, ...output }, files };
+  const [{ op, values }] = nodes;
+  if (isSingle(nodes) && !outputs)
+    return { path: `v1/ops/${op.name}`, query: { ...values, ...reply }, lists: [], files };
+  const steps = stepsOf(nodes, outputs?.map(({ from }) => from) ?? []);
+  /** @type {Call["lists"]} */
+  const lists = [["steps", JSON.stringify(steps)]];
+  if (outputs) lists.push(["outputs", JSON.stringify(outputs)]);
+  return { path: "v1/pipeline", query: reply, lists, files };
 }
 
 /** @param {Call} call */
@@ -52,13 +56,13 @@ export const targetOf = ({ path, query }) => `${path}?${new URLSearchParams(quer
  * Whether the one picture can be the whole body.
  * @param {Call} call
  */
-export const isRaw = (call) => call.files.length === 1 && !call.steps;
+export const isRaw = (call) => call.files.length === 1 && !call.lists.length;
 
 /** @param {Call} call @param {AbortSignal} [signal] */
 export function post(call, signal) {
   const form = new FormData();
   for (const [name, picture] of call.files) form.append(name, picture.file);
-  if (call.steps) form.append("steps", call.steps);
+  for (const [name, json] of call.lists) form.append(name, json);
   const body = isRaw(call) ? call.files[0][1].file : form;
   return send(targetOf(call), { method: "POST", body, signal });
 }

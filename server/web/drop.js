@@ -1,8 +1,10 @@
 // Files that are dropped or pasted. One or two are pictures; a folder, an archive or more are tiles.
 
+import { activeSteps } from "./graph.js";
 import { hiddenPart, isArchive, offerToUpload } from "./upload.js";
 import { reporting } from "./notice.js";
 import { setFile } from "./pictures.js";
+import { SECOND, wantedFiles } from "./sources.js";
 
 /** @param {FileSystemEntry} entry @returns {Promise<Tile[]>} */
 async function filesUnder(entry) {
@@ -27,6 +29,11 @@ async function filesUnder(entry) {
 /** @param {EventTarget | null} target */
 const slotAt = (target) => (target instanceof Element ? target.closest("[data-input]") : null);
 
+/** The slot for the second of two files: the first that the steps need beside `image`. */
+const secondSlot = () =>
+  wantedFiles(activeSteps()).find(({ name, required }) => required && name !== "image")?.name ??
+  SECOND;
+
 /** @param {DataTransfer} transfer @param {EventTarget | null} target */
 async function receive(transfer, target) {
   const files = [...transfer.files];
@@ -36,7 +43,7 @@ async function receive(transfer, target) {
   if (files.length > 2 || files.some(isArchive))
     return offerToUpload(files.map((file) => ({ name: file.name, blob: file })));
   const inputs =
-    files.length === 2 ? ["image", "other"] : [slotAt(target)?.getAttribute("data-input")];
+    files.length === 2 ? ["image", secondSlot()] : [slotAt(target)?.getAttribute("data-input")];
   files.forEach((file, i) => setFile(inputs[i] ?? "image", file));
 }
 

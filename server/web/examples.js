@@ -4,6 +4,7 @@ import { blankCanvas, byId, el, fill } from "./dom.js";
 import { reporting } from "./notice.js";
 import { arrival, pictureOf, replacePictures, sample } from "./pictures.js";
 import { blobOf } from "./preview.js";
+import { stepOf } from "./sources.js";
 import { announce, findOp, state, watch } from "./state.js";
 import { stem } from "./text.js";
 import { SAMPLE_LIBRARY, makeSampleLibrary } from "./upload.js";
@@ -15,7 +16,8 @@ import { setMode } from "./viewer.js";
  * @typedef {object} Example
  * @property {string} title
  * @property {string} image a sample
- * @property {[string, Values][]} steps
+ * @property {[string, Values, Record<string, string | number>?][]} steps each with its operation, its
+ *   values and its sources. A number stands for that step, counting from 1
  * @property {import("./scene.js").Mode} mode
  * @property {Painter} [alter] makes a second picture from the sample
  * @property {() => Promise<boolean>} [prepare] false stops the example
@@ -83,13 +85,35 @@ const EXAMPLES = [
       ["absdiff", {}],
       ["close", { size: "9" }],
       ["threshold", { value: "12" }],
-      ["regions", { min_area: "50" }],
+      ["regions", { min_area: "50" }, { draw: "other" }],
     ],
     mode: "beside",
     alter: retouched,
   },
   {
-    title: "Pencil sketch",
+    title: "Table",
+    image: "table.jpg",
+    steps: [
+      ["threshold", {}],
+      ["invert", {}],
+      ["open", { element: "hline", size: "41" }],
+      ["open", { element: "vline", size: "41" }, { image: 2 }],
+      ["combine", {}, { other: 3 }],
+    ],
+    mode: "split",
+  },
+  {
+    title: "Comic",
+    image: "astronaut.jpg",
+    steps: [
+      ["blur", { sigma: "1.2" }],
+      ["threshold", { method: "adaptive", size: "9", offset: "4" }],
+      ["combine", { mode: "multiply" }, { other: 1 }],
+    ],
+    mode: "split",
+  },
+  {
+    title: "Sketch",
     image: "astronaut.jpg",
     steps: [
       ["gray", {}],
@@ -117,7 +141,20 @@ async function picturesFor({ image, alter }) {
     blobOf(context.canvas.toDataURL()),
     `${stem(image)}-${alter.name}.png`,
   );
-  return alter === retouched ? { image: copy, other: original } : { image: original, other: copy };
+  return { image: original, other: copy };
+}
+
+/** @param {Example} example */
+function stepsFor(example) {
+  /** @type {Step[]} */
+  const steps = [];
+  for (const [name, values, sources = {}] of example.steps) {
+    const step = stepOf(/** @type {Op} */ (findOp(name)), { ...values });
+    for (const [input, source] of Object.entries(sources))
+      step.sources[input] = typeof source === "number" ? steps[source - 1] : source;
+    steps.push(step);
+  }
+  return steps;
 }
 
 /**
@@ -133,7 +170,7 @@ function usersImage() {
 }
 
 /**
- * The one that was asked for last.
+ * The example that was asked for last.
  * @type {Example | undefined}
  */
 let wanted;
@@ -148,15 +185,12 @@ async function load(example) {
   if (example.alter) displaced.set(/** @type {Picture} */ (pictures.image), usersImage());
   else pictures.image = usersImage() ?? pictures.image;
   replacePictures(pictures);
-  state.steps = example.steps.map(([name, values]) => ({
-    op: /** @type {Op} */ (findOp(name)),
-    values: { ...values },
-  }));
+  state.steps = stepsFor(example);
   setMode(example.mode);
   announce("pictures", "steps");
 }
 
-/** Starts with the first, so that the page is never empty. */
+/** Offers the examples and loads the first, so that the page is never empty. */
 export async function offerExamples() {
   const possible = EXAMPLES.filter((example) => example.steps.every(([name]) => findOp(name)));
   const buttons = possible.map((example) =>

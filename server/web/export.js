@@ -3,11 +3,13 @@
 import { callOf, checkComplete, post } from "./call.js";
 import { byId, el, fill, saveFile } from "./dom.js";
 import { field } from "./fields.js";
+import { currentGraph, firstFileOf } from "./graph.js";
 import { currentKey } from "./key.js";
-import { reporting } from "./notice.js";
+import { Wanted, reporting } from "./notice.js";
 import { KEY_VARIABLE, WRITERS } from "./snippets.js";
-import { activeSteps, announce, state, watch } from "./state.js";
+import { announce, state, watch } from "./state.js";
 import { stem } from "./text.js";
+import { zipOutputs } from "./zip.js";
 
 const code = byId("code");
 const download = byId("download", HTMLButtonElement);
@@ -33,16 +35,17 @@ function withDistinctNames(call) {
   return { ...call, files };
 }
 
-/** Null while there is nothing to ask for. */
+/** The request for the download; null while there is nothing to ask for. */
 function currentRequest() {
-  const steps = activeSteps();
-  const op = steps.at(-1)?.op;
-  if (!op || !state.pictures.image) return null;
-  // Always named, so that the file's extension is known before the reply is.
+  const nodes = currentGraph();
+  const op = nodes.at(-1)?.op;
+  const first = state.pictures[firstFileOf(nodes)];
+  if (!op || !first) return null;
+  // The format is always named, so that the file's extension is known before the reply is.
   const format =
     state.output.format ?? (op.measures ? "json" : state.outcome?.reduced ? "npy" : "png");
-  const name = `${stem(state.pictures.image.file.name)}-${op.name}.${format === "jpeg" ? "jpg" : format}`;
-  const call = callOf(steps, state.pictures, { ...state.output, format });
+  const name = `${stem(first.file.name)}-${op.name}.${format === "jpeg" ? "jpg" : format}`;
+  const call = callOf(nodes, state.pictures, { ...state.output, format }, zipOutputs());
   return { call: withDistinctNames(call), name, format };
 }
 
@@ -86,7 +89,8 @@ function render() {
 async function save() {
   const request = currentRequest();
   if (!request || download.classList.contains("working")) return;
-  checkComplete(activeSteps(), state.pictures);
+  checkComplete();
+  if (zipOutputs()?.length === 0) throw new Wanted("Choose a step for the zip, under Output.");
   download.classList.add("working");
   try {
     saveFile(await (await post(request.call)).blob(), request.name);
@@ -112,7 +116,7 @@ export function showOutputFields() {
   const params = state.catalogue.output_parameters.filter(({ name }) => name !== "embed");
   fill(
     byId("output"),
-    ...params.map((param) => field("", param, state.output, () => announce("output"))),
+    ...params.map((param) => field(undefined, param, state.output, () => announce("output"))),
   );
 }
 

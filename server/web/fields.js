@@ -6,7 +6,7 @@ import { spanOf } from "./hints.js";
 /**
  * @typedef {object} Binding
  * @property {Param} param
- * @property {string} owner the operation's name
+ * @property {Step} [step] the step that has the parameter, if any
  * @property {string} id for the control that the label names
  * @property {string} value empty for the default
  * @property {(text: string) => void} set
@@ -36,7 +36,7 @@ function textBox(binding) {
 /** @param {Binding} binding */
 function sliderAndBox(binding) {
   const { param } = binding;
-  const span = spanOf(binding.owner, param);
+  const span = spanOf(binding.step, param);
   const slider = el("input", { type: "range", ...span, "aria-label": param.name });
   const box = textBox(binding);
   // A phone's keypad has neither the x of a size nor a minus sign.
@@ -93,13 +93,13 @@ const CONTROLS = {
 /**
  * A labelled control that keeps `values` up to date. A default is never put there, since some
  * parameters exclude others that are given.
- * @param {string} owner
+ * @param {Step | undefined} step
  * @param {Param} param
  * @param {Values} values
  * @param {(text: string) => void} changed
  * @param {(binding: Binding) => HTMLElement} [control] in place of the usual one for the type
  */
-export function field(owner, param, values, changed, control = CONTROLS[param.type] ?? textBox) {
+export function field(step, param, values, changed, control = CONTROLS[param.type] ?? textBox) {
   const id = uniqueId();
   /** @param {string} text */
   const set = (text) => {
@@ -112,7 +112,7 @@ export function field(owner, param, values, changed, control = CONTROLS[param.ty
     "div",
     { class: param.name in values ? "field given" : "field" },
     el("label", { for: id, title: param.help }, param.name),
-    control({ param, owner, id, value: values[param.name] ?? "", set }),
+    control({ param, step, id, value: values[param.name] ?? "", set }),
     el("small", { id: `${id}-help`, class: "help" }, param.help),
   );
   return row;

@@ -1,25 +1,40 @@
 // What the page knows beyond /v1/ops. An operation that is not named here works all the same.
 
+import { currentGraph, lineageOf, nameOf } from "./graph.js";
 import { state, takesTiles } from "./state.js";
 
 /** The chooser's headings. */
 export const FAMILIES = {
-  Compose: ["mosaic", "align"],
+  Compose: ["mosaic", "align", "combine"],
   Measure: ["surf", "match", "regions", "absdiff", "lbp", "info"],
   Morphology: ["erode", "dilate", "open", "close", "gradient", "tophat", "blackhat"],
   Adjust: ["resize", "crop", "rotate", "flip", "blur", "threshold", "gray", "invert", "convert"],
 };
 
-/** These move nothing, so what is found after them is in the same place in the input. */
-export const IN_PLACE = [
+/** These operations move nothing, so what is found after them is in the same place in the input. */
+const IN_PLACE = [
   ...FAMILIES.Morphology,
   ...FAMILIES.Measure,
+  "combine",
   "blur",
   "threshold",
   "gray",
   "invert",
   "convert",
 ];
+
+/** @param {GraphNode[]} nodes */
+export const moveNothing = (nodes) => nodes.every(({ op }) => IN_PLACE.includes(op.name));
+
+/**
+ * The file that a step's `image` comes from, and the nodes between the two.
+ * @param {Step} [step]
+ */
+function lineageOfImage(step) {
+  const node = step && currentGraph().find(({ name }) => name === nameOf(step));
+  const { file, nodes } = lineageOf(node?.inputs.image ?? "image");
+  return { bitmap: state.pictures[file]?.bitmap, nodes };
+}
 
 /**
  * What a new step starts with, where the defaults would be refused, would send megabytes that
@@ -76,12 +91,10 @@ function optimalOrApart({ values }, name) {
 /** @type {Rule} */
 function withinPicture(step, name) {
   const { values } = step;
-  const bitmap = state.pictures.image?.bitmap;
-  const earlier = state.steps.slice(0, state.steps.indexOf(step));
+  const { bitmap, nodes } = lineageOfImage(step);
   // After other steps, only the daemon knows the size.
-  const resized = earlier.some(
-    ({ op, values, bypassed }) => !bypassed && (!IN_PLACE.includes(op.name) || values.sizes),
-  );
+  const resized =
+    !moveNothing(nodes) || nodes.some(({ op, values }) => values.sizes || op.name === "match");
   if (!bitmap || resized) return;
   const [edge, side] = name === "x" || name === "width" ? ["x", "width"] : ["y", "height"];
   const room = (side === "width" ? bitmap.width : bitmap.height) - Number(values[name]);
@@ -108,11 +121,12 @@ export const reconcile = (step, name, text) => RULES[step.op.name]?.(step, name,
 /** @typedef {{min: number, max: number, step: number}} Span */
 
 /**
- * By `op.parameter`, or by the parameter alone.
+ * Spans for sliders, by `op.parameter` or by the parameter alone.
+ * @param {Step} [step]
  * @returns {Record<string, Partial<Span> | undefined>}
  */
-function usefulSpans() {
-  const { width, height } = state.pictures.image?.bitmap ?? { width: 1000, height: 1000 };
+function usefulSpans(step) {
+  const { width, height } = lineageOfImage(step).bitmap ?? { width: 1000, height: 1000 };
   return {
     "crop.x": { max: width - 1 },
     "crop.y": { max: height - 1 },
@@ -143,13 +157,13 @@ function usefulSpans() {
 /**
  * What a slider covers. A parameter's own range is often far too wide to drag through; its box
  * takes all of that.
- * @param {string} opName
+ * @param {Step | undefined} step
  * @param {Param} param
  * @returns {Span}
  */
-export function spanOf(opName, param) {
-  const spans = usefulSpans();
-  const hint = spans[`${opName}.${param.name}`] ?? spans[param.name];
+export function spanOf(step, param) {
+  const spans = usefulSpans(step);
+  const hint = spans[`${step?.op.name}.${param.name}`] ?? spans[param.name];
   const usual = Math.abs(parseFloat(String(param.default))) || 0;
   const reach = usual ? Math.max(100, 10 * usual) : 255;
   const min = Math.max(param.min ?? 0, hint?.min ?? -reach);

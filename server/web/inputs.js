@@ -1,8 +1,10 @@
-// The panel of pictures: a slot for each input that the steps take, or that holds a picture.
+// The panel of pictures: a slot for each file that the steps take, or that holds a picture.
 
 import { byId, contextOf, el, fill, icon, iconButton, pickFiles } from "./dom.js";
+import { activeSteps, firstFileOf } from "./graph.js";
 import { SAMPLES, pictureOf, sample, setFile, setPicture } from "./pictures.js";
-import { activeSteps, inputsOf, state, watch } from "./state.js";
+import { inputsOf, wantedFiles } from "./sources.js";
+import { state, watch } from "./state.js";
 import { bytes, dimensions, stem } from "./text.js";
 
 const THUMBNAIL = 96;
@@ -53,7 +55,8 @@ function reuseButton(input) {
   const button = iconButton("reuse", `Use the result as ${input}`, () => {
     if (!state.outcome) return;
     const { blob, pictures, steps } = state.outcome;
-    const name = `${stem(pictures.image?.file.name ?? "")}-${steps[steps.length - 1].op.name}.png`;
+    const first = pictures[firstFileOf(steps)];
+    const name = `${stem(first?.file.name ?? "")}-${steps[steps.length - 1].op.name}.png`;
     setPicture(input, pictureOf(blob, blob instanceof File ? blob.name : name));
   });
   button.dataset.key = `${input} reuse`;
@@ -89,14 +92,17 @@ function slot(input) {
  */
 function slots() {
   const steps = activeSteps();
-  const taken = inputsOf(steps);
-  // Regardless of the values, so that the form stays put while one is typed.
-  const possible = inputsOf(steps.map(({ op }) => ({ op, values: {} }))).map(({ name }) => name);
+  const taken = wantedFiles(steps);
+  // The values are left out, so that the form stays put while one is typed.
+  const possible = wantedFiles(steps, (step) => inputsOf({ ...step, values: {} })).map(
+    ({ name }) => name,
+  );
   const held = Object.keys(state.pictures).filter((name) => state.pictures[name]);
   const others = [...new Set([...possible, ...held])].filter((name) => name !== "image");
   const unused = { required: false, help: "Choose another picture.", unused: true };
+  const passedOver = steps.length > 0 && !possible.includes("image");
   return [
-    { name: "image", required: true, help: "Choose a picture of your own." },
+    { name: "image", required: true, help: "Choose a picture of your own.", unused: passedOver },
     ...others.map((name) => taken.find((input) => input.name === name) ?? { name, ...unused }),
   ];
 }

@@ -2,6 +2,7 @@
 
 import { getJson, libraryPath, send } from "./api.js";
 import { firstValues, reconcile } from "./hints.js";
+import { stepOf } from "./sources.js";
 import { announce, findLibrary, state, takesTiles } from "./state.js";
 
 // Small enough for steady progress, and for a proxy's limit on bodies.
@@ -61,7 +62,7 @@ export function useLibrary(library, step = state.steps.find(({ op }) => takesTil
   if (!op) return;
   const first = firstValues(op, findLibrary(library));
   if (step) step.values = { ...(step.values.library ? {} : first), ...step.values, library };
-  else state.steps = [...(state.untouched ? [] : state.steps), { op, values: first }];
+  else state.steps = [...(state.untouched ? [] : state.steps), stepOf(op, first)];
   if (step) reconcile(step, "library", library);
   announce("steps");
 }

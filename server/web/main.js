@@ -7,6 +7,7 @@ import { byId } from "./dom.js";
 import { acceptFiles } from "./drop.js";
 import { offerExamples } from "./examples.js";
 import { offerExports, showOutputFields } from "./export.js";
+import { currentGraph } from "./graph.js";
 import { offerThemes, showDevices } from "./header.js";
 import { offerInputs } from "./inputs.js";
 import { askForKey } from "./key.js";
@@ -15,15 +16,15 @@ import { refreshLibraries } from "./libraries.js";
 import { clearNotice, reporting, showNotice } from "./notice.js";
 import { preview } from "./preview.js";
 import { showReports } from "./report.js";
-import { activeSteps, announce, state, watch } from "./state.js";
+import { announce, state, watch } from "./state.js";
 import { offerSteps } from "./steps.js";
 import { startViewer } from "./viewer.js";
+import { offerZip } from "./zip.js";
 
 /** @param {AbortSignal} signal */
 async function run(signal) {
-  const steps = activeSteps();
-  checkComplete(steps, state.pictures);
-  return preview(steps, state.pictures, signal);
+  checkComplete();
+  return preview(currentGraph(), state.pictures, signal);
 }
 
 /** @param {Outcome | null} outcome */
@@ -64,6 +65,7 @@ offerThemes();
 offerInputs();
 offerSteps();
 offerExports();
+offerZip();
 showReports();
 startViewer();
 acceptFiles();

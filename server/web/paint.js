@@ -1,7 +1,8 @@
 // Paints a scene on the canvas.
 
 import { contextOf } from "./dom.js";
-import { IN_PLACE } from "./hints.js";
+import { lineageOf } from "./graph.js";
+import { moveNothing } from "./hints.js";
 import { drawMarks } from "./marks.js";
 
 /** @typedef {import("./camera.js").Camera} Camera */
@@ -78,7 +79,8 @@ export function paint(canvas, camera, { before, after, other, split }, divide, m
   if (marked) mark(after, marked);
   context.restore();
   // Regions of a thresholded picture say most on the photograph that it came from.
-  const inPlace = marked?.steps.every(({ op }) => IN_PLACE.includes(op.name));
+  const last = marked?.steps.at(-1);
+  const inPlace = last && moveNothing([...lineageOf(last.inputs.image).nodes, last]);
   if (marked && inPlace && before && !split && before.bitmap !== after.bitmap) mark(before, marked);
   return context;
 }

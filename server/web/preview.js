@@ -2,6 +2,7 @@
 
 import { Problem } from "./api.js";
 import { callOf, post } from "./call.js";
+import { graphUpTo } from "./graph.js";
 import { canMark } from "./marks.js";
 import { findOp } from "./state.js";
 
@@ -22,7 +23,7 @@ export function blobOf(url) {
 
 /**
  * A picture's headers hold the last step's scalars, and no more.
- * @param {Step[]} steps
+ * @param {GraphNode[]} steps
  */
 function needsJson(steps) {
   return steps.some(({ op }, i) =>
@@ -51,7 +52,7 @@ async function read(response, stepCount) {
 }
 
 /**
- * @param {Step[]} steps
+ * @param {GraphNode[]} steps
  * @param {Pictures} pictures
  * @param {Values} output
  * @param {AbortSignal} signal
@@ -67,9 +68,9 @@ async function ask(steps, pictures, output, signal) {
   };
 }
 
-/** @param {Step[]} steps @param {Pictures} pictures @param {AbortSignal} signal */
+/** @param {GraphNode[]} steps @param {Pictures} pictures @param {AbortSignal} signal */
 async function askForPicture(steps, pictures, signal) {
-  /** @param {Step[]} all */
+  /** @param {GraphNode[]} all */
   const asPng = async (all) => {
     const reply = await ask(
       all,
@@ -85,51 +86,67 @@ async function askForPicture(steps, pictures, signal) {
   } catch (error) {
     const convert = findOp("convert");
     if (!(error instanceof Problem && error.code === "unencodable" && convert)) throw error;
-    return asPng([...steps, { op: convert, values: { dtype: "u8" } }]);
+    const inputs = { image: steps[steps.length - 1] };
+    return asPng([...steps, { op: convert, values: { dtype: "u8" }, name: "8-bit", inputs }]);
   }
 }
 
-/** The last picture that was measured, which stays the same while the measuring step's sliders move. */
-let measured = {
-  /** @type {unknown[]} */
-  source: [],
-  /** @type {{after: ImageBitmap, blob: Blob, reduced: boolean} | null} */
-  picture: null,
-};
+/** @typedef {{after: ImageBitmap, blob: Blob, reduced: boolean}} Shown */
 
 /**
- * The picture that the last step sees.
- * @param {Step[]} steps
+ * The pictures under the last marks, by input, with the request that made each. They stay the same
+ * while the measuring step's sliders move.
+ * @type {Map<string, {request: unknown[], picture: Shown}>}
+ */
+const cache = new Map();
+
+/**
+ * The picture that the last step has for one of its inputs.
+ * @param {string} input
+ * @param {GraphNode[]} steps
  * @param {Pictures} pictures
  * @param {AbortSignal} signal
+ * @returns {Promise<Shown>}
  */
-async function pictureUnder(steps, pictures, signal) {
-  const makers = steps.filter((step) => !step.op.measures);
-  const { bitmap, file } = /** @type {Picture} */ (pictures.image);
-  if (!makers.length) return { after: bitmap, blob: file, reduced: false };
-  const { files, ...request } = callOf(makers, pictures, {});
-  const source = [JSON.stringify(request), ...files.flat()];
-  const same =
-    source.length === measured.source.length &&
-    source.every((part, i) => part === measured.source[i]);
-  if (same && measured.picture) return measured.picture;
+async function pictureFor(input, steps, pictures, signal) {
+  const origin = steps[steps.length - 1].inputs[input];
+  if (typeof origin === "string") {
+    const { bitmap, file } = /** @type {Picture} */ (pictures[origin]);
+    return { after: bitmap, blob: file, reduced: false };
+  }
+  const makers = graphUpTo(steps, origin);
+  const { files, ...call } = callOf(makers, pictures, {});
+  const request = [JSON.stringify(call), ...files.flat()];
+  const known = cache.get(input);
+  if (
+    known?.request.length === request.length &&
+    request.every((part, i) => part === known.request[i])
+  )
+    return known.picture;
   const { after, blob, reduced } = await askForPicture(makers, pictures, signal);
-  measured = { source, picture: { after, blob, reduced } };
-  return { after, blob, reduced };
+  const picture = { after, blob, reduced };
+  cache.set(input, { request, picture });
+  return picture;
 }
 
 /**
  * The page draws the measurements that it knows, so that they stay sharp at any zoom. The daemon
  * draws any others.
- * @param {Step[]} steps
+ * @param {GraphNode[]} steps
  * @param {Pictures} pictures
  * @param {AbortSignal} signal
  * @returns {Promise<Outcome>}
  */
 export async function preview(steps, pictures, signal) {
-  const { op } = steps[steps.length - 1];
+  const { op, inputs } = steps[steps.length - 1];
   if (!op.measures || !canMark(op))
     return { steps, pictures, ownsAfter: true, ...(await askForPicture(steps, pictures, signal)) };
   const reply = await ask(steps, pictures, { format: "json" }, signal);
-  return { steps, pictures, ...reply, ...(await pictureUnder(steps, pictures, signal)) };
+  const [under, other] = await Promise.all([
+    pictureFor(inputs.draw ? "draw" : "image", steps, pictures, signal),
+    reply.results[steps.length - 1].matches && inputs.other
+      ? pictureFor("other", steps, pictures, signal)
+      : undefined,
+  ]);
+  return { steps, pictures, ...reply, ...under, other: other?.after };
 }

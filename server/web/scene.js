@@ -57,12 +57,8 @@ export function compose(image, outcome, mode, view) {
   if (!outcome || mode === "original")
     return { width: before.width, height: before.height, before };
   const after = panel(outcome.after, outcome.reduced ? "After, in 8 bits" : "After");
-  const last = outcome.steps.length - 1;
-  if (outcome.steps[last].op.measures && outcome.results[last].matches && outcome.pictures.other) {
-    const [first, other] = [
-      panel(outcome.after, "image"),
-      panel(outcome.pictures.other.bitmap, "other"),
-    ];
+  if (outcome.other) {
+    const [first, other] = [panel(outcome.after, "image"), panel(outcome.other, "other")];
     return { ...arrange(first, other, first, view), after: first, other };
   }
   if (mode === "result") return { width, height, after };

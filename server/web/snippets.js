@@ -11,7 +11,7 @@ export const KEY_VARIABLE = "SMALTI_API_KEY";
 const quoted = (word) => (/^[\w@=./:-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
 
 /**
- * So that neither curl's `-` for stdin nor an option is read into it.
+ * A file's name as a path that curl takes neither for stdin nor for an option.
  * @param {string} name
  */
 const asPath = (name) => (name.startsWith("-") ? `./${name}` : name);
@@ -42,7 +42,7 @@ function curl(call, output, keyed) {
     `curl --fail-with-body -o ${quoted(asPath(output))}`,
     quoted(urlOf(targetOf(call))),
     keyed && `-H "Authorization: Bearer $${KEY_VARIABLE}"`,
-    call.steps && `--form-string ${quoted(`steps=${call.steps}`)}`,
+    ...call.lists.map(([name, json]) => `--form-string ${quoted(`${name}=${json}`)}`),
     files.join(" "),
   ];
   return [...new Set(samples), lines.filter(Boolean).join(" \\\n  ")].join("\n");
@@ -59,7 +59,7 @@ function script(call, output, keyed) {
   const form = [
     "const body = new FormData();",
     ...call.files.map(([name, picture]) => `body.append(${text(name)}, ${blob(picture)});`),
-    call.steps && `body.append("steps", JSON.stringify(${call.steps}));`,
+    ...call.lists.map(([name, json]) => `body.append(${text(name)}, JSON.stringify(${json}));`),
   ];
   const lines = [
     'import fs from "node:fs/promises";',

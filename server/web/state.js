@@ -1,7 +1,7 @@
 // What the user has chosen. Modules change it, and then announce which part they changed.
 
 /**
- * "steps" is their list, and "values" the parameters within one.
+ * "steps" is their list and their inputs, and "values" the parameters within one.
  * @typedef {"pictures" | "steps" | "values" | "output" | "libraries" | "outcome"} Topic
  */
 
@@ -22,7 +22,7 @@ export const state = {
   /** @type {Library[]} */
   libraries: [],
   /**
-   * Null when the last run failed.
+   * What the last run gave; null if it failed.
    * @type {Outcome | null}
    */
   outcome: null,
@@ -42,15 +42,6 @@ export function announce(...changed) {
     if (topics.some((topic) => changed.includes(topic))) listener();
 }
 
-/**
- * A copy, which later changes leave alone.
- * @returns {Step[]}
- */
-export function activeSteps() {
-  const active = state.steps.filter((step) => !step.bypassed);
-  return active.map(({ op, values }) => ({ op, values: { ...values } }));
-}
-
 /** @param {string} name */
 export const findOp = (name) => state.catalogue.ops.find((op) => op.name === name);
 
@@ -59,25 +50,3 @@ export const findLibrary = (name) => state.libraries.find((library) => library.n
 
 /** @param {Op} op */
 export const takesTiles = (op) => op.inputs.some((input) => input.name === "tiles");
-
-/**
- * `absdiff` needs either `other` or `value`, which /v1/ops cannot say.
- * @param {Step} step
- */
-function inputsOfStep({ op, values }) {
-  if (op.name !== "absdiff") return op.inputs;
-  if (values.value) return op.inputs.filter(({ name }) => name !== "other");
-  return op.inputs.map((input) => (input.name === "other" ? { ...input, required: true } : input));
-}
-
-/**
- * The pictures that these steps take, each once. Tiles come from a library.
- * @param {Step[]} steps
- */
-export function inputsOf(steps) {
-  /** @type {Map<string, OpInput>} */
-  const inputs = new Map();
-  for (const input of steps.flatMap(inputsOfStep))
-    if (input.name !== "tiles" && !inputs.get(input.name)?.required) inputs.set(input.name, input);
-  return [...inputs.values()];
-}

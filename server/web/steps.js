@@ -5,21 +5,35 @@ import { byId, el, fill, icon, iconButton } from "./dom.js";
 import { field } from "./fields.js";
 import { firstValues, reconcile } from "./hints.js";
 import { libraryControl } from "./library_picker.js";
+import { sourceRows } from "./source_picker.js";
+import { changeOp, removeStep, stepOf, swapSteps } from "./sources.js";
 import { announce, findLibrary, state, takesTiles, watch } from "./state.js";
 
 const list = byId("steps");
 
 /**
- * The steps whose help is open.
- * @type {WeakSet<Step>}
+ * The parts of a card that a button opens. `name` is the card's class while the part is open, and
+ * `steps` holds the steps that have it open.
+ * @typedef {{name: string, icon: string, label: string, steps: WeakSet<Step>}} Disclosure
  */
-const explained = new WeakSet();
 
-/** @param {Op} op @param {string} [library] @returns {Step} */
-const newStep = (op, library) => ({
-  op,
-  values: firstValues(op, findLibrary(library) ?? state.libraries[0]),
-});
+/** @type {Disclosure} */
+const HELP = {
+  name: "explained",
+  icon: "help",
+  label: "Explain the parameters",
+  steps: new WeakSet(),
+};
+/** @type {Disclosure} */
+const INPUTS = {
+  name: "expanded",
+  icon: "branch",
+  label: "Choose the inputs",
+  steps: new WeakSet(),
+};
+
+/** @param {Op} op @param {string} [library] */
+const startingValues = (op, library) => firstValues(op, findLibrary(library) ?? state.libraries[0]);
 
 /**
  * The cards are made anew, so the focus must be put back.
@@ -36,11 +50,11 @@ function changed(index, label) {
 async function choose(index) {
   const op = await chooseOp();
   if (!op) return;
-  const old = state.steps[index];
-  const step = (state.steps[index] = newStep(op));
+  const step = (state.steps[index] ??= stepOf(op, startingValues(op)));
   // From erode to dilate, say, the element stays.
-  if (JSON.stringify(old?.op.parameters) === JSON.stringify(op.parameters))
-    step.values = old.values;
+  if (JSON.stringify(step.op.parameters) !== JSON.stringify(op.parameters))
+    step.values = startingValues(op);
+  changeOp(step, op);
   changed(index);
 }
 
@@ -60,20 +74,20 @@ function tools(step, index) {
     });
   /** @param {string} name @param {string} label @param {number} to */
   const mover = (name, label, to) => {
-    const button = tool(name, label, () => steps.splice(to, 0, ...steps.splice(index, 1)), to);
+    const button = tool(name, label, () => swapSteps(Math.min(index, to)), to);
     button.disabled = !steps[to];
     return button;
   };
   const reset = tool(
     "reset",
     "Reset",
-    () => (step.values = newStep(step.op, step.values.library).values),
+    () => (step.values = startingValues(step.op, step.values.library)),
   );
   reset.disabled = !step.op.parameters.length;
   if (steps.length === 1 && !step.bypassed) return [reset];
   const bypass = tool("bypass", "Bypass", () => (step.bypassed = !step.bypassed));
   bypass.setAttribute("aria-pressed", String(Boolean(step.bypassed)));
-  const remove = tool("close", "Remove", () => steps.splice(index, 1), Math.max(index - 1, 0));
+  const remove = tool("close", "Remove", () => removeStep(index), Math.max(index - 1, 0));
   return [
     reset,
     mover("up", "Move up", index - 1),
@@ -83,15 +97,30 @@ function tools(step, index) {
   ];
 }
 
-/** @param {Step} step */
-function helpButton(step) {
-  const button = iconButton("help", "Explain the parameters", () => {
-    if (!explained.delete(step)) explained.add(step);
-    button.setAttribute("aria-pressed", String(explained.has(step)));
-    button.closest("li")?.classList.toggle("explained", explained.has(step));
+/** @param {Step} step @param {Disclosure} disclosure */
+function disclosureButton(step, { name, icon, label, steps }) {
+  const button = iconButton(icon, label, () => {
+    if (!steps.delete(step)) steps.add(step);
+    button.setAttribute("aria-pressed", String(steps.has(step)));
+    button.closest("li")?.classList.toggle(name, steps.has(step));
   });
-  button.setAttribute("aria-pressed", String(explained.has(step)));
+  button.setAttribute("aria-pressed", String(steps.has(step)));
   return button;
+}
+
+/** @param {Step} step @param {number} index */
+function sourceFields(step, index) {
+  return sourceRows(step, (name) => {
+    const row = () =>
+      [...list.children[index].querySelectorAll("div")].find((div) => div.dataset.source === name);
+    announce("steps");
+    // A row that is back at its default must not vanish from under the user.
+    if (row()?.classList.contains("advanced") && !INPUTS.steps.has(step)) {
+      INPUTS.steps.add(step);
+      render();
+    }
+    row()?.querySelector("label")?.control?.focus();
+  });
 }
 
 /** @param {Step} step */
@@ -100,7 +129,7 @@ function fieldsOf(step) {
   /** @param {Param} param @returns {HTMLElement} */
   const rowOf = (param) => {
     const control = param.name === "library" && takesTiles(op) ? libraryControl(step) : undefined;
-    return field(op.name, param, values, (text) => follow(param.name, text), control);
+    return field(step, param, values, (text) => follow(param.name, text), control);
   };
   /** @param {string} name @param {string} text */
   const follow = (name, text) => {
@@ -118,7 +147,9 @@ function fieldsOf(step) {
 /** @param {Step} step @param {number} index */
 function card(step, index) {
   const { op } = step;
-  const fields = fieldsOf(step);
+  const sources = sourceFields(step, index);
+  const hidesRows = sources.some((row) => row.classList.contains("advanced"));
+  const buttons = (hidesRows ? [INPUTS, HELP] : [HELP]).map((part) => disclosureButton(step, part));
   const name = {
     type: "button",
     class: "op",
@@ -129,16 +160,19 @@ function card(step, index) {
     "li",
     { class: "step", "aria-label": `Step ${index + 1}: ${op.name}` },
     el("header", {}, el("button", name, op.name, icon("chevron")), ...tools(step, index)),
-    el("div", { class: "summary" }, el("p", {}, op.summary), fields.length > 0 && helpButton(step)),
-    el("div", { class: "fields" }, ...fields),
+    el("div", { class: "summary" }, el("p", {}, op.summary), ...buttons),
+    el("div", { class: "fields" }, ...sources, ...fieldsOf(step)),
   );
   item.classList.toggle("bypassed", Boolean(step.bypassed));
-  item.classList.toggle("explained", explained.has(step));
+  item.classList.toggle("branch", "image" in step.sources);
+  for (const { name, steps } of [INPUTS, HELP]) item.classList.toggle(name, steps.has(step));
   return item;
 }
 
+const render = () => fill(list, ...state.steps.map(card));
+
 export function offerSteps() {
-  // Some sliders reach as far as the picture does.
-  watch(["steps", "libraries", "pictures"], () => fill(list, ...state.steps.map(card)));
+  // The menus name the pictures, and some sliders reach as far as a picture does.
+  watch(["steps", "libraries", "pictures"], render);
   byId("add-step").addEventListener("click", () => choose(state.steps.length));
 }

@@ -34,10 +34,32 @@ interface Catalogue {
 /** Parameters as the user wrote them. Those that are left at their default are absent. */
 type Values = Record<string, string>;
 
+/** Where a picture comes from: a file, by the name of its slot, or an earlier step. */
+type Source = string | Step;
+
+/** A card in the list of steps. */
 interface Step {
   op: Op;
   values: Values;
+  /** The user's choices, by input. False keeps an optional input from the step. */
+  sources: Record<string, Source | false>;
+  both?: boolean;
   bypassed?: boolean;
+}
+
+/** A picture in a graph: a file, by its name, or the node that makes it. */
+type Origin = string | GraphNode;
+
+/** A step as it is run. */
+interface GraphNode {
+  op: Op;
+  values: Values;
+  /** The name of its picture. */
+  name: string;
+  /** Every picture that it takes, `draw` included. */
+  inputs: Record<string, Origin>;
+  /** Under `both`, the same operation on `other`. */
+  twin?: GraphNode;
 }
 
 interface Picture {
@@ -47,15 +69,15 @@ interface Picture {
   url?: string;
 }
 
-/** By the name of the input. */
+/** The files, by the names of their slots. */
 type Pictures = Record<string, Picture | undefined>;
 
 /** A POST that can be sent, or written out as code. */
 interface Call {
   path: string;
   query: Values;
-  /** A pipeline's steps, as JSON. */
-  steps?: string;
+  /** A pipeline's `steps` and `outputs`, by name, as JSON. */
+  lists: [string, string][];
   files: [string, Picture][];
 }
 
@@ -69,12 +91,14 @@ interface Stage {
 
 /** What came of running some steps. */
 interface Outcome {
-  steps: Step[];
+  steps: GraphNode[];
   pictures: Pictures;
-  /** One for each step. */
+  /** The result of each step. */
   results: Result[];
   after: ImageBitmap;
-  /** Nothing else shows that bitmap. */
+  /** The picture that the last step matched its `image` with. */
+  other?: ImageBitmap;
+  /** Nothing else shows the bitmap `after`. */
   ownsAfter?: boolean;
   /** The file that `after` was decoded from. */
   blob: Blob;

@@ -5,6 +5,7 @@ import { Cells } from "./cells.js";
 import { followDivider, placeDivider } from "./divider.js";
 import { byId, el, fill } from "./dom.js";
 import { followGestures } from "./gestures.js";
+import { currentGraph, firstFileOf } from "./graph.js";
 import { canMark, captionOf } from "./marks.js";
 import { paint, placementOf, visiblePart } from "./paint.js";
 import { compose } from "./scene.js";
@@ -122,7 +123,9 @@ function redraw() {
 
 function layOut() {
   const { outcome } = state;
-  const image = outcome?.pictures.image ?? state.pictures.image;
+  const image = outcome
+    ? outcome.pictures[firstFileOf(outcome.steps)]
+    : (state.pictures[firstFileOf(currentGraph())] ?? state.pictures.image);
   if (!image) return;
   if (image !== shownImage) camera.fit();
   shownImage = image;

@@ -1,6 +1,7 @@
 """The system's Chromium, driven by Playwright."""
 
 import shutil
+import subprocess
 
 import pytest
 
@@ -67,3 +68,23 @@ def phone(browser, cpu):
 @pytest.fixture(scope="session")
 def node():
     return shutil.which("node") or lacking("Node.js is not installed", DEMAND)
+
+
+@pytest.fixture
+def run_copied(node, tmp_path):
+    """Checks that both kinds of code write the file that the download gives, and returns that.
+
+    `read` gives what counts in a file, where its bytes differ from one request to the next.
+    """
+
+    def run(ui, read=bytes):
+        wanted = read(ui.download()[1])
+        for language, command in (("curl", ["sh"]), ("fetch", [node, "--input-type=module"])):
+            before = set(tmp_path.iterdir())
+            subprocess.run(command, input=ui.copy(language).encode(), cwd=tmp_path, check=True)
+            (made,) = (p for p in set(tmp_path.iterdir()) - before if "smalti-" not in p.name)
+            assert read(made.read_bytes()) == wanted
+            made.unlink()
+        return wanted
+
+    return run

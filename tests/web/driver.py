@@ -124,6 +124,15 @@ class Driver:
                 control.get_by_role("textbox").fill(str(value))
         self.settle()
 
+    def connect(self, index, **sources):
+        """Chooses a step's inputs by the words in their menus."""
+        for name, label in sources.items():
+            menu = self.step(index).get_by_label(name, exact=True)
+            if menu.is_hidden():
+                self.button("Choose the inputs", self.step(index)).click()
+            menu.select_option(label=label)
+        self.settle()
+
     def given(self, index):
         """The values that a step's form shows as other than the default."""
         return self.step(index).evaluate(

@@ -1,31 +1,11 @@
 """The download, and the copied code, which is run."""
 
 import json
-import subprocess
-
-import pytest
 
 from tests.support.daemon import SAMPLES
 from tests.web.driver import expect, flat, pixels_of
 
 AWKWARD = '-it\'s "a", b;type=c $(d) `e` \\ é!.png'
-
-
-@pytest.fixture
-def run_copied(node, tmp_path):
-    """Checks that both kinds of code write the file that the download gives, and returns that."""
-
-    def run(ui):
-        _, wanted = ui.download()
-        for language, command in (("curl", ["sh"]), ("fetch", [node, "--input-type=module"])):
-            before = set(tmp_path.iterdir())
-            subprocess.run(command, input=ui.copy(language).encode(), cwd=tmp_path, check=True)
-            (made,) = (p for p in set(tmp_path.iterdir()) - before if "smalti-" not in p.name)
-            assert made.read_bytes() == wanted
-            made.unlink()
-        return wanted
-
-    return run
 
 
 def test_a_sample_needs_no_file_at_hand(ui, cpu, run_copied):

@@ -11,7 +11,7 @@ from tests.web.driver import encoded, expect, flat
 GREEN = (93, 255, 168)
 
 
-def test_every_operation_has_a_form_for_all_of_its_parameters(ui, cpu):
+def test_every_operation_has_a_form_for_all_of_its_inputs_and_parameters(ui, cpu):
     ops = cpu.get("/v1/ops").json()["ops"]
     ui.give("image", flat(90))
     # In one script, since two dozen rounds of real clicks would take a third of the suite's time.
@@ -31,7 +31,10 @@ def test_every_operation_has_a_form_for_all_of_its_parameters(ui, cpu):
         }""",
         [op["name"] for op in ops],
     )
-    assert forms == {op["name"]: [param["name"] for param in op["parameters"]] for op in ops}
+    for op in ops:
+        inputs = [each["name"] for each in op["inputs"] if each["name"] != "tiles"]
+        parameters = [param["name"] for param in op["parameters"]]
+        assert forms[op["name"]] == inputs + ["draw"] * op["measures"] + parameters
 
 
 def test_the_page_follows_a_catalogue_that_it_has_never_seen(blank, cpu):
@@ -251,10 +254,10 @@ def test_the_examples_keep_the_users_picture(ui):
     ui.press("Texture")
     expect(ui.slot("image")).to_contain_text("cat.jpg")
     ui.give("image", flat(90), "mine.png")
-    ui.press("Pencil sketch")
+    ui.press("Sketch")
     ui.expect_size(60, 40)
     ui.press("What changed?")
-    expect(ui.slot("image")).to_contain_text("astronaut-retouched.png")
+    expect(ui.slot("image")).to_contain_text("astronaut.jpg")
     ui.press("Texture")
     expect(ui.slot("image")).to_contain_text("mine.png")
 
