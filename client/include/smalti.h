@@ -87,13 +87,18 @@ SMALTI_API void smalti_request_free(smalti_request *request);
 /* Sets a parameter, in place of any earlier value. A NULL value unsets it. */
 SMALTI_API void smalti_request_param(smalti_request *request, const char *name, const char *value);
 
-/* Adds a regular file as an `input`: "image", "other", "mask" or, any number of times, "tiles". It
- * is read piece by piece whenever the request is sent. `name` is what a tile will be called; NULL
- * is the last part of the path. */
+/* Asks an operation or a pipeline for several pictures. `outputs` is a JSON array such as
+ * [{"from":"small","format":"webp"},{"from":"large"}], or NULL for one picture again. */
+SMALTI_API void smalti_request_outputs(smalti_request *request, const char *outputs);
+
+/* Adds a regular file as an `input`: one that the operation declares, such as "image", "other" or,
+ * any number of times, "tiles". In a pipeline it is any name, by which steps take the file. The
+ * file is read piece by piece whenever the request is sent. `name` is what a tile will be called;
+ * NULL is the last part of the path. */
 SMALTI_API void smalti_request_file(smalti_request *request, const char *input, const char *path,
                                     const char *name);
 
-/* The same from memory. `data` is NOT copied, and must last until the request is last sent. */
+/* Adds an input from memory. `data` is NOT copied, and must last until the request is last sent. */
 SMALTI_API void smalti_request_bytes(smalti_request *request, const char *input, const void *data,
                                      size_t size, const char *name);
 
@@ -137,16 +142,55 @@ SMALTI_API const char *smalti_reply_header(const smalti_reply *reply, const char
 /* The body, never NULL, with a zero byte after it that `size` doesn't count. `size` may be NULL. */
 SMALTI_API const void *smalti_reply_body(const smalti_reply *reply, size_t *size);
 
-/* A value in a JSON reply, by a path such as "result.box.x" or "libraries.0.name": a string's text,
- * or anything else as JSON. NULL if it is null or absent. A picture's reply has the scalar members
- * of "result", and a pipeline's of "steps". Each call scans the body, so read long arrays with a
- * JSON library. */
+/* The reply's JSON: its body, or the part that comes with several outputs. NULL for a picture or a
+ * zip. */
+SMALTI_API const char *smalti_reply_json(const smalti_reply *reply);
+
+/* The name of a pipeline's input that nothing used, counting from 0; NULL after the last. */
+SMALTI_API const char *smalti_reply_unused(smalti_reply *reply, size_t index);
+
+/* A value in the reply's JSON, by a path such as "result.box.x" or "libraries.0.name": a string's
+ * text, or anything else as JSON. NULL if it is null or absent. A picture's reply has the scalar
+ * members of "result", and a pipeline's of "steps". Each call scans the body, so read long arrays
+ * with a JSON library. */
 SMALTI_API const char *smalti_reply_value(smalti_reply *reply, const char *path);
 
 /* Writes the body of a successful reply to a file, whole or not at all. A pipe, a device or a
  * descriptor such as /dev/stdout is written directly. Returns 0, or -1 if the reply has an error,
  * which from then on may be that it could not be written. */
 SMALTI_API int smalti_reply_save(smalti_reply *reply, const char *path);
+
+/* Several outputs, in the order that they were asked for and counting from 0. Past the last, these
+ * return NULL. With the format "zip" or "json" the reply is one file, and the count is 0. */
+
+SMALTI_API size_t smalti_reply_output_count(const smalti_reply *reply);
+
+/* An output's name, such as "small". */
+SMALTI_API const char *smalti_reply_output_name(const smalti_reply *reply, size_t index);
+
+/* An output's file name, such as "small.webp". It has no slash, backslash or control character, and
+ * doesn't begin with a dot: a reply with such a name fails. */
+SMALTI_API const char *smalti_reply_output_file(const smalti_reply *reply, size_t index);
+
+/* An output's media type, such as "image/webp". */
+SMALTI_API const char *smalti_reply_output_type(const smalti_reply *reply, size_t index);
+
+/* An output's bytes, with no zero byte after them. `size` may be NULL. */
+SMALTI_API const void *smalti_reply_output_body(const smalti_reply *reply, size_t index,
+                                                size_t *size);
+
+/* An output's "width", "height", "channels", "dtype" or "format", as text. */
+SMALTI_API const char *smalti_reply_output_value(smalti_reply *reply, size_t index,
+                                                 const char *path);
+
+/* Writes one output as smalti_reply_save writes a body. */
+SMALTI_API int smalti_reply_output_save(smalti_reply *reply, size_t index, const char *path);
+
+/* Writes every output into `folder`, which is made if its parent exists. Each has its file name,
+ * after `prefix` unless that is NULL, and replaces a regular file of that name. Nothing is written
+ * if two have one name, or if a name is that of a link or a folder. Returns 0 or -1. */
+SMALTI_API int smalti_reply_save_outputs(smalti_reply *reply, const char *folder,
+                                         const char *prefix);
 
 #ifdef __cplusplus
 }

@@ -48,11 +48,26 @@ typedef struct {
     size_t size, capacity;
 } smalti__text;
 
+/* Part of a text that has a zero byte at or after the span's end. */
+typedef struct {
+    const char *start, *end;
+} smalti__span;
+
+/* One picture of a multipart reply. All of it points into what the reply owns. */
+typedef struct {
+    const char *name, *file, *type;
+    const char *about; /* its object in the reply's JSON */
+    smalti__span body;
+} smalti__output;
+
 struct smalti_reply {
     int status;
     const char *code, *error; /* NULL on success; literals, or among `kept` */
     smalti__text headers;     /* a name and a value in turn, each ending in a zero byte */
     smalti__text body;
+    const char *json; /* a multipart reply's `result`, among `kept`; else NULL */
+    smalti__output *outputs;
+    size_t output_count;
     struct smalti__kept *kept;
 };
 
@@ -77,11 +92,23 @@ bool smalti__fail(smalti_reply *reply, const char *code, const char *format, ...
 bool smalti__fail_errno(smalti_reply *reply, const char *code, const char *verb, const char *path);
 bool smalti__fail_memory(smalti_reply *reply);
 
-/* json.c. A span is part of a text that has a zero byte at or after its end. */
-typedef struct {
-    const char *start, *end;
-} smalti__span;
+/* These make strings that last as long as the reply. When memory runs out they return NULL, with an
+ * error in the reply. A JSON null gives NULL too. */
+const char *smalti__keep_copy(smalti_reply *reply, const char *text, size_t length);
+const char *smalti__keep_value(smalti_reply *reply, smalti__span value);
+
+/* multipart.c. Fills in the outputs if the reply is multipart, or gives it an error. */
+void smalti__find_outputs(smalti_reply *reply);
+
+/* save.c. Does what smalti_reply_save does, for any bytes. */
+int smalti__save(smalti_reply *reply, smalti__span bytes, const char *path);
+
+/* json.c */
 bool smalti__json_find(const char *json, const char *path, smalti__span *value);
+/* Returns the value of the member at `at`, which follows a brace or a comma; or NULL. */
+const char *smalti__json_member(const char *at, smalti__span *name);
+/* Returns what follows the comma after the value at `at`, or NULL if that value is the last. */
+const char *smalti__json_next(const char *at);
 /* Writes the value's text and a zero byte, in at most one byte more than the span has. */
 void smalti__json_text(smalti__span value, char *text);
 

@@ -44,24 +44,27 @@ static const char *skip_value(const char *at) {
     return length > 0 ? at + length : NULL;
 }
 
-/* From a value to what follows its comma, or NULL if it is the last. */
-static const char *skip_entry(const char *at) {
+const char *smalti__json_next(const char *at) {
     at = skip_value(at);
     at = at ? skip_space(at) : NULL;
     return at && *at == ',' ? skip_space(at + 1) : NULL;
 }
 
-/* Names are compared as they are written; the API's need no escapes. */
+const char *smalti__json_member(const char *at, smalti__span *name) {
+    const char *start = at ? skip_space(at) : NULL;
+    const char *end = start && *start == '"' ? skip_string(start) : NULL;
+    const char *colon = end ? skip_space(end) : NULL;
+    *name = (smalti__span){start, end};
+    return colon && *colon == ':' ? skip_space(colon + 1) : NULL;
+}
+
+/* Names are compared as they are written; the API's own need no escapes. */
 static const char *find_member(const char *object, const char *name, size_t length) {
-    for (const char *at = skip_space(object + 1); at && *at == '"';) {
-        const char *end = skip_string(at), *colon = end ? skip_space(end) : NULL;
-        if (!colon || *colon != ':')
-            return NULL;
-        const char *value = skip_space(colon + 1);
-        if ((size_t)(end - at) == length + 2 && memcmp(at + 1, name, length) == 0)
-            return value;
-        at = skip_entry(value);
-    }
+    smalti__span key;
+    for (const char *at = object + 1; (at = smalti__json_member(at, &key));
+         at = smalti__json_next(at))
+        if ((size_t)(key.end - key.start) == length + 2 && memcmp(key.start + 1, name, length) == 0)
+            return at;
     return NULL;
 }
 
@@ -70,7 +73,7 @@ static const char *find_element(const char *array, const char *digits, size_t le
         return NULL;
     const char *at = skip_space(array + 1);
     for (unsigned long index = strtoul(digits, NULL, 10); at && index > 0; index--)
-        at = skip_entry(at);
+        at = smalti__json_next(at);
     return at;
 }
 
@@ -87,7 +90,7 @@ bool smalti__json_find(const char *json, const char *path, smalti__span *value) 
     return value->end;
 }
 
-/* The number in a \uXXXX at `at`, or -1. */
+/* Returns the number in a \uXXXX at `at`, or -1. */
 static long read_unit(const char *at) {
     char digits[5] = "";
     if (at[0] != '\\' || at[1] != 'u' || strspn(at + 2, "0123456789abcdefABCDEF") < 4)

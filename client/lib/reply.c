@@ -17,11 +17,27 @@ struct smalti__kept {
 
 static char *keep(smalti_reply *reply, size_t length) {
     struct smalti__kept *kept = malloc(sizeof *kept + length + 1);
-    if (!kept)
+    if (!kept) {
+        smalti__fail_memory(reply);
         return NULL;
+    }
     kept->next = reply->kept;
     reply->kept = kept;
     return kept->text;
+}
+
+const char *smalti__keep_copy(smalti_reply *reply, const char *text, size_t length) {
+    char *copy = keep(reply, length);
+    if (copy)
+        *(char *)mempcpy(copy, text, length) = '\0';
+    return copy;
+}
+
+const char *smalti__keep_value(smalti_reply *reply, smalti__span value) {
+    char *text = strncmp(value.start, "null", 4) == 0 ? NULL : keep(reply, value.end - value.start);
+    if (text)
+        smalti__json_text(value, text);
+    return text;
 }
 
 smalti_reply *smalti__reply_new(void) {
@@ -37,6 +53,7 @@ void smalti_reply_free(smalti_reply *reply) {
     }
     free(reply->headers.data);
     free(reply->body.data);
+    free(reply->outputs);
     free(reply);
 }
 
@@ -59,13 +76,13 @@ bool smalti__fail(smalti_reply *reply, const char *code, const char *format, ...
     va_end(arguments);
     if (length < 0)
         return smalti__fail_memory(reply);
-    char *kept = keep(reply, length);
+    const char *kept = smalti__keep_copy(reply, message, length);
     if (kept) {
         reply->code = code;
-        reply->error = memcpy(kept, message, (size_t)length + 1);
+        reply->error = kept;
     }
     free(message);
-    return kept ? false : smalti__fail_memory(reply);
+    return false;
 }
 
 bool smalti__fail_errno(smalti_reply *reply, const char *code, const char *verb, const char *path) {
@@ -111,22 +128,39 @@ static bool find_in_header(const smalti_reply *reply, const char *header, const 
            smalti__json_find(json, path + length + (path[length] == '.'), value);
 }
 
-static bool find_value(const smalti_reply *reply, const char *path, smalti__span *value) {
+const char *smalti_reply_json(const smalti_reply *reply) {
     const char *type = smalti_reply_header(reply, "Content-Type");
-    if (type && strcasestr(type, "json"))
-        return smalti__json_find(smalti_reply_body(reply, NULL), path, value);
+    if (reply && reply->json)
+        return reply->json;
+    return type && strcasestr(type, "json") ? smalti_reply_body(reply, NULL) : NULL;
+}
+
+static bool find_value(const smalti_reply *reply, const char *path, smalti__span *value) {
+    const char *json = smalti_reply_json(reply);
+    if (json)
+        return smalti__json_find(json, path, value);
     return find_in_header(reply, "Smalti-Result", "result", path, value) ||
            find_in_header(reply, "Smalti-Steps", "steps", path, value);
 }
 
 const char *smalti_reply_value(smalti_reply *reply, const char *path) {
     smalti__span value;
-    if (!reply || !path || !find_value(reply, path, &value) || strncmp(value.start, "null", 4) == 0)
+    return reply && path && find_value(reply, path, &value) ? smalti__keep_value(reply, value)
+                                                            : NULL;
+}
+
+/* The header is a list of percent-encoded names. */
+const char *smalti_reply_unused(smalti_reply *reply, size_t index) {
+    static const char separators[] = ", ";
+    const char *at = smalti_reply_header(reply, "Smalti-Unused");
+    for (; at && *(at += strspn(at, separators)) && index > 0; index--)
+        at += strcspn(at, separators);
+    if (!at || !*at)
         return NULL;
-    char *text = keep(reply, value.end - value.start);
-    if (text)
-        smalti__json_text(value, text);
-    else
+    char *name = curl_easy_unescape(NULL, at, (int)strcspn(at, separators), NULL);
+    const char *kept = name ? smalti__keep_copy(reply, name, strlen(name)) : NULL;
+    if (!name)
         smalti__fail_memory(reply);
-    return text;
+    curl_free(name);
+    return kept;
 }

@@ -101,7 +101,12 @@ void smalti_request_param(smalti_request *request, const char *name, const char 
                        !smalti__replace(&(*slot)->value, value);
 }
 
-/* The new input, or NULL. Without a name, the server would take its part for a parameter. */
+void smalti_request_outputs(smalti_request *request, const char *outputs) {
+    smalti_request_param(request, "outputs", outputs);
+}
+
+/* Returns the new input, or NULL. Without a name, the server would take its part for a parameter.
+ */
 static smalti__input *add_input(smalti_request *request, const char *field, const char *name) {
     if (!require(request, field && *field, "an input needs a name, such as \"image\""))
         return NULL;

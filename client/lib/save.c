@@ -16,12 +16,12 @@
 enum { MOST_LINKS = 40 };
 
 /* The functions that return a bool leave the cause of a failure in errno. */
-static bool write_all(int fd, const smalti__text *body) {
-    for (size_t done = 0; done < body->size;) {
-        const ssize_t count = write(fd, body->data + done, body->size - done);
+static bool write_all(int fd, smalti__span body) {
+    while (body.start < body.end) {
+        const ssize_t count = write(fd, body.start, body.end - body.start);
         if (count < 0 && errno != EINTR)
             return false;
-        done += count > 0 ? count : 0;
+        body.start += count > 0 ? count : 0;
     }
     return true;
 }
@@ -69,7 +69,8 @@ static bool follow_links(char path[PATH_MAX]) {
     return false;
 }
 
-/* Not mkstemp, whose mode could be widened to the umask only by changing that for every thread. */
+/* Creates a draft in the folder of `path`. The mode of mkstemp's file could be widened to the umask
+ * only by changing that for every thread. */
 static int create_beside(char path[PATH_MAX], mode_t mode) {
     uint64_t number;
     char name[32];
@@ -79,7 +80,8 @@ static int create_beside(char path[PATH_MAX], mode_t mode) {
     return move_beside(path, name) ? open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode) : -1;
 }
 
-/* As far as the file system and our rights allow. The group's rights go only to the same group. */
+/* Gives a new file the old one's owner and mode, as far as the file system and our rights allow.
+ * The group's rights go only to the same group. */
 static void inherit(int fd, const struct stat *old) {
     const bool same_group =
         fchown(fd, old->st_uid, old->st_gid) == 0 || fchown(fd, (uid_t)-1, old->st_gid) == 0;
@@ -88,7 +90,7 @@ static void inherit(int fd, const struct stat *old) {
 
 /* `old` describes the file that is there, or is NULL. Only then is there something for a crash to
  * destroy, so only then do we wait for the disk. */
-static bool replace(const char target[PATH_MAX], const struct stat *old, const smalti__text *body) {
+static bool replace(const char target[PATH_MAX], const struct stat *old, smalti__span body) {
     char draft[PATH_MAX];
     if (old && faccessat(AT_FDCWD, target, W_OK, AT_EACCESS) != 0)
         return false;
@@ -109,7 +111,7 @@ static bool replace(const char target[PATH_MAX], const struct stat *old, const s
 /* A file that is open as a descriptor is written where that stands, as whoever opened it meant. If
  * the descriptor is another process's, the nearest thing is to append. */
 static bool write_open_file(const char *link, int number, const struct stat *file,
-                            const smalti__text *body) {
+                            smalti__span body) {
     struct stat ours;
     if (fstat(number, &ours) == 0 && ours.st_dev == file->st_dev && ours.st_ino == file->st_ino)
         return write_all(number, body);
@@ -117,7 +119,7 @@ static bool write_open_file(const char *link, int number, const struct stat *fil
     return fd >= 0 && close_after(fd, write_all(fd, body));
 }
 
-static bool write_file(const char *path, const struct stat *old, const smalti__text *body) {
+static bool write_file(const char *path, const struct stat *old, smalti__span body) {
     char target[PATH_MAX] = "";
     if (!move_beside(target, path) || !follow_links(target))
         return false;
@@ -126,23 +128,28 @@ static bool write_file(const char *path, const struct stat *old, const smalti__t
 }
 
 /* A pipe or a device cannot be replaced, and takes the bytes as they come. */
-static bool pour(const char *path, smalti_reply *reply) {
+static bool pour(const char *path, smalti__span body, smalti_reply *reply) {
     const int fd = open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
     if (fd >= 0 && isatty(fd))
         smalti__fail(reply, "cannot_write", "cannot write %s: it is a terminal", path);
-    return fd >= 0 && close_after(fd, !reply->error && write_all(fd, &reply->body));
+    return fd >= 0 && close_after(fd, !reply->error && write_all(fd, body));
 }
 
-int smalti_reply_save(smalti_reply *reply, const char *path) {
+int smalti__save(smalti_reply *reply, smalti__span bytes, const char *path) {
     if (smalti_reply_error(reply))
         return -1;
     struct stat old;
     const bool exists = path && stat(path, &old) == 0;
     if (!path || !*path)
         smalti__fail(reply, "bad_argument", "the path to save to is empty");
-    else if (!(exists && !S_ISREG(old.st_mode)
-                   ? pour(path, reply)
-                   : write_file(path, exists ? &old : NULL, &reply->body)))
+    else if (!(exists && !S_ISREG(old.st_mode) ? pour(path, bytes, reply)
+                                               : write_file(path, exists ? &old : NULL, bytes)))
         smalti__fail_errno(reply, "cannot_write", "write", path);
     return reply->error ? -1 : 0;
+}
+
+int smalti_reply_save(smalti_reply *reply, const char *path) {
+    size_t size;
+    const char *body = smalti_reply_body(reply, &size);
+    return smalti__save(reply, (smalti__span){body, body + size}, path);
 }

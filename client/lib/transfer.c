@@ -204,6 +204,8 @@ static void conclude(const transfer *t, CURL *curl, CURLcode result) {
     reply->status = (int)status;
     if (status / 100 != 2)
         take_problem(reply, t->call->client->label);
+    else if (strcmp(t->request->method, "HEAD") != 0)
+        smalti__find_outputs(reply);
 }
 
 void smalti__transfer(smalti__call *call, const smalti_request *request, smalti_reply *reply) {

@@ -81,6 +81,94 @@ static void runs_from_memory_and_again(void **state) {
     check_value("result.psnr", NULL);
 }
 
+static void check_output(size_t index, const char *name, const char *file, const char *last_two) {
+    size_t size;
+    const char *body = smalti_reply_output_body(reply, index, &size);
+    assert_string_equal(smalti_reply_output_name(reply, index), name);
+    assert_string_equal(smalti_reply_output_file(reply, index), file);
+    assert_string_equal(smalti_reply_output_type(reply, index), "image/x-portable-anymap");
+    assert_string_equal(smalti_reply_output_value(reply, index, "width"), "2");
+    assert_memory_equal(body, "P5", 2);
+    assert_memory_equal(body + size - 2, last_two, 2);
+}
+
+static void check_two_outputs(void) {
+    size_t size = 1;
+    assert_int_equal(smalti_reply_output_count(reply), 2);
+    check_output(0, "%22 \"é\"", "%22 \"é\".pnm", "\xfe\xf6");
+    check_output(1, "d.pgm", "d.pgm", "\xfd\xed");
+    assert_null(smalti_reply_output_name(reply, 2));
+    assert_null(smalti_reply_output_value(reply, 2, "width"));
+    assert_null(smalti_reply_output_body(reply, 2, &size));
+    assert_int_equal(size, 0);
+    check_value("result.box.width", "2");
+    assert_memory_equal(smalti_reply_json(reply), "{\"steps\":", 9);
+    assert_string_equal(smalti_reply_unused(reply, 0), "spare, \"é\"");
+    assert_string_equal(smalti_reply_unused(reply, 1), "mask2");
+    assert_null(smalti_reply_unused(reply, 2));
+}
+
+static smalti_request *graph(void) {
+    smalti_request *request =
+        smalti_request_pipeline("[{\"op\":\"invert\",\"image\":\"a "
+                                "b\",\"as\":\"x\"},{\"op\":\"absdiff\",\"other\":\"a b\"}]");
+    smalti_request_outputs(request,
+                           "[{\"from\":\"x\",\"name\":\"%22 \\\"é\\\"\"},{\"name\":\"d.pgm\"}]");
+    smalti_request_param(request, "format", "pnm");
+    return with_pixels(with_pixels(with_pixels(request, "a b"), "spare, \"é\""), "mask2");
+}
+
+static void reads_several_outputs_at_once_and_from_a_job(void **state) {
+    (void)state;
+    smalti_request *request = graph();
+    smalti_reply *job = smalti_job_submit(real, request);
+    expect(real, request, "");
+    check_two_outputs();
+    keep(smalti_job_wait(real, smalti_reply_value(job, "id")));
+    keep(smalti_job_result(real, smalti_reply_value(job, "id")));
+    smalti_reply_free(job);
+    check_two_outputs();
+}
+
+/* test_libsmalti.py looks at the files. */
+static void saves_several_outputs(void **state) {
+    (void)state;
+    expect(real, graph(), "");
+    assert_int_equal(smalti_reply_save_outputs(reply, "outputs", NULL), 0);
+    assert_int_equal(smalti_reply_save_outputs(reply, "outputs/", "p-"), 0);
+    assert_int_equal(smalti_reply_output_save(reply, 1, "outputs/one.pgm"), 0);
+    assert_int_equal(smalti_reply_output_save(reply, 2, "outputs/none.pgm"), -1);
+    assert_string_equal(smalti_reply_code(reply), "bad_argument");
+    expect(real, graph(), "");
+    assert_int_equal(smalti_reply_save_outputs(reply, "outputs", "../"), -1);
+
+    smalti_request *request = graph();
+    smalti_request_param(request, "format", "zip");
+    expect(real, request, "");
+    assert_null(smalti_reply_json(reply));
+    assert_int_equal(smalti_reply_save_outputs(reply, "outputs", NULL), -1);
+    assert_int_equal(smalti_reply_save_outputs(NULL, "outputs", NULL), -1);
+    assert_int_equal(smalti_reply_output_save(NULL, 0, "outputs/none.pgm"), -1);
+    assert_true(!smalti_reply_output_count(NULL) && !smalti_reply_output_file(NULL, 0) &&
+                !smalti_reply_json(NULL) && !smalti_reply_unused(NULL, 0));
+}
+
+/* The mock gives ever more of a multipart reply, and then a 404. */
+static void gives_no_output_of_parts_that_are_cut(void **state) {
+    (void)state;
+    int whole = 0;
+    for (int cut = 0; smalti_reply_status(reply) != 404; cut++) {
+        char path[32];
+        snprintf(path, sizeof path, "/parts/%d", cut);
+        smalti_request *request = get(path);
+        keep(smalti_send(mock, request));
+        smalti_request_free(request);
+        assert_int_equal(smalti_reply_output_count(reply), !smalti_reply_error(reply));
+        whole += !smalti_reply_error(reply);
+    }
+    assert_int_equal(whole, 3); /* the last line break may be missing */
+}
+
 static void runs_a_pipeline_on_a_file(void **state) {
     (void)state;
     smalti_request *request = smalti_request_pipeline("[{\"op\":\"gray\"},{\"op\":\"info\"}]");
@@ -279,6 +367,9 @@ int main(int argc, char **argv) {
     static const struct CMUnitTest tests[] = {
         TEST(runs_from_memory_and_again),
         TEST(runs_a_pipeline_on_a_file),
+        TEST(reads_several_outputs_at_once_and_from_a_job),
+        TEST(saves_several_outputs),
+        TEST(gives_no_output_of_parts_that_are_cut),
         TEST(keeps_a_library),
         TEST(runs_a_job),
         TEST(hands_back_the_servers_error),

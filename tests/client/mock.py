@@ -59,6 +59,15 @@ def job(state, status=200, **more):
     return as_json({"id": "j1", "state": state, "progress": 0.5, **more}, status)
 
 
+def outputs(*files, parts=None):
+    """A multipart reply that lists these file names, with a part for each unless told otherwise."""
+    listed = {f"n{i}": {"file": file} for i, file in enumerate(files)}
+    head = '--b\r\nContent-Disposition: form-data; name="{}"\r\nContent-Type: {}\r\n\r\n'.format
+    body = "".join(head(f"n{i}", "image/png") + "picture\r\n" for i in range(parts or len(files)))
+    body += head("result", "application/json") + json.dumps({"outputs": listed}) + "\r\n--b--\r\n"
+    return Answer(200, body.encode(), {"Content-Type": 'multipart/form-data; boundary="b"'})
+
+
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True

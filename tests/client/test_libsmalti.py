@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from tests.client.command import CAT, picture
-from tests.client.mock import Answer, busy, job
+from tests.client.mock import Answer, busy, job, outputs
 from tests.support.daemon import BIN, PATIENCE, ROOT
 
 CLIENT, LIB = ROOT / "client", BIN.parent / "lib"
@@ -45,10 +45,18 @@ def test_functions(server, mock):
     for cut in range(len(DOCUMENT) + 1):
         mock.on(f"GET /cut/{cut}", Answer(200, DOCUMENT[:cut], JSON))
     mock.on("GET /document", Answer(200, DOCUMENT, {**JSON, "X-Empty": ""}))
+    whole = outputs("a.png")
+    for cut in range(len(whole.body) + 1):
+        mock.on(f"GET /parts/{cut}", Answer(200, whole.body[:cut], whole.headers))
     mock.on("GET /broken", Answer(missing=5))
     mock.on("GET /busy", busy("30"))
     mock.on("GET /v1/jobs/j1", job("running"))
     assert "[       OK ]" in run(BIN / "check_libsmalti", server.url, mock.url, CAT)
+    inverse, difference = bytes([255 - 1, 255 - 9]), bytes([254 - 1, 246 - 9])
+    assert {path.name: Image.open(path).tobytes() for path in Path("outputs").iterdir()} == {
+        **dict.fromkeys(['%22 "é".pnm', 'p-%22 "é".pnm'], inverse),
+        **dict.fromkeys(["d.pgm", "p-d.pgm", "one.pgm"], difference),
+    }
 
 
 @pytest.mark.parametrize("static", [False, True])
