@@ -20,6 +20,8 @@ static const struct {
     {"missing_input", "`library`",
      "give --library NAME or --tiles PATH; `smalti library list` has the names"},
     {"missing_input", "", "`smalti OP --help` lists the inputs"},
+    {"bad_parameter", "no picture is named",
+     "in a pipeline, as=NAME names a step's picture and --file NAME=PATH a file"},
     {"unsupported_format", "", NULL},
     {"too_few_tiles", "", NULL},
     {"not_finished", "", "`smalti job wait` waits for it"},

@@ -16,6 +16,7 @@ static const char USAGE[] =
     "\n"
     "Runs image operations on a Smalti daemon. A FILE of -, or none, is stdin.\n"
     "`smalti ops` lists the operations, and `smalti OP --help` describes one.\n"
+    "`smalti pipeline --help` explains named pictures and several outputs.\n"
     "\n"
     "  smalti erode scan.png --element hline --size 43 -o out.png\n"
     "  smalti absdiff new.png old.png --json\n"
@@ -32,6 +33,22 @@ static const char PIPELINE_USAGE[] =
     "  '[{\"op\":\"gray\"},{\"op\":\"erode\",\"size\":5}]'\n"
     "  @FILE, which holds either\n"
     "\n"
+    "Each step takes the picture of the one before. Names make a graph of that:\n"
+    "\n"
+    "  as=NAME                   names the step's picture\n"
+    "  image=NAME, other=NAME    takes a named picture or file; so for any input\n"
+    "  other=false               keeps that input from the step\n"
+    "  both                      does the same to `other`\n"
+    "  draw=NAME                 draws what the step measures on that picture\n"
+    "\n"
+    "A FILE is named `image`, and a second one `other` if a step needs that.\n"
+    "\n"
+    "  smalti pipeline 'gray both | absdiff' new.png old.png --json\n"
+    "  smalti pipeline 'absdiff image=a other=b' --file a=a.png --file b=b.png --json\n"
+    "  smalti pipeline 'resize width=1024 as=large | resize width=256 as=small' \\\n"
+    "      photo.jpg --outputs 'large.jpg | small.webp quality=80' -d out\n"
+    "\n"
+    "The last writes out/photo-large.jpg and out/photo-small.webp.\n"
     "Further inputs and the output's parameters are options, as for one operation.";
 
 /* Frees `text` after appending to it. */
@@ -105,6 +122,12 @@ static void print_section(const char *title, const json_t *entries,
         print(json_array_get(entries, i));
 }
 
+static void print_request_options(const char *title, bool pipeline) {
+    json_t *own = request_options(pipeline);
+    print_section(title, own, print_param);
+    json_decref(own);
+}
+
 static bool describe_operation(session *s, const char *name) {
     const json_t *op = find_operation(s, name), *inputs = json_object_get(op, "inputs");
     if (!op)
@@ -120,6 +143,7 @@ static bool describe_operation(session *s, const char *name) {
     print_section("Inputs", inputs, print_input);
     print_section("Parameters", json_object_get(op, "parameters"), print_param);
     print_section("Output", json_object_get(s->catalogue, "output_parameters"), print_param);
+    print_request_options(NULL, false);
     print_section("Result, with --json", json_object_get(op, "result"), print_field);
     puts("\n`smalti --help` has the options that all operations share.");
     return true;
@@ -160,6 +184,7 @@ bool print_help(session *s, const char *topic) {
         print_usage();
     } else if (same(topic, "pipeline")) {
         puts(PIPELINE_USAGE);
+        print_request_options("Options", true);
     } else if (same(topic, "library") || same(topic, "job")) {
         printf("usage: smalti %s COMMAND ...\n\n", topic);
         print_commands(same(topic, "job") ? job_commands : library_commands);

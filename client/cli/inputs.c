@@ -28,6 +28,11 @@ const char *extension_of(const char *path) {
     return dot && dot > name && dot[1] ? dot + 1 : NULL;
 }
 
+char *stem_of(const char *path) {
+    const char *extension = extension_of(path);
+    return need(strndup(path, extension ? (size_t)(extension - 1 - path) : strlen(path)));
+}
+
 static int open_temporary(void) {
     const char *folder = getenv("TMPDIR");
     char *path = text_of("%s/smalti-XXXXXX", folder && *folder ? folder : "/tmp");

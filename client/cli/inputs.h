@@ -14,8 +14,11 @@ bool check_input(const char *path);
  * names and named as FOLDER/below/it. What is passed over goes to `skipped`, with the reason. */
 bool add_tree(list *files, list *skipped, const char *path);
 
-/* What follows the last slash. */
+/* Returns what follows the last slash. */
 const char *base_name(const char *path);
 
-/* What follows the last dot of the base name, or NULL. A dot at its start doesn't count. */
+/* Returns what follows the last dot of the base name, or NULL. A dot at its start doesn't count. */
 const char *extension_of(const char *path);
+
+/* Returns a path without its extension, which the caller frees. */
+char *stem_of(const char *path);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "client/cli/commands.h"
+#include "client/cli/delivery.h"
 #include "client/cli/inputs.h"
 #include "client/cli/outputs.h"
 #include "client/cli/table.h"

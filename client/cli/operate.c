@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "client/cli/commands.h"
+#include "client/cli/delivery.h"
+#include "client/cli/folder.h"
 #include "client/cli/meter.h"
 #include "client/cli/outputs.h"
 #include "client/cli/plan.h"
@@ -14,7 +16,8 @@
 
 typedef struct {
     smalti_reply *reply;
-    char *job; /* the id of one that is yet to be discarded or left, or NULL */
+    char *job;  /* the id of one that is yet to be discarded or left, or NULL */
+    bool saved; /* it has been written to its files */
 } answer;
 
 typedef struct {
@@ -24,7 +27,7 @@ typedef struct {
     answer *held;         /* by image, until their turn on stdout */
     list spent;           /* delivered jobs, to be discarded once the lock is released */
     size_t taken, finished, printed, failed;
-    bool differs, hopeless;
+    bool differs, hopeless, warned;
 } batch;
 
 typedef struct {
@@ -39,17 +42,23 @@ static const char *label_of(const plan *p, size_t image) {
 }
 
 /* The server begins with an input's name when it cannot decode that. */
-static bool blames_shared_input(const smalti_reply *reply) {
+static bool blames_shared_input(const plan *p, const smalti_reply *reply) {
     const char *error = smalti_reply_error(reply);
-    return error && (strncmp(error, "`other`: ", 9) == 0 || strncmp(error, "`mask`: ", 8) == 0);
+    bool blames = false;
+    for (size_t i = 0; error && !blames && i < p->fields.count; i++) {
+        char *start = text_of("`%s`: ", p->fields.items[i].name);
+        blames = strncmp(error, start, strlen(start)) == 0;
+        free(start);
+    }
+    return blames;
 }
 
 /* Whether the other images would fail alike. An image's own faults are 413, 415 or 422. */
-static bool is_hopeless(const smalti_reply *reply) {
+static bool is_hopeless(const plan *p, const smalti_reply *reply) {
     const char *code = smalti_reply_code(reply);
     const int status = smalti_reply_status(reply);
     return (status >= 400 && status <= 404) || same(code, "cannot_connect") ||
-           same(code, "tls_failed") || blames_shared_input(reply);
+           same(code, "tls_failed") || blames_shared_input(p, reply);
 }
 
 /* A reply that lacks the member must not pass for one without a difference. */
@@ -63,7 +72,27 @@ static outcome judge(const batch *b, smalti_reply *reply) {
     return strtod(value, NULL) != 0 ? DIFFERENT : SUCCESS;
 }
 
-static bool print_result(const batch *b, smalti_reply *reply, const char *label) {
+/* Returns where an image's one result goes, as a value of -o. */
+static const char *output_of(const batch *b, size_t image) {
+    const plan *p = b->plan;
+    const char *output =
+        p->paths.count > 0 ? p->paths.items[image].value : b->session->options.given[OUTPUT];
+    return output ? output : "-";
+}
+
+static bool save_result(const batch *b, size_t image, smalti_reply *reply) {
+    const plan *p = b->plan;
+    const size_t count = json_array_size(p->outputs);
+    if (p->unpacks)
+        return deliver_outputs(reply, &p->paths.items[image * count], count, label_of(p, image));
+    return !is_stdout(output_of(b, image)) &&
+           deliver(reply, output_of(b, image), label_of(p, image));
+}
+
+static bool print_result(const batch *b, answer got, const char *label) {
+    smalti_reply *reply = got.reply;
+    if (b->plan->unpacks)
+        return got.saved && deliver_json(reply, label);
     if (b->plan->silent)
         return succeeded(reply, label);
     if (!b->plan->submit)
@@ -74,15 +103,26 @@ static bool print_result(const batch *b, smalti_reply *reply, const char *label)
     return true;
 }
 
-/* These two are called with the lock held, and take the answer. */
-static void record(batch *b, answer got, const char *output, bool delivered) {
+static void leave(const batch *b, size_t image, const char *job) {
+    char *prefix = prefix_of(b->plan, image);
+    if (b->plan->unpacks)
+        leave_outputs(b->session, job, prefix);
+    else
+        leave_job(b->session, job, output_of(b, image));
+    free(prefix);
+}
+
+/* These two are called with the lock held, and take the answer. Every request has the same unused
+ * files, so one warning serves. */
+static void record(batch *b, size_t image, answer got, bool delivered) {
+    b->warned = b->warned || b->session->options.given[QUIET] || warn_of_unused(got.reply);
     const outcome result = delivered ? judge(b, got.reply) : TROUBLE;
     b->failed += result == TROUBLE;
     b->differs |= result == DIFFERENT;
     if (got.job && delivered)
         list_add(&b->spent, got.job, "");
     else if (got.job)
-        leave_job(b->session, got.job, output);
+        leave(b, image, got.job);
     smalti_reply_free(got.reply);
     free(got.job);
 }
@@ -90,7 +130,7 @@ static void record(batch *b, answer got, const char *output, bool delivered) {
 static void print_in_turn(batch *b, size_t image, answer got) {
     b->held[image] = got;
     for (; b->printed < b->taken && (got = b->held[b->printed]).reply; b->printed++)
-        record(b, got, "-", print_result(b, got.reply, label_of(b->plan, b->printed)));
+        record(b, b->printed, got, print_result(b, got, label_of(b->plan, b->printed)));
     b->hopeless |= ferror(stdout) != 0;
 }
 
@@ -109,16 +149,16 @@ static answer fetch(const worker *w, size_t image) {
 static void process(const worker *w, size_t image) {
     batch *b = w->batch;
     const plan *p = b->plan;
-    const char *output =
-        p->outputs.count > 0 ? p->outputs.items[image].value : b->session->options.given[OUTPUT];
-    const answer got = fetch(w, image);
-    const bool saved = !is_stdout(output) && deliver(got.reply, output, label_of(p, image));
+    const bool prints =
+        p->unpacks ? b->session->options.given[JSON] != NULL : is_stdout(output_of(b, image));
+    answer got = fetch(w, image);
+    got.saved = save_result(b, image, got.reply);
     pthread_mutex_lock(&b->lock);
-    b->hopeless |= is_hopeless(got.reply);
-    if (is_stdout(output))
+    b->hopeless |= is_hopeless(p, got.reply);
+    if (prints)
         print_in_turn(b, image, got);
     else
-        record(b, got, output, saved);
+        record(b, image, got, got.saved);
     meter_count(++b->finished, p->images.count, 0);
     list spent = b->spent;
     b->spent = (list){0};

@@ -27,7 +27,7 @@ static const struct {
     [OUTPUT] = {'o', "output", "FILE", "where the result goes; the extension sets its format"},
     [OUTPUT_DIR] = {'d', "output-dir", "DIR",
                     "a result for each FILE, named after it, replacing what has that name; a "
-                    "picture is PNG unless --format is given"},
+                    "picture is PNG unless --format is given; with --outputs, a file for each"},
     [EACH] = {0, "each", NULL, "every FILE is a request of its own, and none is `other`"},
     [PARALLEL] = {'j', "parallel", "N", "requests at once; 8"},
     [EXIT_CODE] = {0, "exit-code", "MEMBER",

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "client/cli/inputs.h"
-#include "client/cli/session.h"
 #include "client/cli/table.h"
 #include "client/cli/terminal.h"
 
@@ -35,8 +34,23 @@ const char *format_named(const json_t *catalogue, const char *name) {
 }
 
 const char *format_of_reply(const json_t *catalogue, const smalti_reply *reply) {
-    const char *type = smalti_reply_header(reply, "Content-Type");
+    const char *type = smalti_reply_output_count(reply) > 0
+                           ? smalti_reply_output_type(reply, 0)
+                           : smalti_reply_header(reply, "Content-Type");
     return type ? format_named(catalogue, base_name(type)) : NULL;
+}
+
+bool is_bundle(const char *format) {
+    return same(format, "json") || same(format, "zip");
+}
+
+const char *extension_for(const char *format) {
+    return same(format, "jpeg") ? "jpg" : format;
+}
+
+const char *format_for(const char *input, const char *format) {
+    const char *extension = extension_of(input);
+    return format ? format : extension && strcasecmp(extension, "npy") == 0 ? "npy" : "png";
 }
 
 bool is_stdout(const char *output) {
@@ -62,20 +76,15 @@ bool check_picture_to_stdout(void) {
            fail("the result is a picture, and stdout is a terminal; name a file with -o");
 }
 
-static char *output_for(const char *path, const char *folder, const char *format) {
-    const char *name = base_name(path), *extension = extension_of(path);
-    const size_t stem = extension ? (size_t)(extension - 1 - name) : strlen(name);
-    if (!format)
-        format = extension && strcasecmp(extension, "npy") == 0 ? "npy" : "png";
-    return text_of("%s%s%.*s.%s", folder, *base_name(folder) ? "/" : "", (int)stem, name,
-                   same(format, "jpeg") ? "jpg" : format);
+char *path_in(const char *folder, const char *prefix, const char *name) {
+    return text_of("%s%s%s%s", folder, *base_name(folder) ? "/" : "", prefix, name);
 }
 
 static int by_value(const void *a, const void *b) {
     return strcmp(((const pair *)a)->value, ((const pair *)b)->value);
 }
 
-static bool check_distinct(const list *outputs) {
+bool check_distinct(const list *outputs) {
     pair *sorted = need(calloc(outputs->count + 1, sizeof *sorted));
     bool ok = true;
     for (size_t i = 0; i < outputs->count; i++)
@@ -121,8 +130,7 @@ bool check_spared(const list *inputs, const list *outputs) {
     return ok;
 }
 
-/* With the folders above it. */
-static bool make_folder(const char *folder) {
+bool make_folder(const char *folder) {
     char *path = text_of("%s/", folder);
     int cause = 0;
     for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
@@ -134,49 +142,4 @@ static bool make_folder(const char *folder) {
                     fail("cannot write to %s: %s", folder, strerror(cause ? cause : errno));
     free(path);
     return ok;
-}
-
-bool name_outputs(const list *files, const char *folder, const char *format, list *outputs) {
-    for (size_t i = 0; i < files->count; i++) {
-        const char *name = files->items[i].name;
-        if (same(name, "-"))
-            return fail("stdin has no name to give its result; use -o");
-        char *path = output_for(name, folder, format);
-        list_add(outputs, name, path);
-        free(path);
-    }
-    /* The folder comes first, since a path such as new/.. leads nowhere until it is made. */
-    return check_distinct(outputs) && make_folder(folder) && check_spared(files, outputs);
-}
-
-/* The rest stays as the server wrote it, to the last digit. */
-static void say_labelled(const char *json, const char *file) {
-    json_t *name = json_of_text(file);
-    char *quoted = need(json_dumps(name, JSON_ENCODE_ANY));
-    char *line = text_of("{\"file\":%s,%s", quoted, json + 1);
-    say_json(line);
-    free(line);
-    free(quoted);
-    json_decref(name);
-}
-
-static bool print_reply(const smalti_reply *reply, const char *file) {
-    const char *type = smalti_reply_header(reply, "Content-Type");
-    size_t size;
-    const char *body = smalti_reply_body(reply, &size);
-    const bool json = type && strstr(type, "json");
-    if (json && file && *body == '{')
-        say_labelled(body, file);
-    else if (json)
-        say_json(body);
-    else if (!check_picture_to_stdout() || fwrite(body, 1, size, stdout) < size)
-        return false;
-    return fflush(stdout) == 0; /* main explains a failure */
-}
-
-bool deliver(smalti_reply *reply, const char *output, const char *file) {
-    if (is_stdout(output))
-        return succeeded(reply, file) && print_reply(reply, file);
-    smalti_reply_save(reply, output);
-    return succeeded(reply, file);
 }

@@ -10,8 +10,17 @@
  * format. The result belongs to the catalogue. */
 const char *format_named(const json_t *catalogue, const char *name);
 
-/* The same for a reply's Content-Type. */
+/* Returns the format of a reply, or of its first output, by its media type. */
 const char *format_of_reply(const json_t *catalogue, const smalti_reply *reply);
+
+/* Whether a format, which may be NULL, makes one file of any number of outputs. */
+bool is_bundle(const char *format);
+
+/* Returns the extension that -d gives a format. */
+const char *extension_for(const char *format);
+
+/* Returns `format`, or without one what -d writes for an input: png, or npy for an .npy file. */
+const char *format_for(const char *input, const char *format);
 
 /* Whether an -o value, which may be NULL, means stdout. */
 bool is_stdout(const char *output);
@@ -25,11 +34,11 @@ bool check_picture_to_stdout(void);
 /* Fails if one of `outputs` is one of `inputs`, under whatever name. */
 bool check_spared(const list *inputs, const list *outputs);
 
-/* Gives each file a path in `folder`, as the values of `outputs`, and makes the folder. Fails if
- * two would have the same path, or if one would replace any of `files`. A NULL `format`
- * is png, or npy for an .npy file. */
-bool name_outputs(const list *files, const char *folder, const char *format, list *outputs);
+/* Returns the path of `prefix` and `name` in a folder, which the caller frees. */
+char *path_in(const char *folder, const char *prefix, const char *name);
 
-/* Writes a successful reply, or complains of a failed one. JSON on stdout gains a member `file`,
- * and a complaint that name, unless `file` is NULL. */
-bool deliver(smalti_reply *reply, const char *output, const char *file);
+/* Fails if two of `outputs` have the same path. Their names say what they are. */
+bool check_distinct(const list *outputs);
+
+/* Makes a folder and those above it, and fails unless it can be written to. */
+bool make_folder(const char *folder);

@@ -107,16 +107,26 @@ static char *add_word(char *line, const char *before, const char *word) {
     return need(longer);
 }
 
-void leave_job(const session *s, const char *id, const char *output) {
-    const char *extension = output ? extension_of(output) : NULL;
-    const bool refused = extension && !format_named(s->catalogue, extension); /* by `job wait` */
+/* Prints the `job wait` to run. `flag` and `value` end it, after `folder` unless that is NULL. */
+static void advise_waiting(const session *s, const char *id, const char *folder, const char *flag,
+                           const char *value) {
     char *line = add_word(text_of("smalti job wait"), "", id);
     line = add_word(line, "--url ", s->options.given[URL]);
     line = add_word(line, "--key-file ", s->options.given[KEY_FILE]);
     line = add_word(line, "--ca-file ", s->options.given[CA_FILE]);
-    line = add_word(line, refused ? "-o - > " : "-o ", output);
+    line = add_word(add_word(line, "-d ", folder), flag, value);
     complain("the job is left on the server; to go on, run: %s", line);
     free(line);
+}
+
+void leave_job(const session *s, const char *id, const char *output) {
+    const char *extension = output ? extension_of(output) : NULL;
+    const bool refused = extension && !format_named(s->catalogue, extension); /* by `job wait` */
+    advise_waiting(s, id, NULL, refused ? "-o - > " : "-o ", output);
+}
+
+void leave_outputs(const session *s, const char *id, const char *prefix) {
+    advise_waiting(s, id, s->options.given[OUTPUT_DIR], "--prefix=", *prefix ? prefix : NULL);
 }
 
 /* The stored reply has the HTTP status that callers judge by. If that cannot be had, `status` has

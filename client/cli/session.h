@@ -39,8 +39,12 @@ smalti_reply *session_run(const session *s, smalti_client *client, smalti_reques
 /* Deletes a job whose result has been delivered. */
 void discard_job(const session *s, smalti_client *client, const char *id);
 
-/* Says how to get a result that has not. `output` is a value for -o, or NULL for none. */
+/* Says how to get a result that has not been delivered. `output` is a value for -o, or NULL for
+ * none. */
 void leave_job(const session *s, const char *id, const char *output);
+
+/* Says how to get several outputs that have not been delivered into the folder of -d. */
+void leave_outputs(const session *s, const char *id, const char *prefix);
 
 /* Sends a request on the main thread's client, and frees it. */
 smalti_reply *session_send(const session *s, smalti_request *request);
@@ -51,7 +55,7 @@ char *error_of(const smalti_reply *reply);
 /* Complains if the reply has an error. `subject` is what it is about, or NULL. */
 bool succeeded(const smalti_reply *reply, const char *subject);
 
-/* The same for a reply that has nothing to show, which it frees. */
+/* Complains as `succeeded` does of a reply that has nothing to show, and frees it. */
 bool finish_with(smalti_reply *reply);
 
 /* Frees a reply and returns its JSON object, or NULL after a complaint. */

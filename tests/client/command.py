@@ -6,6 +6,7 @@ import os
 import pty
 import subprocess
 
+import numpy as np
 from PIL import Image
 
 from tests.support.daemon import BIN, PATIENCE, SAMPLES, environment
@@ -20,6 +21,10 @@ def picture(path, shade=0, size=(24, 16)):
     path.parent.mkdir(parents=True, exist_ok=True)
     image.save(path)
     return path
+
+
+def pixels(file):
+    return np.asarray(Image.open(file))
 
 
 def names(folder):
