@@ -18,9 +18,14 @@ static bool is_picture(const name_scope *scope, const char *name) {
            list_find(scope->files, name) || entry_named(scope->inputs, name);
 }
 
+/* Returns a member, or NULL. The server takes a null for no member. */
+static const json_t *given(const json_t *object, const char *member) {
+    const json_t *value = json_object_get(object, member);
+    return json_is_null(value) ? NULL : value;
+}
+
 static void set_default(json_t *object, const char *member, const char *value) {
-    const json_t *own = json_object_get(object, member);
-    if (!own || json_is_null(own))
+    if (!given(object, member))
         json_object_set_new(object, member, json_string(value));
 }
 
@@ -29,9 +34,9 @@ static void set_default(json_t *object, const char *member, const char *value) {
 static bool expand_word(json_t *output, const char *word, const name_scope *scope) {
     const char *extension = is_picture(scope, word) ? NULL : extension_of(word);
     const char *format = format_named(scope->catalogue, extension);
-    const char *given = format_of_output(scope->catalogue, output, format);
-    if (format && !same(given, format))
-        return fail("the format is %s, but the output %s says %s", given, word, format);
+    const char *stated = format_of_output(scope->catalogue, output, format);
+    if (format && !same(stated, format))
+        return fail("the format is %s, but the output %s says %s", stated, word, format);
     char *stem = format ? stem_of(word) : text_of("%s", word);
     if (scope->steps || is_picture(scope, stem))
         set_default(output, "from", stem);
@@ -79,12 +84,10 @@ const char *format_of_output(const json_t *catalogue, const json_t *output, cons
 
 static char *name_of_output(const json_t *steps, const json_t *output) {
     const json_t *last = json_array_get(steps, json_array_size(steps) - 1);
-    const json_t *const choices[] = {json_object_get(output, "name"),
-                                     json_object_get(output, "from"), json_object_get(last, "as")};
-    for (size_t i = 0; i < COUNT(choices); i++)
-        if (choices[i] && !json_is_null(choices[i]))
-            return text_of_value(choices[i]);
-    return text_of("image");
+    const json_t *name = given(output, "name");
+    name = name ? name : given(output, "from");
+    name = name ? name : given(last, "as");
+    return name ? text_of_value(name) : text_of("image");
 }
 
 char *file_of_output(const json_t *catalogue, const json_t *steps, const json_t *output,

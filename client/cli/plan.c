@@ -61,7 +61,8 @@ static bool take_named_files(plan *p) {
         list_add(&p->read.inputs, name, equals + 1);
         free(name);
     }
-    return true;
+    return (!list_find(&p->read.inputs, "steps") && !list_find(&p->read.inputs, "outputs")) ||
+           fail("a file cannot be named `steps` or `outputs`, which are the pipeline's own");
 }
 
 static bool take_outputs(const session *s, plan *p) {

@@ -105,8 +105,7 @@ void smalti_request_outputs(smalti_request *request, const char *outputs) {
     smalti_request_param(request, "outputs", outputs);
 }
 
-/* Returns the new input, or NULL. Without a name, the server would take its part for a parameter.
- */
+/* Returns the new input, or NULL. The server would take a nameless part for a parameter. */
 static smalti__input *add_input(smalti_request *request, const char *field, const char *name) {
     if (!require(request, field && *field, "an input needs a name, such as \"image\""))
         return NULL;

@@ -115,6 +115,7 @@ def test_an_input_of_any_name_is_an_option(mock, mocked, pair):
     [
         ("pipeline gray a.png --file b.png", "--file takes NAME=PATH"),
         ("pipeline gray a.png --file =b.png", "--file takes NAME=PATH"),
+        ("pipeline gray a.png --file steps=b.png", "cannot be named `steps`"),
         ("pipeline gray a.png --file x=gone.png", "cannot read gone.png"),
         ("pipeline gray a.png --file image=b.png", "both `image`"),
         ("pipeline gray a.png --file x=a.png --file x=b.png", "`x` is sent twice"),
