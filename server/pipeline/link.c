@@ -76,15 +76,24 @@ static bool has_twin(const sm_job *job, const sm_job_node *node) {
     return node + 1 < job->nodes + job->node_count && node[1].is_twin;
 }
 
+/* The picture that an input takes by its own name. A lone file is `image`, and no second input. */
+static int namesake(const sm_job *job, const char *name) {
+    const int value = latest(job, name);
+    return value == 0 && job->file_count == 1 && job->files->alias &&
+                   strcmp(job->files->alias, name) == 0
+               ? SM_NO_VALUE
+               : value;
+}
+
 /* The value for an input that its step doesn't name. Under `both`, `other` is no second input. */
 static int implied(const sm_job *job, const sm_job_node *node, int input, int previous) {
     const char *name = sm_input_name(node->call.op, input);
     if (input == SM_IMAGE)
-        return node->is_twin ? latest(job, twin_name) : previous;
+        return node->is_twin ? namesake(job, twin_name) : previous;
     if (!name || input == SM_CANVAS ||
         (strcmp(name, twin_name) == 0 && (node->is_twin || has_twin(job, node))))
         return SM_NO_VALUE;
-    return latest(job, name);
+    return namesake(job, name);
 }
 
 /* In place of a name, false keeps an input from a step, and true changes nothing. */

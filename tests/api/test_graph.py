@@ -140,6 +140,7 @@ def test_a_lone_file_is_image_and_answers_to_its_name(cpu):
     assert_same(pixels(reply), cv2.absdiff(~A, A))
     assert "Smalti-Unused" not in reply.headers
     assert_problem(run(cpu, [ABSDIFF], {"other": png(A)}), 400, "missing_input", "`other`")
+    assert_same(pixels(run(cpu, [INVERT | {"image": "other"}], {"other": png(A)})), ~A)
 
 
 def test_files_of_any_name_in_json(cpu):

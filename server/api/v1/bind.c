@@ -69,14 +69,14 @@ static bool check_file(sm_job *job, const char *name) {
     return false;
 }
 
-/* A part that is the only file is `image`, whatever it is called. It answers to its own name too,
- * unless that would make it a second input. */
+/* A part that is the only file is `image`, whatever it is called. It answers to its own name too.
+ */
 static bool bind_file(const sm_item *item, bool alone, sm_job *job) {
     const bool renamed = alone && item->origin == SM_FROM_PART;
     const char *name = renamed ? "image" : item->name;
     sm_error unfit;
     sm_job_file *file = check_file(job, name) ? sm_job_add_file(job, name, item->value) : NULL;
-    if (file && renamed && !sm_is_input_name(item->name) && sm_check_name(item->name, &unfit))
+    if (file && renamed && strcmp(item->name, name) != 0 && sm_check_name(item->name, &unfit))
         file->alias = item->name;
     return file != NULL;
 }
