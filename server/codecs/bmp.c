@@ -171,7 +171,6 @@ static bool probe(sm_bytes file, sm_header *header, sm_error *error) {
     header->density = has_runs(&b) ? 0 : 8;
     if (inner_codec(&b) && !inner_codec(&b)->probe(b.pixels, header, error))
         return false;
-    header->plain = false;
     return read_statements(&b, file, header) || sm_fail_memory(error);
 }
 

@@ -26,6 +26,7 @@ typedef struct {
     bool shrinks;    /* its decoder can halve it, up to three times */
     bool plain;      /* of the kind, within its format, that a device can decode */
     bool apart;      /* decoding cannot be stopped soon enough, so it needs a process of its own */
+    int stored_bits; /* of a pixel before it is compressed, where a device needs to know */
     int density;     /* the most pixels that a byte of the file can hold; 0 for any number */
     size_t scratch;  /* the memory that decoding needs besides the image */
     sm_buffer profile;        /* ICC, from the file or made from what it states; empty for sRGB */

@@ -1,13 +1,13 @@
 #include "server/codecs/device.h"
 
-bool sm_device_reads(const sm_backend *backend, const sm_header *header) {
+bool sm_device_reads(const sm_backend *backend, sm_bytes file, const sm_header *header) {
     const sm_device_codec *own = header->codec->on_device[backend->id];
-    return own && own->reads && own->reads(header);
+    return own && own->reads && own->reads(file, header);
 }
 
-size_t sm_device_decoding_scratch(const sm_backend *backend, const sm_header *header,
-                                  size_t file_size) {
-    return header->codec->on_device[backend->id]->decoding_scratch(header->shape, file_size);
+size_t sm_device_decoding_scratch(const sm_backend *backend, sm_bytes file,
+                                  const sm_header *header) {
+    return header->codec->on_device[backend->id]->decoding_scratch(file, header);
 }
 
 bool sm_device_decode(sm_lane *lane, sm_bytes file, const sm_header *header, sm_image *image,

@@ -6,11 +6,14 @@
 #include "kernels/runtime/lane.h"
 #include "server/codecs/codec.h"
 
+/* For tables, and margins. */
+enum { SM_STAGED_EXTRA = 32 << 10 };
+
 /* The device's part of a format's row. Either half may be all NULL. The functions below say what
  * the members do. */
 struct sm_device_codec {
-    bool (*reads)(const sm_header *header);
-    size_t (*decoding_scratch)(sm_shape shape, size_t file_size);
+    bool (*reads)(sm_bytes file, const sm_header *header);
+    size_t (*decoding_scratch)(sm_bytes file, const sm_header *header);
     bool (*decode)(sm_lane *lane, sm_bytes file, const sm_header *header, const sm_image *to,
                    sm_buffer *staged, uint64_t *declined);
 
@@ -20,15 +23,15 @@ struct sm_device_codec {
 };
 
 /* Whether a file is worth giving to the back end's devices. */
-bool sm_device_reads(const sm_backend *backend, const sm_header *header);
+bool sm_device_reads(const sm_backend *backend, sm_bytes file, const sm_header *header);
 
 /* The most that decoding such a file takes from a lane, besides the image. */
-size_t sm_device_decoding_scratch(const sm_backend *backend, const sm_header *header,
-                                  size_t file_size);
+size_t sm_device_decoding_scratch(const sm_backend *backend, sm_bytes file,
+                                  const sm_header *header);
 
 /* Queues the decoding into a new, upright image on the lane; false if it is declined at once.
- * `staged`, which gets at most the file's size, must last until the next wait. After that
- * `declined`, a word of the lane's mailbox, has the verdict. */
+ * `staged`, which gets at most the file's size and SM_STAGED_EXTRA, must last until the next wait.
+ * After that `declined`, a word of the lane's mailbox, has the verdict. */
 bool sm_device_decode(sm_lane *lane, sm_bytes file, const sm_header *header, sm_image *image,
                       sm_buffer *staged, uint64_t *declined);
 

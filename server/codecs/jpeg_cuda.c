@@ -11,8 +11,13 @@ static bool is_worth_it(sm_shape shape) {
            SM_MIN(shape.width, shape.height) >= SHORTEST_SIDE;
 }
 
-static bool reads(const sm_header *header) {
+static bool reads(sm_bytes file, const sm_header *header) {
+    (void)file;
     return header->plain && is_worth_it(header->shape);
+}
+
+static size_t decoding_scratch(sm_bytes file, const sm_header *header) {
+    return sm_jpeg_scratch(header->shape, file.size);
 }
 
 static bool decode(sm_lane *lane, sm_bytes file, const sm_header *header, const sm_image *to,
@@ -45,7 +50,7 @@ static bool encode(sm_lane *lane, const sm_image *image, const sm_encoding *how,
 
 const sm_device_codec sm_jpeg_on_cuda = {
     .reads = reads,
-    .decoding_scratch = sm_jpeg_scratch,
+    .decoding_scratch = decoding_scratch,
     .decode = decode,
     .writes = writes,
     .encoding_scratch = encoding_scratch,

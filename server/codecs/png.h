@@ -1,9 +1,12 @@
 /* What the parts of the PNG codec share. libdeflate does all the compression. */
 #pragma once
 
+#include "kernels/codecs/png/stored.h"
 #include "server/codecs/codec.h"
 
 #define SM_PNG_SIGNATURE "\x89PNG\r\n\x1a\n"
+
+enum { SM_ZLIB_HEADER = 2 }; /* bytes, which say nothing that matters */
 
 /* The bits of a colour type. */
 enum { SM_PNG_INDEXED = 1, SM_PNG_COLOUR = 2, SM_PNG_ALPHA = 4 };
@@ -20,12 +23,17 @@ typedef struct {
 /* Reads all chunks but those of the pixels. */
 bool sm_png_read_chunks(sm_bytes file, sm_png_chunks *png, sm_error *error);
 
-/* Joins the contents of the IDAT chunks. */
+/* Appends the contents of the IDAT chunks, once their checksums have vouched for them. */
 bool sm_png_join_data(const sm_png_chunks *png, sm_buffer *to, const sm_cancel_token *cancel,
                       sm_error *error);
 
 /* Notes the colour, resolution and orientation that the chunks state. */
 void sm_png_read_statements(const sm_png_chunks *png, sm_header *header);
+
+sm_png_storage sm_png_storage_of(const sm_png_chunks *png);
+
+/* For stored pixels of at most 8 bits. */
+void sm_png_make_lookup(const sm_png_chunks *png, sm_png_lookup *table);
 
 bool sm_png_probe(sm_bytes file, sm_header *header, sm_error *error);
 bool sm_png_decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,

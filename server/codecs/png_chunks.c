@@ -135,7 +135,8 @@ bool sm_png_read_chunks(sm_bytes file, sm_png_chunks *png, sm_error *error) {
 
 bool sm_png_join_data(const sm_png_chunks *png, sm_buffer *to, const sm_cancel_token *cancel,
                       sm_error *error) {
-    if (!sm_buffer_reserve(to, png->data.size))
+    const size_t before = to->size;
+    if (!sm_buffer_reserve(to, before + png->data.size))
         return sm_fail_memory(error);
     chunk c;
     for (sm_bytes rest = png->data; take_chunk(&rest, &c) && !is(&c, "IEND");) {
@@ -145,5 +146,5 @@ bool sm_png_join_data(const sm_png_chunks *png, sm_buffer *to, const sm_cancel_t
             return false;
         sm_buffer_append(to, c.data.data, c.data.size);
     }
-    return to->size > 0 || cut_short(error);
+    return to->size > before || cut_short(error);
 }

@@ -1,7 +1,63 @@
-/* PNG's row for CUDA: the host writes the head, and the kernels the IDAT chunks. */
+/* PNG's row for CUDA: the host does the chunks, and the kernels what is inside IDAT. */
+#include <string.h>
+
 #include "kernels/codecs/png/png_cuda.h"
+#include "kernels/primitives/remap.h"
 #include "server/codecs/device.h"
 #include "server/codecs/png.h"
+
+/* Estimates in nanoseconds. The host's is for the easiest stream of that size. The device's is its
+ * launches, and the wavefront's way along a row and down all the rows. */
+static bool is_worth_it(const sm_header *header, size_t file_size) {
+    const double width = header->shape.width, height = header->shape.height;
+    const double row = ceil(width * header->stored_bits / 8);
+    const double step = 4 * SM_CLAMP(header->stored_bits / 8, 1, 4);
+    const double host = 3 * (double)file_size + 0.3 * (width + row) * height;
+    return (row + 1) * height <= SM_PNG_LARGEST_ROWS && host > 200e3 + 15 * (row + step * height);
+}
+
+static bool reads(sm_bytes file, const sm_header *header) {
+    return header->plain && file.size <= SM_PNG_LARGEST_STREAM && is_worth_it(header, file.size);
+}
+
+static size_t decoding_scratch(sm_bytes file, const sm_header *header) {
+    return sm_png_decoding_scratch(header->shape, file.size) +
+           (header->orientation == SM_UPRIGHT ? 0 : sm_image_size(header->shape));
+}
+
+/* The zlib header lands on the end of the lookup table, which is filled in afterwards. */
+static bool stage(const sm_png_chunks *png, sm_buffer *to, const sm_cancel_token *cancel) {
+    sm_error ignored;
+    if (!sm_buffer_reserve(to, sizeof(sm_png_lookup) + png->data.size + SM_PNG_MARGIN))
+        return false;
+    to->size = sizeof(sm_png_lookup) - SM_ZLIB_HEADER;
+    if (!sm_png_join_data(png, to, cancel, &ignored) || to->size <= sizeof(sm_png_lookup))
+        return false;
+    memset(to->data, 0, sizeof(sm_png_lookup));
+    if (sm_png_pixel_bits(sm_png_storage_of(png)) <= 8)
+        sm_png_make_lookup(png, (sm_png_lookup *)to->data);
+    memset(to->data + to->size, 0, SM_PNG_MARGIN);
+    to->size += SM_PNG_MARGIN;
+    return true;
+}
+
+static bool decode(sm_lane *lane, sm_bytes file, const sm_header *header, const sm_image *to,
+                   sm_buffer *staged, uint64_t *declined) {
+    sm_png_chunks png;
+    sm_error ignored;
+    if (!sm_png_read_chunks(file, &png, &ignored) || !stage(&png, staged, lane->cancel))
+        return false;
+    const sm_png_pixels pixels = {sm_png_storage_of(&png), sm_buffer_bytes(staged)};
+    sm_image stored = *to;
+    if (header->orientation != SM_UPRIGHT && !sm_lane_image(lane, &stored, header->shape))
+        return true;
+    sm_cuda_decode_png(lane, &pixels, &stored, declined);
+    if (header->orientation != SM_UPRIGHT) {
+        sm_run_remap(lane, &(sm_remap){SM_MOVE, *to, stored, .orientation = header->orientation});
+        sm_lane_free(lane, stored.data);
+    }
+    return true;
+}
 
 static bool writes(sm_shape shape, const sm_encoding *how) {
     (void)shape;
@@ -21,6 +77,9 @@ static bool encode(sm_lane *lane, const sm_image *image, const sm_encoding *how,
 }
 
 const sm_device_codec sm_png_on_cuda = {
+    .reads = reads,
+    .decoding_scratch = decoding_scratch,
+    .decode = decode,
     .writes = writes,
     .encoding_scratch = encoding_scratch,
     .encode = encode,

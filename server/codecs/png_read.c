@@ -2,15 +2,10 @@
 #include <libdeflate.h>
 
 #include "kernels/base/bytes.h"
-
 #include "server/codecs/png.h"
 #include "server/codecs/stoppable.h"
 
-enum {
-
-    SURPLUS = 1 << 16, /* bytes after the last row that are forgiven */
-    ZLIB_HEADER = 2,
-};
+enum { SURPLUS = 1 << 16 }; /* bytes after the last row that are forgiven */
 
 /* One of the seven passes of an interlaced file, or all of a plain one. */
 typedef struct {
@@ -19,10 +14,15 @@ typedef struct {
     size_t row_size; /* without the filter's byte */
 } pass;
 
-static int stored_channels(const sm_png_chunks *png) {
-    if (png->type & SM_PNG_INDEXED)
-        return 1;
-    return (png->type & SM_PNG_COLOUR ? 3 : 1) + (png->type & SM_PNG_ALPHA ? 1 : 0);
+sm_png_storage sm_png_storage_of(const sm_png_chunks *png) {
+    const int channels = (png->type & SM_PNG_COLOUR ? 3 : 1) + (png->type & SM_PNG_ALPHA ? 1 : 0);
+    const bool indexed = png->type & SM_PNG_INDEXED;
+    sm_png_storage s = {indexed ? 1 : channels, png->depth,
+                        .has_key = !indexed && png->transparency.size};
+    for (int c = 0; s.has_key && c < channels; c++) /* bits above the depth don't count */
+        s.key[c] =
+            (uint16_t)(sm_png_sample(png->transparency.data, c, 16) & ((1U << png->depth) - 1));
+    return s;
 }
 
 static int list_passes(const sm_png_chunks *png, pass passes[7]) {
@@ -33,7 +33,7 @@ static int list_passes(const sm_png_chunks *png, pass passes[7]) {
         pass p = {.left = grids[i][0], grids[i][1], grids[i][2], grids[i][3]};
         p.width = SM_CEIL_DIV(png->width - p.left, p.step_x);
         p.height = SM_CEIL_DIV(png->height - p.top, p.step_y);
-        p.row_size = SM_CEIL_DIV((size_t)p.width * stored_channels(png) * png->depth, 8);
+        p.row_size = sm_png_row_size(sm_png_storage_of(png), p.width);
         if (p.width > 0 && p.height > 0)
             passes[count++] = p;
     }
@@ -46,6 +46,8 @@ bool sm_png_probe(sm_bytes file, sm_header *header, sm_error *error) {
         return false;
     const bool alpha = png.type & SM_PNG_ALPHA || png.transparency.size > 0;
     header->frames = png.frames;
+    header->plain = !png.interlaced;
+    header->stored_bits = sm_png_pixel_bits(sm_png_storage_of(&png));
     header->density = 1032 * 8 / png.depth; /* deflate shrinks nothing by more than 1032 */
     header->shape = (sm_shape){png.width, png.height, (png.type & SM_PNG_COLOUR ? 3 : 1) + alpha,
                                png.depth == 16 ? SM_U16 : SM_U8, alpha};
@@ -121,23 +123,8 @@ SM_VECTORISED static void unfilter(uint8_t *restrict row, const uint8_t *restric
 
 /* Widening */
 
-SM_INLINE unsigned stored_sample(const uint8_t *row, size_t index, int depth) {
-    if (depth == 16)
-        return row[2 * index] << 8 | row[2 * index + 1];
-    return row[index * depth / 8] >> (8 - depth - index * depth % 8) & ((1U << depth) - 1);
-}
-
-/* Of the colour that means transparent. Bits above the depth don't count. */
-SM_INLINE unsigned key_sample(const sm_png_chunks *png, int channel) {
-    return stored_sample(png->transparency.data, channel, 16) & ((1U << png->depth) - 1);
-}
-
-/* The pixel that each stored value stands for, where there are at most 256 of those. */
-typedef struct {
-    uint8_t pixels[256][SM_MAX_CHANNELS];
-} lookup;
-
-static void make_lookup(const sm_png_chunks *png, lookup *table) {
+void sm_png_make_lookup(const sm_png_chunks *png, sm_png_lookup *table) {
+    const sm_png_storage storage = sm_png_storage_of(png);
     const sm_bytes clear = png->transparency;
     for (size_t i = 0; i < (size_t)1 << png->depth; i++) {
         uint8_t *pixel = table->pixels[i];
@@ -147,34 +134,26 @@ static void make_lookup(const sm_png_chunks *png, lookup *table) {
             pixel[3] = i < clear.size ? clear.data[i] : UINT8_MAX;
         } else {
             pixel[0] = (uint8_t)(i * UINT8_MAX / ((1U << png->depth) - 1));
-            pixel[1] = clear.size && key_sample(png, 0) == i ? 0 : UINT8_MAX;
+            pixel[1] = storage.has_key && storage.key[0] == i ? 0 : UINT8_MAX;
         }
     }
 }
 
-SM_INLINE void look_up_row(const lookup *table, const pass *p, const uint8_t *from, int depth,
-                           uint8_t *to, int pixel) {
+SM_INLINE void look_up_row(const sm_png_lookup *table, const pass *p, const uint8_t *from,
+                           int depth, uint8_t *to, int pixel) {
     const int width = p->width, step = p->step_x * pixel;
     for (int x = 0; x < width; x++, to += step)
-        memcpy(to, table->pixels[stored_sample(from, x, depth)], pixel);
+        memcpy(to, table->pixels[sm_png_sample(from, x, depth)], pixel);
 }
 
-/* For samples of 8 or 16 bits, among which one colour may mean transparent. */
-static void spread_row(const sm_png_chunks *png, const pass *p, const uint8_t *from, uint8_t *to,
+static void spread_row(const sm_png_storage *png, const pass *p, const uint8_t *from, uint8_t *to,
                        int pixel) {
-    const int channels = stored_channels(png), sample = png->depth / 8;
-    for (int x = 0; x < p->width; x++, from += channels * sample, to += p->step_x * pixel) {
-        sm_copy_big_endian(to, from, (size_t)channels * sample, sample);
-        if (!png->transparency.size)
-            continue;
-        bool clear = true;
-        for (int c = 0; c < channels; c++)
-            clear &= stored_sample(from, c, png->depth) == key_sample(png, c);
-        memset(to + channels * sample, clear ? 0 : 0xff, sample);
-    }
+    const sm_png_storage storage = *png;
+    for (int x = 0; x < p->width; x++, to += p->step_x * pixel)
+        sm_png_spread_pixel(&storage, from, x, to);
 }
 
-static void widen_row(const sm_png_chunks *png, const lookup *table, const pass *p,
+static void widen_row(const sm_png_storage *png, const sm_png_lookup *table, const pass *p,
                       const uint8_t *from, uint8_t *to, int pixel) {
     if (png->depth >= 8 && p->step_x == 1 && p->row_size == (size_t)p->width * pixel)
         sm_copy_big_endian(to, from, p->row_size, png->depth / 8);
@@ -192,10 +171,11 @@ static void widen_row(const sm_png_chunks *png, const lookup *table, const pass 
 static bool unpack(const sm_png_chunks *png, const pass *passes, int count, uint8_t *rows,
                    const uint8_t *zeros, const sm_image *to, const sm_cancel_token *cancel,
                    sm_error *error) {
-    const int bits = stored_channels(png) * png->depth, pixel = sm_pixel_size(to->shape);
-    lookup table;
+    const sm_png_storage storage = sm_png_storage_of(png);
+    const int bits = sm_png_pixel_bits(storage), pixel = sm_pixel_size(to->shape);
+    sm_png_lookup table;
     if (bits <= 8)
-        make_lookup(png, &table);
+        sm_png_make_lookup(png, &table);
     for (const pass *p = passes; p < passes + count; p++) {
         const uint8_t *above = zeros;
         for (int y = 0; y < p->height; y++, above = rows, rows += p->row_size) {
@@ -206,7 +186,7 @@ static bool unpack(const sm_png_chunks *png, const pass *passes, int count, uint
                 return sm_fail(error, SM_DAMAGED_IMAGE, "the PNG has an unknown filter, %d",
                                filter);
             unfilter(rows, above, p->row_size, filter, SM_CEIL_DIV(bits, 8));
-            widen_row(png, bits <= 8 ? &table : NULL, p, rows,
+            widen_row(&storage, bits <= 8 ? &table : NULL, p, rows,
                       sm_row(to, p->top + y * p->step_y) + p->left * pixel, pixel);
         }
     }
@@ -225,9 +205,9 @@ typedef struct {
 static void inflate_all(void *context) {
     inflation *i = context;
     size_t made = 0;
-    i->whole = i->stream.size >= ZLIB_HEADER &&
-               libdeflate_deflate_decompress(i->inflater, i->stream.data + ZLIB_HEADER,
-                                             i->stream.size - ZLIB_HEADER, i->rows,
+    i->whole = i->stream.size >= SM_ZLIB_HEADER &&
+               libdeflate_deflate_decompress(i->inflater, i->stream.data + SM_ZLIB_HEADER,
+                                             i->stream.size - SM_ZLIB_HEADER, i->rows,
                                              i->size + SURPLUS, &made) == LIBDEFLATE_SUCCESS &&
                made >= i->size;
 }

@@ -46,10 +46,10 @@ sm_memory sm_job_memory(const sm_job *job, const sm_backend *backend) {
             continue;
         held += size_of(job, i);
         reading += size_of(job, i) + file->header.scratch;
-        if (sm_device_reads(backend, &file->header)) {
-            reading += file->bytes.size;
-            scratch = SM_MAX(scratch,
-                             sm_device_decoding_scratch(backend, &file->header, file->bytes.size));
+        if (sm_device_reads(backend, file->bytes, &file->header)) {
+            reading += file->bytes.size + SM_STAGED_EXTRA;
+            scratch =
+                SM_MAX(scratch, sm_device_decoding_scratch(backend, file->bytes, &file->header));
         }
     }
     const size_t decoding = held + scratch, running = peak_of_nodes(job, &held);
@@ -78,7 +78,7 @@ void sm_job_route(sm_job *job, const sm_backend *backend) {
         sm_job_file *file = &job->files[i];
         if (!sm_job_uses_file(job, i))
             continue;
-        file->on_device = !file->converts && sm_device_reads(backend, &file->header);
+        file->on_device = !file->converts && sm_device_reads(backend, file->bytes, &file->header);
         job->work += file->on_device ? 0 : CODING_PASSES * (double)size_of(job, i);
     }
     for (int i = 0; i < job->output_count; i++) {

@@ -76,7 +76,7 @@ static void run_codec(sm_lane *lane, const sm_codec *codec, int channels) {
     memset(host.data, 0, sm_image_size(host.shape));
     if (sm_encode(codec, &host, &how, &file, &lane->error) &&
         sm_probe(sm_buffer_bytes(&file), SIZE_MAX, &header, &lane->error) &&
-        sm_device_reads(lane->backend, &header))
+        codec->on_device[lane->backend->id]->decode)
         sm_device_decode(lane, sm_buffer_bytes(&file), &header, &image, &staged,
                          lane->mailbox->declined);
     if (sm_device_writes(lane->backend, codec, host.shape, &how) &&

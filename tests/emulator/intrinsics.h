@@ -81,6 +81,12 @@ ATOMIC(atomicMin, std::min(old, value))
 ATOMIC(atomicMax, std::max(old, value))
 #undef ATOMIC
 
+inline unsigned atomicCAS(unsigned *at, unsigned expected, unsigned value) {
+    const unsigned old = *at;
+    *at = old == expected ? value : old;
+    return old;
+}
+
 // Bits
 
 inline int __popc(unsigned bits) {

@@ -110,3 +110,20 @@ sm_bytes rig_read_file(const char *path) {
     fclose(file);
     return (sm_bytes){data, size};
 }
+
+void rig_stretches(uint8_t *bytes, int size) {
+    const int longest = 1 << rig_between(2, 17);
+    for (int at = 0; at < size;) {
+        const int length = rig_between(1, longest), end = SM_MIN(size, at + length);
+        const int kind = rig_between(0, 3), value = rig_between(0, 255);
+        const int distance = rig_between(1, 1 << rig_between(0, 14));
+        for (; at < end; at++) {
+            if (kind == 0)
+                bytes[at] = (uint8_t)rig_random();
+            else if (kind == 1)
+                bytes[at] = (uint8_t)__builtin_ctzll(rig_random() | 1ULL << 40);
+            else
+                bytes[at] = kind == 2 || distance > at ? (uint8_t)value : bytes[at - distance];
+        }
+    }
+}

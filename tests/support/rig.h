@@ -39,10 +39,13 @@ double rig_fraction(void);
 /* From `low` to `high`, both included. */
 int rig_between(int low, int high);
 
-/* Likewise, but small numbers are as likely as large ones. */
+/* From `low` to `high`, where small numbers are as likely as large ones. */
 int rig_any_scale(int low, int high);
 
 void rig_noise(void *to, size_t size);
+
+/* Stretches of noise, of a few values, of one value, and of earlier bytes again. */
+void rig_stretches(uint8_t *bytes, int size);
 
 /* The whole of a file, from malloc. */
 sm_bytes rig_read_file(const char *path);

@@ -8,24 +8,6 @@
 #include "tests/support/guard.h"
 #include "tests/support/rig.h"
 
-/* Stretches of noise, of a few values, of one value, and of earlier bytes again. */
-static void paint(uint8_t *bytes, int size) {
-    const int longest = 1 << rig_between(2, 17);
-    for (int at = 0; at < size;) {
-        const int length = rig_between(1, longest), end = SM_MIN(size, at + length);
-        const int kind = rig_between(0, 3), value = rig_between(0, 255);
-        const int distance = rig_between(1, 1 << rig_between(0, 14));
-        for (; at < end; at++) {
-            if (kind == 0)
-                bytes[at] = (uint8_t)rig_random();
-            else if (kind == 1)
-                bytes[at] = (uint8_t)__builtin_ctzll(rig_random() | 1ULL << 40);
-            else
-                bytes[at] = kind == 2 || distance > at ? (uint8_t)value : bytes[at - distance];
-        }
-    }
-}
-
 static sm_buffer encode(sm_lane *lane, const sm_codec *codec, const sm_image *host, int quality) {
     sm_image image;
     sm_buffer file = {0};
@@ -78,7 +60,7 @@ static void try_picture(sm_lane *lane) {
     shape.alpha = shape.channels % 2 == 0;
     const size_t stride = sm_tight_stride(shape) + SM_ROW_ALIGN * (size_t)rig_between(0, 2);
     sm_image image = {shape, stride, sm_host_alloc(stride * shape.height)};
-    paint(image.data, (int)stride * shape.height);
+    rig_stretches(image.data, (int)stride * shape.height);
     sm_buffer first = encode(lane, &sm_png, &image, 0);
     check(sm_buffer_bytes(&first), &image);
 

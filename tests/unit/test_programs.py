@@ -36,5 +36,9 @@ def test_the_jpeg_decoder_on_sound_and_mutated_files(daemon, device):
     assert "files agree" in run(BIN / "test_jpeg", device.split(":")[0])
 
 
+def test_the_png_decoder_on_sound_and_mutated_files(gpu):
+    assert "files agree" in run(BIN / "test_png")
+
+
 def test_the_encoders_keep_to_their_memory(gpu):
     assert "pictures agree" in run(BIN / "test_encoders")

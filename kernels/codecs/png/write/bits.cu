@@ -60,8 +60,8 @@ __device__ void write_segment(const Deflation &d, const Code *codes, size_t segm
 }
 
 __device__ uint32_t adler_32(const Deflation &d) {
-    const uint32_t low = uint32_t((1 + d.totals->bytes) % ADLER_MODULUS);
-    const uint32_t high = uint32_t((d.size + d.totals->weighted) % ADLER_MODULUS);
+    const uint32_t low = uint32_t((1 + d.totals->bytes) % SM_ADLER_MODULUS);
+    const uint32_t high = uint32_t((d.size + d.totals->weighted) % SM_ADLER_MODULUS);
     return high << 16 | low;
 }
 

@@ -9,6 +9,7 @@
 // The same image always gives the same bytes.
 #pragma once
 
+#include "kernels/codecs/png/png_cuda.h"
 #include "kernels/primitives/reduce.cuh"
 #include "kernels/primitives/scan.cuh"
 
@@ -23,7 +24,6 @@ constexpr int END_OF_BLOCK = 256, FIRST_DISTANCE = 286, DISTANCES = 30;
 constexpr int SYMBOLS = 320; // rounded up to whole warps
 constexpr int SHORTEST_MATCH = 3, LONGEST_MATCH = 258;
 constexpr int HEADER_WORDS = 76; // 74 bits, and at most 7 for each code's length
-constexpr uint32_t ADLER_MODULUS = 65521;
 
 // A literal is its byte. A match is two tokens, so that each can be written on its own.
 using Token = uint16_t;

@@ -57,11 +57,11 @@ __global__ void __launch_bounds__(WARP) png_tokenise(Deflation d) {
     __syncwarp();
 
     // Adler-32's second sum counts each byte once for each byte from there to the end.
-    const uint64_t sum = warp_sum(survey.sum), moment = warp_sum(survey.moment % ADLER_MODULUS);
+    const uint64_t sum = warp_sum(survey.sum), moment = warp_sum(survey.moment % SM_ADLER_MODULUS);
     if (lane_index() == 0) {
         atomicAdd(&d.totals->bytes, sum);
         atomicAdd(&d.totals->weighted,
-                  sum * ((d.size - start) % ADLER_MODULUS) + WARP * ADLER_MODULUS - moment);
+                  sum * ((d.size - start) % SM_ADLER_MODULUS) + WARP * SM_ADLER_MODULUS - moment);
     }
 
     const bool runs = 100 * int(warp_sum(survey.repeated)) > RUNS_PERCENT * s.size;

@@ -1,0 +1,236 @@
+/* Fuzzes the device's PNG decoder against the host's, on poisoned memory. Whatever it accepts must
+ * be a file that the host accepts, with the same pixels; and it must accept sound files.
+ *
+ *     test_png [FILE...]
+ *
+ * It must accept each FILE too. SMALTI_TEST_TRIALS and SMALTI_TEST_SEED vary the run. */
+#include <libdeflate.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <zlib.h>
+
+#include "kernels/base/bytes.h"
+#include "server/codecs/device.h"
+#include "server/codecs/png.h"
+#include "tests/support/guard.h"
+#include "tests/support/rig.h"
+
+enum { MUTANTS = 5, MOST_BYTES = 150000 };
+
+typedef struct {
+    int width, height, depth, type;
+    size_t size; /* of its filtered rows */
+    uint8_t palette[768], transparency[256];
+    int palette_size, transparency_size;
+} picture;
+
+static void append(sm_buffer *to, const void *data, size_t size) {
+    if (!sm_buffer_append(to, data, size))
+        rig_die("out of memory");
+}
+
+/* Files */
+
+static picture random_picture(void) {
+    static const int kinds[][3] = {
+        {0, 1, 1}, {0, 2, 1}, {0, 4, 1}, {0, 8, 1}, {0, 16, 1}, {2, 8, 3},  {2, 8, 3}, {2, 16, 3},
+        {3, 1, 1}, {3, 2, 1}, {3, 4, 1}, {3, 8, 1}, {4, 8, 2},  {4, 16, 2}, {6, 8, 4}, {6, 16, 4}};
+    static int turn;
+    const int *kind = kinds[turn++ % SM_COUNT(kinds)];
+    picture p = {rig_any_scale(1, 3000), .depth = kind[1], .type = kind[0]};
+    const int row = 1 + SM_CEIL_DIV(p.width * kind[1] * kind[2], 8);
+    p.height = rig_between(1, SM_MIN(MOST_BYTES / row, 300));
+    p.size = (size_t)row * p.height;
+    p.palette_size = p.type == 3 ? 3 * rig_between(1, 1 << p.depth) : 0;
+    if (p.type < 4 && rig_between(0, 1))
+        p.transparency_size = p.type == 3 ? rig_between(1, p.palette_size / 3) : 2 * kind[2];
+    rig_noise(p.palette, sizeof p.palette);
+    if (p.type == 3)
+        rig_noise(p.transparency, sizeof p.transparency);
+    return p;
+}
+
+/* Any bytes are some picture's, as long as each row begins with a filter. */
+static uint8_t *random_rows(const picture *p) {
+    uint8_t *rows = malloc(p->size);
+    const int only = rig_between(-5, 4);
+    rig_stretches(rows, (int)p->size);
+    for (size_t at = 0; at < p->size; at += p->size / p->height)
+        rows[at] = (uint8_t)(only < 0 ? rig_between(0, 4) : only);
+    return rows;
+}
+
+/* It changes its manner, and flushes, at a few places. */
+static size_t by_zlib(uint8_t *to, size_t room, const uint8_t *rows, size_t size) {
+    static const int flushes[] = {Z_BLOCK, Z_PARTIAL_FLUSH, Z_SYNC_FLUSH, Z_FULL_FLUSH};
+    z_stream z = {.next_in = (Bytef *)rows, .next_out = to, .avail_out = (uInt)room};
+    deflateInit2(&z, 6, Z_DEFLATED, rig_between(0, 1) ? 15 : rig_between(9, 15), rig_between(7, 9),
+                 Z_DEFAULT_STRATEGY);
+    for (int parts = rig_between(0, 1) ? 1 : rig_between(2, 5); parts > 0; parts--) {
+        deflateParams(&z, rig_between(0, 9), rig_between(0, 1) ? 0 : rig_between(0, Z_FIXED));
+        z.avail_in =
+            parts > 1 ? rig_between(0, (int)(size - z.total_in)) : (int)(size - z.total_in);
+        deflate(&z, parts > 1 ? flushes[rig_between(0, 3)] : Z_FINISH);
+    }
+    deflateEnd(&z);
+    return z.total_out;
+}
+
+static size_t by_libdeflate(uint8_t *to, size_t room, const uint8_t *rows, size_t size) {
+    struct libdeflate_compressor *c = libdeflate_alloc_compressor(rig_between(1, 10));
+    const size_t made = libdeflate_zlib_compress(c, rows, size, to, room);
+    libdeflate_free_compressor(c);
+    return made;
+}
+
+static sm_bytes random_stream(const picture *p) {
+    const size_t room = 2 * p->size + SM_KIB;
+    uint8_t *rows = random_rows(p), *stream = malloc(room);
+    const size_t size = (rig_between(0, 3) ? by_zlib : by_libdeflate)(stream, room, rows, p->size);
+    free(rows);
+    return (sm_bytes){stream, size};
+}
+
+static void write_chunk(sm_buffer *to, const char *name, const uint8_t *data, size_t size) {
+    uint8_t number[4];
+    sm_write_big32(number, (uint32_t)size);
+    append(to, number, 4);
+    append(to, name, 4);
+    append(to, data, size);
+    sm_write_big32(number, libdeflate_crc32(0, to->data + to->size - size - 4, size + 4));
+    append(to, number, 4);
+}
+
+static sm_buffer file_of(const picture *p, sm_bytes stream) {
+    uint8_t header[13] = {[8] = (uint8_t)p->depth, (uint8_t)p->type};
+    sm_buffer file = {0};
+    sm_write_big32(header, p->width);
+    sm_write_big32(header + 4, p->height);
+    append(&file, SM_PNG_SIGNATURE, strlen(SM_PNG_SIGNATURE));
+    write_chunk(&file, "IHDR", header, sizeof header);
+    if (p->palette_size)
+        write_chunk(&file, "PLTE", p->palette, p->palette_size);
+    if (p->transparency_size)
+        write_chunk(&file, "tRNS", p->transparency, p->transparency_size);
+    for (size_t at = 0, size; at < stream.size; at += size) {
+        size = rig_any_scale(1, 1 << 16);
+        write_chunk(&file, "IDAT", stream.data + at, size = SM_MIN(size, stream.size - at));
+    }
+    write_chunk(&file, "IEND", header, 0);
+    return file;
+}
+
+/* A stream that still inflates gets the Adler-32 of what it now gives, so that only the decoder's
+ * other checks stand between it and a picture. */
+static void mend_adler(const picture *p, uint8_t *stream, size_t size) {
+    struct libdeflate_decompressor *d = libdeflate_alloc_decompressor();
+    uint8_t *rows = malloc(2 * p->size);
+    size_t read, made;
+    if (size > SM_ZLIB_HEADER + 4 &&
+        libdeflate_deflate_decompress_ex(d, stream + SM_ZLIB_HEADER, size - SM_ZLIB_HEADER - 4,
+                                         rows, 2 * p->size, &read, &made) == LIBDEFLATE_SUCCESS)
+        sm_write_big32(stream + SM_ZLIB_HEADER + read, libdeflate_adler32(1, rows, made));
+    free(rows);
+    libdeflate_free_decompressor(d);
+}
+
+static sm_bytes mutant_of(const picture *p, sm_bytes stream) {
+    uint8_t *bytes = memcpy(malloc(stream.size), stream.data, stream.size);
+    const int size = (int)stream.size, kind = rig_between(0, 7);
+    const int at = rig_between(0, rig_between(0, 2) ? size - 1 : SM_MIN(size - 1, 90));
+    const int length = rig_any_scale(1, size - at), from = rig_between(0, size - length);
+    if (kind < 4)
+        bytes[at] ^= (uint8_t)(1 << rig_between(0, 7));
+    else if (kind == 4)
+        rig_noise(bytes + at, length);
+    else if (kind == 5)
+        memset(bytes + at, rig_between(0, 1) * UINT8_MAX, length);
+    else if (kind == 6)
+        memcpy(bytes + at, stream.data + from, length);
+    mend_adler(p, bytes, size);
+    return (sm_bytes){bytes, kind == 7 ? at + 1 : size};
+}
+
+/* Trials */
+
+static bool decode_on_lane(sm_lane *lane, sm_bytes file, const sm_header *header,
+                           const sm_image *to) {
+    sm_image image;
+    sm_buffer staged = {0};
+    guarded.peak = 0;
+    const bool queued =
+        sm_device_decode(lane, file, header, &image, &staged, lane->mailbox->declined);
+    if (queued)
+        sm_lane_copy(lane, to->data, image.data, sm_image_size(to->shape));
+    if (!sm_lane_wait(lane))
+        rig_die("%s", lane->error.detail);
+    sm_lane_reset(lane);
+    if (guarded.breached)
+        rig_die("the decoder writes outside its memory");
+    if (staged.capacity > file.size + SM_STAGED_EXTRA ||
+        guarded.peak >
+            sm_image_size(to->shape) + sm_device_decoding_scratch(lane->backend, file, header))
+        rig_die("the decoder takes more memory than it plans");
+    sm_buffer_free(&staged);
+    return queued && !*lane->mailbox->declined;
+}
+
+/* Returns whether the device accepted the file. */
+static bool try_file(sm_lane *lane, sm_bytes file) {
+    sm_header header;
+    sm_error error;
+    sm_image actual = {0}, expected = {0};
+    bool accepted = sm_probe(file, SIZE_MAX, &header, &error) && header.plain;
+    header.orientation = rig_between(0, 3) ? SM_UPRIGHT : rig_between(1, 8);
+    accepted =
+        accepted &&
+        sm_image_alloc(&actual, sm_upright_shape(header.shape, header.orientation), &error) &&
+        decode_on_lane(lane, file, &header, &actual);
+    if (accepted && !sm_decode(file, &header, &expected, NULL, &error))
+        rig_die("the device accepts what the host refuses: %s", error.detail);
+    for (int y = 0; accepted && y < actual.shape.height; y++)
+        if (memcmp(sm_row(&actual, y), sm_row(&expected, y), sm_row_size(actual.shape)) != 0)
+            rig_die("row %d of %dx%d differs", y, actual.shape.width, actual.shape.height);
+    sm_image_free(&actual);
+    sm_image_free(&expected);
+    sm_buffer_free(&header.profile);
+    return accepted;
+}
+
+static bool try_stream(sm_lane *lane, const picture *p, sm_bytes stream) {
+    sm_buffer file = file_of(p, stream);
+    const bool accepted = try_file(lane, sm_buffer_bytes(&file));
+    sm_buffer_free(&file);
+    return accepted;
+}
+
+int main(int argc, char **argv) {
+    const int files = argc > 1 ? 0 : 16 * rig_setting("SMALTI_TEST_TRIALS", 3);
+    int sound = 0, mutants = 0;
+    rig device;
+    rig_open(&device, sm_cuda_backend(), 0);
+    guard_lane(&device.lane);
+    rig_seed(rig_setting("SMALTI_TEST_SEED", 1));
+    for (int i = 1; i < argc; i++) {
+        const sm_bytes file = rig_read_file(argv[i]);
+        if (!try_file(&device.lane, file))
+            rig_die("the device declines %s", argv[i]);
+        free((void *)file.data);
+    }
+    for (int i = 0; i < files; i++) {
+        const picture p = random_picture();
+        const sm_bytes stream = random_stream(&p);
+        sound += try_stream(&device.lane, &p, stream);
+        for (int j = 0; j < MUTANTS; j++) {
+            const sm_bytes mutant = mutant_of(&p, stream);
+            mutants += try_stream(&device.lane, &p, mutant);
+            free((void *)mutant.data);
+        }
+        free((void *)stream.data);
+    }
+    rig_close(&device);
+    printf("%d of %d sound files and %d of %d mutated files agree; the rest were declined\n",
+           sound + argc - 1, files + argc - 1, mutants, files * MUTANTS);
+    return 10 * sound < 9 * files || (files > 0 && mutants == 0);
+}
