@@ -171,6 +171,7 @@ static bool probe(sm_bytes file, sm_header *header, sm_error *error) {
     header->density = has_runs(&b) ? 0 : 8;
     if (inner_codec(&b) && !inner_codec(&b)->probe(b.pixels, header, error))
         return false;
+    header->inks = SM_NO_INKS;
     return read_statements(&b, file, header) || sm_fail_memory(error);
 }
 

@@ -68,6 +68,8 @@ bool sm_probe(sm_bytes file, size_t max_pixels, sm_header *header, sm_error *err
                        header->codec->title, file.size, header->shape.width, header->shape.height);
     if (sm_orientation_transposes(header->orientation))
         header->resolution = (sm_resolution){header->resolution.y, header->resolution.x};
+    if (header->apart || header->shape.channels != 3)
+        header->inks = SM_NO_INKS;
     if (header->apart)
         header->scratch += file.size;
     if (header->apart || header->orientation != SM_UPRIGHT)
@@ -108,6 +110,13 @@ bool sm_decode(sm_bytes file, const sm_header *header, sm_image *image,
         return true;
     sm_image_free(image);
     return false;
+}
+
+bool sm_decode_as_stored(sm_bytes file, const sm_header *header, sm_image *image,
+                         const sm_cancel_token *cancel, sm_error *error) {
+    sm_header stored = *header;
+    stored.shape.channels += header->inks != SM_NO_INKS;
+    return sm_decode(file, &stored, image, cancel, error);
 }
 
 sm_shape sm_encoded_shape(const sm_codec *codec, sm_shape shape) {

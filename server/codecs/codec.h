@@ -16,12 +16,16 @@ typedef struct {
     double x, y;
 } sm_resolution;
 
+/* A CMYK file's samples, where they can be had as they are. */
+typedef enum { SM_NO_INKS, SM_INKS, SM_INVERTED_INKS } sm_inks;
+
 /* What a file says about itself. */
 typedef struct {
     const sm_codec *codec;
     sm_shape shape;  /* of its decoded pixels, before they are turned upright */
     int orientation; /* EXIF's */
     int frames;
+    sm_inks inks;
     bool extra_band; /* its last channel is neither colour nor alpha */
     bool shrinks;    /* its decoder can halve it, up to three times */
     bool plain;      /* of the kind, within its format, that a device can decode */
@@ -63,8 +67,9 @@ struct sm_codec {
     /* Reads no pixels. The sides that it reports may be anything. */
     bool (*probe)(sm_bytes file, sm_header *header, sm_error *error);
 
-    /* Fills every pixel of `to`, which has the header's shape, or fails. Once the cancel token has
-     * fired it returns promptly, with either verdict, and so does `encode`. */
+    /* Fills every pixel of `to`, which has the header's shape, or fails. For a header with `inks`,
+     * `to` may have four channels, and then gets those. Once the cancel token has fired it returns
+     * promptly, with either verdict, and so does `encode`. */
     bool (*decode)(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
                    sm_error *error);
 
@@ -129,6 +134,10 @@ void sm_shrink_on_load(sm_header *header, int side);
 /* Allocates `image` and fills it with the upright picture. */
 bool sm_decode(sm_bytes file, const sm_header *header, sm_image *image,
                const sm_cancel_token *cancel, sm_error *error);
+
+/* As sm_decode, but a header with `inks` gives those, for the caller to convert by its profile. */
+bool sm_decode_as_stored(sm_bytes file, const sm_header *header, sm_image *image,
+                         const sm_cancel_token *cancel, sm_error *error);
 
 /* Whether a codec can write a shape, if need be by narrowing or flattening it. */
 bool sm_can_encode(const sm_codec *codec, sm_shape shape, sm_error *why_not);

@@ -1,12 +1,10 @@
 #include "server/codecs/colour.h"
 
 #include <lcms2.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "server/codecs/colour_tables.h"
 #include "server/codecs/stoppable.h"
-
-enum { LEVELS = 6, WORTH_OPTIMISING = 1 << 12 };
 
 const sm_colour_space sm_srgb = {{SM_D65, {0.64, 0.33}, {0.30, 0.60}, {0.15, 0.06}},
                                  {SM_SRGB_CURVE, SM_SRGB_CURVE, SM_SRGB_CURVE}};
@@ -54,111 +52,39 @@ void sm_make_profile(const sm_colour_space *space, bool grey, sm_buffer *to) {
     cmsCloseProfile(profile);
 }
 
-/* Grey stays grey, with sRGB's curve. */
-static cmsHPROFILE make_target(bool grey) {
-    if (!grey)
-        return cmsCreate_sRGBProfile();
-    cmsToneCurve *curve = make_curve(sm_srgb.curves);
-    cmsHPROFILE profile = curve ? cmsCreateGrayProfile(cmsD50_xyY(), curve) : NULL;
-    cmsFreeToneCurve(curve);
-    return profile;
+bool sm_convert_to_srgb(const sm_image *to, const sm_image *from, bool inverted, sm_bytes profile,
+                        const sm_cancel_token *cancel, sm_error *error) {
+    sm_error own = {SM_OK, ""};
+    const sm_colour_transform *t = sm_take_colour_transform(from->shape, profile, cancel, &own);
+    if (t)
+        sm_cancellable_rows(cancel, to->shape.height, from->stride, sm_convert_colour_rows,
+                            &(sm_colour_conversion){*to, *from, *t, inverted});
+    sm_give_colour_transform(t);
+    return own.code == SM_OK || sm_fail(error, own.code, "%s", own.detail);
 }
 
-static cmsUInt32Number layout_of(sm_shape shape) {
-    const int colours = sm_colours(shape);
-    return COLORSPACE_SH(colours == 1   ? PT_GRAY
-                         : colours == 3 ? PT_RGB
-                                        : PT_CMYK) |
-           EXTRA_SH(shape.alpha) | CHANNELS_SH(colours) | BYTES_SH(sm_dtype_size(shape.dtype));
-}
+/* CIELAB */
 
-/* Closes `from`, which may be NULL. */
-static cmsHTRANSFORM transform_from(cmsHPROFILE from, cmsUInt32Number layout, sm_shape shape,
-                                    bool plain) {
-    cmsHPROFILE to = from ? make_target(sm_colours(shape) == 1) : NULL;
+static cmsHTRANSFORM make_lab_transform(sm_shape to) {
+    const cmsUInt32Number layout = COLORSPACE_SH(PT_RGB) | EXTRA_SH(to.alpha) | CHANNELS_SH(3) |
+                                   BYTES_SH(sm_dtype_size(to.dtype));
+    cmsHPROFILE profiles[] = {cmsCreateLab4Profile(NULL), cmsCreate_sRGBProfile()};
     cmsHTRANSFORM transform =
-        to ? cmsCreateTransform(from, layout, to, layout_of(shape), INTENT_PERCEPTUAL,
-                                cmsFLAGS_NOCACHE | (plain ? cmsFLAGS_NOOPTIMIZE : 0))
-           : NULL;
-    if (to)
-        cmsCloseProfile(to);
-    if (from)
-        cmsCloseProfile(from);
+        profiles[0] && profiles[1]
+            ? cmsCreateTransform(profiles[0], TYPE_Lab_DBL, profiles[1], layout, INTENT_PERCEPTUAL,
+                                 cmsFLAGS_NOCACHE | cmsFLAGS_NOOPTIMIZE)
+            : NULL;
+    for (int i = 0; i < SM_COUNT(profiles); i++)
+        if (profiles[i])
+            cmsCloseProfile(profiles[i]);
     return transform;
-}
-
-static cmsHTRANSFORM join(sm_bytes profile, cmsUInt32Number layout, sm_shape shape) {
-    if (profile.size == 0 || (shape.dtype != SM_U8 && shape.dtype != SM_U16))
-        return NULL;
-    /* The tables that it would make for grey and for 16 bits are coarse in the shadows. */
-    const bool plain = sm_colours(shape) == 1 || shape.dtype == SM_U16 ||
-                       (size_t)shape.width * shape.height < WORTH_OPTIMISING;
-    return transform_from(cmsOpenProfileFromMem(profile.data, (cmsUInt32Number)profile.size),
-                          layout, shape, plain);
-}
-
-static cmsHTRANSFORM make_transform(sm_shape shape, sm_bytes profile) {
-    return sm_colours(shape) % 2 ? join(profile, layout_of(shape), shape) : NULL;
-}
-
-bool sm_differs_from_srgb(sm_shape shape, sm_bytes profile) {
-    uint8_t before[3 * LEVELS * LEVELS * LEVELS], after[sizeof before];
-    const int colours = sm_colours(shape);
-    cmsHTRANSFORM transform = make_transform((sm_shape){1, 1, colours, SM_U8, false}, profile);
-    if (!transform)
-        return false;
-    for (int i = 0, place = 1; i < SM_COUNT(before); i++, place = i % 3 ? place * LEVELS : 1)
-        before[i] = (uint8_t)(i / 3 / place % LEVELS * UINT8_MAX / (LEVELS - 1));
-    cmsDoTransform(transform, before, after, sizeof before / colours);
-    cmsDeleteTransform(transform);
-    for (int i = 0; i < SM_COUNT(before); i++)
-        if (abs(before[i] - after[i]) >
-            (before[i] ? 1 : 8)) /* near 0, a little light is many levels */
-            return true;
-    return false;
 }
 
 typedef struct {
     const sm_image *to, *from;
     cmsHTRANSFORM transform;
-    bool inverted, is_signed;
+    bool is_signed;
 } conversion;
-
-static void convert_rows(void *context, int first, int end) {
-    const conversion *c = context;
-    for (int y = first; y < end; y++)
-        cmsDoTransform(c->transform, sm_row(c->from, y), sm_row(c->to, y), c->to->shape.width);
-}
-
-void sm_convert_to_srgb(const sm_image *image, sm_bytes profile, const sm_cancel_token *cancel) {
-    conversion c = {image, image,
-                    .transform = sm_differs_from_srgb(image->shape, profile)
-                                     ? make_transform(image->shape, profile)
-                                     : NULL};
-    if (!c.transform)
-        return;
-    sm_cancellable_rows(cancel, image->shape.height, image->stride, convert_rows, &c);
-    cmsDeleteTransform(c.transform);
-}
-
-static void mix_rows(void *context, int first, int end) {
-    const conversion *c = context;
-    const sm_dtype dtype = c->to->shape.dtype;
-    const uint32_t peak = (uint32_t)sm_dtype_peak(dtype), flip = c->inverted ? 0 : peak;
-    for (int y = first; y < end; y++) {
-        for (int x = 0; x < c->to->shape.width; x++) {
-            uint32_t light[4];
-            for (int i = 0; i < 4; i++)
-                light[i] = (uint32_t)sm_sample(sm_row(c->from, y), dtype,
-                                               x * c->from->shape.channels + i) ^
-                           flip;
-            for (int i = 0; i < 3; i++) {
-                const uint32_t value = (light[i] * light[3] + peak / 2) / peak;
-                sm_set_sample(sm_row(c->to, y), dtype, x * c->to->shape.channels + i, value);
-            }
-        }
-    }
-}
 
 static void copy_alpha(const sm_image *to, const sm_image *from, const sm_cancel_token *cancel) {
     const sm_shape s = to->shape;
@@ -166,18 +92,6 @@ static void copy_alpha(const sm_image *to, const sm_image *from, const sm_cancel
         for (int x = 1; x <= s.width; x++)
             sm_set_sample(sm_row(to, y), s.dtype, x * s.channels - 1,
                           sm_sample(sm_row(from, y), s.dtype, x * from->shape.channels - 1));
-}
-
-void sm_inks_to_srgb(const sm_image *to, const sm_image *inks, bool inverted, sm_bytes profile,
-                     const sm_cancel_token *cancel) {
-    conversion c = {to, inks,
-                    join(profile, layout_of(inks->shape) | FLAVOR_SH(inverted), to->shape),
-                    .inverted = inverted};
-    sm_cancellable_rows(cancel, to->shape.height, inks->stride,
-                        c.transform ? convert_rows : mix_rows, &c);
-    if (c.transform)
-        cmsDeleteTransform(c.transform);
-    copy_alpha(to, inks, cancel);
 }
 
 static void convert_lab_rows(void *context, int first, int end) {
@@ -200,9 +114,7 @@ static void convert_lab_rows(void *context, int first, int end) {
 
 bool sm_lab_to_srgb(const sm_image *to, const sm_image *lab, bool is_signed,
                     const sm_cancel_token *cancel) {
-    conversion c = {to, lab,
-                    transform_from(cmsCreateLab4Profile(NULL), TYPE_Lab_DBL, to->shape, true),
-                    .is_signed = is_signed};
+    conversion c = {to, lab, make_lab_transform(to->shape), .is_signed = is_signed};
     if (!c.transform)
         return false;
     sm_cancellable_rows(cancel, to->shape.height, lab->stride, convert_lab_rows, &c);

@@ -1,5 +1,5 @@
-/* Conversion to sRGB by an ICC profile, with Little CMS. Each is left unfinished once its cancel
- * token has fired. */
+/* Colour spaces, and conversion to sRGB on the host, which is left unfinished once its cancel token
+ * has fired. */
 #pragma once
 
 #include "kernels/base/cancel.h"
@@ -37,19 +37,12 @@ extern const sm_colour_space sm_srgb;
 /* The same space always gives the same bytes, and one that makes no sense gives none. */
 void sm_make_profile(const sm_colour_space *space, bool grey, sm_buffer *to);
 
-/* False for no profile, for one that is sRGB to within a level, and for one that is damaged or
- * describes another kind of picture. */
-bool sm_differs_from_srgb(sm_shape shape, sm_bytes profile);
+/* Converts grey or RGB in place, where its profile asks for that; or fills an RGB image from a CMYK
+ * one, in which no ink is 0 or, if it is `inverted`, the peak. Both or neither have alpha. */
+bool sm_convert_to_srgb(const sm_image *to, const sm_image *from, bool inverted, sm_bytes profile,
+                        const sm_cancel_token *cancel, sm_error *error);
 
-/* Converts in place. Where the above is false, it changes nothing. */
-void sm_convert_to_srgb(const sm_image *image, sm_bytes profile, const sm_cancel_token *cancel);
-
-/* Fills an RGB image from a CMYK one of the same type, u8 or u16, in which no ink is 0 or, if it is
- * `inverted`, the peak. Without a profile that works, each ink takes its share of the light. Both
- * or neither have alpha, which is never inverted. */
-void sm_inks_to_srgb(const sm_image *to, const sm_image *inks, bool inverted, sm_bytes profile,
-                     const sm_cancel_token *cancel);
-
-/* The same from CIELAB, whose a and b are `is_signed` or have their zero halfway. */
+/* Fills an RGB image from a CIELAB one, whose a and b are `is_signed` or have their zero halfway.
+ */
 bool sm_lab_to_srgb(const sm_image *to, const sm_image *lab, bool is_signed,
                     const sm_cancel_token *cancel);

@@ -100,6 +100,7 @@ static void describe(j_decompress_ptr jpeg, void *context) {
     header->shrinks = sm_jpeg_shrinks(jpeg);
     header->density =
         jpeg->arith_code ? 0 : 16 * 8 * DCTSIZE2; /* a bit for a block of up to 32x32 */
+    header->inks = jpeg->out_color_space == JCS_CMYK ? SM_INVERTED_INKS : SM_NO_INKS;
     header->plain = sm_jpeg_is_plain(jpeg);
     header->scratch =
         (size_t)(jpeg->image_width + LARGEST_UNIT) * (jpeg->image_height + LARGEST_UNIT) *
@@ -168,7 +169,9 @@ static void read_inks(j_decompress_ptr jpeg, decoding *d) {
         sm_jpeg_escape((j_common_ptr)jpeg);
     jpeg_read_icc_profile(jpeg, &d->profile, &size);
     read_rows(jpeg, &d->inks);
-    sm_inks_to_srgb(d->to, &d->inks, true, (sm_bytes){d->profile, size}, d->cancel);
+    if (!sm_convert_to_srgb(d->to, &d->inks, true, (sm_bytes){d->profile, size}, d->cancel,
+                            ((sm_jpeg_trap *)jpeg->err)->error))
+        sm_jpeg_escape((j_common_ptr)jpeg);
 }
 
 /* An interrupted download can leave a file at its full size, with zeros for the rest. Those decode
@@ -206,7 +209,7 @@ static void read_pixels(j_decompress_ptr jpeg, void *context) {
         (uintptr_t)jpeg->src->next_input_byte - (uintptr_t)d->file.data > d->file.size;
     if (!has_all_scans(jpeg, &d->scans, ran_out))
         refuse(jpeg, SM_DAMAGED_IMAGE, "the JPEG ends before its last scan; send the whole file");
-    if (jpeg->out_color_space == JCS_CMYK)
+    if (jpeg->output_components != d->to->shape.channels)
         read_inks(jpeg, d);
     else
         read_rows(jpeg, d->to);

@@ -151,6 +151,7 @@ static bool probe(sm_bytes file, sm_header *header, sm_error *error) {
                        "the PSD has only a placeholder for its merged picture; save it with "
                        "Maximize Compatibility, or as TIFF");
     header->shape = d.shape;
+    header->inks = d.mode == CMYK ? SM_INVERTED_INKS : SM_NO_INKS;
     header->density = 8 * LONGEST_RUN / 2;
     header->scratch = needs_conversion(&d) * sm_pixel_size(d.stored) *
                       SM_MIN((size_t)d.shape.width * d.shape.height, (size_t)1 << 50);
@@ -243,13 +244,14 @@ static bool decode(sm_bytes file, const sm_image *to, const sm_cancel_token *can
     document d;
     sm_image stored = {0};
     bool ok = open_document(&d, file, error);
-    const bool converts = ok && needs_conversion(&d);
+    const bool converts = ok && needs_conversion(&d) && to->shape.channels == d.shape.channels;
     ok = ok && (!converts || sm_image_alloc(&stored, d.stored, error)) &&
          read_planes(&d, converts ? &stored : to, cancel, error);
     if (ok && d.stored.alpha && d.mode != LAB && lies_on_white(converts ? &stored : to, cancel))
         lift_off_white(converts ? &stored : to, cancel);
-    if (ok && d.mode == CMYK)
-        sm_inks_to_srgb(to, &stored, true, find_resource(d.resources, PROFILE), cancel);
+    if (ok && converts && d.mode == CMYK)
+        ok = sm_convert_to_srgb(to, &stored, true, find_resource(d.resources, PROFILE), cancel,
+                                error);
     if (ok && d.mode == LAB)
         ok = sm_lab_to_srgb(to, &stored, false, cancel) || sm_fail_memory(error);
     sm_image_free(&stored);

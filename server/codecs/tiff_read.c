@@ -201,6 +201,7 @@ bool sm_tiff_probe(sm_bytes file, sm_header *header, sm_error *error) {
     if (ok) {
         header->shape = p.shape;
         header->extra_band = !p.shape.alpha && p.shape.channels == (is_grey(&p) ? 2 : 4);
+        header->inks = p.direct && p.photometric == PHOTOMETRIC_SEPARATED ? SM_INKS : SM_NO_INKS;
         header->is_srgb = needs_conversion(&p) || p.photometric == PHOTOMETRIC_MINISWHITE;
         sm_read_exif_directory(&p.directory, header);
         header->orientation = p.orientation >= 1 && p.orientation <= 8 ? p.orientation : SM_UPRIGHT;
@@ -322,7 +323,7 @@ static bool read_and_convert(const page *p, const sm_image *to, sm_error *error)
     bool ok = sm_image_alloc(&stored, shape, error) && read_blocks(p, &stored, error);
     if (ok && inks) {
         straighten(p, &stored, false);
-        sm_inks_to_srgb(to, &stored, false, p->profile, p->cancel);
+        ok = sm_convert_to_srgb(to, &stored, false, p->profile, p->cancel, error);
     } else if (ok) {
         ok = sm_lab_to_srgb(to, &stored, p->photometric == PHOTOMETRIC_CIELAB, p->cancel) ||
              sm_fail_memory(error);
@@ -380,7 +381,8 @@ bool sm_tiff_decode(sm_bytes file, const sm_image *to, const sm_cancel_token *ca
     page p;
     bool ok = open_page(&p, file, error) && check_effort(&p, error);
     p.cancel = cancel;
-    const bool converts = p.direct && needs_conversion(&p);
+    const bool converts =
+        p.direct && needs_conversion(&p) && to->shape.channels == p.shape.channels;
     if (ok) {
         sm_tiff_forgive(); /* what it said about a tag does no harm */
         read_bare_fax_as_runs(&p);

@@ -74,14 +74,15 @@ static void make_tile(void *context, int item, int slot) {
         return;
     /* A picture is converted before it shrinks only where flattening would otherwise come first. */
     const bool early = picture.shape.channels != 3;
-    if (early)
-        sm_convert_to_srgb(&picture, sm_buffer_bytes(&e->header.profile), cancel);
+    const sm_bytes profile = sm_buffer_bytes(&e->header.profile);
+    if (early && sm_colours(picture.shape) % 2 == 1)
+        sm_convert_to_srgb(&picture, &picture, false, profile, cancel, &e->problem);
     e->pixels = malloc(pixels_size(e->record.side));
     if (e->pixels || sm_fail_memory(&e->problem)) {
         const sm_image tile = sm_tile_image(e->pixels, e->record.side);
         sm_tile_pixels(e->pixels, e->record.side, &picture, cancel);
         if (!early)
-            sm_convert_to_srgb(&tile, sm_buffer_bytes(&e->header.profile), cancel);
+            sm_convert_to_srgb(&tile, &tile, false, profile, cancel, &e->problem);
         sm_tile_patches(e->record.patches, e->pixels, e->record.side);
         if (gnutls_hash_fast(GNUTLS_DIG_SHA256, file.data, file.size, e->record.digest) < 0)
             sm_error_set(&e->problem, SM_INTERNAL, "GnuTLS gives no SHA-256");

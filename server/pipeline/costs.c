@@ -1,4 +1,5 @@
 /* What a planned job costs on a back end, in memory and in work. */
+#include "server/codecs/colour_tables.h"
 #include "server/codecs/device.h"
 #include "server/pipeline/plan.h"
 
@@ -12,7 +13,7 @@ static size_t size_of(const sm_job *job, int value) {
 static bool device_writes(const sm_job *job, const sm_job_output *output,
                           const sm_backend *backend) {
     const sm_delivery *d = &output->delivery;
-    return output->profile.size == 0 && !output->drops_band &&
+    return !output->drops_band &&
            sm_device_writes(backend, d->codec, job->values[output->value].shape, &d->encoding);
 }
 
@@ -39,13 +40,21 @@ static size_t peak_of_nodes(const sm_job *job, size_t *held) {
 
 /* The host's share allows for the device declining everything. */
 sm_memory sm_job_memory(const sm_job *job, const sm_backend *backend) {
-    size_t held = 0, reading = 0, writing = 0, scratch = 0, results = sm_job_text(job);
+    size_t held = 0, reading = 0, writing = 0, scratch = 0, tables = 0, results = sm_job_text(job);
     for (int i = 0; i < job->file_count; i++) {
         const sm_job_file *file = &job->files[i];
         if (!sm_job_uses_file(job, i))
             continue;
         held += size_of(job, i);
         reading += size_of(job, i) + file->header.scratch;
+        if (file->converts) {
+            const size_t inks =
+                file->header.inks
+                    ? size_of(job, i) / 3 * 4 + SM_ROW_ALIGN * (size_t)job->values[i].shape.height
+                    : 0;
+            scratch = SM_MAX(scratch, inks + SM_LARGEST_COLOUR_TABLES);
+            tables += SM_LARGEST_COLOUR_TABLES;
+        }
         if (sm_device_reads(backend, file->bytes, &file->header)) {
             reading += file->bytes.size + SM_STAGED_EXTRA;
             scratch =
@@ -62,10 +71,15 @@ sm_memory sm_job_memory(const sm_job *job, const sm_backend *backend) {
         const size_t copy = job->reply == SM_PICTURE_REPLY ? 0 : picture / 2 * 3; /* in base64 */
         reading += picture;
         writing += SM_MAX(picture, copy) + sm_encoding_memory(d->codec, shape, &d->encoding);
-        if (device_writes(job, output, backend))
-            lane = SM_MAX(lane, held + sm_device_encoding_scratch(backend, d->codec, shape));
+        const size_t encoding = device_writes(job, output, backend)
+                                    ? sm_device_encoding_scratch(backend, d->codec, shape)
+                                    : 0;
+        const size_t converting = output->profile.size ? picture + SM_LARGEST_COLOUR_TABLES : 0;
+        tables += output->profile.size ? SM_LARGEST_COLOUR_TABLES : 0;
+        lane = SM_MAX(lane, held + converting + encoding);
     }
     results *= job->reply == SM_JSON_REPLY ? 1 : 2; /* a bundle has a copy */
+    results += tables;
     for (int i = 0; i < job->node_count; i++)
         results += job->nodes[i].call.host_scratch;
     const size_t host = SM_MAX(reading, writing);
@@ -78,7 +92,7 @@ void sm_job_route(sm_job *job, const sm_backend *backend) {
         sm_job_file *file = &job->files[i];
         if (!sm_job_uses_file(job, i))
             continue;
-        file->on_device = !file->converts && sm_device_reads(backend, file->bytes, &file->header);
+        file->on_device = sm_device_reads(backend, file->bytes, &file->header);
         job->work += file->on_device ? 0 : CODING_PASSES * (double)size_of(job, i);
     }
     for (int i = 0; i < job->output_count; i++) {

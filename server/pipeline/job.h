@@ -13,6 +13,7 @@
  * Whatever fails leaves the reason in the job's `error`. */
 #pragma once
 
+#include "kernels/codecs/colour/transform.h"
 #include "kernels/runtime/op.h"
 #include "server/codecs/codec.h"
 
@@ -23,15 +24,16 @@ typedef enum { SM_QUEUE, SM_DECODE, SM_RUN, SM_ENCODE, SM_STAGE_COUNT } sm_stage
 
 /* An uploaded file. One that nothing uses is never read. */
 typedef struct {
-    const char *name, *alias; /* borrowed; the second may be NULL */
-    sm_bytes bytes;           /* borrowed */
-    sm_header header;         /* its codec is NULL until it has been read */
-    bool converts;            /* to sRGB, which the host does */
-    bool on_device;           /* it is to be, or was, decoded there */
-    sm_buffer staged;         /* what the device reads meanwhile */
-    bool on_host;             /* the host has decoded it */
-    sm_image pixels;          /* from that, until their last use */
-    sm_error error;           /* its own, since files are decoded side by side */
+    const char *name, *alias;             /* borrowed; the second may be NULL */
+    sm_bytes bytes;                       /* borrowed */
+    sm_header header;                     /* its codec is NULL until it has been read */
+    bool converts;                        /* to sRGB, once it is on the lane */
+    const sm_colour_transform *transform; /* for that, while the job runs */
+    bool on_device;                       /* it is to be, or was, decoded there */
+    sm_buffer staged;                     /* what the device reads meanwhile */
+    bool on_host;                         /* the host has decoded it */
+    sm_image pixels;                      /* from that, until their last use */
+    sm_error error;                       /* its own, since files are decoded side by side */
 } sm_job_file;
 
 /* A picture in the graph. */
@@ -83,10 +85,11 @@ typedef struct {
     int value;
     sm_delivery delivery;
 
-    sm_bytes profile; /* from which the host is to convert it to sRGB; mostly empty */
-    bool drops_band;  /* which its format would take for alpha */
-    bool on_device;   /* it is to be, or was, encoded there */
-    sm_image pixels;  /* on the host, while they wait to be encoded there */
+    sm_bytes profile;                     /* from which it is converted to sRGB; mostly empty */
+    const sm_colour_transform *transform; /* for that, while the job runs */
+    bool drops_band;                      /* which its format would take for alpha */
+    bool on_device;                       /* it is to be, or was, encoded there */
+    sm_image pixels;                      /* on the host, while they wait to be encoded there */
     sm_buffer file;
     sm_error error; /* its own, since outputs are encoded side by side */
 } sm_job_output;

@@ -1,11 +1,8 @@
 #include "server/pipeline/profiles.h"
 
 #include "kernels/base/bytes.h"
-#include "server/codecs/colour.h"
 
 _Static_assert(SM_MOST_NAMES <= 64, "a set of files is the bits of a word");
-
-enum { SMALL_PROFILE = 4096 }; /* a larger one may take too long to look into while planning */
 
 typedef struct {
     const sm_job *job;
@@ -61,7 +58,8 @@ static treatment treatment_of(const colours *c, const sm_job_output *output) {
         return EMBED;
     if (d->colour == SM_CONVERT_NEVER)
         return DROP;
-    const bool whole = value->shape.dtype == SM_U8 || value->shape.dtype == SM_U16;
+    const bool whole = (value->shape.dtype == SM_U8 || value->shape.dtype == SM_U16) &&
+                       sm_colours(value->shape) % 2 == 1;
     return fits && whole ? CONVERT_OUTPUT : CONVERT_FILES;
 }
 
@@ -87,10 +85,9 @@ void sm_plan_profiles(sm_job *job) {
     } while (c.in_srgb != before);
 
     for (int i = 0; i < job->file_count; i++)
-        job->files[i].converts =
-            c.in_srgb >> i & 1 &&
-            (profile_of(job, i).size > SMALL_PROFILE ||
-             sm_differs_from_srgb(job->files[i].header.shape, profile_of(job, i)));
+        job->files[i].converts = job->files[i].header.inks != SM_NO_INKS ||
+                                 (c.in_srgb >> i & 1 && profile_of(job, i).size > 0 &&
+                                  sm_colours(job->files[i].header.shape) % 2 == 1);
     for (int i = 0; i < job->output_count; i++) {
         sm_job_output *output = &job->outputs[i];
         const sm_bytes profile = profile_of(job, job->values[output->value].origin);

@@ -3,7 +3,7 @@
 #include "kernels/base/clock.h"
 #include "kernels/runtime/cpu/parallel.h"
 #include "server/codecs/adapt.h"
-#include "server/codecs/colour.h"
+#include "server/codecs/colour_tables.h"
 #include "server/codecs/device.h"
 
 static bool awaits_decoding(const sm_job *job, int file) {
@@ -41,10 +41,9 @@ static void decode_file(void *context, int item, int slot) {
     (void)slot;
     const batch *b = context;
     sm_job_file *file = &b->job->files[b->indices[item]];
-    file->on_host = sm_cancel_check(b->cancel, &file->error) &&
-                    sm_decode(file->bytes, &file->header, &file->pixels, b->cancel, &file->error);
-    if (file->on_host && file->converts)
-        sm_convert_to_srgb(&file->pixels, sm_buffer_bytes(&file->header.profile), b->cancel);
+    file->on_host =
+        sm_cancel_check(b->cancel, &file->error) &&
+        sm_decode_as_stored(file->bytes, &file->header, &file->pixels, b->cancel, &file->error);
 }
 
 static void encode_output(void *context, int item, int slot) {
@@ -55,7 +54,6 @@ static void encode_output(void *context, int item, int slot) {
     d->encoding.cancel = b->cancel;
     if (output->drops_band)
         sm_drop_band(&output->pixels, b->cancel);
-    sm_convert_to_srgb(&output->pixels, output->profile, b->cancel);
     sm_encode(d->codec, &output->pixels, &d->encoding, &output->file, &output->error);
     sm_image_free(&output->pixels);
 }
@@ -91,6 +89,41 @@ void sm_job_encode(sm_job *job, const sm_cancel_token *cancel) {
 
 /* The lane's stage */
 
+/* A back end that works in the host's memory has used a file's own pixels, and never runs again. */
+static void free_value(sm_job *job, sm_lane *lane, int value) {
+    sm_lane_free(lane, job->values[value].image.data);
+    if (value < job->file_count && lane->backend->uses_host_memory)
+        sm_image_free(&job->files[value].pixels);
+}
+
+/* Inks become a new picture, and the rest is converted in place. */
+static void convert_file(sm_job *job, sm_lane *lane, int index) {
+    sm_job_file *file = &job->files[index];
+    sm_job_value *value = &job->values[index];
+    file->transform = sm_take_colour_transform(
+        value->image.shape, sm_buffer_bytes(&file->header.profile), lane->cancel, &lane->error);
+    sm_image to = value->image;
+    if (!file->transform || (file->header.inks && !sm_lane_image(lane, &to, value->shape)))
+        return;
+    sm_convert_colours(lane, &(sm_colour_conversion){to, value->image, *file->transform,
+                                                     file->header.inks == SM_INVERTED_INKS});
+    if (file->header.inks)
+        free_value(job, lane, index);
+    value->image = to;
+}
+
+/* Other outputs may want the picture as it is. False if there is nothing to convert. */
+static bool convert_output(sm_job_output *output, sm_lane *lane, sm_image *to,
+                           const sm_image *from) {
+    if (output->profile.size > 0)
+        output->transform =
+            sm_take_colour_transform(from->shape, output->profile, lane->cancel, &lane->error);
+    if (!output->transform || !sm_lane_image(lane, to, from->shape))
+        return false;
+    sm_convert_colours(lane, &(sm_colour_conversion){*to, *from, *output->transform, false});
+    return true;
+}
+
 static void bring_in(sm_job *job, sm_lane *lane) {
     for (int i = 0; i < job->file_count; i++) {
         sm_job_file *file = &job->files[i];
@@ -100,14 +133,10 @@ static void bring_in(sm_job *job, sm_lane *lane) {
                                                &file->staged, &lane->mailbox->declined[i]);
         else if (file->on_host)
             sm_lane_import(lane, image, &file->pixels);
+        if (file->converts && !awaits_decoding(job, i) && sm_job_uses_file(job, i) &&
+            sm_lane_ok(lane))
+            convert_file(job, lane, i);
     }
-}
-
-/* A back end that works in the host's memory has used a file's own pixels, and never runs again. */
-static void free_value(sm_job *job, sm_lane *lane, int value) {
-    sm_lane_free(lane, job->values[value].image.data);
-    if (value < job->file_count && lane->backend->uses_host_memory)
-        sm_image_free(&job->files[value].pixels);
 }
 
 /* Items may have come and gone since the job was planned, so it is planned again for its view. */
@@ -156,19 +185,29 @@ static void send_out(sm_job *job, sm_lane *lane) {
         sm_job_output *output = &job->outputs[i];
         const sm_delivery *d = &output->delivery;
         const sm_image *image = &job->values[output->value].image;
+        sm_image converted = {0};
+        if (convert_output(output, lane, &converted, image))
+            image = &converted;
         if (!output->on_device ||
             !sm_device_encode(lane, d->codec, image, &d->encoding, &output->file))
             sm_lane_export(lane, &output->pixels, image);
+        sm_lane_free(lane, converted.data);
     }
 }
 
-/* After the wait: notes which files the device has declined. */
+/* After the wait: notes which files the device has declined, and frees what it was reading. */
 static void take_verdicts(sm_job *job, const sm_lane *lane) {
     for (int i = 0; i < job->file_count; i++) {
         sm_job_file *file = &job->files[i];
         if (file->on_device && lane->mailbox->declined[i])
             file->on_device = false;
         sm_buffer_free(&file->staged);
+        sm_give_colour_transform(file->transform);
+        file->transform = NULL;
+    }
+    for (int i = 0; i < job->output_count; i++) {
+        sm_give_colour_transform(job->outputs[i].transform);
+        job->outputs[i].transform = NULL;
     }
 }
 

@@ -17,7 +17,8 @@ static void check_header(const sm_header *header) {
 static bool decode(sm_bytes file, const sm_header *header, uint8_t dirt, sm_image *image) {
     sm_error error = {0};
     fuzz_dirt = dirt;
-    const bool ok = sm_decode(file, header, image, NULL, &error);
+    const bool ok =
+        (file.size % 2 ? sm_decode : sm_decode_as_stored)(file, header, image, NULL, &error);
     if (!ok)
         fuzz_check_refusal(&error);
     return ok;
@@ -29,7 +30,9 @@ static void decode_twice(sm_bytes file, const sm_header *header) {
         return;
     REQUIRE(decode(file, header, 0xa5, &second));
     REQUIRE(fuzz_same_pixels(&first, &second));
-    sm_convert_to_srgb(&first, sm_buffer_bytes(&header->profile), NULL);
+    if (sm_colours(first.shape) != 4)
+        sm_convert_to_srgb(&first, &first, false, sm_buffer_bytes(&header->profile), NULL,
+                           &(sm_error){0});
     sm_image_free(&first);
     sm_image_free(&second);
 }
