@@ -140,10 +140,10 @@ static smalti_reply *failure_of(smalti_client *client, const char *id, smalti_re
 
 static smalti_reply *run_as_job(const session *s, smalti_client *client,
                                 const smalti_request *request, char **job) {
-    smalti_reply *ticket = smalti_job_submit(client, request);
-    if (smalti_reply_error(ticket))
-        return ticket;
-    const char *id = smalti_reply_value(ticket, "id");
+    smalti_reply *submitted = smalti_job_submit(client, request);
+    if (smalti_reply_error(submitted))
+        return submitted;
+    const char *id = smalti_reply_value(submitted, "id");
     smalti_reply *reply = smalti_job_wait(client, id);
     const char *state = smalti_reply_value(reply, "state");
     const bool failed = same(state, "failed"), cancelled = same(state, "cancelled");
@@ -157,7 +157,7 @@ static smalti_reply *run_as_job(const session *s, smalti_client *client,
         discard_job(s, client, id);
     else if (!same(smalti_reply_code(reply), "not_found"))
         *job = text_of("%s", id);
-    smalti_reply_free(ticket);
+    smalti_reply_free(submitted);
     return reply;
 }
 

@@ -12,6 +12,28 @@ bool sm_is_utf8(const char *text) {
     return string != NULL;
 }
 
+/* The bytes of the character of several that begins here, or 0. */
+static size_t long_character(const char *text) {
+    char own[5] = "";
+    const unsigned char lead = *text;
+    strncpy(own, text, lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2);
+    return lead >= 0x80 && sm_is_utf8(own) ? strlen(own) : 0;
+}
+
+void sm_mend_utf8(char *text) {
+    const char *from = text;
+    while (*from && !long_character(from))
+        from++;
+    if (!*from)
+        return;
+    for (from = text; *from;) {
+        const size_t size = (unsigned char)*from < 0x80 ? 1 : long_character(from);
+        text = (char *)memmove(text, from, size) + size;
+        from += SM_MAX(size, 1);
+    }
+    *text = '\0';
+}
+
 void sm_copy_as_utf8(char *to, const char *from) {
     const bool widen = !sm_is_utf8(from);
     for (const unsigned char *c = (const unsigned char *)from; *c; c++) {

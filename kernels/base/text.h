@@ -12,6 +12,10 @@ struct json_t;
 void sm_copy_as_utf8(char *to, const char *from);
 bool sm_is_utf8(const char *text);
 
+/* Drops what is left of characters that were cut in two. Text in which no character of several
+ * bytes is whole may be Latin-1, and stays. */
+void sm_mend_utf8(char *text);
+
 /* The code of the first control character in UTF-8 text, or 0. The separators of lines and
  * paragraphs count, and so do the codes that override or isolate the direction of writing. */
 int sm_find_control(const char *text);

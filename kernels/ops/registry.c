@@ -39,20 +39,27 @@
 EACH_OP(DECLARE)
 const sm_op *const sm_ops[] = {EACH_OP(ENTRY) NULL};
 
-bool sm_ops_check(sm_error *error) {
-    for (const sm_op *const *op = sm_ops; *op; op++) {
-        int params = 0;
-        while ((*op)->params[params].name)
-            params++;
-        if (params > SM_MAX_PARAMS)
+bool sm_op_check(const sm_op *op, sm_error *error) {
+    for (int i = 0; op->params[i].name; i++) {
+        if (i == SM_MAX_PARAMS)
             return sm_fail(error, SM_INTERNAL, "%s has more than %d parameters (SM_MAX_PARAMS)",
-                           (*op)->name, SM_MAX_PARAMS);
-        if (!(*op)->plan || !(*op)->run[SM_CPU] || !(*op)->examples)
-            return sm_fail(error, SM_INTERNAL, "%s lacks a plan, a run or examples", (*op)->name);
-        if (sm_input_find(*op, "image") != SM_IMAGE)
-            return sm_fail(error, SM_INTERNAL, "the first input of %s is not `image`", (*op)->name);
+                           op->name, SM_MAX_PARAMS);
+        if (sm_is_input_name(op->params[i].name))
+            return sm_fail(error, SM_INTERNAL,
+                           "`%s` is a parameter of %s, and an operation's input too",
+                           op->params[i].name, op->name);
     }
-    return true;
+    if (!op->plan || !op->run[SM_CPU] || !op->examples)
+        return sm_fail(error, SM_INTERNAL, "%s lacks a plan, a run or examples", op->name);
+    return sm_input_find(op, "image") == SM_IMAGE ||
+           sm_fail(error, SM_INTERNAL, "the first input of %s is not `image`", op->name);
+}
+
+bool sm_ops_check(sm_error *error) {
+    const sm_op *const *op = sm_ops;
+    while (*op && sm_op_check(*op, error))
+        op++;
+    return !*op;
 }
 
 const sm_op *sm_op_find(const char *name, sm_error *error) {

@@ -8,7 +8,9 @@ SM_BEGIN_C
 /* Every operation; ends with NULL. */
 extern const sm_op *const sm_ops[];
 
-/* Fails if some operation's declaration is incomplete, or more than sm_call can hold. */
+/* Fails if a declaration is incomplete, or more than sm_call can hold; or if a parameter has an
+ * input's name, which a form would take for a file. The second checks all in the list. */
+bool sm_op_check(const sm_op *op, sm_error *error);
 bool sm_ops_check(sm_error *error);
 
 const sm_op *sm_op_find(const char *name, sm_error *error);

@@ -76,6 +76,7 @@ SM_SHARED void sm_blend_mark(const sm_canvas *c, int x, int y) {
     }
 }
 
-void sm_draw_cuda(sm_lane *lane, const sm_canvas *canvas);
+void sm_mark_cuda(sm_lane *lane, const sm_canvas *canvas);
+void sm_blend_cuda(sm_lane *lane, const sm_canvas *canvas);
 
 SM_END_C

@@ -21,12 +21,21 @@ static inline sm_shape sm_drawing_shape(sm_shape left, sm_shape right) {
     return shape;
 }
 
-static inline size_t sm_drawing_scratch(sm_shape shape, size_t strokes) {
-    return sizeof(uint32_t) * shape.width * shape.height + SM_MAX(strokes, 1) * sizeof(sm_stroke);
+/* Strokes are made and drawn so many at a time. */
+enum { SM_STROKE_BATCH = 1 << 14, SM_DRAWING_HOST_SCRATCH = SM_STROKE_BATCH * sizeof(sm_stroke) };
+
+static inline size_t sm_drawing_scratch(sm_shape shape) {
+    return sizeof(uint32_t) * shape.width * shape.height + SM_DRAWING_HOST_SCRATCH;
 }
 
-/* The pictures are u8 or u16, and the strokes are in host memory. Waits for the lane. */
+typedef struct {
+    int count;
+    sm_stroke (*at)(const void *context, int index);
+    const void *context;
+} sm_strokes;
+
+/* The pictures are u8 or u16. Waits for the lane. */
 void sm_draw(sm_lane *lane, const sm_image *to, const sm_image *left, const sm_image *right,
-             const sm_stroke *strokes, int count);
+             sm_strokes strokes);
 
 SM_END_C

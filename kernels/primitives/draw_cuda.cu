@@ -19,7 +19,10 @@ __global__ void draw_blend(sm_canvas c) {
 
 } // namespace
 
-void sm_draw_cuda(sm_lane *lane, const sm_canvas *c) {
+void sm_mark_cuda(sm_lane *lane, const sm_canvas *c) {
     launch(lane, draw_mark, grid_for(size_t(c->count) * WARP), *c);
+}
+
+void sm_blend_cuda(sm_lane *lane, const sm_canvas *c) {
     launch(lane, draw_blend, pixel_grid(c->to.shape), *c);
 }

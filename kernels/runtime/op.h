@@ -52,6 +52,7 @@ typedef struct {
     bool result_only;                /* the output won't be looked at */
     bool scalars_only;               /* the result's long members won't be looked at */
     sm_image output;
+    bool transposes; /* by its plan: the output's rows are the image's columns */
     struct {
         const char *format;
         int frames;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/base/host.h"
 #include "server/codecs/icc.h"
 
 typedef struct {

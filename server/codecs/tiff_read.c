@@ -10,7 +10,7 @@
 #include "server/codecs/tiff.h"
 #include "server/codecs/tiff_samples.h"
 
-enum { MOST_PAGES = 65535, MOST_SAMPLES = 16, LARGE_BLOCK = 8 << 20 };
+enum { MOST_PAGES = 65535, MOST_SAMPLES = 16, LARGE_BLOCK = 8 << 20, LARGE_JPEG = 1 << 20 };
 
 typedef struct {
     sm_tiff_file file;
@@ -19,7 +19,7 @@ typedef struct {
     uint16_t samples, photometric, compression, orientation;
     bool direct, planar, premultiplied;
     sm_tiff_samples kind;
-    int used; /* of the samples */
+    int used, skipped; /* of the samples; the second are those between the colours and alpha */
     sm_shape shape;
     uint32_t block_width, block_height; /* of a strip or a tile */
     size_t block_size, listed;          /* the second counts the offsets that the file has */
@@ -79,16 +79,20 @@ static void find_shape(page *p) {
                                                      : p->photometric == PHOTOMETRIC_SEPARATED
                                                          ? 4
                                                          : colours;
+    int first = 0; /* of the extra samples that is alpha */
+    while (first < extras && kinds[first] == EXTRASAMPLE_UNSPECIFIED)
+        first++;
     /* Some writers don't say that the fourth sample of RGB is alpha. */
-    const bool alpha = p->samples > stored && (extras ? kinds[0] != EXTRASAMPLE_UNSPECIFIED
-                                                      : p->photometric == PHOTOMETRIC_RGB);
+    const bool alpha = p->samples > stored + first &&
+                       (extras ? first < extras : p->photometric == PHOTOMETRIC_RGB);
     p->direct = p->samples >= stored && p->samples <= MOST_SAMPLES &&
                 (plain ? dtype != SM_DTYPE_COUNT
                        : (dtype == SM_U8 || dtype == SM_U16) &&
                              (indexed ? find_palette(p) : needs_conversion(p)));
     const bool bands = p->direct && plain && !alpha && p->samples <= SM_MAX_CHANNELS;
     p->used = bands ? p->samples : stored + alpha;
-    p->premultiplied = alpha && (!p->direct || (extras && kinds[0] == EXTRASAMPLE_ASSOCALPHA));
+    p->premultiplied = alpha && (!p->direct || (extras && kinds[first] == EXTRASAMPLE_ASSOCALPHA));
+    p->skipped = alpha ? first : 0;
     p->shape =
         (sm_shape){(int)long_field(p, TIFFTAG_IMAGEWIDTH), (int)long_field(p, TIFFTAG_IMAGELENGTH),
                    bands ? p->samples : colours + alpha, p->direct ? dtype : SM_U8, alpha};
@@ -177,12 +181,30 @@ static size_t largest_stored_block(const page *p) {
     return SM_MIN(most, p->file.bytes.size);
 }
 
+/* A block of JPEG may be progressive, with many scans. The last strip of a plane may hold a far
+ * taller picture than it shows, which libtiff allows. Returns the size of the largest picture. */
+static size_t largest_jpeg(const page *p) {
+    const uint32_t planes = p->planar ? SM_MIN(p->samples, MOST_SAMPLES) : 1;
+    size_t most = p->block_size;
+    for (uint32_t plane = 1; plane <= planes; plane++) {
+        const uint32_t last = block_count(p) / planes * plane - 1;
+        const size_t start = SM_MIN(TIFFGetStrileOffset(p->tiff, last), p->file.bytes.size);
+        sm_header inner = {0};
+        sm_error ignored;
+        if (sm_jpeg.probe(sm_skip(p->file.bytes, start), &inner, &ignored))
+            most = SM_MAX(most, sm_image_size(inner.shape));
+        sm_buffer_free(&inner.profile);
+    }
+    return most;
+}
+
 /* The newer decoders keep a block or two of their own, and libtiff may copy a stored one. */
 static void plan_reading(const page *p, sm_header *header) {
     const size_t most = (size_t)1 << 50, block = SM_MIN(p->block_size, most),
                  stored = largest_stored_block(p);
     const size_t width = p->shape.width, height = p->shape.height;
-    const size_t own = p->compression >= COMPRESSION_JBIG ? 2 * block : 0;
+    const size_t jpeg = p->compression == COMPRESSION_JPEG ? SM_MIN(largest_jpeg(p), most) : 0;
+    const size_t own = p->compression >= COMPRESSION_JBIG ? 2 * block : 2 * jpeg;
     header->scratch = own + stored +
                       2 * sizeof(uint64_t) * SM_MIN(block_count(p), p->file.bytes.size) +
                       SM_MIN(buffer_size(p), most) * (p->planar && !p->direct ? 4 : 1);
@@ -190,7 +212,8 @@ static void plan_reading(const page *p, sm_header *header) {
         header->scratch += sizeof(uint32_t) * SM_MIN(width * SM_MIN(p->block_height, height), most);
     else if (needs_conversion(p))
         header->scratch += SM_MIN(width * height, most) * p->used * sm_dtype_size(p->shape.dtype);
-    header->apart = p->by_rows ? stored > 2 * block : SM_MAX(block, stored) > LARGE_BLOCK;
+    header->apart = jpeg > LARGE_JPEG ||
+                    (p->by_rows ? stored > 2 * block : SM_MAX(block, stored) > LARGE_BLOCK);
 }
 
 bool sm_tiff_probe(sm_bytes file, sm_header *header, sm_error *error) {
@@ -200,7 +223,7 @@ bool sm_tiff_probe(sm_bytes file, sm_header *header, sm_error *error) {
                      sm_fail_memory(error));
     if (ok) {
         header->shape = p.shape;
-        header->extra_band = !p.shape.alpha && p.shape.channels == (is_grey(&p) ? 2 : 4);
+        header->extra_band = !p.shape.alpha && p.shape.channels % 2 == 0;
         header->inks = p.direct && p.photometric == PHOTOMETRIC_SEPARATED ? SM_INKS : SM_NO_INKS;
         header->is_srgb = needs_conversion(&p) || p.photometric == PHOTOMETRIC_MINISWHITE;
         sm_read_exif_directory(&p.directory, header);
@@ -216,11 +239,15 @@ static size_t block_stride(const page *p) {
     return SM_CEIL_DIV((size_t)p->block_width * (p->planar ? 1 : p->samples) * p->kind.bits, 8);
 }
 
-/* `plane` is the sample that a planar file's block holds. */
+/* `plane` is the one of the used samples that a planar file's block holds. */
 static void place_block(const page *p, const sm_image *to, const uint8_t *block, int left, int top,
                         int plane) {
-    sm_tiff_row row = {block, (int)SM_MIN(p->block_width, (uint32_t)(to->shape.width - left)),
-                       p->planar ? 1 : p->samples, plane, p->planar ? 1 : p->used};
+    sm_tiff_row row = {block,
+                       (int)SM_MIN(p->block_width, (uint32_t)(to->shape.width - left)),
+                       p->planar ? 1 : p->samples,
+                       plane,
+                       p->planar ? 1 : p->used,
+                       p->planar ? 0 : p->skipped};
     const int64_t end = SM_MIN((int64_t)top + (p->by_rows ? 1 : p->block_height), to->shape.height);
     for (int y = top; y < end && !sm_is_cancelled(p->cancel); y++) {
         sm_tiff_place(&p->kind, row, sm_row(to, y) + left * sm_pixel_size(to->shape), to->shape);
@@ -255,7 +282,8 @@ static bool read_blocks(const page *p, const sm_image *to, sm_error *error) {
     for (int plane = 0; ok && plane < (p->planar ? p->used : 1); plane++) {
         for (int64_t y = 0; ok && y < to->shape.height; y += p->by_rows ? 1 : p->block_height) {
             for (int64_t x = 0; ok && x < to->shape.width; x += p->block_width) {
-                ok = read_block(p, block, x, y, plane) && !sm_is_cancelled(p->cancel);
+                ok = read_block(p, block, x, y, plane + (plane == p->used - 1 ? p->skipped : 0)) &&
+                     !sm_is_cancelled(p->cancel);
                 place_block(p, to, block, (int)x, (int)y, plane);
             }
         }

@@ -45,7 +45,9 @@ static void widen(const sm_tiff_samples *s, sm_tiff_row row, uint8_t *to, sm_sha
     const bool indexed = s->palette[0];
     for (int x = 0; x < row.pixels; x++) {
         for (int i = 0; i < row.taken; i++) {
-            const uint32_t number = number_at(row.data, (size_t)x * row.step + i, s->bits);
+            const uint32_t number = number_at(
+                row.data, (size_t)x * row.step + i + (i == row.taken - 1 ? row.skipped : 0),
+                s->bits);
             const int sample = row.first + i, at = x * shape.channels;
             if (indexed && sample == 0)
                 for (int c = 0; c < 3; c++)
@@ -61,7 +63,8 @@ static void widen(const sm_tiff_samples *s, sm_tiff_row row, uint8_t *to, sm_sha
 
 void sm_tiff_place(const sm_tiff_samples *s, sm_tiff_row row, uint8_t *to, sm_shape shape) {
     const size_t sample = sm_dtype_size(shape.dtype), pixel = sm_pixel_size(shape);
-    if (s->palette[0] || s->bits != 8 * (int)sample)
+    const bool widens = s->palette[0] || s->bits != 8 * (int)sample;
+    if (widens)
         widen(s, row, to, shape);
     else if (row.step == shape.channels)
         memcpy(to, row.data, row.pixels * pixel);
@@ -69,4 +72,7 @@ void sm_tiff_place(const sm_tiff_samples *s, sm_tiff_row row, uint8_t *to, sm_sh
         for (int x = 0; x < row.pixels; x++)
             memcpy(to + x * pixel + row.first * sample, row.data + x * sample * row.step,
                    row.taken * sample);
+    for (int x = 0; row.skipped && !widens && x < row.pixels; x++)
+        memcpy(to + (x + 1) * pixel - sample,
+               row.data + sample * ((size_t)x * row.step + row.taken - 1 + row.skipped), sample);
 }

@@ -18,6 +18,7 @@ typedef struct {
     int pixels;
     int step;         /* samples in a stored pixel */
     int first, taken; /* which sample of a whole pixel its first is, and how many to take */
+    int skipped;      /* before the last that is taken */
 } sm_tiff_row;
 
 /* Puts them among the pixels that begin at `to`, which are of `shape`. */

@@ -121,9 +121,12 @@ void sm_reply_clear(sm_reply *reply) {
 }
 
 json_t *sm_json_text(const char *text) {
-    char *copy = malloc(2 * strlen(text) + 1);
-    if (copy)
-        sm_copy_as_utf8(copy, text);
+    char *mended = strdup(text), *copy = mended ? malloc(2 * strlen(text) + 1) : NULL;
+    if (copy) {
+        sm_mend_utf8(mended);
+        sm_copy_as_utf8(copy, mended);
+    }
+    free(mended);
     json_t *string = json_string(copy);
     free(copy);
     return string;

@@ -41,10 +41,11 @@ typedef struct {
     sm_shape shape;
     int uses; /* by nodes and outputs */
 
-    /* The file whose profile and resolution it has: where the chain of `image` inputs begins. */
+    /* The file whose profile and resolution it has: where its chain of first inputs begins. */
     int origin;
-    uint64_t sources; /* a bit for each file whose colours are in it */
-    bool is_data;     /* an operation has made numbers of it, which no profile describes */
+    bool is_transposed; /* from that file's upright picture */
+    uint64_t sources;   /* a bit for each file whose colours are in it */
+    bool is_data;       /* an operation has made numbers of it, which no profile describes */
 
     sm_image image; /* on the lane, while the job runs */
 } sm_job_value;

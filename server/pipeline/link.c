@@ -11,10 +11,10 @@ static const char twin_name[] = "other";
 
 bool sm_check_name(const char *name, sm_error *error) {
     return (*name && strlen(name) <= SM_LONGEST_NAME && sm_is_utf8(name) &&
-            !sm_find_control(name)) ||
+            !sm_find_control(name) && strcmp(name, "true") != 0 && strcmp(name, "false") != 0) ||
            sm_fail(error, SM_BAD_PARAMETER,
                    "a picture cannot be named \"%.60s\"; a name is 1 to %d bytes of UTF-8 without "
-                   "control characters",
+                   "control characters, other than true and false",
                    name, SM_LONGEST_NAME);
 }
 
@@ -30,10 +30,18 @@ static int latest(const sm_job *job, const char *name) {
     return known ? known->value : SM_NO_VALUE;
 }
 
+/* Where not all fit, the latest are the likeliest to be meant. */
 bool sm_list_names(const sm_job *job, sm_error *error) {
+    enum { ROOM = 400 }; /* which leaves some for the step's number */
+    int first = job->name_count;
+    for (size_t size = strlen(error->detail);
+         first > 0 && (size += strlen(job->names[first - 1].name) + 2) < ROOM;)
+        first--;
     sm_error_append(error, job->name_count ? "; the names so far are" : "; no file was sent");
-    for (int i = 0; i < job->name_count; i++)
-        sm_error_append(error, "%s %s", i ? "," : "", job->names[i].name);
+    for (int i = first; i < job->name_count; i++)
+        sm_error_append(error, "%s %s", i > first ? "," : "", job->names[i].name);
+    if (first > 0)
+        sm_error_append(error, "%s %d earlier ones", first < job->name_count ? " and" : "", first);
     return false;
 }
 
@@ -112,12 +120,21 @@ static bool link_input(sm_job *job, sm_job_node *node, int input, int previous) 
 static bool refuse_no_image(sm_job *job, const sm_job_node *node) {
     if (node->is_twin)
         sm_error_set(&job->error, SM_MISSING_INPUT,
-                     "`both` needs a picture named `other`; send a file of that name, or give a "
+                     "`both` needs a second picture, named `other`; send a file of that name "
+                     "beside `image`, or give a "
                      "step \"as\":\"other\"");
     else
         sm_error_set(&job->error, SM_MISSING_INPUT,
                      "no `image` arrived; send a file of that name, or give this step an `image`");
     return sm_list_names(job, &job->error);
+}
+
+static bool refuse_no_input(sm_job *job, const char *input) {
+    return sm_fail(&job->error, SM_MISSING_INPUT,
+                   "it needs the input `%s`; send a file of that name, or give this step "
+                   "\"%s\":\"NAME\"",
+                   input, input) ||
+           sm_list_names(job, &job->error);
 }
 
 /* A step that measures hands on the picture that it measured, unless it is told where to draw. */
@@ -128,6 +145,9 @@ static bool link_node(sm_job *job, sm_job_node *node, int *previous) {
             return false;
     if (node->inputs[SM_IMAGE] == SM_NO_VALUE)
         return refuse_no_image(job, node);
+    for (int i = 0; i < SM_MAX_INPUTS && job->is_pipeline; i++)
+        if (node->call.op->inputs[i].required && node->inputs[i] == SM_NO_VALUE)
+            return refuse_no_input(job, sm_input_name(node->call.op, i));
     if (node->is_twin)
         return define(job, twin_name, own);
     const bool hands_on = node->call.op->measures && node->inputs[SM_CANVAS] == SM_NO_VALUE;

@@ -69,13 +69,25 @@ static bool plan_call(sm_job *job, sm_job_node *node) {
     return job->error.code == SM_OK;
 }
 
-/* A node's picture descends from its canvas if it has one, and else from its `image`. */
+/* A node's picture descends from its canvas if it has one, and else from its `image`; or, if that
+ * is data, from the first input that has colours. */
+static int first_input(const sm_job *job, const sm_job_node *node) {
+    if (sm_call_has(&node->call, SM_CANVAS))
+        return SM_CANVAS;
+    for (int i = 0; i < SM_MAX_INPUTS && !node->call.op->makes_data; i++)
+        if (node->inputs[i] != SM_NO_VALUE && !node->call.op->inputs[i].is_mask &&
+            !job->values[node->inputs[i]].is_data)
+            return i;
+    return SM_IMAGE;
+}
+
 static sm_job_value output_of(const sm_job *job, const sm_job_node *node) {
-    const int first = sm_call_has(&node->call, SM_CANVAS) ? SM_CANVAS : SM_IMAGE;
+    const int first = first_input(job, node);
     sm_job_value value = job->values[node->inputs[first]];
     value.shape = node->call.output.shape;
-    value.sources |= sm_sources_of_inputs(job, node, SM_IMAGE + 1);
+    value.sources |= sm_sources_of_inputs(job, node, first == SM_CANVAS ? SM_IMAGE + 1 : SM_IMAGE);
     value.is_data |= node->call.op->makes_data;
+    value.is_transposed ^= node->call.transposes;
     return value;
 }
 
@@ -113,7 +125,8 @@ static void plan_output(sm_job *job, sm_job_output *output) {
     sm_job_value *value = &job->values[output->value];
     const sm_header *origin = &job->files[value->origin].header;
     value->uses++;
-    output->delivery.encoding.resolution = origin->resolution;
+    const sm_resolution r = origin->resolution;
+    output->delivery.encoding.resolution = value->is_transposed ? (sm_resolution){r.y, r.x} : r;
     output->drops_band = origin->extra_band && !output->delivery.codec->bands &&
                          value->shape.channels % 2 == 0 && !value->shape.alpha;
 }
@@ -134,6 +147,5 @@ bool sm_plan_outputs(sm_job *job, size_t max_pixels) {
         if (sm_call_draws(&node->call) && !check_output(job, node, max_pixels))
             return false;
     }
-    sm_plan_profiles(job);
-    return true;
+    return sm_plan_profiles(job);
 }

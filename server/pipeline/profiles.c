@@ -64,25 +64,41 @@ static treatment treatment_of(const colours *c, const sm_job_output *output) {
 }
 
 /* Converting one file may oblige another that it meets elsewhere, so this is repeated. */
-static void spread_srgb(colours *c) {
+static void spread_srgb(colours *c, int outputs) {
     const sm_job *job = c->job;
-    for (const sm_job_node *node = job->nodes; node < job->nodes + job->node_count; node++) {
-        reconcile(c, sm_sources_of_inputs(job, node, SM_IMAGE), node->call.op->wants_srgb);
-        reconcile(c, job->values[sm_value_of(job, node)].sources, false);
-    }
-    for (int i = 0; i < job->output_count; i++)
-        if (treatment_of(c, &job->outputs[i]) == CONVERT_FILES)
-            c->in_srgb |= job->values[job->outputs[i].value].sources;
+    uint64_t before;
+    do {
+        before = c->in_srgb;
+        for (const sm_job_node *node = job->nodes; node < job->nodes + job->node_count; node++) {
+            reconcile(c, sm_sources_of_inputs(job, node, SM_IMAGE), node->call.op->wants_srgb);
+            reconcile(c, job->values[sm_value_of(job, node)].sources, false);
+        }
+        for (int i = 0; i < outputs; i++)
+            if (treatment_of(c, &job->outputs[i]) == CONVERT_FILES)
+                c->in_srgb |= job->values[job->outputs[i].value].sources;
+    } while (c->in_srgb != before);
 }
 
-void sm_plan_profiles(sm_job *job) {
+static bool check_kept(sm_job *job, uint64_t for_outputs) {
+    for (int i = 0; i < job->output_count; i++) {
+        const int origin = job->values[job->outputs[i].value].origin;
+        if (job->outputs[i].delivery.colour == SM_CONVERT_NEVER && for_outputs >> origin & 1 &&
+            profile_of(job, origin).size > 0)
+            return sm_fail(&job->error, SM_BAD_PARAMETER,
+                           "output %d has colour=keep, but another needs `%s` converted to sRGB "
+                           "before the steps; "
+                           "give both the same `colour`, or send the file twice",
+                           i + 1, job->files[origin].name);
+    }
+    return true;
+}
+
+bool sm_plan_profiles(sm_job *job) {
     colours c = {.job = job};
-    uint64_t before;
     find_alike(&c);
-    do {
-        before = c.in_srgb;
-        spread_srgb(&c);
-    } while (c.in_srgb != before);
+    spread_srgb(&c, 0);
+    const uint64_t for_steps = c.in_srgb;
+    spread_srgb(&c, job->output_count);
 
     for (int i = 0; i < job->file_count; i++)
         job->files[i].converts = job->files[i].header.inks != SM_NO_INKS ||
@@ -97,4 +113,5 @@ void sm_plan_profiles(sm_job *job) {
         else if (how == CONVERT_OUTPUT)
             output->profile = profile;
     }
+    return check_kept(job, c.in_srgb & ~for_steps);
 }

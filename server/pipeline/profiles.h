@@ -9,5 +9,6 @@
 /* A bit for each file whose colours reach a node through its inputs from `first` on. */
 uint64_t sm_sources_of_inputs(const sm_job *job, const sm_job_node *node, int first);
 
-/* Marks the files that are converted, and gives each output its profile. */
-void sm_plan_profiles(sm_job *job);
+/* Marks the files that are converted, and gives each output its profile. It fails if one output
+ * obliges a conversion that another has forbidden. */
+bool sm_plan_profiles(sm_job *job);

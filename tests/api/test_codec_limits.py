@@ -1,10 +1,8 @@
 """The host's codecs keep to the deadline, and to the memory that was planned for them."""
 
 import io
-import os
 import struct
 import zlib
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -59,18 +57,18 @@ def bilevel_tiff(tiled):
     return retagged(small + data, ImageWidth=SIDE, ImageLength=SIDE, **block, **where)
 
 
+def progressive_tiff(height=SIDE):
+    small, jpeg = tiff(np.zeros((16, 16), np.uint8)), progressive_jpeg()
+    where = {"StripOffsets": len(small), "StripByteCounts": len(jpeg), "RowsPerStrip": height}
+    return retagged(small + jpeg, ImageWidth=SIDE, ImageLength=height, Compression=7, **where)
+
+
 def lab_tiff():
     return tiff(np.zeros((5000, 5000, 3), np.uint8), photometric="cielab", compression="zlib")
 
 
 def linear_png():
     return png_of(8000, 8000, 8, 0, bytes(8001 * 8000), chunk(b"gAMA", struct.pack(">I", 100000)))
-
-
-def seconds_of_work(daemon):
-    """Its own and its children's. A loaded machine does not add to them."""
-    fields = Path(f"/proc/{daemon.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
 
 
 @pytest.fixture(scope="module")
@@ -80,14 +78,16 @@ def hurried():
 
 
 def assert_stops(daemon, op, file, **arguments):
-    before = seconds_of_work(daemon)
+    before = daemon.cpu_seconds()
     assert_problem(daemon.op(op, file, **arguments), 504, "deadline_exceeded")
-    assert seconds_of_work(daemon) - before < 1.5
+    assert daemon.cpu_seconds() - before < 1.5
     assert not children(daemon.process.pid)
 
 
 SLOW_FILES = {
     "progressive": progressive_jpeg,
+    "progressive strip": progressive_tiff,
+    "progressive strip, mostly unseen": lambda: progressive_tiff(16),
     "strip": lambda: bilevel_tiff(False),
     "tile": lambda: bilevel_tiff(True),
     "lab": lab_tiff,
@@ -124,6 +124,13 @@ def test_webp_s_memory_is_planned(quality):
         )
         assert_problem(reply, 413, "image_too_large", "max_memory")
         assert daemon.op("resize", png(noise((99, 99))), width=3000).status == 200
+
+
+@pytest.mark.parametrize("height", [16, SIDE])
+def test_a_progressive_strip_s_memory_is_planned(height):
+    with Daemon("--devices=cpu", "--max-memory=400M") as daemon:
+        reply = daemon.op("info", progressive_tiff(height))
+        assert_problem(reply, 413, "image_too_large", "max_memory")
 
 
 def test_what_is_coded_in_a_process_of_its_own(cpu):

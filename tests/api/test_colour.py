@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
-from tests.support.profiles import display_p3, linear_grey
+from tests.support.daemon import Daemon
+from tests.support.profiles import adobe_rgb, display_p3, linear_grey, tabulated_p3
 
-from .images import assert_same, pixels, read, saved
+from .images import assert_same, noise, pixels, read, saved, tiff
 
 P3 = display_p3()
 FLAT = Image.new("RGB", (256, 256), (200, 60, 60))
@@ -19,10 +20,10 @@ def opened(reply):
     return Image.open(io.BytesIO(reply.body))
 
 
-def in_srgb(image, profile):
+def in_srgb(image, profile, **options):
     return np.asarray(
         ImageCms.profileToProfile(
-            image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB"
+            image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB", **options
         )
     )
 
@@ -95,16 +96,55 @@ def test_a_damaged_profile_is_passed_over(daemon):
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "TIFF"])
-def test_cmyk_is_converted_by_its_profile(cpu, data, kind):
+def test_cmyk_is_converted_by_its_profile(daemon, data, kind):
     path = data / "formats/jpeg/ycck_swop_icc.jpg"
     swop = Image.open(path).info["icc_profile"]
     inks = Image.new("CMYK", (96, 96), (0, 0, 0, 0))
     inks.paste((255, 0, 0, 0), (48, 0, 96, 96))
-    assert read(cpu, saved(inks, kind, quality=100))[8, [4, 90]].tolist() == [
+    assert read(daemon, saved(inks, kind, quality=100))[8, [4, 90]].tolist() == [
         [255, 255, 255],
         [0, 255, 255],
     ]
     for file in (saved(inks, kind, icc_profile=swop, quality=100), path.read_bytes()):
-        seen = opened(cpu.op("convert", file))
+        seen = opened(daemon.op("convert", file))
         assert "icc_profile" not in seen.info
-        assert distance(seen, in_srgb(Image.open(io.BytesIO(file)), swop)) <= 1
+        exact = in_srgb(Image.open(io.BytesIO(file)), swop, flags=ImageCms.Flags.NOOPTIMIZE)
+        assert distance(seen, exact) <= 4
+        assert np.abs(np.asarray(seen, int) - exact).mean() < 0.5
+
+
+@pytest.mark.parametrize(("make", "most"), [(display_p3, 1), (adobe_rgb, 1), (tabulated_p3, 3)])
+def test_every_kind_of_profile_on_noise(daemon, cpu, make, most):
+    colours = Image.fromarray(noise((208, 224, 3)))
+    file = saved(colours, "TIFF", icc_profile=make())
+    reply = daemon.op("convert", file, colour="srgb", format="png")
+    assert (
+        distance(pixels(reply), in_srgb(colours, make(), flags=ImageCms.Flags.NOOPTIMIZE)) <= most
+    )
+    assert distance(pixels(reply), colours) > 30
+    assert_same(pixels(reply), pixels(cpu.op("convert", file, format="npy")))
+    assert reply.routes()["encode"] == ("cpu" if daemon.devices()[0]["id"] == "cpu" else "gpu")
+
+
+def test_16_bits_keep_their_steps_and_their_alpha(daemon, cpu):
+    deep = noise((30, 40, 4), "uint16")
+    file = tiff(deep, photometric="rgb", extrasamples=["unassalpha"], iccprofile=P3)
+    seen = pixels(daemon.op("convert", file, format="npy"))
+    light = np.where(deep < 2651, deep / 65535 / 12.92, ((deep / 65535 + 0.055) / 1.055) ** 2.4)
+    to_srgb = [[1.22494, -0.22494, 0], [-0.04206, 1.04206, 0], [-0.01964, -0.07864, 1.09827]]
+    expected = np.clip(light[..., :3] @ np.transpose(to_srgb), 0, 1)
+    as_light = np.where(seen < 2651, seen / 65535 / 12.92, ((seen / 65535 + 0.055) / 1.055) ** 2.4)
+    assert np.abs(as_light[..., :3] - expected).max() < 1e-3
+    assert_same(seen[..., 3], deep[..., 3])
+    assert_same(seen, pixels(cpu.op("convert", file, format="npy")))
+
+
+@pytest.mark.large
+def test_the_tables_of_many_profiles_keep_to_their_bound():
+    deep = noise((8, 8, 3), "uint16")  # whose tables take 0.8 MiB
+    with Daemon("--devices=cpu", "--threads=1") as daemon:
+        before = daemon.memory()
+        for i in range(90):
+            file = tiff(deep, photometric="rgb", iccprofile=P3[:84] + bytes([i]) + P3[85:])
+            assert distance(pixels(daemon.op("convert", file, format="npy")), deep) > 1000
+        assert daemon.memory() - before < 32 + 16

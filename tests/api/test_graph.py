@@ -192,6 +192,25 @@ def test_each_picture_keeps_its_own_files_profile_and_resolution(daemon):
     assert np.abs(np.asarray(x, int) - np.asarray(expected)).max() <= 1
 
 
+@pytest.mark.parametrize("colour", ["auto", "srgb"])
+def test_a_photograph_keeps_its_colours_beside_a_mask_in_either_order(cpu, colour):
+    files = {"image": saved(A, "PNG", icc_profile=display_p3())}
+    mask, product = {"op": "threshold", "as": "m"}, {"op": "combine", "mode": "multiply"}
+    first, second = (
+        run(cpu, [mask, product | {"image": a, "other": b}], files, colour=colour).body
+        for a, b in (("m", "image"), ("image", "m"))
+    )
+    assert first == second
+    assert (b"iCCP" in first) == (colour == "auto")
+
+
+def test_one_output_cannot_convert_what_another_keeps(cpu):
+    files = {"image": saved(A, "PNG", icc_profile=display_p3())}
+    outputs = [{"from": "image", "colour": "keep"}, {"from": "g", "colour": "srgb"}]
+    reply = run(cpu, [GRAY | {"as": "g"}], files, outputs=outputs)
+    assert_problem(reply, 400, "bad_parameter", "output 1", "colour=keep")
+
+
 def test_a_conversion_spreads_to_the_files_that_it_meets(cpu):
     wide = saved(A, "PNG", icc_profile=display_p3())
     steps = [ABSDIFF | {"image": "a", "other": "b"}, ABSDIFF | {"image": "b", "other": "plain"}]
@@ -240,6 +259,14 @@ def named(count):
         ([GRAY | {"as": ""}], "bad_parameter", ["step 1", "1 to 128 bytes"]),
         ([GRAY | {"as": "é" * 65}], "bad_parameter", ["step 1", "1 to 128 bytes"]),
         ([GRAY | {"as": "a\r\nb"}], "bad_parameter", ["step 1", "control"]),
+        ([GRAY | {"as": "a" + "é" * 70}], "bad_parameter", ['"a' + "é" * 29 + '"']),
+        ([GRAY | {"as": "false"}], "bad_parameter", ["step 1", "true and false"]),
+        ([{"op": "combine"}], "missing_input", ["step 1", '"other":"NAME"', "image, b"]),
+        (
+            [*(GRAY | {"as": f"{'€' * 40}{i}"} for i in range(9)), GRAY | {"image": "x"}],
+            "bad_parameter",
+            ["step 10", "€8 and 8 earlier ones"],
+        ),
         ([GRAY | {"both": True}], "missing_input", ["step 1", "`both`", "image, b"]),
         ([GRAY | {"both": "maybe"}], "bad_parameter", ["step 1", "true or false"]),
         ([GRAY | {"both": True, "as": "other"}], "bad_parameter", ["step 1", "twice"]),

@@ -106,7 +106,7 @@ def test_a_lossless_jpeg_is_read_at_its_full_size_or_refused(cpu):
     reply = cpu.request("POST", f"{path}/tiles", file)
     if cpu.op("info", file).status != 200:
         assert_problem(reply, 415, "unsupported_format", "8-bit")
-        return
+        pytest.skip("this libjpeg-turbo is older than 3, and refuses the file")
     assert reply.json()["added"] == 1
     number = cpu.get(f"{path}/tiles").json()["tiles"][0]["id"]
     tile = pixels(cpu.get(f"{path}/tiles/{number}"))

@@ -52,6 +52,13 @@ def test_the_resolution_travels(daemon, source):
     assert dpi_of(daemon, FILES[source], "png") == pytest.approx((300, 150), abs=0.013)
 
 
+@pytest.mark.parametrize("angles", [[90], [180], [270], [90, 90], [90, 180]])
+def test_a_quarter_turn_swaps_the_axes(cpu, angles):
+    steps = [{"op": "rotate", "angle": angle} for angle in angles]
+    turned = Image.open(io.BytesIO(cpu.pipeline(steps, FILES["JPEG"], format="jpeg").body))
+    assert turned.info["dpi"] == ((150, 300) if sum(angles) % 180 else (300, 150))
+
+
 @pytest.mark.parametrize("name", ["jpeg", "png", "tiff"])
 def test_centimetres(cpu, name):
     for file in (

@@ -55,6 +55,22 @@ def test_an_unspecified_band_is_not_alpha(daemon, meaning, colours, dtype):
     assert_same(pixels(daemon.op("convert", npy(bands))), bands)  # an array may well mean alpha
 
 
+def test_the_fourth_of_four_plain_bands_is_not_alpha(cpu):
+    bands = noise((20, 30, 4))
+    file = tiff(bands, photometric="minisblack", planarconfig="contig", extrasamples=[0, 0, 0])
+    assert_same(pixels(cpu.op("convert", file)), bands[..., :3])
+    assert_same(read(cpu, file), bands)
+
+
+@pytest.mark.parametrize("planes", ["contig", "separate"])
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+def test_alpha_after_another_band(cpu, planes, dtype):
+    bands = noise((20, 30, 5), dtype)
+    stored = bands if planes == "contig" else bands.transpose(2, 0, 1)
+    file = tiff(stored, photometric="rgb", planarconfig=planes, extrasamples=[0, 2])
+    assert_same(pixels(cpu.op("convert", file)), bands[..., [0, 1, 2, 4]])
+
+
 @pytest.mark.parametrize("compression", [None, "zlib"])
 def test_sparse_tiles_are_zeros(cpu, compression):
     tiles = (None if i % 3 == 1 else noise((16, 16, 3), seed=i) for i in range(12))

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from tests.bench import cpu, deadlines, graphs, jobs, mosaic, png, requests
+from tests.bench import cpu, deadlines, graphs, jobs, mosaic, png, png_reading, requests, workloads
 from tests.support.daemon import BIN, ROOT, benchmark_input
 
 SKIPPED = 77
@@ -24,6 +24,7 @@ def program(name: str, *arguments: object) -> None:
 
 
 PARTS: dict[str, Callable[[], None]] = {
+    "workloads": workloads.main,
     "kernels": partial(program, "bench_kernels"),
     "cpu": cpu.main,
     "codecs": partial(program, "bench_codecs", benchmark_input("mountains_1080p.jpg")),
@@ -31,6 +32,7 @@ PARTS: dict[str, Callable[[], None]] = {
         program, "bench_features", benchmark_input("mountains_1080p.png", "surf/images")
     ),
     "png": png.main,
+    "png-reading": png_reading.main,
     "requests": requests.main,
     "jobs": jobs.main,
     "graphs": graphs.main,

@@ -4,7 +4,7 @@ import json
 import re
 from urllib.parse import urlencode
 
-from tests.bench.requests import LARGE, wrk
+from tests.bench.load import LARGE, wrk
 from tests.support.daemon import Daemon
 
 SIDES = (2048, 1024, 256)

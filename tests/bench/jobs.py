@@ -1,76 +1,24 @@
-"""Whole jobs beside their peers: a thumbnail, the defect recipe, and regions."""
+"""Whole jobs beside their peers: the defect recipe, and regions."""
 
-import importlib.util
-import io
 import json
-import multiprocessing
 import statistics
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from tests.bench.cpu import milliseconds
-from tests.bench.requests import CORES, LARGE, SECONDS, STAGES, wrk
+from tests.bench.load import CORES, STAGES, wrk
 from tests.support.daemon import BOUNDARY, SAMPLES, Daemon, benchmark_input, multipart
 from tests.support.pictures import DEFECTS, Array, npy, spiral
 from tests.support.recipes import command
 
-SIDE = 512
-
-
-def by_libvips(file: bytes) -> bytes:
-    import pyvips
-
-    pyvips.cache_set_max(0)
-    pyvips.concurrency_set(1)
-    return bytes(pyvips.Image.thumbnail_buffer(file, SIDE).jpegsave_buffer(Q=85))
-
-
-def by_pillow(file: bytes) -> bytes:
-    image, small = Image.open(io.BytesIO(file)), io.BytesIO()
-    image.draft("RGB", (SIDE, SIDE * image.height // image.width))
-    image.thumbnail((SIDE, SIDE), Image.Resampling.LANCZOS, None)
-    ImageOps.exif_transpose(image).save(small, "JPEG", quality=85)
-    return small.getvalue()
-
-
-def rate_alone(peer: Callable[[bytes], bytes]) -> float:
-    file, count = LARGE.read_bytes(), 0
-    assert max(Image.open(io.BytesIO(peer(file))).size) == SIDE
-    start = time.perf_counter()
-    while (elapsed := time.perf_counter() - start) < SECONDS:
-        peer(file)
-        count += 1
-    return count / elapsed
-
 
 def stages_of(figures: dict[str, float]) -> str:
     return ", ".join(f"{name} {figures[name]:.2f} ms" for name in ("p50", "p99", *STAGES))
-
-
-def thumbnail(daemon: Daemon) -> None:
-    small = Image.open(
-        io.BytesIO(daemon.op("resize", LARGE.read_bytes(), width=SIDE, height=SIDE).body)
-    )
-    expected = ImageOps.exif_transpose(Image.open(LARGE)).resize(
-        small.size, Image.Resampling.LANCZOS
-    )
-    assert np.abs(np.asarray(small, int) - np.asarray(expected)).max() <= 1
-    target = f"/v1/ops/resize?width={SIDE}&height={SIDE}&format=jpeg"
-    ours, alone = wrk(daemon, target, LARGE, 64), wrk(daemon, target, LARGE, 1, 1, stages=True)
-    print(f"| {LARGE.name} to {SIDE} pixels | per second |\n|---|--:|")
-    print(f"| Smalti | {ours['rate']:.0f} |")
-    with multiprocessing.get_context("spawn").Pool(CORES) as pool:
-        for name, module, peer in (("libvips", "pyvips", by_libvips), ("Pillow", "PIL", by_pillow)):
-            if importlib.util.find_spec(module):
-                print(f"| {name} | {sum(pool.map(rate_alone, [peer] * CORES, chunksize=1)):.0f} |")
-    print(f"\nOne client: {stages_of(alone)}\n", flush=True)
 
 
 def defects(daemon: Daemon) -> None:
@@ -119,7 +67,6 @@ def regions(daemon: Daemon) -> None:
 
 def main() -> None:
     with Daemon() as daemon:
-        thumbnail(daemon)
         if daemon.get("/v1/ops/align").status == 200:
             defects(daemon)
         regions(daemon)

@@ -18,8 +18,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from tests.bench.cpu import milliseconds
+from tests.bench.load import wrk
 from tests.bench.png import read
-from tests.bench.requests import eroding, load, wrk
+from tests.bench.requests import eroding, load
 from tests.support.daemon import DATA, Daemon, Reply, benchmark_input
 from tests.support.mosaics import cell_patches, costs, tar_of, tile_patches
 from tests.support.pictures import Array

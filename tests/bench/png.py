@@ -1,6 +1,5 @@
-"""The size of PNG replies beside libpng's, and the time to read PNG beside libpng's."""
+"""The size of PNG replies beside libpng's."""
 
-import statistics
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -8,7 +7,6 @@ from functools import partial
 import cv2
 import numpy as np
 
-from tests.bench.cpu import milliseconds
 from tests.support.daemon import DATA, SAMPLES, Daemon, benchmark_input
 from tests.support.pictures import Array, derived, npy, png_size
 
@@ -43,19 +41,8 @@ def compare_size(daemon: Daemon, picture: tuple[str, Array, int | None]) -> str:
     )
 
 
-def compare_reading(daemon: Daemon) -> None:
-    image = read(benchmark_input("mountains_1080p.jpg").read_bytes())
-    file = cv2.imencode(".png", image, [cv2.IMWRITE_PNG_COMPRESSION, 6])[1]
-    replies = [daemon.op("erode", file.tobytes(), format="json") for _ in range(7)]
-    ours = statistics.median(reply.timing()["decode"] for reply in replies)
-    peer = partial(cv2.imdecode, file, cv2.IMREAD_UNCHANGED)
-    theirs = statistics.median(milliseconds(peer) for _ in range(7))
-    print(f"\nReading a photograph's PNG takes {ours:.1f} ms; libpng takes {theirs:.1f} ms.")
-
-
 def main() -> None:
     with Daemon() as daemon, ThreadPoolExecutor() as pool:
         print(f"{daemon.devices()[0]['name']}; OpenCV {cv2.__version__}.\n")
         print("| picture | peer | its kB | `fast` | `small` |\n|---|---|--:|--:|--:|")
         print("\n".join(pool.map(partial(compare_size, daemon), pictures())))
-        compare_reading(daemon)

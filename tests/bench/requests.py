@@ -1,8 +1,6 @@
 """Whole requests over loopback HTTP, beside OpenCV doing the same work in its own process."""
 
-import json
 import multiprocessing
-import os
 import shutil
 import statistics
 import subprocess
@@ -13,14 +11,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from tests.support.daemon import Daemon, benchmark_input
+from tests.bench.load import CORES, LARGE, PHOTOGRAPH, SECONDS, STAGES, wrk
+from tests.support.daemon import Daemon
 from tests.support.pictures import Array
 
-SECONDS = int(os.environ.get("SMALTI_BENCH_SECONDS", 3))
-CORES = len(os.sched_getaffinity(0))
 CLIENTS = (1, 8, 64)
-STAGES = ("queue", "decode", "run", "encode")
-PHOTOGRAPH, LARGE = benchmark_input("mountains_1080p.jpg"), benchmark_input("dog_12mp.jpg")
 
 
 def eroded(file: bytes) -> Array:
@@ -60,32 +55,6 @@ def check(daemon: Daemon, path: Path, kind: str) -> None:
     assert np.array_equal(actual, expected) if kind == "png" else cv2.PSNR(actual, expected) > 35
 
 
-def wrk(
-    daemon: Daemon,
-    target: str,
-    path: Path,
-    clients: int,
-    seconds: int = SECONDS,
-    stages: bool = False,
-    content_type: str = "application/octet-stream",
-) -> dict[str, float]:
-    script = Path(__file__).with_name("post.lua")
-    threads = min(clients, max(1, CORES // 2))
-    command = f"wrk -t{threads} -c{clients} -d{seconds}s --timeout 60s -s".split()
-    command += [
-        str(script),
-        daemon.url + target,
-        "--",
-        str(path),
-        content_type,
-        *(["stages"] if stages else []),
-    ]
-    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    figures: dict[str, float] = json.loads(output.splitlines()[-1])
-    assert figures["failed"] == 0, output
-    return figures
-
-
 def eroding(kind: str) -> str:
     return f"/v1/ops/erode?element=hline&size=43&format={kind}"
 
@@ -98,10 +67,7 @@ def load(
     seconds: int = SECONDS,
     stages: bool = False,
 ) -> dict[str, float]:
-    figures = wrk(daemon, eroding(kind), path, clients, seconds, stages)
-    while any(device["queued"] or device["running"] for device in daemon.devices()):
-        time.sleep(0.01)
-    return figures
+    return wrk(daemon, eroding(kind), path, clients, seconds, stages)
 
 
 def device_memory(daemon: Daemon) -> float:

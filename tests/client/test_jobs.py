@@ -19,17 +19,17 @@ GONE = Answer(204, b"", {})
 
 
 def test_life_of_a_job(smalti):
-    ticket = smalti.text("job", "submit", "erode", CAT, "--size", 5, "--format", "jpeg").strip()
-    assert smalti.text("job", "wait", ticket) == ""
-    assert smalti.json("job", "status", ticket)["state"] == "done"
-    assert smalti.text("job", "status", ticket).split()[3:] == [ticket, "done", "1"]
-    assert "already ended" in smalti.fails("job", "cancel", ticket)
-    assert "the result is jpeg" in smalti.fails("job", "result", ticket, "-o", "out.png")
-    smalti("job", "wait", ticket, "-o", "out.jpg")
+    job = smalti.text("job", "submit", "erode", CAT, "--size", 5, "--format", "jpeg").strip()
+    assert smalti.text("job", "wait", job) == ""
+    assert smalti.json("job", "status", job)["state"] == "done"
+    assert smalti.text("job", "status", job).split()[3:] == [job, "done", "1"]
+    assert "already ended" in smalti.fails("job", "cancel", job)
+    assert "the result is jpeg" in smalti.fails("job", "result", job, "-o", "out.png")
+    smalti("job", "wait", job, "-o", "out.jpg")
     expected = smalti("erode", CAT, "--size", 5, "--format", "jpeg").stdout
-    assert Path("out.jpg").read_bytes() == smalti("job", "result", ticket).stdout == expected
-    smalti("job", "remove", ticket)
-    smalti.fails("job", "status", ticket)
+    assert Path("out.jpg").read_bytes() == smalti("job", "result", job).stdout == expected
+    smalti("job", "remove", job)
+    smalti.fails("job", "status", job)
     assert names(".") == ["out.jpg"]
 
 
@@ -37,8 +37,8 @@ def test_many_pipelines_are_submitted(smalti):
     files = [picture(Path(f"{width}.png"), size=(width, 9)) for width in (10, 11)]
     lines = smalti.text("job", "submit", "pipeline", "gray | invert", *files).splitlines()
     for line, file in zip(lines, files, strict=True):
-        ticket, name = line.split()
-        smalti("job", "wait", ticket, "-o", "out.png")
+        job, name = line.split()
+        smalti("job", "wait", job, "-o", "out.png")
         assert (name, Image.open("out.png").size) == (file.name, Image.open(file).size)
 
 

@@ -170,6 +170,11 @@ class Daemon:
         )
         return int(found[1]) / 1024 if found else 0
 
+    def cpu_seconds(self) -> float:
+        """Its own and its children's. A loaded machine does not add to them."""
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
+
     def devices(self) -> Any:
         return self.get("/v1/devices").json()["devices"]
 

@@ -37,6 +37,7 @@ def write_hard_files(folder: Path, megapixels: float) -> list[Path]:
         "lossy.webp": saved(colour, "WEBP", method=0),
         "lossless.webp": saved(grey, "WEBP", lossless=True, method=0, quality=0),
         "one-strip.tif": saved(colour, "TIFF", compression="tiff_lzw", strip_size=1 << 30),
+        "jpeg-strip.tif": saved(colour, "TIFF", compression="jpeg", strip_size=1 << 30),
         "ascii.pgm": cv2.imencode(".pgm", rgb[..., 0], [cv2.IMWRITE_PXM_BINARY, 0])[1].tobytes(),
         "fortran.npy": npy(np.asfortranarray(rgb)),
         "palette.bmp": saved(grey, "BMP"),

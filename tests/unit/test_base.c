@@ -18,6 +18,7 @@
 #include "kernels/base/heap.h"
 #include "kernels/base/machine.h"
 #include "kernels/codecs/png/filter.h"
+#include "kernels/ops/registry.h"
 #include "server/base/thread_pool.h"
 #include "tests/support/rig.h"
 
@@ -181,12 +182,29 @@ static void low_priority_tasks_leave_a_thread_free(void **state) {
     assert_int_equal(held, SM_COUNT(low_priority));
 }
 
+static void a_declaration_that_cannot_work_is_refused(void **state) {
+    (void)state;
+    sm_param params[SM_MAX_PARAMS + 2] = {0};
+    sm_op op = **sm_ops;
+    sm_error error;
+    op.params = params;
+    for (int i = 0; i < SM_MAX_PARAMS; i++)
+        params[i].name = "size";
+    assert_true(sm_op_check(&op, &error));
+    params[SM_MAX_PARAMS].name = "one_too_many";
+    assert_false(sm_op_check(&op, &error));
+    params[0].name = "mask";
+    params[1].name = NULL;
+    assert_false(sm_op_check(&op, &error));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(heap_blocks_never_overlap_and_gaps_merge),
         cmocka_unit_test(base64_matches_rfc_4648),
         cmocka_unit_test(paeth_in_8_bits_is_the_specification_s),
         cmocka_unit_test(the_tightest_cgroup_sets_the_limits),
+        cmocka_unit_test(a_declaration_that_cannot_work_is_refused),
         cmocka_unit_test(low_priority_tasks_leave_a_thread_free),
     };
     alarm(120);

@@ -57,7 +57,7 @@ typedef struct {
     sm_reply_kind reply;
     sm_delivery delivery; /* without a codec, there is no picture */
     const char *label;
-    bool is_costliest;
+    bool is_costliest, has_every_input;
 } request;
 
 static bool add_output(sm_job *job, const request *r) {
@@ -73,7 +73,7 @@ static bool plan(sm_job *job, const request *r) {
     node->call.set_size = r->op->set_kind ? SET_SIZE : 0;
     node->texts[0] = strdup(r->arguments);
     for (int i = 0; i < SM_MAX_INPUTS; i++)
-        if (r->op->inputs[i].required)
+        if (r->op->inputs[i].required || (r->has_every_input && r->op->inputs[i].name))
             sm_job_add_file(job, r->op->inputs[i].name, r->file);
     job->reply = r->reply;
     return sm_args_set_all(&node->call.args, node->texts[0], &job->error) && sm_link(job) &&
@@ -142,16 +142,19 @@ static void try(const request *r) {
 
 /* Operations */
 
-static sm_bytes file_of(sm_shape shape, bool flat) {
+typedef enum { NOISE, FLAT, CHEQUERED } content;
+
+static sm_bytes file_of(sm_shape shape, content kind) {
     sm_image image;
     sm_buffer file = {0};
     sm_error error;
     if (!sm_image_alloc(&image, shape, &error))
         rig_die("%s", error.detail);
-    if (flat)
-        memset(image.data, 0x40, sm_image_size(shape));
-    else
+    if (kind == NOISE)
         rig_noise(image.data, sm_image_size(shape));
+    for (int y = 0; kind != NOISE && y < shape.height; y++)
+        for (size_t i = 0; i < image.stride; i++)
+            sm_row(&image, y)[i] = kind == FLAT || (i + y) % 2 ? 0x40 : 0;
     if (!sm_encode(shape.alpha ? &sm_png : &sm_npy, &image, &(sm_encoding){0}, &file, &error))
         rig_die("%s", error.detail);
     sm_image_free(&image);
@@ -178,10 +181,13 @@ static double cost_of(const char *arguments, void *context) {
 
 static void try_op(const sm_op *op, const picture *p, bool costliest) {
     const sm_reply_kind reply = rig_between(SM_JSON_REPLY, SM_ZIP_REPLY);
-    request r = {op, NULL, p->file, reply, {.codec = &sm_npy}, p->label, costliest};
-    if ((r.arguments = find_extreme(op->params, cost_of, &r)))
-        try(&r);
-    free(r.arguments);
+    request r = {op, NULL, p->file, reply, {.codec = &sm_npy}, p->label, costliest, false};
+    for (int turn = 0; turn <= (op->inputs[1].name && !op->inputs[1].required); turn++) {
+        r.has_every_input = turn;
+        if ((r.arguments = find_extreme(op->params, cost_of, &r)))
+            try(&r);
+        free(r.arguments);
+    }
 }
 
 static bool is_wanted(const char *name) {
@@ -194,10 +200,11 @@ static void try_ops(double pixels) {
     const int side = (int)sqrt(pixels), long_side = (int)SM_MIN(pixels / 16, SM_MAX_SIDE);
     const int short_side = (int)(pixels / long_side);
     const picture pictures[] = {
-        {"noise", file_of((sm_shape){side, side, 3, SM_U8, false}, false)},
-        {"flat", file_of((sm_shape){side, side, 1, SM_U8, false}, true)},
-        {"wide noise", file_of((sm_shape){long_side, short_side, 1, SM_U16, false}, false)},
-        {"tall noise", file_of((sm_shape){short_side, long_side, 2, SM_U8, true}, false)},
+        {"noise", file_of((sm_shape){side, side, 3, SM_U8, false}, NOISE)},
+        {"flat", file_of((sm_shape){side, side, 1, SM_U8, false}, FLAT)},
+        {"chequered", file_of((sm_shape){side, side, 1, SM_U8, false}, CHEQUERED)},
+        {"wide noise", file_of((sm_shape){long_side, short_side, 1, SM_U16, false}, NOISE)},
+        {"tall noise", file_of((sm_shape){short_side, long_side, 2, SM_U8, true}, NOISE)},
     };
     for (const sm_op *const *op = sm_ops; *op; op++) {
         rig_seed_by_name((*op)->name, 0);
@@ -226,7 +233,7 @@ static void try_writing(const sm_codec *codec, sm_bytes file) {
                        i == 0 ? SM_JSON_REPLY : SM_PICTURE_REPLY,
                        {codec, .encoding = manners[i]},
                        label,
-                       false});
+                       .is_costliest = false});
     }
 }
 
@@ -236,8 +243,13 @@ static void try_reading(const sm_codec *codec, char **paths) {
     for (; *paths; paths++) {
         const sm_bytes file = rig_read_file(*paths);
         if (sm_codec_of(file) == codec)
-            try(&(request){
-                sm_op_find("info", &error), "", file, SM_JSON_REPLY, {0}, basename(*paths), false});
+            try(&(request){sm_op_find("info", &error),
+                           "",
+                           file,
+                           SM_JSON_REPLY,
+                           {0},
+                           basename(*paths),
+                           .is_costliest = false});
         free((void *)file.data);
     }
     if (cases == before)
@@ -246,7 +258,7 @@ static void try_reading(const sm_codec *codec, char **paths) {
 
 static void try_codecs(double pixels, char **paths) {
     const int side = (int)SM_MIN(sqrt(pixels), 16000);
-    const sm_bytes noise = file_of((sm_shape){side, side, 3, SM_U8, false}, false);
+    const sm_bytes noise = file_of((sm_shape){side, side, 3, SM_U8, false}, NOISE);
     for (const sm_codec *const *codec = sm_codecs; *codec; codec++) {
         if (!is_wanted((*codec)->name))
             continue;

@@ -55,6 +55,7 @@ static bool plan(sm_call *call, sm_error *error) {
         return sm_fail(error, SM_BAD_PARAMETER, "`angle` cannot be %d; it takes a multiple of 90",
                        call->args.values[0].integer);
     call->output.shape = sm_upright_shape(call->inputs[SM_IMAGE].shape, orientation_of(call));
+    call->transposes = sm_orientation_transposes(orientation_of(call));
     call->work = sm_call_passes(call, 1);
     return call->op->variant != CROP || plan_crop(call, error);
 }

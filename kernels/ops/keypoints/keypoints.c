@@ -88,28 +88,21 @@ static size_t text_of(const sm_call *call, size_t count, size_t length) {
 bool sm_plan_keypoints(sm_call *call, sm_error *error) {
     const sm_feature_limits most = sm_limits_for(call, SM_IMAGE);
     call->output.shape = sm_drawing_shape(call->inputs[SM_IMAGE].shape, (sm_shape){0});
-    call->scratch = most.scratch + sm_drawing_scratch(call->output.shape, 2 * (size_t)most.count);
-    call->host_scratch = (size_t)most.count * (sizeof(sm_keypoint) + 2 * sizeof(sm_stroke) +
-                                               most.length * sizeof(float));
+    call->scratch = most.scratch + sm_drawing_scratch(call->output.shape);
+    call->host_scratch = SM_DRAWING_HOST_SCRATCH +
+                         (size_t)most.count * (sizeof(sm_keypoint) + most.length * sizeof(float));
     call->text = text_of(call, most.count, most.length);
     call->work = most.work;
     return sm_check_feature_inputs(call, error);
 }
 
-static void draw(sm_call *call, sm_lane *lane, const measurements *t) {
-    sm_stroke *strokes = malloc((2 * (size_t)t->count + 1) * sizeof *strokes), *next = strokes;
-    if (!strokes) {
-        (void)sm_fail_memory(&lane->error);
-        return;
-    }
-    for (const sm_keypoint *k = t->keypoints; k < t->keypoints + t->count; k++) {
-        const float radius = k->size / 2, angle = k->angle * (float)(M_PI / 180);
-        const sm_ink ink = k->laplacian > 0 ? SM_SKY : SM_ORANGE;
-        *next++ = (sm_stroke){k->x, k->y, 0, 0, radius, ink};
-        *next++ = (sm_stroke){k->x, k->y, radius * cosf(angle), radius * sinf(angle), 0, ink};
-    }
-    sm_draw(lane, &call->output, sm_call_canvas(call), &(sm_image){0}, strokes, 2 * t->count);
-    free(strokes);
+/* A keypoint is a circle and its radius. */
+static sm_stroke stroke_at(const void *keypoints, int index) {
+    const sm_keypoint *k = (const sm_keypoint *)keypoints + index / 2;
+    const float radius = k->size / 2, angle = k->angle * (float)(M_PI / 180);
+    const sm_ink ink = k->laplacian > 0 ? SM_SKY : SM_ORANGE;
+    return index % 2 ? (sm_stroke){k->x, k->y, radius * cosf(angle), radius * sinf(angle), 0, ink}
+                     : (sm_stroke){k->x, k->y, 0, 0, radius, ink};
 }
 
 void sm_run_keypoints(sm_call *call, sm_lane *lane) {
@@ -125,7 +118,8 @@ void sm_run_keypoints(sm_call *call, sm_lane *lane) {
     sm_lane_copy(lane, t->keypoints, f.keypoints, keypoints);
     sm_lane_copy(lane, t->keypoints + f.count, f.descriptors, descriptors);
     if (call->output.data && sm_lane_wait(lane))
-        draw(call, lane, t);
+        sm_draw(lane, &call->output, sm_call_canvas(call), &(sm_image){0},
+                (sm_strokes){2 * t->count, stroke_at, t->keypoints});
 }
 
 json_t *sm_report_keypoints(const sm_call *call) {

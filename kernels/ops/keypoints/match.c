@@ -53,8 +53,7 @@ bool sm_plan_match(sm_call *call, sm_error *error) {
     call->output.shape =
         sm_drawing_shape(call->inputs[SM_IMAGE].shape, call->inputs[SM_SCENE].shape);
     const bool ok = sm_plan_matching(call, error);
-    call->scratch =
-        SM_MAX(call->scratch, sm_drawing_scratch(call->output.shape, (size_t)STROKES * MOST_DRAWN));
+    call->scratch = SM_MAX(call->scratch, sm_drawing_scratch(call->output.shape));
     return ok;
 }
 
@@ -110,6 +109,10 @@ const sm_match_measurements *sm_find_matches(sm_call *call, sm_lane *lane) {
     return sm_lane_go_on(lane) ? t : NULL;
 }
 
+static sm_stroke stroke_at(const void *strokes, int index) {
+    return ((const sm_stroke *)strokes)[index];
+}
+
 void sm_run_match(sm_call *call, sm_lane *lane) {
     const sm_match_measurements *t = sm_find_matches(call, lane);
     if (!t || !call->output.data)
@@ -126,7 +129,8 @@ void sm_run_match(sm_call *call, sm_lane *lane) {
         strokes[count++] = (sm_stroke){a.x, a.y, 0, 0, a.size / 6, SM_ORANGE};
         strokes[count++] = (sm_stroke){b.x + shift, b.y, 0, 0, b.size / 6, SM_ORANGE};
     }
-    sm_draw(lane, &call->output, sm_call_canvas(call), &call->inputs[SM_SCENE], strokes, count);
+    sm_draw(lane, &call->output, sm_call_canvas(call), &call->inputs[SM_SCENE],
+            (sm_strokes){count, stroke_at, strokes});
 }
 
 json_t *sm_report_match(const sm_call *call) {

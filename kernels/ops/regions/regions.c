@@ -61,8 +61,8 @@ static bool plan(sm_call *call, sm_error *error) {
         SM_MIB + nodes * (1 + sizeof(uint32_t) + sizeof(sm_extent) + 2 * sizeof(uint64_t)) +
         listed * sizeof(sm_region);
     call->output.shape = sm_drawing_shape(shape, (sm_shape){0});
-    call->scratch = SM_MAX(finding, sm_drawing_scratch(shape, SIDES * listed));
-    call->host_scratch = listed * (sizeof(sm_region) + SIDES * sizeof(sm_stroke));
+    call->scratch = SM_MAX(finding, sm_drawing_scratch(shape));
+    call->host_scratch = listed * sizeof(sm_region) + SM_DRAWING_HOST_SCRATCH;
     call->text = listed * TEXT_OF_A_REGION;
     call->work = sm_call_passes(call, 4);
     return nodes < INT32_MAX ||
@@ -100,26 +100,17 @@ static const measurements *find(sm_call *call, sm_lane *lane) {
     return t;
 }
 
-static void draw(sm_call *call, sm_lane *lane, const measurements *t) {
+static sm_stroke side_of_a_box(const void *context, int index) {
+    const sm_call *call = context;
     const sm_shape shape = call->output.shape;
-    sm_stroke *strokes = sm_lane_staging(lane, sizeof *strokes * SIDES * t->listed);
-    for (int i = 0; strokes && i < t->listed; i++) {
-        const sm_region r = t->regions[i];
-        const float left = (float)SM_MAX(r.x - MARGIN, 0),
-                    right = (float)SM_MIN(r.x + r.width + MARGIN, shape.width) - 1;
-        const float top = (float)SM_MAX(r.y - MARGIN, 0),
-                    bottom = (float)SM_MIN(r.y + r.height + MARGIN, shape.height) - 1;
-        for (int side = 0; side < SIDES; side++)
-            strokes[SIDES * i + side] = (sm_stroke){side == 3 ? right : left,
-                                                    side == 1 ? bottom : top,
-                                                    side < 2 ? right - left : 0,
-                                                    side < 2 ? 0 : bottom - top,
-                                                    0,
-                                                    SM_ORANGE};
-    }
-    if (strokes)
-        sm_draw(lane, &call->output, sm_call_canvas(call), &(sm_image){0}, strokes,
-                SIDES * t->listed);
+    const sm_region r = ((const measurements *)call->measurements)->regions[index / SIDES];
+    const int side = index % SIDES;
+    const float left = (float)SM_MAX(r.x - MARGIN, 0),
+                right = (float)SM_MIN(r.x + r.width + MARGIN, shape.width) - 1;
+    const float top = (float)SM_MAX(r.y - MARGIN, 0),
+                bottom = (float)SM_MIN(r.y + r.height + MARGIN, shape.height) - 1;
+    return (sm_stroke){side == 3 ? right : left, side == 1 ? bottom : top,
+                       side < 2 ? right - left : 0, side < 2 ? 0 : bottom - top, .ink = SM_ORANGE};
 }
 
 static void run(sm_call *call, sm_lane *lane) {
@@ -128,7 +119,8 @@ static void run(sm_call *call, sm_lane *lane) {
     sm_lane_release(lane, mark);
     if (t && call->output.data && sm_lane_wait(lane) &&
         sm_check_picture(sm_call_canvas(call)->shape, "image", &lane->error))
-        draw(call, lane, t);
+        sm_draw(lane, &call->output, sm_call_canvas(call), &(sm_image){0},
+                (sm_strokes){SIDES * t->listed, side_of_a_box, call});
 }
 
 static json_t *report(const sm_call *call) {
