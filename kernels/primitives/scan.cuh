@@ -1,8 +1,8 @@
-// Prefix sums over a warp, a block or an array. All threads of the warp or the block must call, and
-// a block must be whole warps.
+// Prefix sums over a warp, a block, a grid or an array. All threads of the warp or the block must
+// call, and a block must be whole warps.
 #pragma once
 
-#include "kernels/runtime/cuda/launch.cuh"
+#include "kernels/primitives/reduce.cuh"
 
 template <class T> struct Prefix {
     T before, total; // of the threads before this one, and of all
@@ -28,6 +28,41 @@ template <class T> __device__ Prefix<T> block_prefix(T value) {
     const Prefix<T> warps =
         warp_prefix(lane_index() < int(blockDim.x / WARP) ? totals[lane_index()] : 0);
     return {own.before + __shfl_sync(ALL_LANES, warps.before, threadIdx.x / WARP), warps.total};
+}
+
+// Numbers the blocks as they come. One may wait for those of earlier turns, which are sure to run.
+__device__ inline uint32_t take_turn(uint32_t *turns) {
+    __shared__ uint32_t turn;
+    __syncthreads(); // an earlier call may still be reading
+    if (threadIdx.x == 0)
+        turn = atomicAdd(turns, 1);
+    __syncthreads();
+    return turn;
+}
+
+// The sum, below 2^62, of the values that earlier turns bring. `posts` has a zero for each turn.
+// Each posts its own value, and then the sum with it, at which later ones can stop looking back
+// (Merrill and Garland, NVR-2016-002).
+__device__ inline uint64_t sum_of_earlier_turns(volatile uint64_t *posts, int turn, uint64_t own) {
+    constexpr uint64_t ALONE = uint64_t(1) << 62, WHOLE = 2 * ALONE;
+    __shared__ uint64_t earlier;
+    if (threadIdx.x == 0)
+        posts[turn] = own | ALONE;
+    uint64_t sum = 0;
+    unsigned wholes = threadIdx.x >= WARP;
+    for (int other = turn - 1 - lane_index(); !wholes; other -= WARP) {
+        uint64_t post = other < 0 ? WHOLE : 0;
+        while (!post)
+            post = posts[other];
+        wholes = __ballot_sync(ALL_LANES, post >= WHOLE);
+        sum += warp_sum(!wholes || lane_index() < __ffs(wholes) ? post % ALONE : 0);
+    }
+    if (threadIdx.x == 0) {
+        posts[turn] = (sum + own) | WHOLE;
+        earlier = sum;
+    }
+    __syncthreads();
+    return earlier;
 }
 
 constexpr int SCAN_THREADS = 1024;

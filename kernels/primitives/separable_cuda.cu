@@ -1,5 +1,4 @@
-#include "kernels/primitives/separable.h"
-#include "kernels/runtime/cuda/launch.cuh"
+#include "kernels/primitives/separable.cuh"
 
 namespace {
 
@@ -30,30 +29,19 @@ __global__ void separable_down(const __grid_constant__ sm_separable s, sm_shape 
         sm_store_filtered(&s, p.x / channels, p.y, p.x % channels, sum, last);
 }
 
-sm_image rows_of(sm_image image, int first, int count) {
-    image.data = sm_row(&image, first);
-    image.shape.height = count;
-    return image;
-}
-
-double row_work(const sm_separable &s, int taps) {
-    return 8.0 * s.to.shape.width * s.to.shape.channels * taps;
-}
-
 } // namespace
 
 void sm_run_separable_cuda(sm_lane *lane, const sm_separable *s) {
-    const double across = row_work(*s, s->across.taps), down = row_work(*s, s->down.taps);
-    in_pieces(lane, s->middle.shape.height, across, [&](int first, int count) {
-        sm_separable part = *s;
-        part.from = rows_of(s->from, first, count);
-        part.middle = rows_of(s->middle, first, count);
-        const size_t blocks = size_t(SM_CEIL_DIV(s->to.shape.width, 8)) * SM_CEIL_DIV(count, 32);
-        launch(lane, separable_across, {blocks, 256, across * count}, part);
+    const sm_shape to = s->to.shape;
+    if (s->as_pillow && !to.alpha)
+        return filter_bytes(lane, *s);
+    in_pieces_across(lane, *s, [&](const sm_separable &part, double work) {
+        const size_t blocks =
+            size_t(SM_CEIL_DIV(to.width, 8)) * SM_CEIL_DIV(part.middle.shape.height, 32);
+        launch(lane, separable_across, {blocks, 256, work}, part);
     });
-    in_pieces(lane, s->to.shape.height, down, [&](int first, int count) {
-        sm_shape samples = rows_of(s->to, first, count).shape;
-        samples.width *= samples.channels;
-        launch(lane, separable_down, pixel_grid(samples).doing(down * count), *s, samples, first);
+    in_pieces_down(lane, *s, [&](int top, int count, double work) {
+        const sm_shape samples = {to.width * to.channels, count};
+        launch(lane, separable_down, pixel_grid(samples).doing(work), *s, samples, top);
     });
 }

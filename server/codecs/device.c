@@ -11,11 +11,10 @@ size_t sm_device_decoding_scratch(const sm_backend *backend, sm_bytes file,
 }
 
 bool sm_device_decode(sm_lane *lane, sm_bytes file, const sm_header *header, sm_image *image,
-                      sm_buffer *staged, uint64_t *declined) {
+                      uint64_t *declined) {
     *declined = false;
     return !sm_lane_image(lane, image, sm_upright_shape(header->shape, header->orientation)) ||
-           header->codec->on_device[lane->backend->id]->decode(lane, file, header, image, staged,
-                                                               declined);
+           header->codec->on_device[lane->backend->id]->decode(lane, file, header, image, declined);
 }
 
 bool sm_device_writes(const sm_backend *backend, const sm_codec *codec, sm_shape shape,

@@ -15,7 +15,7 @@ struct sm_device_codec {
     bool (*reads)(sm_bytes file, const sm_header *header);
     size_t (*decoding_scratch)(sm_bytes file, const sm_header *header);
     bool (*decode)(sm_lane *lane, sm_bytes file, const sm_header *header, const sm_image *to,
-                   sm_buffer *staged, uint64_t *declined);
+                   uint64_t *declined);
 
     bool (*writes)(sm_shape shape, const sm_encoding *how);
     size_t (*encoding_scratch)(sm_shape shape);
@@ -30,10 +30,10 @@ size_t sm_device_decoding_scratch(const sm_backend *backend, sm_bytes file,
                                   const sm_header *header);
 
 /* Queues the decoding into a new, upright image on the lane; false if it is declined at once.
- * `staged`, which gets at most the file's size and SM_STAGED_EXTRA, must last until the next wait.
- * After that `declined`, a word of the lane's mailbox, has the verdict. */
+ * The file must last until the next wait. After that `declined`, a word of the lane's mailbox, has
+ * the verdict. The lane's staging takes at most the file's size and SM_STAGED_EXTRA. */
 bool sm_device_decode(sm_lane *lane, sm_bytes file, const sm_header *header, sm_image *image,
-                      sm_buffer *staged, uint64_t *declined);
+                      uint64_t *declined);
 
 /* Whether a picture is worth encoding on the back end's devices. */
 bool sm_device_writes(const sm_backend *backend, const sm_codec *codec, sm_shape shape,

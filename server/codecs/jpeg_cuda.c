@@ -17,18 +17,16 @@ static bool reads(sm_bytes file, const sm_header *header) {
 }
 
 static size_t decoding_scratch(sm_bytes file, const sm_header *header) {
-    return sm_jpeg_scratch(header->shape, file.size);
+    return sm_jpeg_decoding_scratch(header->shape, file.size);
 }
 
 static bool decode(sm_lane *lane, sm_bytes file, const sm_header *header, const sm_image *to,
-                   sm_buffer *staged, uint64_t *declined) {
+                   uint64_t *declined) {
     sm_jpeg_scan scan;
-    sm_jpeg_stream stream;
-    if (!sm_jpeg_read_scan(file, &scan) || !sm_jpeg_pack(&scan, staged, &stream))
+    if (!sm_jpeg_read_scan(file, &scan))
         return false;
     scan.frame.orientation = header->orientation;
-    sm_cuda_decode_jpeg(lane, &scan.frame, sm_buffer_bytes(staged), &stream, to, declined);
-    return true;
+    return sm_cuda_decode_jpeg(lane, &scan, to, declined);
 }
 
 static bool writes(sm_shape shape, const sm_encoding *how) {

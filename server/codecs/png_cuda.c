@@ -26,12 +26,13 @@ static size_t decoding_scratch(sm_bytes file, const sm_header *header) {
 }
 
 /* The zlib header lands on the end of the lookup table, which is filled in afterwards. */
-static bool stage(const sm_png_chunks *png, sm_buffer *to, const sm_cancel_token *cancel) {
+static bool stage(sm_lane *lane, const sm_png_chunks *png, sm_buffer *to) {
     sm_error ignored;
-    if (!sm_buffer_reserve(to, sizeof(sm_png_lookup) + png->data.size + SM_PNG_MARGIN))
+    to->capacity = sizeof(sm_png_lookup) + png->data.size + SM_PNG_MARGIN;
+    if (!(to->data = sm_lane_staging(lane, to->capacity)))
         return false;
     to->size = sizeof(sm_png_lookup) - SM_ZLIB_HEADER;
-    if (!sm_png_join_data(png, to, cancel, &ignored) || to->size <= sizeof(sm_png_lookup))
+    if (!sm_png_join_data(png, to, lane->cancel, &ignored) || to->size <= sizeof(sm_png_lookup))
         return false;
     memset(to->data, 0, sizeof(sm_png_lookup));
     if (sm_png_pixel_bits(sm_png_storage_of(png)) <= 8)
@@ -42,12 +43,13 @@ static bool stage(const sm_png_chunks *png, sm_buffer *to, const sm_cancel_token
 }
 
 static bool decode(sm_lane *lane, sm_bytes file, const sm_header *header, const sm_image *to,
-                   sm_buffer *staged, uint64_t *declined) {
+                   uint64_t *declined) {
     sm_png_chunks png;
+    sm_buffer staged;
     sm_error ignored;
-    if (!sm_png_read_chunks(file, &png, &ignored) || !stage(&png, staged, lane->cancel))
+    if (!sm_png_read_chunks(file, &png, &ignored) || !stage(lane, &png, &staged))
         return false;
-    const sm_png_pixels pixels = {sm_png_storage_of(&png), sm_buffer_bytes(staged)};
+    const sm_png_pixels pixels = {sm_png_storage_of(&png), sm_buffer_bytes(&staged)};
     sm_image stored = *to;
     if (header->orientation != SM_UPRIGHT && !sm_lane_image(lane, &stored, header->shape))
         return true;

@@ -30,7 +30,6 @@ typedef struct {
     bool converts;                        /* to sRGB, once it is on the lane */
     const sm_colour_transform *transform; /* for that, while the job runs */
     bool on_device;                       /* it is to be, or was, decoded there */
-    sm_buffer staged;                     /* what the device reads meanwhile */
     bool on_host;                         /* the host has decoded it */
     sm_image pixels;                      /* from that, until their last use */
     sm_error error;                       /* its own, since files are decoded side by side */

@@ -130,7 +130,7 @@ static void bring_in(sm_job *job, sm_lane *lane) {
         sm_image *image = &job->values[i].image;
         if (file->on_device && sm_lane_go_on(lane))
             file->on_device = sm_device_decode(lane, file->bytes, &file->header, image,
-                                               &file->staged, &lane->mailbox->declined[i]);
+                                               &lane->mailbox->declined[i]);
         else if (file->on_host)
             sm_lane_import(lane, image, &file->pixels);
         if (file->converts && !awaits_decoding(job, i) && sm_job_uses_file(job, i) &&
@@ -195,13 +195,12 @@ static void send_out(sm_job *job, sm_lane *lane) {
     }
 }
 
-/* After the wait: notes which files the device has declined, and frees what it was reading. */
+/* After the wait: notes which files the device has declined, and gives the colour tables back. */
 static void take_verdicts(sm_job *job, const sm_lane *lane) {
     for (int i = 0; i < job->file_count; i++) {
         sm_job_file *file = &job->files[i];
         if (file->on_device && lane->mailbox->declined[i])
             file->on_device = false;
-        sm_buffer_free(&file->staged);
         sm_give_colour_transform(file->transform);
         file->transform = NULL;
     }

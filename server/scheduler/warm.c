@@ -69,7 +69,7 @@ static void run_codec(sm_lane *lane, const sm_codec *codec, int channels) {
     const sm_encoding how = {.quality = 85};
     sm_image host, image;
     sm_header header = {0};
-    sm_buffer file = {0}, staged = {0}, written = {0};
+    sm_buffer file = {0}, written = {0};
     if (!sm_image_alloc(&host, (sm_shape){CODEC_SIDE, CODEC_SIDE, channels, SM_U8, false},
                         &lane->error))
         return;
@@ -77,8 +77,7 @@ static void run_codec(sm_lane *lane, const sm_codec *codec, int channels) {
     if (sm_encode(codec, &host, &how, &file, &lane->error) &&
         sm_probe(sm_buffer_bytes(&file), SIZE_MAX, &header, &lane->error) &&
         codec->on_device[lane->backend->id]->decode)
-        sm_device_decode(lane, sm_buffer_bytes(&file), &header, &image, &staged,
-                         lane->mailbox->declined);
+        sm_device_decode(lane, sm_buffer_bytes(&file), &header, &image, lane->mailbox->declined);
     if (sm_device_writes(lane->backend, codec, host.shape, &how) &&
         sm_lane_import(lane, &image, &host))
         sm_device_encode(lane, codec, &image, &how, &written);
@@ -86,7 +85,6 @@ static void run_codec(sm_lane *lane, const sm_codec *codec, int channels) {
     sm_lane_release(lane, 0);
     sm_buffer_free(&header.profile);
     sm_buffer_free(&written);
-    sm_buffer_free(&staged);
     sm_buffer_free(&file);
     sm_image_free(&host);
 }

@@ -35,7 +35,7 @@ typedef struct {
 static void read_once(stream *s) {
     uint64_t *declined = s->lane.mailbox->declined;
     sm_lane_reset(&s->lane);
-    if (!sm_device_decode(&s->lane, input.file, &input.header, &s->image, &s->file, declined) ||
+    if (!sm_device_decode(&s->lane, input.file, &input.header, &s->image, declined) ||
         !sm_lane_wait(&s->lane) || *declined)
         rig_die("the device declines the file: %s", s->lane.error.detail);
 }

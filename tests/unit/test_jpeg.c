@@ -3,17 +3,15 @@
  *
  *     test_jpeg [cpu|cuda]
  *
- * With `cpu` the threads' code runs in plain loops, on blocks of exactly their size, which is quick
- * enough for thousands of files under ASan. SMALTI_TEST_TRIALS and SMALTI_TEST_SEED vary the run.
- */
+ * With `cpu` the threads' code runs in plain loops. SMALTI_TEST_TRIALS and SMALTI_TEST_SEED vary
+ * the run. */
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/codecs/jpeg/packed_scan.h"
-#include "kernels/codecs/jpeg/pixels.h"
 #include "server/codecs/device.h"
 #include "server/codecs/jpeg.h"
 #include "tests/support/guard.h"
+#include "tests/support/jpeg_loops.h"
 #include "tests/support/rig.h"
 
 enum { MOST_PIXELS = 1 << 20, MUTANTS = 12 };
@@ -86,74 +84,23 @@ static sm_bytes mutant_of(sm_bytes file) {
     return (sm_bytes){data, size};
 }
 
-/* The two ways to run the decoder. Each returns whether it accepts the file. */
-
-static bool coefficients_in_loops(const sm_jpeg_stream *s, int16_t *coefficients) {
-    sm_jpeg_state *exits = zeroed(s->piece_count, sizeof *exits);
-    sm_jpeg_counts *before = zeroed(s->piece_count + 1, sizeof *before);
-    /* Now and then a piece keeps a wrong guess, which the last pass must find or survive. */
-    const bool careless = rig_between(0, 3) == 0;
-    bool sound = true, guessed = false;
-    for (uint32_t piece = 0; piece < s->piece_count; piece++) {
-        const bool guess = piece == 0 || (careless && rig_between(0, 9) == 0);
-        guessed |= guess && piece > 0;
-        exits[piece] = guess ? 0 : exits[piece - 1];
-        before[piece + 1] = before[piece];
-        sm_jpeg_walk(s, piece, &exits[piece], &before[piece + 1], NULL);
-    }
-    for (uint32_t piece = 0; piece < s->piece_count; piece++)
-        sound &= sm_jpeg_write_piece(s, piece, exits, before, coefficients);
-    free(exits);
-    free(before);
-    if (sound || !guessed)
-        return sound;
-    memset(coefficients, 0, (size_t)s->blocks * SM_JPEG_BLOCK * sizeof *coefficients);
-    return coefficients_in_loops(s, coefficients);
-}
-
-static bool decode_in_loops(sm_bytes file, const sm_image *to, int orientation) {
-    sm_jpeg_scan scan;
-    sm_jpeg_stream stream;
-    sm_buffer packed_scan = {0};
-    if (!sm_jpeg_read_scan(file, &scan) || !sm_jpeg_pack(&scan, &packed_scan, &stream)) {
-        sm_buffer_free(&packed_scan);
-        return false;
-    }
-    const sm_jpeg_frame *f = &scan.frame;
-    int16_t *coefficients = zeroed(stream.blocks, SM_JPEG_BLOCK * sizeof *coefficients);
-    const sm_jpeg_planes planes = sm_jpeg_planes_in(f, zeroed(stream.blocks, SM_JPEG_BLOCK));
-    bool sound = coefficients_in_loops(&stream, coefficients);
-    for (int i = 0; i < sm_jpeg_blocks(f); i++)
-        sound &= sm_jpeg_restore_block(f, i, coefficients + (size_t)i * SM_JPEG_BLOCK, &planes);
-    for (int y = 0; y < to->shape.height; y++) {
-        for (int x = 0; x < to->shape.width; x++) {
-            const sm_point at = sm_stored_point(orientation, f->width, f->height, x, y);
-            const uint32_t pixel = sm_jpeg_pixel(f, f->across, f->down, &planes, at);
-            memcpy(sm_row(to, y) + x * f->components, &pixel, f->components);
-        }
-    }
-    free(planes.data[0]);
-    free(coefficients);
-    sm_buffer_free(&packed_scan);
-    return sound;
-}
+/* Trials */
 
 static bool decode_on_lane(sm_lane *lane, sm_bytes file, const sm_header *header,
                            const sm_image *to) {
     sm_image image;
-    sm_buffer packed_scan = {0};
     uint64_t *declined = lane->mailbox->declined;
     guarded.peak = 0;
-    const bool queued = sm_device_decode(lane, file, header, &image, &packed_scan, declined);
+    const bool queued = sm_device_decode(lane, file, header, &image, declined);
     if (queued)
         sm_lane_copy(lane, to->data, image.data, sm_image_size(to->shape));
     if (!sm_lane_wait(lane))
         rig_die("%s", lane->error.detail);
     sm_lane_reset(lane);
-    sm_buffer_free(&packed_scan);
     if (guarded.breached)
         rig_die("the decoder writes outside its memory");
-    if (guarded.peak > sm_image_size(to->shape) + sm_jpeg_scratch(header->shape, file.size))
+    if (guarded.peak >
+        sm_image_size(to->shape) + sm_device_decoding_scratch(lane->backend, file, header))
         rig_die("the decoder takes more scratch than it plans");
     return queued && !*declined;
 }
@@ -170,7 +117,7 @@ static bool try_file(sm_lane *lane, sm_bytes file) {
         accepted &&
         sm_image_alloc(&actual, sm_upright_shape(header.shape, header.orientation), &error) &&
         (lane ? decode_on_lane(lane, file, &header, &actual)
-              : decode_in_loops(file, &actual, header.orientation));
+              : jpeg_decode_in_loops(file, header.orientation, &actual));
     if (accepted && !sm_decode(file, &header, &expected, NULL, &error))
         rig_die("the decoder accepts what libjpeg-turbo refuses: %s", error.detail);
     for (int y = 0; accepted && y < actual.shape.height; y++)

@@ -157,10 +157,8 @@ static sm_bytes mutant_of(const picture *p, sm_bytes stream) {
 static bool decode_on_lane(sm_lane *lane, sm_bytes file, const sm_header *header,
                            const sm_image *to) {
     sm_image image;
-    sm_buffer staged = {0};
     guarded.peak = 0;
-    const bool queued =
-        sm_device_decode(lane, file, header, &image, &staged, lane->mailbox->declined);
+    const bool queued = sm_device_decode(lane, file, header, &image, lane->mailbox->declined);
     if (queued)
         sm_lane_copy(lane, to->data, image.data, sm_image_size(to->shape));
     if (!sm_lane_wait(lane))
@@ -168,11 +166,9 @@ static bool decode_on_lane(sm_lane *lane, sm_bytes file, const sm_header *header
     sm_lane_reset(lane);
     if (guarded.breached)
         rig_die("the decoder writes outside its memory");
-    if (staged.capacity > file.size + SM_STAGED_EXTRA ||
-        guarded.peak >
-            sm_image_size(to->shape) + sm_device_decoding_scratch(lane->backend, file, header))
+    if (guarded.peak >
+        sm_image_size(to->shape) + sm_device_decoding_scratch(lane->backend, file, header))
         rig_die("the decoder takes more memory than it plans");
-    sm_buffer_free(&staged);
     return queued && !*lane->mailbox->declined;
 }
 

@@ -60,6 +60,18 @@ template <class T> T *allocate(sm_lane *lane, size_t count) {
     return static_cast<T *>(sm_lane_alloc(lane, count * sizeof(T)));
 }
 
+// Hands out the parts of one block of memory. With no block it only adds up their sizes.
+struct Parts {
+    uint8_t *block;
+    size_t size;
+
+    template <class T> T *take(size_t count) {
+        T *part = block ? reinterpret_cast<T *>(block + size) : nullptr;
+        size += SM_ROUND_UP(count * sizeof(T), 256);
+        return part;
+    }
+};
+
 template <class... Params, class... Args>
 void launch(sm_lane *lane, void (*kernel)(Params...), Grid grid, const Args &...args) {
     if (grid.blocks == 0 || !sm_lane_pace(lane, grid.work))

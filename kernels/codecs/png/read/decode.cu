@@ -3,18 +3,6 @@
 
 namespace {
 
-// Hands out the parts of one block of memory. With no block it only adds up their sizes.
-struct Parts {
-    uint8_t *block;
-    size_t size;
-
-    template <class T> T *take(size_t count) {
-        T *part = block ? reinterpret_cast<T *>(block + size) : nullptr;
-        size += SM_ROUND_UP(count * sizeof(T), 256);
-        return part;
-    }
-};
-
 struct Memory {
     Inflation inflation;
     Rows rows;

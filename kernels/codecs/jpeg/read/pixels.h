@@ -95,35 +95,76 @@ SM_SHARED bool sm_jpeg_restore_block(const sm_jpeg_frame *f, int index, const in
     return sound && sm_jpeg_within(v, 512);
 }
 
-/* The sample next nearest to pixel `at`, of `size`, on an axis with `factor` pixels to a sample. */
-SM_SHARED int sm_jpeg_neighbour(int at, int size, int factor) {
-    return factor == 1 ? at : SM_CLAMP(at / 2 + (at & 1 ? 1 : -1), 0, (size - 1) / 2);
+enum { SM_JPEG_RUN = 8 }; /* pixels of a row that are made together */
+
+SM_SHARED int sm_jpeg_byte(uint64_t bytes, int index) {
+    return (int)(bytes >> 8 * index & 0xff);
+}
+
+/* The samples of a halved row under the run at `x`, and one more on each side. The samples at the
+ * picture's edges are repeated. */
+SM_SHARED void sm_jpeg_load_halved(const uint8_t *row, int x, int width, int samples[6]) {
+    const int first = x / 2, last = (width - 1) / 2;
+    const uint32_t four = *(const uint32_t *)(row + first);
+    samples[0] = row[SM_MAX(first - 1, 0)];
+    samples[5] = row[SM_MIN(first + 4, last)];
+    SM_UNROLL
+    for (int i = 0; i < 4; i++)
+        samples[i + 1] = first + i <= last ? sm_jpeg_byte(four, i) : samples[5];
 }
 
 /* Three quarters of the nearest sample and one of the next, along each halved axis. The rounding
  * alternates from pixel to pixel. */
-SM_SHARED int sm_jpeg_chroma(const sm_jpeg_frame *f, int across, int down, const uint8_t *plane,
-                             int stride, sm_point p) {
-    const int x = p.x >> (across - 1), x2 = sm_jpeg_neighbour(p.x, f->width, across);
+SM_SHARED void sm_jpeg_chroma(const sm_jpeg_frame *f, int across, int down, const uint8_t *plane,
+                              int stride, sm_point p, int to[SM_JPEG_RUN]) {
+    const int other =
+        down == 1 ? p.y : SM_CLAMP(p.y / 2 + (p.y & 1 ? 1 : -1), 0, (f->height - 1) / 2);
     const uint8_t *row = plane + (size_t)(p.y >> (down - 1)) * stride;
-    const uint8_t *row2 = plane + (size_t)sm_jpeg_neighbour(p.y, f->height, down) * stride;
-    if (across == 2 && down == 2)
-        return (9 * row[x] + 3 * (row2[x] + row[x2]) + row2[x2] + 8 - (p.x & 1)) >> 4;
-    if (across == 2 || down == 2)
-        return (3 * row[x] + row2[x2] + 1 + ((across == 2 ? p.x : p.y) & 1)) >> 2;
-    return row[x];
+    const uint8_t *next_row = plane + (size_t)other * stride;
+    if (across == 1) {
+        const uint64_t own = *(const uint64_t *)(row + p.x),
+                       next = *(const uint64_t *)(next_row + p.x);
+        SM_UNROLL
+        for (int i = 0; i < SM_JPEG_RUN; i++)
+            to[i] = down == 1
+                        ? sm_jpeg_byte(own, i)
+                        : (3 * sm_jpeg_byte(own, i) + sm_jpeg_byte(next, i) + 1 + (p.y & 1)) >> 2;
+        return;
+    }
+    int own[6], next[6];
+    sm_jpeg_load_halved(row, p.x, f->width, own);
+    sm_jpeg_load_halved(next_row, p.x, f->width, next);
+    SM_UNROLL
+    for (int i = 0; i < SM_JPEG_RUN; i++) {
+        const int a = i / 2 + 1, b = i & 1 ? a + 1 : a - 1;
+        to[i] = down == 1
+                    ? (3 * own[a] + own[b] + 1 + (i & 1)) >> 2
+                    : (3 * (3 * own[a] + next[a]) + (3 * own[b] + next[b]) + 8 - (i & 1)) >> 4;
+    }
 }
 
-/* The pixel at `p` of the stored picture, as red | green << 8 | blue << 16, or as grey. The frame's
- * `across` and `down` come apart from it, so that a kernel can make them constants. */
-SM_SHARED uint32_t sm_jpeg_pixel(const sm_jpeg_frame *f, int across, int down,
-                                 const sm_jpeg_planes *planes, sm_point p) {
-    const int luma = planes->data[0][(size_t)p.y * planes->strides[0] + p.x];
-    if (f->components == 1)
-        return (uint32_t)luma;
-    const int cb = sm_jpeg_chroma(f, across, down, planes->data[1], planes->strides[1], p) - 128;
-    const int cr = sm_jpeg_chroma(f, across, down, planes->data[2], planes->strides[1], p) - 128;
-    const int r = luma + ((91881 * cr + 32768) >> 16), b = luma + ((116130 * cb + 32768) >> 16);
-    const int g = luma + ((32768 - 22554 * cb - 46802 * cr) >> 16);
-    return (uint32_t)(SM_CLAMP(r, 0, 255) | SM_CLAMP(g, 0, 255) << 8 | SM_CLAMP(b, 0, 255) << 16);
+/* The run that begins at `p` of the stored picture, whose x is a multiple of SM_JPEG_RUN. Each
+ * pixel is red | green << 8 | blue << 16, or grey. The frame's `across` and `down` come apart from
+ * it, so that a kernel can make them constants. */
+SM_SHARED void sm_jpeg_run(const sm_jpeg_frame *f, int across, int down,
+                           const sm_jpeg_planes *planes, sm_point p, uint32_t *to) {
+    const uint64_t lumas =
+        *(const uint64_t *)(planes->data[0] + (size_t)p.y * planes->strides[0] + p.x);
+    if (f->components == 1) {
+        SM_UNROLL
+        for (int i = 0; i < SM_JPEG_RUN; i++)
+            to[i] = (uint32_t)sm_jpeg_byte(lumas, i);
+        return;
+    }
+    int blues[SM_JPEG_RUN], reds[SM_JPEG_RUN];
+    sm_jpeg_chroma(f, across, down, planes->data[1], planes->strides[1], p, blues);
+    sm_jpeg_chroma(f, across, down, planes->data[2], planes->strides[1], p, reds);
+    SM_UNROLL
+    for (int i = 0; i < SM_JPEG_RUN; i++) {
+        const int luma = sm_jpeg_byte(lumas, i), cb = blues[i] - 128, cr = reds[i] - 128;
+        const int r = luma + ((91881 * cr + 32768) >> 16), b = luma + ((116130 * cb + 32768) >> 16);
+        const int g = luma + ((32768 - 22554 * cb - 46802 * cr) >> 16);
+        to[i] =
+            (uint32_t)(SM_CLAMP(r, 0, 255) | SM_CLAMP(g, 0, 255) << 8 | SM_CLAMP(b, 0, 255) << 16);
+    }
 }

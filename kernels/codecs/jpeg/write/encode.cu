@@ -3,8 +3,8 @@
 // A thread block turns a stretch of MCUs into a string of bits, with a thread for each of their
 // blocks. It also transforms the MCU before them, whose DC values theirs are coded against. Two
 // more launches join the strings: one counts the bytes that need stuffing, and one writes.
-#include "kernels/codecs/jpeg/forward.cuh"
 #include "kernels/codecs/jpeg/jpeg_cuda.h"
+#include "kernels/codecs/jpeg/write/forward.cuh"
 #include "kernels/primitives/scan.cuh"
 
 namespace {

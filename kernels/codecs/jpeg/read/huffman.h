@@ -6,45 +6,12 @@
  * (Weissenberger and Schmidt, arXiv:2111.09219). The last pass writes the coefficients and trusts
  * none of this: it checks every state and every count.
  *
- * The bytes are a stranger's. Every symbol takes at least one bit and a piece ends at a bit that
- * the host chose, which bounds the loop and the reads. Writes are checked against the block count.
+ * The bytes are a stranger's. Every symbol takes at least one bit and a piece ends at a bit of
+ * the stream, which bounds the loop and the reads. Writes are checked against the block count.
  */
 #pragma once
 
-#include "kernels/codecs/jpeg/frame.h"
-
-enum {
-    SM_JPEG_FAST_BITS = 10,
-    SM_JPEG_OVERREAD = 16, /* bytes that may be read after the stream */
-};
-
-/* What a code means: its length with the value after it | the size of that value << 5 | how far it
- * moves along the block << 9. */
-enum { SM_JPEG_END_OF_BLOCK = 64, SM_JPEG_NO_CODE = 16 | 127 << 9 };
-
-typedef struct {
-    uint16_t fast[1 << SM_JPEG_FAST_BITS]; /* by a code's first bits; 0 if it is longer */
-    uint16_t meanings[256];                /* of all codes, in their order */
-    uint32_t limits[17]; /* by length: 16 bits that begin with a longer code are at least this */
-    int32_t offsets[17]; /* by length: from a code to its index in `meanings` */
-    uint32_t padding[2];
-} sm_jpeg_table;
-
-/* A list of these ends with one more, which only marks the end. A piece belongs to one restart
- * interval, and unless it is the last there, at least 16 bytes of that interval follow it. */
-typedef struct {
-    uint32_t start; /* in bits */
-    uint32_t first; /* the index of its interval's first piece */
-} sm_jpeg_piece;
-
-typedef struct {
-    const sm_jpeg_table *tables; /* DC and AC of each component */
-    const sm_jpeg_piece *pieces;
-    const uint32_t *words; /* the stream, without stuffing or markers */
-    uint32_t piece_count;
-    uint32_t blocks, interval_blocks;
-    int luma_blocks, mcu_blocks;
-} sm_jpeg_stream;
+#include "kernels/codecs/jpeg/read/stream.h"
 
 /* Bits into the next piece | block of the MCU << 5 | index in the block << 8. An interval begins
  * at 0. */
@@ -125,19 +92,18 @@ SM_SHARED uint32_t sm_jpeg_value(uint32_t window, uint32_t length, uint32_t size
 /* Decodes a piece from `*state`, and leaves its exit state there. `counts`, unless it is NULL, goes
  * on from what it holds. With `coefficients` too, those are written in zigzag order from block
  * `counts->blocks` on, and the return value says whether all was well. */
-SM_SHARED bool sm_jpeg_walk(const sm_jpeg_stream *s, uint32_t piece, sm_jpeg_state *state,
+SM_SHARED bool sm_jpeg_walk(const sm_jpeg_stream *s, sm_jpeg_piece piece, sm_jpeg_state *state,
                             sm_jpeg_counts *counts, int16_t *coefficients) {
-    const sm_jpeg_piece next = s->pieces[piece + 1];
-    const bool last = next.first == piece + 1;
-    const uint32_t limit = last ? next.start : UINT32_MAX;
-    sm_jpeg_reader r = sm_jpeg_reader_at(s->words, s->pieces[piece].start + (*state & 31));
+    const bool last = piece.ends_interval;
+    const uint32_t limit = last ? piece.end : UINT32_MAX;
+    sm_jpeg_reader r = sm_jpeg_reader_at(s->words, piece.start + (*state & 31));
     uint32_t k = *state >> 8;
     int block = (int)(*state >> 5 & 7);
     sm_jpeg_counts t = {0, {0}};
     bool sound = true;
     if (counts)
         t = *counts;
-    while (r.at < next.start) {
+    while (r.at < piece.end) {
         const int component = SM_MAX(0, block - s->luma_blocks + 1);
         const uint32_t window = sm_jpeg_peek(&r);
         const uint32_t meaning = sm_jpeg_look_up(&s->tables[2 * component + (k > 0)], window);
@@ -168,28 +134,30 @@ SM_SHARED bool sm_jpeg_walk(const sm_jpeg_stream *s, uint32_t piece, sm_jpeg_sta
     }
     if (counts)
         *counts = t;
-    *state = last ? 0 : (r.at - next.start) | (uint32_t)block << 5 | k << 8;
-    return sound && (!last || (k == 0 && next.start - r.at < 8));
+    *state = last ? 0 : (r.at - piece.end) | (uint32_t)block << 5 | k << 8;
+    return sound && (!last || (k == 0 && piece.end - r.at < 8));
 }
 
-/* The last pass over a piece. `before` holds, for each piece, the sum of the counts before it.
- * If every piece passes, the coefficients are those that decoding from the start would give. */
-SM_SHARED bool sm_jpeg_write_piece(const sm_jpeg_stream *s, uint32_t piece,
-                                   const sm_jpeg_state *exits, const sm_jpeg_counts *before,
-                                   int16_t *coefficients) {
-    const sm_jpeg_counts origin = before[s->pieces[piece].first];
-    sm_jpeg_counts counts = sm_jpeg_add(before[piece], origin, -1);
-    sm_jpeg_counts expected = sm_jpeg_add(before[piece + 1], origin, -1);
-    const uint32_t in_interval = expected.blocks;
-    counts.blocks += origin.blocks;
-    expected.blocks += origin.blocks;
+/* What the earlier passes say of a piece. The counts are sums from the stream's start: up to its
+ * interval, up to itself, and up to the next piece. */
+typedef struct {
+    sm_jpeg_state entry, exit;
+    sm_jpeg_counts origin, before, after;
+} sm_jpeg_claim;
 
-    sm_jpeg_state state = piece > 0 ? exits[piece - 1] : 0;
-    bool sound = sm_jpeg_walk(s, piece, &state, &counts, coefficients) && state == exits[piece] &&
-                 counts.blocks == expected.blocks;
+/* The last pass over a piece. If every piece passes, the coefficients are those that decoding from
+ * the start would give. */
+SM_SHARED bool sm_jpeg_write_piece(const sm_jpeg_stream *s, sm_jpeg_piece piece,
+                                   const sm_jpeg_claim *claim, int16_t *coefficients) {
+    sm_jpeg_counts counts = sm_jpeg_add(claim->before, claim->origin, -1);
+    const sm_jpeg_counts in_interval = sm_jpeg_add(claim->after, claim->origin, -1);
+    sm_jpeg_state state = claim->entry;
+    counts.blocks = claim->before.blocks;
+    bool sound = sm_jpeg_walk(s, piece, &state, &counts, coefficients) && state == claim->exit &&
+                 counts.blocks == claim->after.blocks;
     for (int c = 0; c < SM_JPEG_COMPONENTS; c++)
-        sound &= counts.dc[c] == expected.dc[c];
-    if (piece + 1 == s->piece_count)
+        sound &= counts.dc[c] == in_interval.dc[c];
+    if (piece.ends_stream)
         return sound && counts.blocks == s->blocks;
-    return sound && (s->pieces[piece + 1].first != piece + 1 || in_interval == s->interval_blocks);
+    return sound && (!piece.ends_interval || in_interval.blocks == s->interval_blocks);
 }

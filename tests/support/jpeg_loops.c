@@ -1,0 +1,103 @@
+#include "tests/support/jpeg_loops.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernels/codecs/jpeg/read/huffman.h"
+#include "kernels/codecs/jpeg/read/pixels.h"
+#include "server/codecs/jpeg.h"
+
+static void *zeros(size_t count, size_t size) {
+    void *block = calloc(count, size);
+    if (!block)
+        abort();
+    return block;
+}
+
+static bool unstuff(sm_bytes scan, const sm_jpeg_stream *s, uint8_t *to, uint32_t *starts) {
+    uint32_t size = 0, interval = 0;
+    for (size_t at = 0; at + 1 < scan.size && interval < s->intervals; at++) {
+        const uint8_t byte = scan.data[at], code = byte == 0xff ? scan.data[++at] : 0;
+        if (code == 0)
+            to[size++] = byte;
+        else if (code == sm_jpeg_marker_after(s, interval))
+            starts[++interval] = size;
+        else
+            return false;
+    }
+    return starts[s->intervals] > 0;
+}
+
+/* If `careless`, every third piece keeps a guess, which the last pass must find or survive. */
+static bool read_coefficients(const sm_jpeg_stream *s, bool careless, int16_t *coefficients) {
+    const uint32_t count = sm_jpeg_piece_count(s);
+    sm_jpeg_state *entries = zeros(count + 1, sizeof *entries);
+    sm_jpeg_counts *before = zeros(count + 1, sizeof *before);
+    for (uint32_t i = 0; i < count; i++) {
+        entries[i + 1] = careless && i % 3 == 2 ? 0 : entries[i];
+        before[i + 1] = before[i];
+        sm_jpeg_walk(s, sm_jpeg_piece_at(s, i), &entries[i + 1], &before[i + 1], NULL);
+    }
+    bool sound = true;
+    memset(coefficients, 0, (size_t)s->blocks * SM_JPEG_BLOCK * sizeof *coefficients);
+    for (uint32_t i = 0; i < count; i++) {
+        const sm_jpeg_piece piece = sm_jpeg_piece_at(s, i);
+        const sm_jpeg_claim claim = {entries[i], entries[i + 1], before[piece.first], before[i],
+                                     before[i + 1]};
+        sound &= sm_jpeg_write_piece(s, piece, &claim, coefficients);
+    }
+    free(entries);
+    free(before);
+    return sound;
+}
+
+static void write_pixels(const sm_jpeg_frame *f, const sm_jpeg_planes *planes, const sm_image *to) {
+    const size_t pitch = SM_ROUND_UP(f->width, SM_JPEG_RUN);
+    uint32_t *stored = zeros(pitch * f->height, sizeof *stored);
+    for (int y = 0; y < f->height; y++)
+        for (int x = 0; x < f->width; x += SM_JPEG_RUN)
+            sm_jpeg_run(f, f->across, f->down, planes, (sm_point){x, y}, stored + y * pitch + x);
+    for (int y = 0; y < to->shape.height; y++) {
+        for (int x = 0; x < to->shape.width; x++) {
+            const sm_point at = sm_stored_point(f->orientation, f->width, f->height, x, y);
+            memcpy(sm_row(to, y) + x * f->components, stored + at.y * pitch + at.x, f->components);
+        }
+    }
+    free(stored);
+}
+
+static bool decode(const sm_jpeg_frame *f, const sm_jpeg_stream *s, const sm_image *to) {
+    int16_t *coefficients = zeros(s->blocks, SM_JPEG_BLOCK * sizeof *coefficients);
+    const sm_jpeg_planes planes = sm_jpeg_planes_in(f, zeros(s->blocks, SM_JPEG_BLOCK));
+    bool sound =
+        read_coefficients(s, true, coefficients) || read_coefficients(s, false, coefficients);
+    for (int i = 0; i < (int)s->blocks; i++)
+        sound &= sm_jpeg_restore_block(f, i, coefficients + (size_t)i * SM_JPEG_BLOCK, &planes);
+    if (sound)
+        write_pixels(f, &planes, to);
+    free(planes.data[0]);
+    free(coefficients);
+    return sound;
+}
+
+bool jpeg_decode_in_loops(sm_bytes file, int orientation, const sm_image *to) {
+    sm_jpeg_scan scan;
+    sm_jpeg_stream s;
+    if (!sm_jpeg_read_scan(file, &scan) || !sm_jpeg_plan_stream(&scan, &s))
+        return false;
+    scan.frame.orientation = orientation;
+    sm_jpeg_table *tables = zeros((size_t)2 * scan.frame.components, sizeof *tables);
+    uint32_t *words = zeros(scan.data.size + SM_JPEG_OVERREAD, 1);
+    uint32_t *starts = zeros(s.intervals + 1, sizeof *starts);
+    for (int i = 0; i < 2 * scan.frame.components; i++)
+        sm_jpeg_fill_table(&tables[i], &scan.codes[i / 2][i % 2], i % 2 == 0, 0, 1);
+    s.tables = tables;
+    s.words = words;
+    s.starts = starts;
+    const bool sound =
+        unstuff(scan.data, &s, (uint8_t *)words, starts) && decode(&scan.frame, &s, to);
+    free(tables);
+    free(words);
+    free(starts);
+    return sound;
+}
