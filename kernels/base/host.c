@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "kernels/base/heap.h"
 
@@ -84,16 +87,41 @@ bool sm_buffer_reserve(sm_buffer *buffer, size_t capacity) {
     return true;
 }
 
-bool sm_buffer_append(sm_buffer *buffer, const void *data, size_t size) {
+static void *copy_uncached(void *target, const void *source, size_t size) {
+    uint8_t *to = target;
+    const uint8_t *from = source;
+    size_t at = 0;
+#ifdef __SSE2__
+    enum { LINE = 64, SHORTEST = 4096 };
+    if (size >= SHORTEST) {
+        memcpy(to, from, at = -(uintptr_t)to % LINE);
+        for (const size_t end = size - (size - at) % LINE; at < end; at += sizeof(__m128i))
+            _mm_stream_si128((__m128i *)(to + at), _mm_loadu_si128((const __m128i *)(from + at)));
+        _mm_sfence();
+    }
+#endif
+    memcpy(to + at, from + at, size - at);
+    return to;
+}
+
+static bool append(sm_buffer *buffer, const void *data, size_t size, __typeof__(memcpy) *copy) {
     if (size == 0)
         return true;
     const size_t needed = buffer->size + size;
     if (needed > buffer->capacity &&
         !sm_buffer_reserve(buffer, SM_MAX(needed, 2 * buffer->capacity)))
         return false;
-    memcpy(buffer->data + buffer->size, data, size);
+    copy(buffer->data + buffer->size, data, size);
     buffer->size = needed;
     return true;
+}
+
+bool sm_buffer_append(sm_buffer *buffer, const void *data, size_t size) {
+    return append(buffer, data, size, memcpy);
+}
+
+bool sm_buffer_append_uncached(sm_buffer *buffer, const void *data, size_t size) {
+    return append(buffer, data, size, copy_uncached);
 }
 
 void sm_buffer_trim(sm_buffer *buffer) {

@@ -37,6 +37,10 @@ typedef struct {
 bool sm_buffer_reserve(sm_buffer *buffer, size_t capacity);
 bool sm_buffer_append(sm_buffer *buffer, const void *data, size_t size);
 
+/* sm_buffer_append for bytes that this thread will not read again. They pass the cache by, which
+ * saves fetching the lines that they replace. */
+bool sm_buffer_append_uncached(sm_buffer *buffer, const void *data, size_t size);
+
 /* Gives the pool back what lies beyond `size`. */
 void sm_buffer_trim(sm_buffer *buffer);
 void sm_buffer_free(sm_buffer *buffer);

@@ -46,7 +46,7 @@ bool sm_spool_append(sm_spool *s, const void *data, size_t size, sm_error *error
     if (s->folder && s->memory.size + size > IN_MEMORY && !flush(s, error))
         return false;
     s->size += size;
-    return sm_buffer_append(&s->memory, data, size) || sm_fail_memory(error);
+    return sm_buffer_append_uncached(&s->memory, data, size) || sm_fail_memory(error);
 }
 
 bool sm_spool_seal(sm_spool *s, sm_error *error) {

@@ -144,7 +144,7 @@ bool sm_png_join_data(const sm_png_chunks *png, sm_buffer *to, const sm_cancel_t
             continue;
         if (!sm_cancel_check(cancel, error) || !check(&c, error))
             return false;
-        sm_buffer_append(to, c.data.data, c.data.size);
+        sm_buffer_append_uncached(to, c.data.data, c.data.size);
     }
     return to->size > before || cut_short(error);
 }

@@ -6,14 +6,15 @@
 #include "server/codecs/device.h"
 #include "server/codecs/png.h"
 
-/* Estimates in nanoseconds. The host's is for the easiest stream of that size. The device's is its
- * launches, and the wavefront's way along a row and down all the rows. */
+/* Estimates in nanoseconds. The host's is for the easiest stream of that size; one that is no
+ * smaller than its rows is only copied. The device's is its launches, and the wavefront's way along
+ * a row and down all the rows. */
 static bool is_worth_it(const sm_header *header, size_t file_size) {
     const double width = header->shape.width, height = header->shape.height;
-    const double row = ceil(width * header->stored_bits / 8);
+    const double row = ceil(width * header->stored_bits / 8), size = (double)file_size;
     const double step = 4 * SM_CLAMP(header->stored_bits / 8, 1, 4);
-    const double host = 3 * (double)file_size + 0.3 * (width + row) * height;
-    return (row + 1) * height <= SM_PNG_LARGEST_ROWS && host > 200e3 + 15 * (row + step * height);
+    const double host = (size < row * height ? 3 : 0.3) * size + 0.3 * (width + row) * height;
+    return (row + 1) * height <= SM_PNG_LARGEST_ROWS && host > 650e3 + 45 * (row + step * height);
 }
 
 static bool reads(sm_bytes file, const sm_header *header) {

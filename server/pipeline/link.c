@@ -158,6 +158,7 @@ static bool link_node(sm_job *job, sm_job_node *node, int *previous) {
 bool sm_link(sm_job *job) {
     job->values = calloc(job->file_count + job->node_count, sizeof *job->values);
     job->names = calloc(SM_MOST_NAMES, sizeof *job->names);
+    job->name_count = 0;
     if (!job->values || !job->names)
         return sm_fail_memory(&job->error);
     for (int i = 0; i < job->file_count; i++)

@@ -8,7 +8,7 @@
 #include "server/base/log.h"
 #include "server/scheduler/warm.h"
 
-enum { GPU_LANES = 16, ARENA_MIB = 192, CACHE_MIB = 1024, EVERY = -1 };
+enum { ARENA_MIB = 192, ALL_ARENAS_MIB = 3072, CACHE_MIB = 1024, EVERY = -1 };
 
 /* Carries the number of GPUs across a fresh start. */
 #define GPUS_BEFORE "SMALTID_GPUS_BEFORE"
@@ -155,17 +155,23 @@ static size_t memory_of(const sm_device_context *s, const sm_device_contexts *al
     return (s->device.integrated ? SM_MIN(size, settings->max_memory) : size) / SM_MAX(sharers, 1);
 }
 
+/* Many kernels are a few blocks that wait on their own results, so a large GPU needs more lanes. */
+static size_t lanes_for(const sm_device *gpu) {
+    return gpu->processors >= 100 ? 32 : SM_CLAMP(gpu->processors, 2, 16);
+}
+
 static bool staff(sm_device_context *s, sm_device_contexts *all, const sm_settings *settings,
                   sm_error *error) {
     const bool host = s->device.backend->uses_host_memory;
     const size_t memory = memory_of(s, all, settings);
     s->lane_count = (int)(settings->streams ? settings->streams
                           : host            ? SM_MAX(2, settings->threads)
-                                            : SM_CLAMP(s->device.processors, 2, GPU_LANES));
+                                            : lanes_for(&s->device));
     const size_t cache =
         SM_MIN(settings->library_cache ? settings->library_cache : CACHE_MIB * SM_MIB, memory / 8);
     sm_cache_set_limit(s->device.cache, cache);
-    s->arena = host ? 0 : SM_MIN(ARENA_MIB * SM_MIB, memory / 8 / s->lane_count);
+    const size_t arenas = SM_MIN(ALL_ARENAS_MIB * SM_MIB, memory / 8);
+    s->arena = host ? 0 : SM_MIN(ARENA_MIB * SM_MIB, arenas / s->lane_count);
     const size_t set_aside = host ? 0 : cache + s->arena * s->lane_count;
     s->max_memory = memory - set_aside;
     if (!(s->workers = calloc(s->lane_count, sizeof *s->workers)))

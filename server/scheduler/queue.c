@@ -32,14 +32,14 @@ static int passable_for(const sm_budget *budget, size_t size) {
 }
 
 /* Whether a job can start. If it lacks memory, it narrows who may pass it. */
-static bool take_turn(const sm_queue *queue, const sm_reservation *e, size_t unread,
+static bool take_turn(const sm_queue *queue, const sm_reservation *r, size_t unread,
                       int *host_passable) {
-    sm_queue_device *d = e->device;
-    if (d->paused || SM_MIN(*host_passable, d->passable) < (e->low_priority ? ANY_JOB : BRIEF_JOBS))
+    sm_queue_device *d = r->device;
+    if (d->paused || SM_MIN(*host_passable, d->passable) < (r->low_priority ? ANY_JOB : BRIEF_JOBS))
         return false;
-    const int host = passable_for(&queue->host, unread + e->memory.host);
-    const int device = passable_for(&d->memory, e->memory.device);
-    const bool has_slot = d->active[e->low_priority] < d->slots;
+    const int host = passable_for(&queue->host, unread + r->memory.host);
+    const int device = passable_for(&d->memory, r->memory.device);
+    const bool has_slot = d->active[r->low_priority] < d->slots;
     /* While it waits for low-priority jobs anyway, holding up brief ones would gain it nothing. */
     const int least = !has_slot || host == BRIEF_JOBS || device == BRIEF_JOBS ? BRIEF_JOBS : NO_JOB;
     *host_passable = SM_MIN(*host_passable, SM_MAX(host, least));
@@ -47,18 +47,18 @@ static bool take_turn(const sm_queue *queue, const sm_reservation *e, size_t unr
     return has_slot && host == ANY_JOB && device == ANY_JOB;
 }
 
-static void reserve(sm_queue *queue, sm_reservation *e) {
-    e->active = true;
-    e->device->active[e->low_priority]++;
-    e->device->memory.reserved[e->low_priority] += e->memory.device;
-    queue->host.reserved[e->low_priority] += e->memory.host;
+static void reserve(sm_queue *queue, sm_reservation *r) {
+    r->active = true;
+    r->device->active[r->low_priority]++;
+    r->device->memory.reserved[r->low_priority] += r->memory.device;
+    queue->host.reserved[r->low_priority] += r->memory.host;
 }
 
 sm_reservation *sm_queue_start(sm_queue *queue, size_t unread) {
     sm_reservation *started = NULL, **end = &started;
     int passable = ANY_JOB;
-    for (sm_reservation *e = queue->first; e; e = e->next)
-        e->device->passable = ANY_JOB;
+    for (sm_reservation *r = queue->first; r; r = r->next)
+        r->device->passable = ANY_JOB;
     for (sm_reservation **link = &queue->first; *link && passable != NO_JOB;) {
         if (take_turn(queue, *link, unread, &passable)) {
             reserve(queue, *link);
@@ -81,18 +81,18 @@ sm_reservation *sm_queue_drop(sm_queue *queue, bool (*is_over)(sm_reservation *r
     return dropped;
 }
 
-bool sm_queue_grow(sm_queue *queue, sm_reservation *e, size_t size, size_t unread) {
-    const size_t more = size - e->memory.host;
+bool sm_queue_grow(sm_queue *queue, sm_reservation *r, size_t size, size_t unread) {
+    const size_t more = size - r->memory.host;
     if (passable_for(&queue->host, unread + more) != ANY_JOB)
         return false;
-    queue->host.reserved[e->low_priority] += more;
-    e->memory.host = size;
+    queue->host.reserved[r->low_priority] += more;
+    r->memory.host = size;
     return true;
 }
 
-void sm_queue_release(sm_queue *queue, sm_reservation *e) {
-    e->active = false;
-    e->device->active[e->low_priority]--;
-    e->device->memory.reserved[e->low_priority] -= e->memory.device;
-    queue->host.reserved[e->low_priority] -= e->memory.host;
+void sm_queue_release(sm_queue *queue, sm_reservation *r) {
+    r->active = false;
+    r->device->active[r->low_priority]--;
+    r->device->memory.reserved[r->low_priority] -= r->memory.device;
+    queue->host.reserved[r->low_priority] -= r->memory.host;
 }

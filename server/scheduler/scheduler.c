@@ -138,70 +138,72 @@ static bool check_size(const sm_scheduler *s, const device_queue *q, sm_memory m
 }
 
 /* Only a run shows how long a result is, which may be longer than was planned. */
-static void reserve_for_reply(sm_queue_entry *t) {
-    sm_scheduler *s = t->scheduler;
-    const sm_memory memory = {memory_on(t->device_queue->context, t->job).host, 0};
-    if (memory.host <= t->reservation.memory.host ||
-        !check_size(s, t->device_queue, memory, &t->job->error))
+static void reserve_for_reply(sm_queue_entry *entry) {
+    sm_scheduler *s = entry->scheduler;
+    const sm_memory memory = {memory_on(entry->device_queue->context, entry->job).host, 0};
+    if (memory.host <= entry->reservation.memory.host ||
+        !check_size(s, entry->device_queue, memory, &entry->job->error))
         return;
     pthread_mutex_lock(&s->lock);
-    if (!sm_queue_grow(&s->queue, &t->reservation, memory.host, s->unread))
-        sm_error_set(&t->job->error, SM_OUT_OF_MEMORY,
+    if (!sm_queue_grow(&s->queue, &entry->reservation, memory.host, s->unread))
+        sm_error_set(&entry->job->error, SM_OUT_OF_MEMORY,
                      "there is no room for so long a reply now (max_memory); try again shortly");
     pthread_mutex_unlock(&s->lock);
 }
 
 /* The stages */
 
-static void move_on(sm_queue_entry *t);
+static void move_on(sm_queue_entry *entry);
 
 /* Fails a job that should not go on. */
-static bool may_go_on(sm_queue_entry *t) {
-    return sm_cancel_check(t->cancel, &t->job->error) &&
-           (!t->device_queue->failed ||
-            sm_fail(&t->job->error, SM_NOT_READY,
-                    "%s has failed, and the daemon is restarting; try again shortly", t->device));
+static bool may_go_on(sm_queue_entry *entry) {
+    return sm_cancel_check(entry->cancel, &entry->job->error) &&
+           (!entry->device_queue->failed ||
+            sm_fail(&entry->job->error, SM_NOT_READY,
+                    "%s has failed, and the daemon is restarting; try again shortly",
+                    entry->device));
 }
 
 /* Takes a job's device out of service, for the reason in the job's error. */
-static void fail_device(sm_queue_entry *t) {
-    if (!atomic_exchange(&t->device_queue->failed, true))
-        sm_log("%s is out of service: %s", t->device, t->job->error.detail);
-    sm_error_append(&t->job->error, "; the daemon is restarting, so try again shortly");
+static void fail_device(sm_queue_entry *entry) {
+    if (!atomic_exchange(&entry->device_queue->failed, true))
+        sm_log("%s is out of service: %s", entry->device, entry->job->error.detail);
+    sm_error_append(&entry->job->error, "; the daemon is restarting, so try again shortly");
 }
 
-static void run_on_lane(sm_queue_entry *t, sm_worker *worker) {
-    worker->job = t;
-    worker->low_priority = t->reservation.low_priority;
-    sm_lane_set_low_priority(&worker->lane, t->reservation.low_priority);
-    sm_job_run(t->job, &worker->lane, t->cancel);
-    if (t->job->error.code == SM_DEVICE_FAULT)
-        fail_device(t);
-    else if (t->job->error.code == SM_OK)
-        reserve_for_reply(t);
+static void run_on_lane(sm_queue_entry *entry, sm_worker *worker) {
+    worker->job = entry;
+    worker->low_priority = entry->reservation.low_priority;
+    sm_lane_set_low_priority(&worker->lane, entry->reservation.low_priority);
+    sm_job_run(entry->job, &worker->lane, entry->cancel);
+    if (entry->job->error.code == SM_DEVICE_FAULT)
+        fail_device(entry);
+    else if (entry->job->error.code == SM_OK)
+        reserve_for_reply(entry);
 }
 
 static void run_stage(void *context, int worker) {
-    sm_queue_entry *t = context;
-    t->job->milliseconds[SM_QUEUE] += sm_now() - t->posted;
-    const sm_stage stage = may_go_on(t) ? sm_job_next(t->job) : SM_STAGE_COUNT;
+    sm_queue_entry *entry = context;
+    entry->job->milliseconds[SM_QUEUE] += sm_now() - entry->posted;
+    const sm_stage stage = may_go_on(entry) ? sm_job_next(entry->job) : SM_STAGE_COUNT;
     if (stage == SM_DECODE)
-        sm_job_decode(t->job, t->cancel);
+        sm_job_decode(entry->job, entry->cancel);
     else if (stage == SM_RUN)
-        run_on_lane(t, &t->device_queue->context->workers[worker]);
+        run_on_lane(entry, &entry->device_queue->context->workers[worker]);
     else if (stage == SM_ENCODE)
-        sm_job_encode(t->job, t->cancel);
-    t->posted = sm_now();
-    move_on(t);
+        sm_job_encode(entry->job, entry->cancel);
+    entry->posted = sm_now();
+    move_on(entry);
 }
 
-static void move_on(sm_queue_entry *t) {
-    const sm_stage stage = sm_job_next(t->job);
+static void move_on(sm_queue_entry *entry) {
+    const sm_stage stage = sm_job_next(entry->job);
     if (stage == SM_STAGE_COUNT)
-        t->done(t->context);
+        entry->done(entry->context);
     else
-        sm_thread_pool_post(
-            stage == SM_RUN ? t->device_queue->context->threads : t->scheduler->host, &t->task);
+        sm_thread_pool_post(stage == SM_RUN ? entry->device_queue->context->threads
+                                            : entry->scheduler->host,
+                            &entry->task);
 }
 
 static void move_all_on(sm_reservation *list) {
@@ -214,37 +216,38 @@ static void move_all_on(sm_reservation *list) {
 /* The queue */
 
 /* Called with the lock held. */
-static bool choose_context(sm_scheduler *s, sm_queue_entry *t) {
+static bool choose_context(sm_scheduler *s, sm_queue_entry *entry) {
     sm_error why = {SM_NOT_READY,
                     "every device has failed, and the daemon is restarting; try again shortly"};
     for (int i = 0; i < s->contexts.count; i++) {
         device_queue *q = &s->device_queues[(s->turn + i) % s->contexts.count];
-        if (q->failed || (t->device_queue &&
-                          sm_queue_load(&q->queued) >= sm_queue_load(&t->device_queue->queued)))
+        if (q->failed || (entry->device_queue &&
+                          sm_queue_load(&q->queued) >= sm_queue_load(&entry->device_queue->queued)))
             continue;
-        const sm_memory memory = memory_on(q->context, t->job);
+        const sm_memory memory = memory_on(q->context, entry->job);
         if (check_size(s, q, memory, &why)) {
-            t->device_queue = q;
-            t->reservation = (sm_reservation){&q->queued, .memory = memory};
+            entry->device_queue = q;
+            entry->reservation = (sm_reservation){&q->queued, .memory = memory};
         }
     }
-    if (!t->device_queue)
-        t->job->error = why;
-    return t->device_queue != NULL;
+    if (!entry->device_queue)
+        entry->job->error = why;
+    return entry->device_queue != NULL;
 }
 
 /* Called with the lock held. */
-static bool enqueue(sm_scheduler *s, sm_queue_entry *t) {
-    sm_reservation *e = &t->reservation;
-    if (!choose_context(s, t) || !sm_scheduler_has_room_for(s, e->memory.host, &t->job->error))
+static bool enqueue(sm_scheduler *s, sm_queue_entry *entry) {
+    sm_reservation *r = &entry->reservation;
+    if (!choose_context(s, entry) ||
+        !sm_scheduler_has_room_for(s, r->memory.host, &entry->job->error))
         return false;
-    s->turn = (int)(t->device_queue - s->device_queues + 1) % s->contexts.count;
-    t->device = t->device_queue->context->id;
-    sm_job_route(t->job, t->device_queue->context->device.backend);
-    t->task.low_priority = e->low_priority =
-        SM_MAX(e->memory.host, e->memory.device) > LOW_PRIORITY_MIB * SM_MIB ||
-        t->job->work > LOW_PRIORITY_WORK;
-    sm_queue_add(&s->queue, e);
+    s->turn = (int)(entry->device_queue - s->device_queues + 1) % s->contexts.count;
+    entry->device = entry->device_queue->context->id;
+    sm_job_route(entry->job, entry->device_queue->context->device.backend);
+    entry->task.low_priority = r->low_priority =
+        SM_MAX(r->memory.host, r->memory.device) > LOW_PRIORITY_MIB * SM_MIB ||
+        entry->job->work > LOW_PRIORITY_WORK;
+    sm_queue_add(&s->queue, r);
     return true;
 }
 
@@ -255,24 +258,24 @@ static void advance(sm_scheduler *s) {
     move_all_on(started);
 }
 
-void sm_scheduler_submit(sm_scheduler *s, sm_queue_entry *t) {
-    t->scheduler = s;
-    t->task = (sm_task){.run = run_stage, .context = t, .cancel = t->cancel};
-    t->posted = sm_now();
+void sm_scheduler_submit(sm_scheduler *s, sm_queue_entry *entry) {
+    entry->scheduler = s;
+    entry->task = (sm_task){.run = run_stage, .context = entry, .cancel = entry->cancel};
+    entry->posted = sm_now();
     pthread_mutex_lock(&s->lock);
-    const bool queued = enqueue(s, t);
+    const bool queued = enqueue(s, entry);
     advance(s);
     if (!queued)
-        t->done(t->context);
+        entry->done(entry->context);
 }
 
-void sm_scheduler_retire(sm_queue_entry *t) {
-    if (!t->reservation.active)
+void sm_scheduler_retire(sm_queue_entry *entry) {
+    if (!entry->reservation.active)
         return;
-    sm_scheduler *s = t->scheduler;
+    sm_scheduler *s = entry->scheduler;
     pthread_mutex_lock(&s->lock);
-    t->device_queue->completed++;
-    sm_queue_release(&s->queue, &t->reservation);
+    entry->device_queue->completed++;
+    sm_queue_release(&s->queue, &entry->reservation);
     advance(s);
 }
 
@@ -300,15 +303,15 @@ sm_lender sm_scheduler_lender(sm_scheduler *s) {
 /* The watchdog */
 
 /* Answers a job in place of its worker, which has been abandoned. */
-static void give_up(sm_queue_entry *t) {
+static void give_up(sm_queue_entry *entry) {
     sm_host_stop_reuse(); /* the device may yet wake up, and write to the job's buffers */
-    sm_error_set(&t->job->error, SM_DEVICE_FAULT,
+    sm_error_set(&entry->job->error, SM_DEVICE_FAULT,
                  "the GPU has finished nothing for %g s (device_timeout)",
-                 (double)t->scheduler->settings->device_timeout / 1e3);
-    if (sm_now() > t->cancel->deadline)
-        t->job->error.code = SM_DEADLINE;
-    fail_device(t);
-    move_on(t);
+                 (double)entry->scheduler->settings->device_timeout / 1e3);
+    if (sm_now() > entry->cancel->deadline)
+        entry->job->error.code = SM_DEADLINE;
+    fail_device(entry);
+    move_on(entry);
 }
 
 /* Returns whether a low-priority job has been kept waiting for half of `device_timeout`. Its stream

@@ -1,7 +1,7 @@
 """One client's wait for PNG files of many writers, on the device's route and on the host's."""
 
-import statistics
-from concurrent.futures import ThreadPoolExecutor
+import multiprocessing
+from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 from PIL import Image
@@ -9,7 +9,7 @@ from PIL import Image
 from tests.bench.load import PHOTOGRAPH
 from tests.support.daemon import Daemon, benchmark_input
 from tests.support.pictures import Array, npy
-from tests.support.png_writers import writers
+from tests.support.png_writers import WRITERS, by_smalti
 
 SCREENSHOT = benchmark_input("new_1080p.png", "screens")
 
@@ -29,29 +29,38 @@ def pictures() -> dict[str, Array]:
 
 
 def decoding_time(daemon: Daemon, file: bytes) -> tuple[float, str]:
-    replies = [daemon.op("crop", file, width=1, height=1, format="npy") for _ in range(3)]
-    return statistics.median(r.timing()["decode"] for r in replies), replies[0].routes()["decode"]
+    replies = [daemon.op("crop", file, width=1, height=1, format="npy") for _ in range(2)]
+    return min(r.timing()["decode"] for r in replies), replies[0].routes()["decode"]
 
 
-def compare(best: Daemon, cpu: Daemon, image: Array, file: bytes) -> str:
-    result = best.op("absdiff", file, other=npy(image), format="json")
+def compare(best: Daemon, cpu: Daemon, file: bytes, reference: bytes) -> str:
+    """A star marks a file that the device leaves to the host."""
+    result = best.op("absdiff", file, other=reference, format="json")
     assert result.json()["result"]["changed"] == 0
     (ours, route), (hosts, _) = (decoding_time(daemon, file) for daemon in (best, cpu))
     return f"{ours:.1f}{'*' * (route == 'cpu')} / {hosts:.1f}"
 
 
-def main() -> None:
-    with Daemon() as best, Daemon("--devices=cpu") as cpu, ThreadPoolExecutor() as pool:
-        images = pictures()
-        files = {
-            name: [pool.submit(write, image=image) for image in images.values()]
-            for name, write in writers(best).items()
+def written(images: list[Array]) -> dict[str, list[bytes]]:
+    with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
+        rows = {
+            name: [pool.submit(write, image=i) for i in images] for name, write in WRITERS.items()
         }
-        made = {name: [each.result() for each in row] for name, row in files.items()}
+        return {name: [each.result() for each in row] for name, row in rows.items()}
+
+
+def report(images: dict[str, Array], files: dict[str, list[bytes]]) -> None:
+    references = [npy(image) for image in images.values()]
+    with Daemon() as best, Daemon("--devices=cpu") as cpu:
+        files["Smalti"] = [by_smalti(best, "fast", image) for image in images.values()]
         print(f"| writer | {' | '.join(images)} |\n|---{'|--:' * len(images)}|")
-        for name, row in made.items():
-            cells = (compare(best, cpu, *pair) for pair in zip(images.values(), row, strict=True))
+        for name, row in files.items():
+            cells = (compare(best, cpu, *pair) for pair in zip(row, references, strict=True))
             print(f"| {name} | {' | '.join(cells)} |", flush=True)
-        print(
-            f"\nChromium's own: {compare(best, cpu, images['screenshot'], SCREENSHOT.read_bytes())}"
-        )
+        chromium = compare(best, cpu, SCREENSHOT.read_bytes(), npy(images["screenshot"]))
+        print(f"\nThe screenshot as Chromium wrote it: {chromium}")
+
+
+def main() -> None:
+    images = pictures()
+    report(images, written(list(images.values())))

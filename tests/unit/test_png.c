@@ -38,9 +38,9 @@ static picture random_picture(void) {
         {3, 1, 1}, {3, 2, 1}, {3, 4, 1}, {3, 8, 1}, {4, 8, 2},  {4, 16, 2}, {6, 8, 4}, {6, 16, 4}};
     static int turn;
     const int *kind = kinds[turn++ % SM_COUNT(kinds)];
-    picture p = {rig_any_scale(1, 3000), .depth = kind[1], .type = kind[0]};
+    picture p = {rig_any_scale(turn % 5 ? 1 : 500, 3000), .depth = kind[1], .type = kind[0]};
     const int row = 1 + SM_CEIL_DIV(p.width * kind[1] * kind[2], 8);
-    p.height = rig_between(1, SM_MIN(MOST_BYTES / row, 300));
+    p.height = turn % 5 ? rig_between(1, SM_MIN(MOST_BYTES / row, 300)) : MOST_BYTES / row;
     p.size = (size_t)row * p.height;
     p.palette_size = p.type == 3 ? 3 * rig_between(1, 1 << p.depth) : 0;
     if (p.type < 4 && rig_between(0, 1))
@@ -77,6 +77,16 @@ static size_t by_zlib(uint8_t *to, size_t room, const uint8_t *rows, size_t size
     return z.total_out;
 }
 
+/* Fixed codes throughout, in a stream that is long enough for runs to resume them. */
+static size_t by_fixed_codes(uint8_t *to, size_t room, const uint8_t *rows, size_t size) {
+    z_stream z = {
+        .next_in = (Bytef *)rows, .avail_in = (uInt)size, .next_out = to, .avail_out = (uInt)room};
+    deflateInit2(&z, 1, Z_DEFLATED, 15, 9, Z_FIXED);
+    deflate(&z, Z_FINISH);
+    deflateEnd(&z);
+    return z.total_out;
+}
+
 static size_t by_libdeflate(uint8_t *to, size_t room, const uint8_t *rows, size_t size) {
     struct libdeflate_compressor *c = libdeflate_alloc_compressor(rig_between(1, 10));
     const size_t made = libdeflate_zlib_compress(c, rows, size, to, room);
@@ -87,7 +97,12 @@ static size_t by_libdeflate(uint8_t *to, size_t room, const uint8_t *rows, size_
 static sm_bytes random_stream(const picture *p) {
     const size_t room = 2 * p->size + SM_KIB;
     uint8_t *rows = random_rows(p), *stream = malloc(room);
-    const size_t size = (rig_between(0, 3) ? by_zlib : by_libdeflate)(stream, room, rows, p->size);
+    const bool fixed = p->size > MOST_BYTES / 2 && rig_between(0, 1);
+    for (size_t at = 0; fixed && at < p->size; at++)
+        rows[at] = at % (p->size / p->height) ? (uint8_t)rig_between(-2, 9) : rows[at];
+    const size_t size = (fixed               ? by_fixed_codes
+                         : rig_between(0, 3) ? by_zlib
+                                             : by_libdeflate)(stream, room, rows, p->size);
     free(rows);
     return (sm_bytes){stream, size};
 }

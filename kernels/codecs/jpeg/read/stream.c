@@ -1,5 +1,7 @@
 #include "kernels/codecs/jpeg/read/stream.h"
-#include <stdlib.h>
+
+/* Longer pieces take fewer rounds and so less of the device, but each round takes longer. */
+enum { SHORT_PIECE_BITS = 6, LONG_PIECE_BITS = 7, LONG_FROM = 1 << 20 };
 
 static bool is_sound(const sm_jpeg_code *given, bool dc) {
     int index = 0;
@@ -24,7 +26,8 @@ bool sm_jpeg_plan_stream(const sm_jpeg_scan *scan, sm_jpeg_stream *stream) {
                                .interval_blocks = interval * sm_jpeg_mcu_blocks(f),
                                .luma_blocks = f->across * f->down,
                                .mcu_blocks = sm_jpeg_mcu_blocks(f),
-                               .piece_bits = getenv("K_PIECE") ? atoi(getenv("K_PIECE")) : 6};
+                               .piece_bits = scan->data.size < LONG_FROM ? SHORT_PIECE_BITS
+                                                                         : LONG_PIECE_BITS};
     for (int c = 0; c < f->components; c++)
         if (!is_sound(&scan->codes[c][0], true) || !is_sound(&scan->codes[c][1], false))
             return false;

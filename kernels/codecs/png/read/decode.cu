@@ -18,19 +18,21 @@ int group_bits_for(size_t size) {
     return bits;
 }
 
-// The limits leave room for blocks of 1 KiB on average, and for flat pictures, whose repeating bits
-// can all be suspects.
+// The limits leave room for blocks of 1 KiB on average, or a block to each row; and for flat
+// pictures, whose repeating bits can all be suspects.
 Memory lay_out(uint8_t *block, size_t stream_size, int row_size, int height) {
     const size_t size = (size_t(row_size) + 1) * height;
     Inflation f = {nullptr, uint32_t(8 * stream_size), uint32_t(size)};
     f.most_suspects = uint32_t(stream_size / 64 + size / 256 + 64);
-    f.most_runs = f.most_windows = uint32_t(stream_size / 1024 + size / 16384 + 64);
+    f.most_runs = f.most_windows = uint32_t(stream_size / 1024 + size / 16384 + 64 +
+                                            SM_MIN(size_t(height), stream_size / 128));
     f.slot_mask = (4u << (31 - __builtin_clz(f.most_runs))) - 1;
     f.group_bits = group_bits_for(size);
     Rows rows = {nullptr, 0, row_size, height};
     Parts parts = {block, 0};
     f.progress = parts.take<Progress>(1);
     f.slots = parts.take<uint32_t>(f.slot_mask + 1);
+    f.stretches = parts.take<Stretch>(f.bits / STRETCH + 1);
     rows.edges = parts.take<uint64_t>(size_t(SM_CEIL_DIV(height, WARP)) * SM_CEIL_DIV(row_size, 4));
     f.cells = parts.take<Cell>(SM_ROUND_UP(size, TILE));
     const size_t cleared = parts.size;
@@ -115,6 +117,7 @@ void sm_cuda_decode_png(sm_lane *lane, const sm_png_pixels *png, const sm_image 
 
     sm_lane_fill(lane, block, 0, m.cleared);
     find_blocks(lane, m.inflation);
+    find_resumptions(lane, m.inflation);
     measure_runs(lane, m.inflation);
     mark_tokens(lane, m.inflation);
     resolve_rows(lane, m.inflation, m.rows);

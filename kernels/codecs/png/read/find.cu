@@ -51,13 +51,11 @@ __global__ void __launch_bounds__(THREADS) png_find_precodes(Inflation f) {
 }
 
 // The hash table has twice as many slots as there can be runs.
-__device__ void add_run(const Inflation &f, uint32_t start) {
-    const uint32_t index = 1 + atomicAdd(&f.progress->runs, 1);
-    if (index >= f.most_runs)
-        return;
-    f.runs[index].start = start;
-    for (uint32_t slot = first_slot(f, start); atomicCAS(f.slots + slot, 0, index) != 0;)
+__device__ void note_header(const Inflation &f, uint32_t start) {
+    const uint32_t run = add_run(f, start, start);
+    for (uint32_t slot = first_slot(f, start); run && atomicCAS(f.slots + slot, 0, run) != 0;)
         slot = (slot + 1) & f.slot_mask;
+    atomicMax(&f.stretches[start / STRETCH].header, start);
 }
 
 __global__ void __launch_bounds__(CHECK_THREADS) png_find_headers(Inflation f) {
@@ -65,8 +63,9 @@ __global__ void __launch_bounds__(CHECK_THREADS) png_find_headers(Inflation f) {
     const uint32_t count = min(f.progress->suspects, f.most_suspects);
     for (size_t i = thread_index(); i < count; i += gridDim.x * CHECK_THREADS) {
         const uint32_t start = f.suspects[i];
-        if (start > 0 && read_dynamic_header(f.words, start, tables[threadIdx.x], nullptr))
-            add_run(f, start);
+        if (start > 0 && start < f.bits &&
+            read_dynamic_header(f.words, start, tables[threadIdx.x], nullptr))
+            note_header(f, start);
     }
 }
 

@@ -1,6 +1,7 @@
 // What the stages of the PNG decoder hand each other.
 //
 //     find.cu      the stream -> the bits at which a block of dynamic codes seems to begin
+//     resume.cu    within long blocks, the bits at which a token seems to begin
 //     measure.cu   from each of those, a *run* of blocks up to the next -> *windows* of the stream,
 //                  with the place of each piece's first token; then the chain of the true runs
 //     mark.cu      each true window -> a *mark* at the place in the output of each token
@@ -8,7 +9,7 @@
 //     unfilter.cu  the rows -> stored pixels, as a wavefront
 //     decode.cu    the order of all that, and stored pixels -> samples
 //
-// A deflate stream has no index, so the first two stages guess, and then check. A run is true if
+// A deflate stream has no index, so the first three stages guess, and then check. A run is true if
 // the run before it ends where it begins. Within a block, pieces are decoded from guessed bits
 // until each begins where its neighbour ends, which Huffman codes soon bring about by themselves.
 //
@@ -24,6 +25,9 @@
 // A thread takes a piece, and a block a window. The odd length spreads pieces over the banks.
 constexpr int PIECE_WORDS = 17, PIECE_BITS = 32 * PIECE_WORDS, PIECES = 256;
 
+// A long block is shared out: a run may resume it after each stretch of so many bits.
+constexpr uint32_t STRETCH = 2 * PIECES * PIECE_BITS;
+
 // RFC 1951's two alphabets, one after the other.
 constexpr int LITERALS = 288, DISTANCES = 32, SYMBOLS = LITERALS + DISTANCES;
 constexpr int HISTORY = 32768; // how far back a match can reach
@@ -31,11 +35,17 @@ constexpr int HISTORY = 32768; // how far back a match can reach
 constexpr uint32_t NO_RUN = UINT32_MAX, LAST_RUN = UINT32_MAX - 1, UNPLACED = UINT32_MAX;
 
 struct Run {
-    uint32_t start; // in bits
-    uint32_t size;  // of its output
-    uint32_t next;  // the run that begins where it ends; LAST_RUN; or NO_RUN if it is unsound
-    uint32_t place; // of its output, if it is true; else UNPLACED
-    uint32_t end;   // in bits
+    uint32_t start;  // in bits
+    uint32_t header; // the bit of its first block's: `start`, unless it resumes that block
+    uint32_t size;   // of its output
+    uint32_t next;   // the run that begins where it ends; LAST_RUN; or NO_RUN if it is unsound
+    uint32_t place;  // of its output, if it is true; else UNPLACED
+    uint32_t end;    // in bits
+};
+
+struct Stretch {
+    uint32_t header;  // the last that was found in it, or 0
+    uint32_t resumer; // the run that begins just after it, or 0
 };
 
 struct Window {
@@ -44,7 +54,8 @@ struct Window {
     uint32_t stored;      // the bytes of a stored block, which has no more than this; or 0
     uint32_t count;       // of the pieces up to the end of the block
     uint8_t lengths[SYMBOLS];
-    uint32_t pieces[PIECES]; // the output before each << 6 | the bits before its first token
+    uint32_t pieces[PIECES]; // the output before each << 6 | the bits before its first token,
+                             // which for the first come from `start`
 };
 
 struct Progress {
@@ -70,7 +81,8 @@ struct Inflation {
 
     Progress *progress;
     uint32_t *suspects; // bits whose header begins well
-    uint32_t *slots;    // a hash table of runs by their start; 0 is empty, as run 0 is not in it
+    uint32_t *slots;    // a hash table of the found headers' runs, by their start; 0 is empty
+    Stretch *stretches;
     Run *runs;
     Window *windows;
     uint32_t most_suspects, slot_mask, most_runs, most_windows;
@@ -98,7 +110,18 @@ __device__ inline uint32_t first_slot(const Inflation &f, uint32_t start) {
     return start * 0x9e3779b1u >> 8 & f.slot_mask;
 }
 
+// Returns its index, or 0 if there is no room. Run 0 begins the stream.
+__device__ inline uint32_t add_run(const Inflation &f, uint32_t start, uint32_t header) {
+    const uint32_t index = 1 + atomicAdd(&f.progress->runs, 1);
+    if (index >= f.most_runs)
+        return 0;
+    f.runs[index].start = start;
+    f.runs[index].header = header;
+    return index;
+}
+
 void find_blocks(sm_lane *lane, const Inflation &f);
+void find_resumptions(sm_lane *lane, const Inflation &f);
 void measure_runs(sm_lane *lane, const Inflation &f);
 void mark_tokens(sm_lane *lane, const Inflation &f);
 void resolve_rows(sm_lane *lane, const Inflation &f, const Rows &rows);

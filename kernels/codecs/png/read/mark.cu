@@ -45,9 +45,10 @@ __global__ void __launch_bounds__(PIECES, 4) png_mark_tokens(const __grid_consta
         for (int k = threadIdx.x; k < SYMBOLS; k += PIECES)
             decoder.lengths[k] = w.lengths[k];
         decoder.build();
-        decoder.load(f, w.start, int(w.count) * PIECE_WORDS + 4);
+        const uint32_t entry = w.start % PIECE_BITS;
+        decoder.load(f, w.start - entry, int(w.count) * PIECE_WORDS + 4);
         if (const uint32_t piece = w.pieces[threadIdx.x]; threadIdx.x < w.count)
-            mark_piece(f, decoder, piece & 63, place + (piece >> 6));
+            mark_piece(f, decoder, threadIdx.x ? piece & 63 : entry, place + (piece >> 6));
         __syncthreads();
     }
 }

@@ -5,8 +5,6 @@
 
 namespace {
 
-enum BlockType { STORED, FIXED, DYNAMIC };
-
 // Estimates in nanoseconds, by which a run gives up once the host would have been quicker.
 constexpr uint32_t BLOCK_TIME = 3000, CODES_TIME = 20000, ROUND_TIME = 8000;
 constexpr uint64_t LEAST_PATIENCE = 400000, MOST_PATIENCE = 100000000;
@@ -16,7 +14,6 @@ constexpr int PLAIN_ROUNDS = 3, GUESSES = 16, GUESSED_PIECES = PIECES / GUESSES;
 
 struct Shared {
     Decoder decoder;
-    uint8_t precode[1 << PRECODE_BITS];
     uint8_t exits[PIECES];   // how far each piece's last token reaches into the next
     uint8_t guessed[PIECES]; // the exits of each guess
     uint32_t verdicts[2];
@@ -46,7 +43,7 @@ struct Follower {
         const uint64_t earned = (at - start) / 4 + size / 4;
         const uint64_t patience = LEAST_PATIENCE + f.bits / 16 + f.size / 8 + earned;
         return at <= f.bits && size <= f.size && spent < min(patience, time_left) &&
-               alone([&] { return atomicAdd(&f.progress->turns, 1); }) < 3 * f.most_windows;
+               alone([&] { return atomicAdd(&f.progress->turns, 1); }) < 4 * f.most_windows;
     }
 
     __device__ Window *add_window(uint32_t stored, uint32_t count) const {
@@ -74,39 +71,17 @@ struct Follower {
         return true;
     }
 
-    __device__ bool read_codes(uint32_t type) {
-        uint8_t *lengths = shared.decoder.lengths;
+    // As the decoder's, but fixed codes are kept from block to block.
+    __device__ uint32_t read_codes(uint32_t header, uint32_t type) {
         const bool known = type == FIXED && has_fixed_codes;
         has_fixed_codes = type == FIXED;
-        at += type == FIXED ? 3 : 0;
-        if (known)
-            return true;
-        for (int i = threadIdx.x; i < SYMBOLS; i += PIECES)
-            lengths[i] = type == DYNAMIC ? 0
-                         : i < 144       ? 8
-                         : i < 256       ? 9
-                         : i < 280       ? 7
-                         : i < LITERALS  ? 8
-                                         : 5;
-        if (type == DYNAMIC) {
-            shared.decoder.load(f, at, HEADER_WORDS);
-            const uint32_t end = alone([&] {
-                return read_dynamic_header(shared.decoder.words, at % 32, shared.precode, lengths);
-            });
-            if (end == 0)
-                return false;
-            at += end - at % 32;
-        }
-        shared.decoder.build();
-        spent += CODES_TIME;
-        return true;
+        spent += known ? 0 : CODES_TIME;
+        return known ? header + 3 : shared.decoder.read_codes(f, header, type);
     }
 
     // `entry` is the bits of the piece before its first token.
     __device__ Walk walk_piece(int piece, uint32_t entry) const {
-        return shared.decoder.walk(
-            piece * PIECE_BITS + entry, (piece + 1) * PIECE_BITS, [](uint32_t, uint32_t) {},
-            [](uint32_t, uint32_t, uint32_t) {});
+        return shared.decoder.walk(piece * PIECE_BITS + entry, (piece + 1) * PIECE_BITS);
     }
 
     __device__ static uint8_t exit_of(int piece, const Walk &w) {
@@ -136,7 +111,7 @@ struct Follower {
     __device__ int bring_into_step(int count, uint32_t &entry, Walk &own) {
         const int piece = threadIdx.x;
         const uint32_t none = 2 * (count - 1) + 1;
-        uint32_t wanted = piece == 0 ? at % 32 : 0;
+        uint32_t wanted = piece == 0 ? at % PIECE_BITS : 0;
         entry = UINT32_MAX;
         for (int round = 0;; round++) {
             uint32_t &verdict = shared.verdicts[round % 2];
@@ -163,11 +138,11 @@ struct Follower {
         }
     }
 
-    // Returns END or INVALID, or LITERAL if the block goes on.
-    __device__ Kind measure_window() {
-        const uint32_t base = at / 32 * 32;
-        const int count = int(min(PIECES, (f.bits - base) / PIECE_BITS + 1));
-        shared.decoder.load(f, at, count * PIECE_WORDS + 4);
+    // Returns END or INVALID, or LITERAL if the block goes on. The window ends by the bit `limit`.
+    __device__ Kind measure_window(uint32_t limit) {
+        const uint32_t base = at / PIECE_BITS * PIECE_BITS;
+        const int count = int(min(PIECES, (limit - base) / PIECE_BITS));
+        shared.decoder.load(f, base, count * PIECE_WORDS + 4);
         uint32_t entry;
         Walk own = {0, 0, INVALID};
         const int last = bring_into_step(count, entry, own);
@@ -184,14 +159,7 @@ struct Follower {
         return w || place.total == 0 ? Kind(end & 3) : INVALID;
     }
 
-    __device__ bool pass_coded_block(uint32_t type) {
-        Kind stop = read_codes(type) ? LITERAL : INVALID;
-        while (stop == LITERAL)
-            stop = may_go_on() ? measure_window() : INVALID;
-        return stop == END;
-    }
-
-    // The run that begins here, or 0.
+    // The run whose header is here, or 0.
     __device__ uint32_t find_run() const {
         uint32_t slot = first_slot(f, at);
         while (f.slots[slot] && f.runs[f.slots[slot]].start != at)
@@ -199,15 +167,43 @@ struct Follower {
         return f.slots[slot];
     }
 
+    // The run that would resume this block after the present stretch, or 0. Blocks with fixed codes
+    // are alike, but for the last.
+    __device__ uint32_t find_resumer(uint32_t header, uint32_t head) const {
+        const uint32_t next = f.stretches[at / STRETCH].resumer;
+        const uint32_t theirs = next ? f.runs[next].header : 0;
+        return theirs == header || (head >> 1 == FIXED && head == (bits_at(f.words, theirs) & 7))
+                   ? next
+                   : 0;
+    }
+
+    // Returns 0 at the block's end; or the run that takes over inside it; or NO_RUN.
+    __device__ uint32_t pass_coded_block(uint32_t header, uint32_t head) {
+        const uint32_t first_token = read_codes(header, head >> 1);
+        if (first_token == 0)
+            return NO_RUN;
+        for (at = max(at, first_token); may_go_on();) {
+            const uint32_t next = find_resumer(header, head);
+            const uint32_t limit = next ? SM_ROUND_UP(at + 1, STRETCH) : f.bits + PIECE_BITS;
+            if (const Kind stop = measure_window(limit); stop != LITERAL)
+                return stop == END ? 0 : NO_RUN;
+            if (next && f.runs[next].start == at)
+                return next;
+        }
+        return NO_RUN;
+    }
+
     // Returns the run's `next`.
-    __device__ uint32_t follow() {
-        while (may_go_on()) {
-            const uint32_t head = bits_at(f.words, at), type = head >> 1 & 3;
+    __device__ uint32_t follow(uint32_t header) {
+        for (; may_go_on(); header = at) {
+            const uint32_t head = bits_at(f.words, header) & 7, type = head >> 1;
             if (const uint32_t next = at != start && type == DYNAMIC ? find_run() : 0)
                 return next;
             spent += BLOCK_TIME;
-            if (type > DYNAMIC || !(type == STORED ? pass_stored_block() : pass_coded_block(type)))
+            if (type > DYNAMIC || (type == STORED && !pass_stored_block()))
                 break;
+            if (const uint32_t next = type == STORED ? 0 : pass_coded_block(header, head))
+                return next;
             if (head & 1)
                 return at <= f.bits && size <= f.size ? LAST_RUN : NO_RUN;
         }
@@ -225,7 +221,7 @@ __global__ void __launch_bounds__(PIECES, 4) png_measure_runs(const __grid_const
     for (uint32_t run = blockIdx.x; run < run_count(f); run += gridDim.x) {
         const uint32_t start = run ? f.runs[run].start : 0;
         Follower follower = {f, shared, time_left, run, start, start};
-        const uint32_t next = follower.follow();
+        const uint32_t next = follower.follow(run ? f.runs[run].header : 0);
         time_left -= min(time_left, follower.spent + 1);
         if (threadIdx.x == 0) {
             Run &r = f.runs[run];

@@ -3,6 +3,8 @@
 
 #include "kernels/codecs/png/read/header.cuh"
 
+enum BlockType { STORED, FIXED, DYNAMIC };
+
 // What a code means: its length | its extra bits << 4 | its kind << 8 | its base value << 16. A
 // distance has the kind MATCH.
 enum Kind : uint32_t { LITERAL, MATCH, END, INVALID };
@@ -94,13 +96,15 @@ struct Walk {
     Kind stop;     // END or INVALID if it met that; else LITERAL
 };
 
-// A window's bits and its block's codes. All the block's threads must call `build` and `load`.
+// A window's bits and its block's codes. All the block's threads must call all but `walk`.
 struct Decoder {
     static constexpr int WORDS = PIECES * PIECE_WORDS + 4; // a last token may reach 48 bits on
     Code<0, LITERALS, 10> literals;
     Code<LITERALS, DISTANCES, 8> distances;
     uint32_t words[WORDS];
     alignas(4) uint8_t lengths[SYMBOLS];
+    uint8_t precode[1 << PRECODE_BITS];
+    uint32_t header_end;
 
     // From `lengths`, which must not give either code more than its whole space.
     __device__ void build() {
@@ -129,6 +133,34 @@ struct Decoder {
         for (int i = threadIdx.x; i < count; i += PIECES)
             words[i] = first + i < end ? __ldg(f.words + first + i) : 0;
         __syncthreads();
+    }
+
+    // Builds the codes of the block at bit `header`. Returns the bit after that header, or 0 if it
+    // is unsound.
+    __device__ uint32_t read_codes(const Inflation &f, uint32_t header, uint32_t type) {
+        for (int i = threadIdx.x; i < SYMBOLS; i += PIECES)
+            lengths[i] = type == DYNAMIC ? 0
+                         : i < 144       ? 8
+                         : i < 256       ? 9
+                         : i < 280       ? 7
+                         : i < LITERALS  ? 8
+                                         : 5;
+        if (type == DYNAMIC) {
+            load(f, header, HEADER_WORDS);
+            if (threadIdx.x == 0)
+                header_end = read_dynamic_header(words, header % 32, precode, lengths);
+            __syncthreads();
+            if (header_end == 0)
+                return 0;
+        }
+        build();
+        return type == DYNAMIC ? header / 32 * 32 + header_end : header + 3;
+    }
+
+    // For a walk that only measures.
+    __device__ Walk walk(uint32_t at, uint32_t end) const {
+        return walk(
+            at, end, [](uint32_t, uint32_t) {}, [](uint32_t, uint32_t, uint32_t) {});
     }
 
     // Decodes the tokens that begin from bit `at` up to bit `end`. Each takes at least one bit.
