@@ -13,8 +13,8 @@ static bool is_worth_it(const sm_header *header, size_t file_size) {
     const double width = header->shape.width, height = header->shape.height;
     const double row = ceil(width * header->stored_bits / 8), size = (double)file_size;
     const double step = 4 * SM_CLAMP(header->stored_bits / 8, 1, 4);
-    const double host = (size < row * height ? 3 : 0.3) * size + 0.3 * (width + row) * height;
-    return (row + 1) * height <= SM_PNG_LARGEST_ROWS && host > 650e3 + 45 * (row + step * height);
+    const double host = (size < row * height ? 3 : 0.3) * size + 0.15 * (width + row) * height;
+    return (row + 1) * height <= SM_PNG_LARGEST_ROWS && host > 800e3 + 55 * (row + step * height);
 }
 
 static bool reads(sm_bytes file, const sm_header *header) {

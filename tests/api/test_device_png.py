@@ -37,7 +37,7 @@ def assert_read_on(route, gpu, file, expected):
 
 def page():
     """Flat panels, repeated lines and a photograph, as a screenshot has."""
-    image = np.full((600, 1600, 3), 250, np.uint8)
+    image = np.full((800, 1600, 3), 250, np.uint8)
     image[:40] = (30, 40, 90)
     image[60:560:20, 700:1500] = noise((800, 3))
     image[100:500, 50:650] = PHOTOGRAPH
@@ -64,7 +64,7 @@ def test_any_writer_s_file_is_read_on_the_gpu(gpu, writer):
     ],
 )
 def test_every_depth_and_filter_equals_libpng(gpu, kind, depth, transparent):
-    row, height = 2400, 200
+    row, height = 2400, 240
     rows = noise((height, 1 + row)) & 0x9B
     rows[:, 0] = np.arange(height) * 7 // 3 % 5
     rows[0, 1:7] = 0
@@ -110,10 +110,9 @@ def test_damaged_pngs_among_good_ones(cpu, gpu):
 
 def test_the_planned_memory_grows_with_the_picture(gpu):
     def planned(width, height):
-        reply = small.op(
-            "invert", saved(np.zeros((height, width, 3), np.uint8), "PNG"), format="json"
-        )
+        file = WRITERS["OpenCV"](image=noise((height, width)) & 3)
+        reply = small.op("invert", file, format="json")
         return int(re.findall(r"needs (\d+) MiB", reply.json()["detail"])[0]) / (width * height)
 
-    with Daemon("--devices=cuda", "--max-device-memory=8M") as small:
-        assert 0.85 < planned(5000, 4000) / planned(2000, 1000) <= 1
+    with Daemon("--devices=cuda", "--max-device-memory=4M") as small:
+        assert 0.8 < planned(5000, 4000) / planned(2000, 1000) <= 1

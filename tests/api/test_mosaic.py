@@ -188,6 +188,16 @@ def test_optimal_equals_scipy(daemon, sky, count, max_uses, metric):
 
 
 @pytest.mark.large
+@pytest.mark.parametrize(("side", "max_uses"), [(70, 4200), (200, 17000)])
+def test_optimal_when_every_cell_wants_one_tile(daemon, side, max_uses):
+    tiles = [flat(grey) for grey in (100, 140, 220)]
+    shape = {"columns": side, "rows": side, "tile_size": 1, "metric": "rgb"}
+    ids = placement(daemon, flat(90, side), tiles, **shape, max_uses=max_uses, assign="optimal")[0]
+    expected = np.clip(side**2 - max_uses * np.arange(3), 0, max_uses)
+    assert_same(np.bincount(ids, minlength=3), expected)
+
+
+@pytest.mark.large
 def test_both_back_ends_lay_the_same_flowers(cpu, gpu, data):
     flowers = (data / "tiles/flowers_64x64.tar").read_bytes()
     photograph = (data / "photos/mountains_1080p.jpg").read_bytes()

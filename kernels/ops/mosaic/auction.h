@@ -31,7 +31,8 @@ typedef struct {
     int bidders;    /* cells without a place */
     int overpriced; /* once there are none: whether a free place costs more than the floor */
     int64_t rounds;
-    uint64_t total; /* likewise */
+    uint64_t total;        /* likewise */
+    int unsettled, losers; /* on a GPU: whether a round was cut short, and its losers so far */
 } sm_standing;
 
 typedef struct sm_auction {
@@ -142,10 +143,12 @@ SM_SHARED int sm_evict(const sm_auction *a, int tile) {
     return cell;
 }
 
-/* Writes the choices of the cells that hold the tile's places, and adds to a standing. */
-SM_SHARED void sm_audit_tile(const sm_auction *a, int tile, sm_standing *standing) {
+/* Writes the choices of the cells that hold the tile's places `first`, `first + stride` and so on,
+ * and adds to a standing. */
+SM_SHARED void sm_audit_tile(const sm_auction *a, int tile, int first, int stride,
+                             sm_standing *standing) {
     standing->overpriced |= a->held[tile] < a->uses && a->prices[tile] > a->floor;
-    for (int i = 0; i < a->held[tile]; i++) {
+    for (int i = first; i < a->held[tile]; i += stride) {
         const int cell = a->places[(size_t)tile * a->uses + i].cell;
         const sm_choice choice = sm_choice_of(a->matrix[(size_t)cell * a->tiles + tile], tile);
         a->choices[cell] = choice;

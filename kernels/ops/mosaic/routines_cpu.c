@@ -234,7 +234,7 @@ static void bid(sm_lane *lane, const sm_auction *a) {
         if ((a->bidders[s->bidders] = sm_settle_bid(a, a->bids[i])) >= 0)
             s->bidders++;
     for (int tile = 0; s->bidders == 0 && tile < a->tiles; tile++)
-        sm_audit_tile(a, tile, s);
+        sm_audit_tile(a, tile, 0, 1, s);
 }
 
 /* The picture */

@@ -28,7 +28,8 @@ __global__ void __launch_bounds__(BLOCK_THREADS)
 // A block makes a square of the upright picture. It works the pixels out along the stored rows, in
 // whole runs, and writes them along the upright ones. The odd pitch spreads a column over the
 // banks.
-constexpr int SIDE = 64, PITCH = SIDE + SM_JPEG_RUN + 1, TILE_THREADS = 192;
+constexpr int SIDE = 64, RUNS = SIDE / SM_JPEG_RUN, PITCH = SIDE + SM_JPEG_RUN + 1,
+              TILE_THREADS = 192;
 
 // `corner` is the square's first pixel in shared memory, and the steps lead to its neighbours
 // there.
@@ -60,12 +61,14 @@ __global__ void __launch_bounds__(TILE_THREADS)
     };
     const sm_point a = stored(0, 0), b = stored(to.shape.width - 1, to.shape.height - 1);
     const int left = min(a.x, b.x) & -SM_JPEG_RUN, top = min(a.y, b.y);
-    const int runs = (max(a.x, b.x) - left) / SM_JPEG_RUN + 1, rows = abs(a.y - b.y) + 1;
-    for (int i = threadIdx.x; i < runs * rows; i += TILE_THREADS) {
-        const int across = i % runs * SM_JPEG_RUN, down = i / runs;
-        sm_jpeg_run(&f, Across, Down, &planes, {left + across, top + down},
-                    tile + down * PITCH + across);
-    }
+    const int runs = (max(a.x, b.x) - left) / SM_JPEG_RUN + 1;
+    const unsigned rows = abs(a.y - b.y) + 1;
+    const bool wide = runs > RUNS; // a mirrored square can straddle one more
+    for (unsigned i = threadIdx.x, y_in; (y_in = wide ? i / (RUNS + 1) : i / RUNS) < rows;
+         i += TILE_THREADS)
+        if (const int run = i - y_in * (RUNS + wide); run < runs)
+            sm_jpeg_run(&f, Across, Down, &planes, {left + run * SM_JPEG_RUN, top + int(y_in)},
+                        tile + y_in * PITCH + run * SM_JPEG_RUN);
     __syncthreads();
 
     const auto place = [&](sm_point p) {

@@ -1,7 +1,7 @@
 #include "kernels/codecs/jpeg/read/stream.h"
 
 /* Longer pieces take fewer rounds and so less of the device, but each round takes longer. */
-enum { SHORT_PIECE_BITS = 6, LONG_PIECE_BITS = 7, LONG_FROM = 1 << 20 };
+enum { SHORT_PIECE_BITS = 6, LONG_PIECE_BITS = 7, LONG_FROM = 256 << 10 };
 
 static bool is_sound(const sm_jpeg_code *given, bool dc) {
     int index = 0;

@@ -40,8 +40,8 @@ struct Follower {
 
     // False once the run has overrun the stream, the picture, its time or the turns.
     __device__ bool may_go_on() const {
-        const uint64_t earned = (at - start) / 4 + size / 4;
-        const uint64_t patience = LEAST_PATIENCE + f.bits / 16 + f.size / 8 + earned;
+        const uint64_t earned = (at - start) / 4 + size / 5;
+        const uint64_t patience = LEAST_PATIENCE + f.bits / 32 + f.size / 64 + earned;
         return at <= f.bits && size <= f.size && spent < min(patience, time_left) &&
                alone([&] { return atomicAdd(&f.progress->turns, 1); }) < 4 * f.most_windows;
     }

@@ -50,14 +50,22 @@ __device__ uint32_t capped(uint32_t bytes) {
     return (bytes | (over - (over >> 7))) & CAPS;
 }
 
+// A long row is judged by a quarter of its words, in runs of eight.
+constexpr int SAMPLED_FROM = 4 * THREADS;
+
+__device__ int sampled(int n, bool sparse) {
+    return sparse ? n / 8 * 32 + n % 8 : n;
+}
+
 __device__ int choose(const Row &row, const Row &above, int size, int pixel) {
     __shared__ uint32_t totals[SM_FILTERS];
     if (threadIdx.x < SM_FILTERS)
         totals[threadIdx.x] = 0;
     __syncthreads();
     uint32_t costs[SM_FILTERS] = {};
+    const bool sparse = row.count >= SAMPLED_FROM;
 #pragma unroll 2
-    for (int i = threadIdx.x; i < row.count; i += THREADS) {
+    for (int n = threadIdx.x, i; (i = sampled(n, sparse)) < row.count; n += THREADS) {
         const uint32_t value = row.word(i), left = row.at(4 * i - pixel);
         const uint32_t up = above.word(i), corner = above.at(4 * i - pixel);
         const uint32_t weights = ONES >> 8 * max(0, 4 * i + 4 - size);
