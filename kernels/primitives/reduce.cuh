@@ -8,8 +8,8 @@
 
 // The value of the thread whose place in the warp differs by the bits of `flip`.
 template <class T> __device__ T shuffle_xor(T value, int flip) {
-    static_assert(sizeof(T) % sizeof(uint32_t) == 0, "values travel as words");
-    uint32_t words[sizeof(T) / sizeof(uint32_t)];
+    static_assert(sizeof(T) % 4 == 0, "values travel as words");
+    uint32_t words[sizeof(T) / 4];
     memcpy(words, &value, sizeof value);
 #pragma unroll
     for (uint32_t &word : words)

@@ -16,6 +16,7 @@ struct sm_device_codec {
     size_t (*decoding_scratch)(sm_bytes file, const sm_header *header);
     bool (*decode)(sm_lane *lane, sm_bytes file, const sm_header *header, const sm_image *to,
                    uint64_t *declined);
+    bool decodes_slowly; /* so that waiting for its verdict adds next to nothing */
 
     bool (*writes)(sm_shape shape, const sm_encoding *how);
     size_t (*encoding_scratch)(sm_shape shape);

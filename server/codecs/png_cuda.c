@@ -83,6 +83,7 @@ const sm_device_codec sm_png_on_cuda = {
     .reads = reads,
     .decoding_scratch = decoding_scratch,
     .decode = decode,
+    .decodes_slowly = true,
     .writes = writes,
     .encoding_scratch = encoding_scratch,
     .encode = encode,

@@ -195,14 +195,28 @@ static void send_out(sm_job *job, sm_lane *lane) {
     }
 }
 
-/* After the wait: notes which files the device has declined, and gives the colour tables back. */
+/* After a wait: notes which files the device has declined. */
 static void take_verdicts(sm_job *job, const sm_lane *lane) {
+    for (int i = 0; i < job->file_count; i++)
+        if (job->files[i].on_device && lane->mailbox->declined[i])
+            job->files[i].on_device = false;
+}
+
+/* Nearly all files are good, so a brief job goes ahead without the device's verdict on them, and
+ * its work is thrown away if one is not. */
+static bool waits_for_verdicts(const sm_job *job, const sm_backend *backend) {
+    enum { BRIEF_WORK = 1 << 27 };
+    for (const sm_job_file *file = job->files; file < job->files + job->file_count; file++)
+        if (file->on_device &&
+            (job->work > BRIEF_WORK || file->header.codec->on_device[backend->id]->decodes_slowly))
+            return true;
+    return false;
+}
+
+static void give_transforms(sm_job *job) {
     for (int i = 0; i < job->file_count; i++) {
-        sm_job_file *file = &job->files[i];
-        if (file->on_device && lane->mailbox->declined[i])
-            file->on_device = false;
-        sm_give_colour_transform(file->transform);
-        file->transform = NULL;
+        sm_give_colour_transform(job->files[i].transform);
+        job->files[i].transform = NULL;
     }
     for (int i = 0; i < job->output_count; i++) {
         sm_give_colour_transform(job->outputs[i].transform);
@@ -221,13 +235,13 @@ static bool conclude(sm_job *job) {
     return true;
 }
 
-/* The device's verdict on a file comes only with the wait at the end. Nearly all are good, so the
- * nodes go ahead meanwhile, and their work is thrown away if one is not. */
 void sm_job_run(sm_job *job, sm_lane *lane, sm_cancel_token *cancel) {
     lane->cancel = cancel;
     sm_lane_stamp(lane, 0);
     bring_in(job, lane);
     sm_lane_stamp(lane, SM_DECODE);
+    if (waits_for_verdicts(job, lane->backend) && sm_lane_wait(lane))
+        take_verdicts(job, lane);
     const bool complete = !any_awaits_decoding(job);
     if (complete)
         run_nodes(job, lane);
@@ -240,13 +254,14 @@ void sm_job_run(sm_job *job, sm_lane *lane, sm_cancel_token *cancel) {
     for (int stage = SM_DECODE; ok && stage <= SM_ENCODE; stage++)
         job->milliseconds[stage] += sm_lane_between(lane, stage - 1, stage);
     take_verdicts(job, lane);
+    give_transforms(job);
     const bool again = any_awaits_decoding(job);
     if (!ok || again)
         sm_job_discard_run(job);
     else if (!conclude(job))
         (void)sm_fail_memory(&lane->error);
-    /* A refusal may come of a file that the device has garbled. */
-    if (!again || lane->error.code != SM_MISMATCHED_INPUTS)
+    /* An error may come of a file that the device has garbled. A true one comes again. */
+    if (!again || lane->error.code == SM_DEVICE_FAULT)
         job->error = lane->error;
     sm_lane_reset(lane);
 }

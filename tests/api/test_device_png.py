@@ -25,6 +25,7 @@ from .images import (
 )
 
 PHOTOGRAPH = decoded(COFFEE)
+ROWS = np.pad(PHOTOGRAPH.reshape(400, -1), [(0, 0), (1, 0)]).tobytes()  # without filters
 GREY, RGB, INDEXED, GREY_ALPHA, RGBA = 0, 2, 3, 4, 6
 CHANNELS = {GREY: 1, RGB: 3, INDEXED: 1, GREY_ALPHA: 2, RGBA: 4}
 
@@ -85,16 +86,23 @@ def with_stream(stream):
     return COFFEE[:8] + chunk(b"IHDR", header) + chunk(b"IDAT", stream) + chunk(b"IEND", b"")
 
 
+def test_a_stream_of_tiny_blocks_is_left_to_the_cpu(gpu):
+    deflater = zlib.compressobj(6, memLevel=1)
+    file = with_stream(deflater.compress(ROWS) + deflater.flush())
+    reply = gpu.op("invert", file, format="png")
+    assert_same(pixels(reply), ~PHOTOGRAPH)
+    assert reply.routes() == {"decode": "cpu", "encode": "gpu"}
+
+
 def test_damaged_pngs_among_good_ones(cpu, gpu):
-    rows = np.pad(PHOTOGRAPH.reshape(400, -1), [(0, 0), (1, 0)]).tobytes()
-    stream = zlib.compress(rows)
+    stream = zlib.compress(ROWS)
     streams = [
         stream[: len(stream) // 4 * 3],
         stream[:-1] + bytes([stream[-1] ^ 1]),
         stream[:9000] + bytes([stream[9000] ^ 4]) + stream[9001:],
-        zlib.compress(rows[:-1]),
-        zlib.compress(rows + b"more"),
-        zlib.compress(b"\5" + rows[1:]),
+        zlib.compress(ROWS[:-1]),
+        zlib.compress(ROWS + b"more"),
+        zlib.compress(b"\5" + ROWS[1:]),
     ]
     files = [file for bad in streams for file in (with_stream(stream), with_stream(bad))]
     verdicts = [unchanged(cpu, file, format="npy") for file in files]

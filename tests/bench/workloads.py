@@ -36,6 +36,7 @@ class Workload:
 
 
 def line(name: str, op: str, file: bytes, kind: str) -> Workload:
+    """libvips's morphology is for masks alone, and Pillow's for squares."""
     peer = partial(peers.line_by_opencv, getattr(cv2, f"MORPH_{op.upper()}"), kind)
 
     def is_right(reply: Reply) -> bool:
@@ -112,7 +113,8 @@ def measure(daemon: Daemon, w: Workload) -> tuple[float, float, float]:
 def main() -> None:
     with Daemon() as daemon, multiprocessing.get_context("spawn").Pool(CORES) as pool:
         print(
-            f"{daemon.devices()[0]['name']} and {CORES} cores.\n\n"
+            f"{daemon.devices()[0]['name']} and {CORES} cores, beside "
+            f"{', '.join(peers.available(peers.DIFFERENCES))}.\n\n"
             "| workload | per second | fastest library | ratio | one client, ms | host CPU, ms |\n"
             "|---|--:|---|--:|--:|--:|"
         )

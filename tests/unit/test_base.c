@@ -73,6 +73,17 @@ static void base64_matches_rfc_4648(void **state) {
             sm_base64_decode(bytes, (sm_bytes){(const uint8_t *)wrong[i], strlen(wrong[i])}) < 0);
 }
 
+static void uncached_appends_copy_any_size_to_any_place(void **state) {
+    (void)state;
+    static uint8_t bytes[400000];
+    sm_buffer buffer = {0};
+    rig_noise(bytes, sizeof bytes);
+    while (buffer.size + 9000 <= sizeof bytes)
+        assert_true(sm_buffer_append_uncached(&buffer, bytes + buffer.size, rig_between(0, 9000)));
+    assert_memory_equal(buffer.data, bytes, buffer.size);
+    sm_buffer_free(&buffer);
+}
+
 static void paeth_in_8_bits_is_the_specification_s(void **state) {
     (void)state;
     int wrong = 0;
@@ -202,6 +213,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(heap_blocks_never_overlap_and_gaps_merge),
         cmocka_unit_test(base64_matches_rfc_4648),
+        cmocka_unit_test(uncached_appends_copy_any_size_to_any_place),
         cmocka_unit_test(paeth_in_8_bits_is_the_specification_s),
         cmocka_unit_test(the_tightest_cgroup_sets_the_limits),
         cmocka_unit_test(a_declaration_that_cannot_work_is_refused),

@@ -24,8 +24,9 @@ Memory lay_out(uint8_t *block, size_t stream_size, int row_size, int height) {
     const size_t size = (size_t(row_size) + 1) * height;
     Inflation f = {nullptr, uint32_t(8 * stream_size), uint32_t(size)};
     f.most_suspects = uint32_t(stream_size / 64 + size / 256 + 64);
-    f.most_runs = f.most_windows = uint32_t(stream_size / 1024 + size / 16384 + 64 +
-                                            SM_MIN(size_t(height), stream_size / 128));
+    f.most_windows = uint32_t(stream_size / 1024 + size / 16384 + 64 +
+                              SM_MIN(size_t(height), stream_size / 128));
+    f.most_runs = SM_MIN(f.most_windows, 1u << 17); // one thread follows their chain
     f.slot_mask = (4u << (31 - __builtin_clz(f.most_runs))) - 1;
     f.group_bits = group_bits_for(size);
     Rows rows = {nullptr, 0, row_size, height};

@@ -53,8 +53,9 @@ __global__ void __launch_bounds__(THREADS) png_find_precodes(Inflation f) {
 // The hash table has twice as many slots as there can be runs.
 __device__ void note_header(const Inflation &f, uint32_t start) {
     const uint32_t run = add_run(f, start, start);
-    for (uint32_t slot = first_slot(f, start); run && atomicCAS(f.slots + slot, 0, run) != 0;)
-        slot = (slot + 1) & f.slot_mask;
+    for (uint32_t probe = 0; probe < MOST_PROBES; probe++)
+        if (atomicCAS(slot_for(f, start, probe), 0, run) == 0)
+            break;
     atomicMax(&f.stretches[start / STRETCH].header, start);
 }
 

@@ -106,8 +106,11 @@ __device__ inline uint32_t bits_at(const uint32_t *words, uint32_t at) {
     return __funnelshift_r(words[at / 32], words[at / 32 + 1], at);
 }
 
-__device__ inline uint32_t first_slot(const Inflation &f, uint32_t start) {
-    return start * 0x9e3779b1u >> 8 & f.slot_mask;
+// A file's author can make starts collide. One that finds no slot only makes a run longer.
+constexpr uint32_t MOST_PROBES = 16;
+
+__device__ inline uint32_t *slot_for(const Inflation &f, uint32_t start, uint32_t probe) {
+    return f.slots + (((start * 0x9e3779b1u >> 8) + probe) & f.slot_mask);
 }
 
 // Returns its index, or 0 if there is no room. Run 0 begins the stream.

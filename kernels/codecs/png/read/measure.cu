@@ -161,10 +161,10 @@ struct Follower {
 
     // The run whose header is here, or 0.
     __device__ uint32_t find_run() const {
-        uint32_t slot = first_slot(f, at);
-        while (f.slots[slot] && f.runs[f.slots[slot]].start != at)
-            slot = (slot + 1) & f.slot_mask;
-        return f.slots[slot];
+        for (uint32_t probe = 0; probe < MOST_PROBES; probe++)
+            if (const uint32_t found = *slot_for(f, at, probe); !found || f.runs[found].start == at)
+                return found;
+        return 0;
     }
 
     // The run that would resume this block after the present stretch, or 0. Blocks with fixed codes
