@@ -10,6 +10,10 @@ static size_t size_of(const sm_job *job, int value) {
     return sm_image_size(job->values[value].shape);
 }
 
+static bool device_reads(const sm_job *job, const sm_job_file *file, const sm_backend *backend) {
+    return !job->decodes_on_host && sm_device_reads(backend, file->bytes, &file->header);
+}
+
 static bool device_writes(const sm_job *job, const sm_job_output *output,
                           const sm_backend *backend) {
     const sm_delivery *d = &output->delivery;
@@ -55,7 +59,7 @@ sm_memory sm_job_memory(const sm_job *job, const sm_backend *backend) {
             scratch = SM_MAX(scratch, inks + SM_LARGEST_COLOUR_TABLES);
             tables += SM_LARGEST_COLOUR_TABLES;
         }
-        if (sm_device_reads(backend, file->bytes, &file->header)) {
+        if (device_reads(job, file, backend)) {
             reading += file->bytes.size + SM_STAGED_EXTRA;
             scratch =
                 SM_MAX(scratch, sm_device_decoding_scratch(backend, file->bytes, &file->header));
@@ -92,7 +96,7 @@ void sm_job_route(sm_job *job, const sm_backend *backend) {
         sm_job_file *file = &job->files[i];
         if (!sm_job_uses_file(job, i))
             continue;
-        file->on_device = sm_device_reads(backend, file->bytes, &file->header);
+        file->on_device = device_reads(job, file, backend);
         job->work += file->on_device ? 0 : CODING_PASSES * (double)size_of(job, i);
     }
     for (int i = 0; i < job->output_count; i++) {

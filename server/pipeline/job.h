@@ -116,7 +116,8 @@ typedef struct {
     sm_job_name *names;
     int name_count;
 
-    double work; /* its nodes' and its codecs', together */
+    bool decodes_on_host; /* since the device has no room for its own decoders */
+    double work;          /* its nodes' and its codecs', together */
     sm_error error;
     double milliseconds[SM_STAGE_COUNT];
 } sm_job;

@@ -137,6 +137,17 @@ static bool check_size(const sm_scheduler *s, const device_queue *q, sm_memory m
                    (host ? s->queue.host.limit : q->queued.memory.limit) / SM_MIB);
 }
 
+/* A device's decoder takes several times the picture, which a job can do without. */
+static bool fit(const sm_scheduler *s, const device_queue *q, sm_job *job, sm_memory *memory,
+                sm_error *error) {
+    for (int on_host = 0; on_host <= 1; on_host++) {
+        job->decodes_on_host = on_host;
+        if (check_size(s, q, *memory = memory_on(q->context, job), error))
+            return true;
+    }
+    return false;
+}
+
 /* Only a run shows how long a result is, which may be longer than was planned. */
 static void reserve_for_reply(sm_queue_entry *entry) {
     sm_scheduler *s = entry->scheduler;
@@ -219,17 +230,20 @@ static void move_all_on(sm_reservation *list) {
 static bool choose_context(sm_scheduler *s, sm_queue_entry *entry) {
     sm_error why = {SM_NOT_READY,
                     "every device has failed, and the daemon is restarting; try again shortly"};
+    bool decodes_on_host = false;
     for (int i = 0; i < s->contexts.count; i++) {
         device_queue *q = &s->device_queues[(s->turn + i) % s->contexts.count];
         if (q->failed || (entry->device_queue &&
                           sm_queue_load(&q->queued) >= sm_queue_load(&entry->device_queue->queued)))
             continue;
-        const sm_memory memory = memory_on(q->context, entry->job);
-        if (check_size(s, q, memory, &why)) {
+        sm_memory memory;
+        if (fit(s, q, entry->job, &memory, &why)) {
+            decodes_on_host = entry->job->decodes_on_host;
             entry->device_queue = q;
             entry->reservation = (sm_reservation){&q->queued, .memory = memory};
         }
     }
+    entry->job->decodes_on_host = decodes_on_host;
     if (!entry->device_queue)
         entry->job->error = why;
     return entry->device_queue != NULL;

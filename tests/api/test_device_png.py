@@ -1,6 +1,5 @@
 """PNG read on the GPU: libpng's pixels for any writer's file, and the host's verdict on damage."""
 
-import re
 import struct
 import zlib
 from concurrent.futures import ThreadPoolExecutor
@@ -116,11 +115,10 @@ def test_damaged_pngs_among_good_ones(cpu, gpu):
             assert_problem(reply, 422, "damaged_image", verdict.json()["detail"])
 
 
-def test_the_planned_memory_grows_with_the_picture(gpu):
-    def planned(width, height):
-        file = WRITERS["OpenCV"](image=noise((height, width)) & 3)
-        reply = small.op("invert", file, format="json")
-        return int(re.findall(r"needs (\d+) MiB", reply.json()["detail"])[0]) / (width * height)
-
-    with Daemon("--devices=cuda", "--max-device-memory=4M") as small:
-        assert 0.8 < planned(5000, 4000) / planned(2000, 1000) <= 1
+@pytest.mark.parametrize("kind", ["PNG", "JPEG"])
+def test_a_gpu_without_room_for_its_decoder_leaves_the_file_to_the_cpu(gpu, kind):
+    file = saved(page(), kind)  # two of its pictures take 7.3 MiB
+    with Daemon("--devices=cuda", "--max-device-memory=12M") as small:
+        reply = small.op("invert", file, format="npy")
+    assert_same(pixels(reply), ~decoded(file))
+    assert reply.routes()["decode"] == "cpu"

@@ -32,7 +32,7 @@ def compare_thumbnails(daemon: Daemon) -> None:
 
 
 def reserved(device: str, steps: int) -> int:
-    """MiB for a chain, as the refusal of a daemon that has too little gives them."""
+    """MiB for a chain, without a decoder's, as a daemon that has too little says in its refusal."""
     with Daemon(f"--devices={device}", "--max-device-memory=8M", "--max-memory=4G") as daemon:
         reply = daemon.pipeline([{"op": "invert"}] * steps, LARGE.read_bytes(), format="json")
     return int(re.findall(r"needs (\d+) MiB", reply.json()["detail"])[0])

@@ -216,12 +216,22 @@ static bool try_stream(sm_lane *lane, const picture *p, sm_bytes stream) {
     return accepted;
 }
 
+/* try_file holds the decoder to this plan. */
+static void check_growth(const sm_backend *backend) {
+    const sm_header small = {.codec = &sm_png, .shape = {2000, 1000, 3, SM_U8, false}};
+    const sm_header large = {.codec = &sm_png, .shape = {5000, 4000, 3, SM_U8, false}};
+    if (sm_device_decoding_scratch(backend, (sm_bytes){NULL, 30 * SM_MIB}, &large) >
+        10 * sm_device_decoding_scratch(backend, (sm_bytes){NULL, 3 * SM_MIB}, &small))
+        rig_die("the decoder's memory grows faster than the picture");
+}
+
 int main(int argc, char **argv) {
     const int files = argc > 1 ? 0 : 16 * rig_setting("SMALTI_TEST_TRIALS", 3);
     int sound = 0, mutants = 0;
     rig device;
     rig_open(&device, sm_cuda_backend(), 0);
     guard_lane(&device.lane);
+    check_growth(device.lane.backend);
     rig_seed(rig_setting("SMALTI_TEST_SEED", 1));
     for (int i = 1; i < argc; i++) {
         const sm_bytes file = rig_read_file(argv[i]);
