@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from tests.support.daemon import Daemon
-from tests.support.profiles import display_p3
+from tests.support.profiles import display_p3, tabulated_p3
 from tests.support.servers import children
 
 from .images import (
@@ -67,8 +67,9 @@ def lab_tiff():
     return tiff(np.zeros((5000, 5000, 3), np.uint8), photometric="cielab", compression="zlib")
 
 
-def linear_png():
-    return png_of(8000, 8000, 8, 0, bytes(8001 * 8000), chunk(b"gAMA", struct.pack(">I", 100000)))
+def profiled_png():
+    profile = chunk(b"iCCP", b"P3\0\0" + zlib.compress(tabulated_p3()))
+    return png_of(9000, 9000, 1, 3, bytes(1126 * 9000), profile + chunk(b"PLTE", b"\x80\x40\x20"))
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +92,7 @@ SLOW_FILES = {
     "strip": lambda: bilevel_tiff(False),
     "tile": lambda: bilevel_tiff(True),
     "lab": lab_tiff,
-    "profile": linear_png,
+    "profile": profiled_png,
 }
 
 

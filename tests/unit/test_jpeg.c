@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "server/codecs/device.h"
 #include "server/codecs/jpeg.h"
+#include "tests/support/decoding.h"
 #include "tests/support/guard.h"
 #include "tests/support/jpeg_loops.h"
 #include "tests/support/rig.h"
@@ -86,47 +86,14 @@ static sm_bytes mutant_of(sm_bytes file) {
 
 /* Trials */
 
-static bool decode_on_lane(sm_lane *lane, sm_bytes file, const sm_header *header,
-                           const sm_image *to) {
-    sm_image image;
-    uint64_t *declined = lane->mailbox->declined;
-    guarded.peak = 0;
-    const bool queued = sm_device_decode(lane, file, header, &image, declined);
-    if (queued)
-        sm_lane_copy(lane, to->data, image.data, sm_image_size(to->shape));
-    if (!sm_lane_wait(lane))
-        rig_die("%s", lane->error.detail);
-    sm_lane_reset(lane);
-    if (guarded.breached)
-        rig_die("the decoder writes outside its memory");
-    if (guarded.peak >
-        sm_image_size(to->shape) + sm_device_decoding_scratch(lane->backend, file, header))
-        rig_die("the decoder takes more scratch than it plans");
-    return queued && !*declined;
+static bool in_loops(sm_lane *lane, sm_bytes file, const sm_header *header, const sm_image *to) {
+    (void)lane;
+    return jpeg_decode_in_loops(file, header->orientation, to);
 }
 
-/* Returns whether the decoder accepted the file. `lane` is NULL for the loops. */
+/* `lane` is NULL for the loops. */
 static bool try_file(sm_lane *lane, sm_bytes file) {
-    sm_header header;
-    sm_error error;
-    sm_image actual = {0}, expected = {0};
-    bool accepted =
-        sm_probe(file, MOST_PIXELS, &header, &error) && header.codec == &sm_jpeg && header.plain;
-    header.orientation = rig_between(0, 1) ? SM_UPRIGHT : rig_between(1, 8);
-    accepted =
-        accepted &&
-        sm_image_alloc(&actual, sm_upright_shape(header.shape, header.orientation), &error) &&
-        (lane ? decode_on_lane(lane, file, &header, &actual)
-              : jpeg_decode_in_loops(file, header.orientation, &actual));
-    if (accepted && !sm_decode(file, &header, &expected, NULL, &error))
-        rig_die("the decoder accepts what libjpeg-turbo refuses: %s", error.detail);
-    for (int y = 0; accepted && y < actual.shape.height; y++)
-        if (memcmp(sm_row(&actual, y), sm_row(&expected, y), sm_row_size(actual.shape)) != 0)
-            rig_die("row %d of %dx%d differs", y, actual.shape.width, actual.shape.height);
-    sm_image_free(&actual);
-    sm_image_free(&expected);
-    sm_buffer_free(&header.profile);
-    return accepted;
+    return try_decoder(lane ? decode_on_lane : in_loops, lane, file, MOST_PIXELS);
 }
 
 int main(int argc, char **argv) {
