@@ -87,15 +87,18 @@ def pytest_addoption(parser):
 
 
 def thinned(items, most, turn):
-    """Keeps cases that are evenly spread. Each turn keeps the neighbours of the last one's."""
+    """Keeps cases that are evenly spread. Each turn keeps the neighbours of the last one's.
+
+    Tests that need no GPU take turns too, since CI runs them all without a sanitizer.
+    """
     groups = defaultdict(list)
     for item in items:
         groups[item.nodeid.partition("[")[0], bool(item.get_closest_marker("gpu"))].append(item)
-    kept = {
-        group[(turn + i * len(group) // most) % len(group)]
-        for group in groups.values()
-        for i in range(most)
-    }
+    kept = set()
+    for place, ((_, on_gpu), group) in enumerate(groups.items()):
+        first, rests = (turn, False) if on_gpu else divmod(turn + place, 3)
+        if not rests:
+            kept |= {group[(first + i * len(group) // most) % len(group)] for i in range(most)}
     return [item for item in items if item in kept]
 
 
