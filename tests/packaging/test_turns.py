@@ -25,10 +25,13 @@ class Case(SimpleNamespace):
 def test_every_case_runs_within_the_fewest_turns(count, most):
     kinds = ["a[cpu", "a[gpu", "b[gpu"]
     cases = [Case(nodeid=f"{kind}-{number}]") for number in range(count) for kind in kinds]
-    turns = [thinned(cases, most, TURN + later) for later in range(-(-count // most))]
+    fewest = -(-count // most)
+    turns = [thinned(cases, most, TURN + later) for later in range(3 * fewest)]
+    on_gpu = {case for case in cases if "gpu" in case.nodeid}
+    assert {case for kept in turns[:fewest] for case in kept} >= on_gpu
     assert {case for kept in turns for case in kept} == set(cases)
-    for kept in turns:
-        assert sorted(case.nodeid[:5] for case in kept) == sorted(kinds * min(most, count))
+    expected = [*kinds, *kinds[1:], *kinds[1:]] * min(most, count)
+    assert sorted(case.nodeid[:5] for kept in turns[:3] for case in kept) == sorted(expected)
     assert thinned(cases, most, TURN) == turns[0]
 
 
