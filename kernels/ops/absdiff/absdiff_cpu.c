@@ -1,4 +1,5 @@
 /* absdiff in C: bands of rows side by side, whose statistics are then added in order. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "kernels/ops/absdiff/difference.h"
@@ -58,7 +59,28 @@ typedef void span_function(const sm_difference *d, void *to, const void *a, cons
         *changes = own;                                                                            \
     }
 
-INTEGER_SPAN(span_u8, SM_U8, uint8_t, uint8_t, uint32_t)
+/* The sums are in the forms for which a compiler knows single instructions. */
+SM_VECTORISED static void span_u8(const sm_difference *d, void *restrict to, const void *a,
+                                  const void *b, int count, uint8_t *restrict above,
+                                  sm_changes *changes) {
+    const uint8_t threshold = (uint8_t)sm_whole_threshold(d), *x = a, *y = b;
+    uint8_t max = 0, *distances = to;
+    int sum = 0, squares = 0;
+    for (int i = 0; i < count; i++) {
+        const uint8_t distance = distances[i] = (uint8_t)(SM_MAX(x[i], y[i]) - SM_MIN(x[i], y[i]));
+        above[i] = distance > threshold;
+        max = SM_MAX(max, distance);
+        sum += abs(x[i] - y[i]);
+    }
+    for (int i = 0; i < count; i++) {
+        const int16_t difference = (int16_t)(x[i] - y[i]);
+        squares += difference * difference;
+    }
+    changes->sum += sum;
+    changes->squares += squares;
+    changes->max = SM_MAX(changes->max, max);
+}
+
 INTEGER_SPAN(span_s8, SM_S8, int8_t, uint8_t, uint32_t)
 INTEGER_SPAN(span_u16, SM_U16, uint16_t, uint16_t, uint64_t)
 INTEGER_SPAN(span_s16, SM_S16, int16_t, uint16_t, uint64_t)

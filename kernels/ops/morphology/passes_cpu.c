@@ -1,4 +1,4 @@
-/* The passes in C. One vectorised loop, `least`, does all the comparing, on spans of a row that are
+/* The passes in C. Two vectorised loops do all the comparing, on spans of a row that are
  * long enough to fill the vectors and short enough to stay in cache. */
 #include <string.h>
 
@@ -35,6 +35,42 @@ static void least(const sm_pass *pass, uint8_t *to, const uint8_t *a, const uint
         least64(to, a, b, size, pass->flip);
 }
 
+enum { AT_ONCE = 5 }; /* a cross takes one pass over its row, and a square of 3 two */
+
+/* `to` may be the first of `from`. */
+#define DEFINE_LEAST_OF_SEVERAL(name, T)                                                           \
+    SM_VECTORISED static void name(void *to, const uint8_t *const *from, int size, T flip) {       \
+        const T *a = (const T *)from[0], *b = (const T *)from[1], *c = (const T *)from[2];         \
+        const T *d = (const T *)from[3], *e = (const T *)from[4];                                  \
+        _Pragma("GCC ivdep") for (int i = 0; i < size / (int)sizeof(T); i++) {                     \
+            const T each[AT_ONCE] = {a[i] ^ flip, b[i] ^ flip, c[i] ^ flip, d[i] ^ flip,           \
+                                     e[i] ^ flip};                                                 \
+            T best = each[0];                                                                      \
+            for (int k = 1; k < AT_ONCE; k++)                                                      \
+                best = SM_MIN(best, each[k]);                                                      \
+            ((T *)to)[i] = best ^ flip;                                                            \
+        }                                                                                          \
+    }
+DEFINE_LEAST_OF_SEVERAL(least_of_several8, uint8_t)
+DEFINE_LEAST_OF_SEVERAL(least_of_several16, uint16_t)
+DEFINE_LEAST_OF_SEVERAL(least_of_several32, uint32_t)
+DEFINE_LEAST_OF_SEVERAL(least_of_several64, uint64_t)
+
+/* Of `count` spans, in an array with room for AT_ONCE. */
+static void least_of_several(const sm_pass *pass, uint8_t *to, const uint8_t **from, int count,
+                             int size) {
+    for (int i = count; i < AT_ONCE; i++)
+        from[i] = from[count - 1];
+    if (pass->sample == 1)
+        least_of_several8(to, from, size, (uint8_t)pass->flip);
+    else if (pass->sample == 2)
+        least_of_several16(to, from, size, (uint16_t)pass->flip);
+    else if (pass->sample == 4)
+        least_of_several32(to, from, size, (uint32_t)pass->flip);
+    else
+        least_of_several64(to, from, size, pass->flip);
+}
+
 /* Fills with the value that never wins. */
 static void fill_outside(const sm_pass *pass, uint8_t *to, int size) {
     const uint64_t outside = ~pass->flip;
@@ -57,10 +93,11 @@ static overlap overlap_of(const sm_plane *plane, int x, int y, int size) {
     return (overlap){plane->data + y * plane->stride + (x + first), first, end};
 }
 
+/* `least` does the copying, since memcpy can crawl between places a multiple of 4 KiB apart. */
 static void load(const sm_pass *pass, uint8_t *to, int x, int y, int size) {
     const overlap o = overlap_of(&pass->from, x, y, size);
     fill_outside(pass, to, o.first);
-    memcpy(to + o.first, o.data, o.end - o.first);
+    least(pass, to + o.first, o.data, o.data, o.end - o.first);
     fill_outside(pass, to + o.end, size - o.end);
 }
 
@@ -82,30 +119,65 @@ typedef struct {
     const sm_tap *taps;
     int count;
     bool keep;
+    int first, end; /* the bytes of a row for which every tap lies within the source's row */
 } taps_work;
+
+/* Bytes `first` to `end` of row `y`, tap by tap. */
+static void tap_edge(const taps_work *w, uint8_t *row, int y, int first, int end) {
+    const sm_pass *pass = w->pass;
+    if (!w->keep)
+        fill_outside(pass, row + first, end - first);
+    for (int i = 0; i < w->count && first < end; i++)
+        fold(pass, row + first, row + first, first + w->taps[i].x * pass->pixel, y + w->taps[i].y,
+             end - first);
+}
+
+static void tap_middle(const taps_work *w, uint8_t *to, int y, size_t *spent) {
+    const sm_pass *pass = w->pass;
+    const int size = w->end - w->first;
+    const uint8_t *from[AT_ONCE] = {to};
+    int count = w->keep;
+    for (const sm_tap *tap = w->taps; tap < w->taps + w->count; tap++) {
+        if (y + tap->y < 0 || y + tap->y >= pass->from.rows)
+            continue;
+        if (count == AT_ONCE) {
+            if (sm_lane_is_late_after(w->lane, spent, (size_t)AT_ONCE * size))
+                return;
+            least_of_several(pass, to, from, count, size);
+            from[0] = to;
+            count = 1;
+        }
+        from[count++] =
+            pass->from.data + (y + tap->y) * pass->from.stride + (w->first + tap->x * pass->pixel);
+    }
+    if (count > 0)
+        least_of_several(pass, to, from, count, size);
+    else
+        fill_outside(pass, to, size);
+}
 
 static void tap_rows(void *context, int first, int end) {
     const taps_work *w = context;
-    const sm_pass *pass = w->pass;
+    const sm_plane *to = &w->pass->to;
+    const size_t edges = (size_t)w->count * (to->size - (w->end - w->first) + SM_ROW_ALIGN);
     size_t spent = 0;
-    for (int y = first; y < end; y++) {
-        uint8_t *to = pass->to.data + y * pass->to.stride;
-        if (!w->keep && w->count == 0)
-            fill_outside(pass, to, pass->to.size);
-        for (int i = 0; i < w->count; i++) {
-            if (sm_lane_is_late_after(w->lane, &spent, pass->to.stride))
-                return;
-            const sm_tap tap = w->taps[i];
-            if (i == 0 && !w->keep)
-                load(pass, to, tap.x * pass->pixel, y + tap.y, pass->to.size);
-            else
-                fold(pass, to, to, tap.x * pass->pixel, y + tap.y, pass->to.size);
-        }
+    for (int y = first; y < end && !sm_lane_is_late_after(w->lane, &spent, edges); y++) {
+        uint8_t *row = to->data + y * to->stride;
+        tap_edge(w, row, y, 0, w->first);
+        if (w->first < w->end)
+            tap_middle(w, row + w->first, y, &spent);
+        tap_edge(w, row, y, w->end, to->size);
     }
 }
 
 static void taps(sm_lane *lane, const sm_pass *pass, const sm_tap *list, int count, bool keep) {
-    taps_work w = {lane, pass, list, count, keep};
+    taps_work w = {lane, pass, list, count, keep, 0, pass->to.size};
+    for (int i = 0; i < count; i++) {
+        w.first = SM_MAX(w.first, -list[i].x * pass->pixel);
+        w.end = SM_MIN(w.end, pass->from.size - list[i].x * pass->pixel);
+    }
+    if (w.first >= w.end)
+        w.first = w.end = 0;
     sm_lane_rows(lane, pass->to.rows, pass->to.stride, tap_rows, &w);
 }
 
