@@ -90,6 +90,12 @@ def assert_same(actual, expected, note=""):
         np.testing.assert_array_equal(actual, expected, err_msg=str(note))
 
 
+def assert_read_on(route, gpu, file, expected=None):
+    reply = unchanged(gpu, file, format="npy", colour="keep")
+    assert_same(pixels(reply), decoded(file) if expected is None else expected)
+    assert reply.routes()["decode"] == route
+
+
 def assert_problem(reply, status, code, *words):
     assert reply.status == status, reply.body[:500]
     assert reply.headers["Content-Type"] == "application/problem+json"

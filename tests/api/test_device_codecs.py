@@ -15,6 +15,7 @@ from .images import (
     COFFEE,
     ROCKET,
     assert_problem,
+    assert_read_on,
     assert_same,
     assert_sound_png,
     decoded,
@@ -34,12 +35,6 @@ def cjpeg(image, *options):
     return subprocess.run(
         command, input=saved(image, "PPM"), capture_output=True, check=True
     ).stdout
-
-
-def assert_read_on(route, gpu, file, expected=None):
-    reply = unchanged(gpu, file, format="npy", colour="keep")
-    assert_same(pixels(reply), decoded(file) if expected is None else expected)
-    assert reply.routes()["decode"] == route
 
 
 @pytest.mark.parametrize("restart", ["0", "1B", "7B", "1"])

@@ -1,6 +1,5 @@
 """PNG read on the GPU: libpng's pixels for any writer's file, and the host's verdict on damage."""
 
-import struct
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,11 +7,12 @@ import numpy as np
 import pytest
 
 from tests.support.daemon import Daemon
-from tests.support.png_writers import WRITERS, by_smalti
+from tests.support.png_writers import WRITERS, around, by_smalti
 
 from .images import (
     COFFEE,
     assert_problem,
+    assert_read_on,
     assert_same,
     chunk,
     decoded,
@@ -27,12 +27,6 @@ PHOTOGRAPH = decoded(COFFEE)
 ROWS = np.pad(PHOTOGRAPH.reshape(400, -1), [(0, 0), (1, 0)]).tobytes()  # without filters
 GREY, RGB, INDEXED, GREY_ALPHA, RGBA = 0, 2, 3, 4, 6
 CHANNELS = {GREY: 1, RGB: 3, INDEXED: 1, GREY_ALPHA: 2, RGBA: 4}
-
-
-def assert_read_on(route, gpu, file, expected):
-    reply = unchanged(gpu, file, format="npy")
-    assert_same(pixels(reply), expected)
-    assert reply.routes()["decode"] == route
 
 
 def page():
@@ -80,14 +74,9 @@ def test_a_small_png_is_read_on_the_cpu(gpu):
     assert_read_on("cpu", gpu, saved(PHOTOGRAPH[:64, :64], "PNG"), PHOTOGRAPH[:64, :64])
 
 
-def with_stream(stream):
-    header = struct.pack(">IIBB3x", 600, 400, 8, RGB)
-    return COFFEE[:8] + chunk(b"IHDR", header) + chunk(b"IDAT", stream) + chunk(b"IEND", b"")
-
-
 def test_a_stream_of_tiny_blocks_is_left_to_the_cpu(gpu):
     deflater = zlib.compressobj(6, memLevel=1)
-    file = with_stream(deflater.compress(ROWS) + deflater.flush())
+    file = around(PHOTOGRAPH, deflater.compress(ROWS) + deflater.flush())
     reply = gpu.op("invert", file, format="png")
     assert_same(pixels(reply), ~PHOTOGRAPH)
     assert reply.routes() == {"decode": "cpu", "encode": "gpu"}
@@ -103,7 +92,9 @@ def test_damaged_pngs_among_good_ones(cpu, gpu):
         zlib.compress(ROWS + b"more"),
         zlib.compress(b"\5" + ROWS[1:]),
     ]
-    files = [file for bad in streams for file in (with_stream(stream), with_stream(bad))]
+    files = [
+        file for bad in streams for file in (around(PHOTOGRAPH, stream), around(PHOTOGRAPH, bad))
+    ]
     verdicts = [unchanged(cpu, file, format="npy") for file in files]
     assert [verdict.status for verdict in verdicts].count(422) >= 4
     with ThreadPoolExecutor(8) as pool:

@@ -53,9 +53,8 @@ def in_one_block(image: Array) -> bytes:
 
     precode = {1: "00", 6: "01", 9: "10", 10: "11"}
     places = (16, 17, 18, 0, 8, 7, 9, 6, 10, 5, 11, 4, 12, 3, 13, 2, 14, 1)
-    header = (
-        "101" + "00000" * 2 + "0111"
-    )  # last and dynamic; 257 literals and 1 distance; 18 places
+    # The last block, dynamic; 257 literals and 1 distance; 18 places.
+    header = "101" + "00000" * 2 + "0111"
     header += "".join("010" if length in precode else "000" for length in places)
     header += "".join(precode[length] for length in [*lengths, 1])
 
