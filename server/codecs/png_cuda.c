@@ -26,6 +26,8 @@ static size_t decoding_scratch(sm_bytes file, const sm_header *header) {
            (header->orientation == SM_UPRIGHT ? 0 : sm_image_size(header->shape));
 }
 
+_Static_assert(sizeof(sm_png_lookup) + SM_PNG_MARGIN <= SM_STAGED_EXTRA, "staging is as planned");
+
 /* The zlib header lands on the end of the lookup table, which is filled in afterwards. */
 static bool stage(sm_lane *lane, const sm_png_chunks *png, sm_buffer *to) {
     sm_error ignored;

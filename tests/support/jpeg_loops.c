@@ -28,12 +28,14 @@ static bool unstuff(sm_bytes scan, const sm_jpeg_stream *s, uint8_t *to, uint32_
     return starts[s->intervals] > 0;
 }
 
-/* If `careless`, every third piece keeps a guess, which the last pass must find or survive. */
+/* Each piece is walked from a guess as well, as on the device, where it must stay in bounds. If
+ * `careless`, every third keeps that guess, which the last pass must find or survive. */
 static bool read_coefficients(const sm_jpeg_stream *s, bool careless, int16_t *coefficients) {
     const uint32_t count = sm_jpeg_piece_count(s);
     sm_jpeg_state *entries = zeros(count + 1, sizeof *entries);
     sm_jpeg_counts *before = zeros(count + 1, sizeof *before);
     for (uint32_t i = 0; i < count; i++) {
+        sm_jpeg_walk(s, sm_jpeg_piece_at(s, i), &(sm_jpeg_state){0}, NULL, NULL);
         entries[i + 1] = careless && i % 3 == 2 ? 0 : entries[i];
         before[i + 1] = before[i];
         sm_jpeg_walk(s, sm_jpeg_piece_at(s, i), &entries[i + 1], &before[i + 1], NULL);
