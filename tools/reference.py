@@ -17,7 +17,7 @@ from tests.support.daemon import Daemon
 Entry = dict[str, Any]
 
 BLOCK = re.compile(r"(?ms)^<!-- registry: ([^\n]*) -->$.*?^<!-- end -->$")
-FORMS = {"size": "`N` or `WxH`", "numbers": "1 to 4 numbers"}
+FORMS = {"size": "`N` or `WxH`", "numbers": "1 to 4 numbers", "colour": "`rrggbb` or `rrggbbaa`"}
 NO_LIMIT = 2**31 - 1  # and beyond: a maximum that only says what the type can hold
 
 

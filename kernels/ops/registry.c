@@ -31,6 +31,9 @@
     X(rotate)                                                                                      \
     X(flip)                                                                                        \
     X(blur)                                                                                        \
+    X(sharpen)                                                                                     \
+    X(composite)                                                                                   \
+    X(flatten)                                                                                     \
     X(threshold)                                                                                   \
     X(regions)
 

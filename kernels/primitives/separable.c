@@ -75,12 +75,12 @@ static size_t table_size(int outputs, sm_weight_layout layout) {
 void sm_plan_separable(sm_call *call, sm_shape to, sm_shape from, sm_weight_layout across,
                        sm_weight_layout down) {
     const sm_shape middle = middle_of(to, from);
-    call->host_scratch = table_size(to.width, across) + table_size(to.height, down);
-    call->scratch = call->host_scratch + sm_image_size(middle);
-    call->work = (double)to.width * to.channels *
-                     ((double)middle.height * across.taps + (double)to.height * down.taps) +
-                 WEIGHT_WORK * (double)call->host_scratch / sizeof(float);
-    call->host_scratch += sizeof(double) * ((size_t)across.taps + down.taps);
+    const size_t tables = table_size(to.width, across) + table_size(to.height, down);
+    call->scratch += tables + sm_image_size(middle);
+    call->host_scratch += tables + sizeof(double) * ((size_t)across.taps + down.taps);
+    call->work += (double)to.width * to.channels *
+                      ((double)middle.height * across.taps + (double)to.height * down.taps) +
+                  WEIGHT_WORK * (double)tables / sizeof(float);
 }
 
 /* Fills `table` on the host, and returns the weights as they lie in `copy`. */

@@ -138,7 +138,7 @@ typedef struct {
     const void *context;
 } sm_weighting;
 
-/* Sets the call's estimates. */
+/* Adds to the call's estimates. */
 void sm_plan_separable(sm_call *call, sm_shape to, sm_shape from, sm_weight_layout across,
                        sm_weight_layout down);
 

@@ -39,6 +39,7 @@ bool sm_call_plan(sm_call *call, sm_error *error) {
                            call->op->name, call->op->inputs[i].name);
     if (sm_call_has(call, SM_CANVAS) && !check_canvas(call, error))
         return false;
+    call->scratch = call->host_scratch = 0;
     call->work = 0;
     return call->op->plan(call, error) &&
            (call->work > 0 ||

@@ -58,6 +58,11 @@ typedef struct {
         int frames;
     } file; /* that the image came from, if any */
 
+    /* A plan may say that a copy of its image would do, down to this size. If a decoder makes one,
+     * the call is planned again, with the shape that the image had in `original`. */
+    int least_width, least_height;
+    sm_shape original;
+
     /* The plan's estimates. None may leave out `work`. */
     size_t scratch;      /* the most that a run takes from its lane */
     size_t host_scratch; /* and on the host, its measurements included */

@@ -7,7 +7,7 @@
 
 const char *sm_param_type_name(sm_param_type type) {
     static const char *const names[] = {"integer", "number",  "boolean", "choice",
-                                        "size",    "numbers", "text"};
+                                        "size",    "numbers", "colour",  "text"};
     return names[type];
 }
 
@@ -52,6 +52,18 @@ static bool parse_numbers(const sm_param *param, const char *text, int most, con
     return false;
 }
 
+static bool parse_colour(const char *text, sm_value *value) {
+    text += *text == '#';
+    const size_t digits = strspn(text, "0123456789abcdefABCDEF");
+    if (text[digits] || (digits != 6 && digits != 8))
+        return false;
+    const unsigned long given = strtoul(text, NULL, 16),
+                        all = digits == 6 ? given << 8 | 0xff : given;
+    for (; value->count < 4; value->count++)
+        value->numbers[value->count] = (double)(all >> (24 - 8 * value->count) & 0xff);
+    return true;
+}
+
 static bool parse(const sm_param *param, const char *text, sm_value *value) {
     bool truth = true; /* a bare `?flag` */
     switch (param->type) {
@@ -80,6 +92,8 @@ static bool parse(const sm_param *param, const char *text, sm_value *value) {
                strcasecmp(param->choices[value->integer], text) != 0)
             value->integer++;
         return param->choices[value->integer] != NULL;
+    case SM_PARAM_COLOUR:
+        return parse_colour(text, value);
     case SM_PARAM_TEXT:
         value->text = text;
         return true;
@@ -95,6 +109,7 @@ static void append_accepted(const sm_param *param, sm_error *error) {
         [SM_PARAM_CHOICE] = "one of",
         [SM_PARAM_SIZE] = "N or WxH, in whole numbers",
         [SM_PARAM_NUMBERS] = "one to four numbers with commas between",
+        [SM_PARAM_COLOUR] = "a colour in hexadecimal, as rrggbb or rrggbbaa",
         [SM_PARAM_TEXT] = "text",
     };
     sm_error_append(error, "%s", forms[param->type]);

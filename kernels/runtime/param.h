@@ -12,6 +12,7 @@ typedef enum {
     SM_PARAM_CHOICE,
     SM_PARAM_SIZE,    /* N or WxH */
     SM_PARAM_NUMBERS, /* one to four, with commas between */
+    SM_PARAM_COLOUR,  /* rrggbb or rrggbbaa, as four numbers up to 255 */
     SM_PARAM_TEXT,    /* checked by the operation */
 } sm_param_type;
 

@@ -83,8 +83,9 @@ static void serve(const channel *c) {
     const sm_codec *codec = sm_codec_named(o.codec);
     o.how.profile = sm_buffer_bytes(&given);
     o.how.cancel = NULL;
-    const bool ok = o.encodes ? codec->encode(&image, &o.how, &file, &a.error)
-                              : codec->decode(sm_buffer_bytes(&given), &image, NULL, &a.error);
+    const bool ok =
+        o.encodes ? codec->encode(&image, &o.how, &file, &a.error)
+                  : codec->decode(sm_buffer_bytes(&given), &(sm_header){0}, &image, NULL, &a.error);
     a.size = file.size;
     if (!transfer(c, POLLOUT, &a, sizeof a) || !ok)
         return;

@@ -279,13 +279,13 @@ static bool read_rows(const bitmap *b, const sm_image *to, const sm_cancel_token
     return true;
 }
 
-static bool decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
-                   sm_error *error) {
+static bool decode(sm_bytes file, const sm_header *header, const sm_image *to,
+                   const sm_cancel_token *cancel, sm_error *error) {
     bitmap b;
     if (!open_bitmap(&b, file, error))
         return false;
     if (inner_codec(&b))
-        return inner_codec(&b)->decode(b.pixels, to, cancel, error);
+        return inner_codec(&b)->decode(b.pixels, header, to, cancel, error);
     return (has_runs(&b) ? read_runs : read_rows)(&b, to, cancel) || sm_fail_damaged(error, "BMP");
 }
 

@@ -77,15 +77,18 @@ bool sm_probe(sm_bytes file, size_t max_pixels, sm_header *header, sm_error *err
     return true;
 }
 
-void sm_shrink_on_load(sm_header *header, int side) {
+void sm_shrink_on_load(sm_header *header, int least_width, int least_height) {
+    enum { MOST_HALVINGS = 3 };
     sm_shape *shape = &header->shape;
+    const sm_shape least =
+        sm_upright_shape((sm_shape){.width = least_width, least_height}, header->orientation);
     const size_t turning = header->orientation != SM_UPRIGHT;
     header->scratch -= turning * sm_image_size(*shape);
-    for (int factor = 2;
-         header->shrinks && factor <= 8 && SM_MIN(shape->width, shape->height) >= 2 * side;
-         factor *= 2) {
+    while (header->shrinks && header->halvings < MOST_HALVINGS && shape->width >= 2 * least.width &&
+           shape->height >= 2 * least.height) {
         shape->width = SM_CEIL_DIV(shape->width, 2);
         shape->height = SM_CEIL_DIV(shape->height, 2);
+        header->halvings++;
     }
     header->scratch += turning * sm_image_size(*shape);
 }
@@ -104,7 +107,7 @@ bool sm_decode(sm_bytes file, const sm_header *header, sm_image *image,
     const bool ok =
         sm_image_alloc(image, header->shape, error) &&
         (header->apart ? sm_decode_apart(header->codec, file, image, cancel, error)
-                       : header->codec->decode(file, image, cancel, error)) &&
+                       : header->codec->decode(file, header, image, cancel, error)) &&
         (header->orientation == SM_UPRIGHT || turn(image, header->orientation, cancel, error));
     if (sm_cancel_check(cancel, error) && ok)
         return true;

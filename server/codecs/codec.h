@@ -28,6 +28,7 @@ typedef struct {
     sm_inks inks;
     bool extra_band; /* its last channel is neither colour nor alpha */
     bool shrinks;    /* its decoder can halve it, up to three times */
+    int halvings;    /* so often it is to do that; the shape is what comes of it */
     bool plain;      /* of the kind, within its format, that a device can decode */
     bool apart;      /* decoding cannot be stopped soon enough, so it needs a process of its own */
     int stored_bits; /* of a pixel before it is compressed, where a device needs to know */
@@ -41,6 +42,7 @@ typedef struct {
 typedef struct {
     int quality;                   /* 1 to 100 */
     bool small;                    /* spend time to save bytes */
+    bool full_chroma, progressive; /* of JPEG; the first is 4:4:4 */
     sm_bytes profile;              /* ICC; may be empty */
     const sm_cancel_token *cancel; /* may be NULL */
     sm_resolution resolution;
@@ -70,8 +72,8 @@ struct sm_codec {
     /* Fills every pixel of `to`, which has the header's shape, or fails. For a header with `inks`,
      * `to` may have four channels, and then gets those. Once the cancel token has fired it returns
      * promptly, with either verdict, and so does `encode`. */
-    bool (*decode)(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
-                   sm_error *error);
+    bool (*decode)(sm_bytes file, const sm_header *header, const sm_image *to,
+                   const sm_cancel_token *cancel, sm_error *error);
 
     /* Takes only shapes that it can write as they are. The caller frees `to` either way. */
     bool (*encode)(const sm_image *image, const sm_encoding *how, sm_buffer *to, sm_error *error);
@@ -127,9 +129,9 @@ bool sm_check_size(sm_shape shape, size_t max_pixels, sm_error *error);
 /* The caller frees the header's profile, even after a failure. */
 bool sm_probe(sm_bytes file, size_t max_pixels, sm_header *header, sm_error *error);
 
-/* Makes the header's shape smaller, with both sides at least `side`, where that is quicker to
- * decode. */
-void sm_shrink_on_load(sm_header *header, int side);
+/* Makes the header's shape smaller where that is quicker to decode, but the upright picture no
+ * smaller than this. */
+void sm_shrink_on_load(sm_header *header, int least_width, int least_height);
 
 /* Allocates `image` and fills it with the upright picture. */
 bool sm_decode(sm_bytes file, const sm_header *header, sm_image *image,

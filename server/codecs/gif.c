@@ -132,8 +132,9 @@ static bool read_frame(GifFileType *gif, const sm_image *to, int clear,
     return ok;
 }
 
-static bool decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
-                   sm_error *error) {
+static bool decode(sm_bytes file, const sm_header *header, const sm_image *to,
+                   const sm_cancel_token *cancel, sm_error *error) {
+    (void)header;
     const int clear = survey(file).clear;
     source from = {.rest = file, .cancel = cancel};
     GifFileType *gif = DGifOpen(&from, read_bytes, NULL);

@@ -61,6 +61,10 @@ static void write_head(j_compress_ptr jpeg, sm_shape shape, const sm_encoding *h
     jpeg->in_color_space = shape.channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
     jpeg_set_defaults(jpeg);
     jpeg_set_quality(jpeg, how->quality, TRUE);
+    if (how->full_chroma)
+        jpeg->comp_info[0].h_samp_factor = jpeg->comp_info[0].v_samp_factor = 1;
+    if (how->progressive)
+        jpeg_simple_progression(jpeg);
     if (how->resolution.x > 0)
         set_density(jpeg, how->resolution);
     jpeg_start_compress(jpeg, TRUE);
@@ -69,14 +73,9 @@ static void write_head(j_compress_ptr jpeg, sm_shape shape, const sm_encoding *h
     jpeg_write_scanlines(jpeg, NULL, 0); /* the first call writes the tables */
 }
 
-static void write_pixels(j_compress_ptr jpeg, const sm_image *image,
-                         const sm_cancel_token *cancel) {
-    for (int y = 0; y < image->shape.height; y++) {
-        JSAMPROW row = sm_row(image, y);
-        if (sm_is_cancelled(cancel))
-            return;
-        jpeg_write_scanlines(jpeg, &row, 1);
-    }
+static void write_pixels(j_compress_ptr jpeg, const sm_image *image) {
+    for (int y = 0; y < image->shape.height; y++)
+        jpeg_write_scanlines(jpeg, &(JSAMPROW){sm_row(image, y)}, 1);
     jpeg_finish_compress(jpeg);
 }
 
@@ -84,6 +83,7 @@ static void write_pixels(j_compress_ptr jpeg, const sm_image *image,
 static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to, sm_error *error) {
     sm_jpeg_trap trap;
     struct jpeg_compress_struct jpeg = {.err = sm_jpeg_set_trap(&trap, error)};
+    struct jpeg_progress_mgr monitor = {.progress_monitor = sm_jpeg_check_cancel};
     destination sink = {
         {.init_destination = begin, .empty_output_buffer = grow, .term_destination = end},
         to,
@@ -94,9 +94,11 @@ static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to,
     }
     jpeg_create_compress(&jpeg);
     jpeg.dest = &sink.manager;
+    jpeg.progress = &monitor;
+    trap.cancel = how->cancel;
     write_head(&jpeg, image->shape, how);
     if (image->data)
-        write_pixels(&jpeg, image, how->cancel);
+        write_pixels(&jpeg, image);
     else
         end(&jpeg);
     jpeg_destroy_compress(&jpeg);
@@ -114,12 +116,14 @@ static bool recognises(sm_bytes file) {
 }
 
 /* Noise takes up to a byte for a sample, and two at the highest qualities. The buffer is there
- * twice while it grows. */
+ * twice while it grows. A progressive file needs all its coefficients at once. */
 static size_t encoding_memory(sm_shape shape, const sm_encoding *how) {
     const size_t blocks = (size_t)SM_CEIL_DIV(shape.width, 16) * SM_CEIL_DIV(shape.height, 16) *
-                          (shape.channels == 1 ? 4 : 6);
-    return 2 * blocks * DCTSIZE2 * (how->quality > 85 ? 2 : 1) + 64 * (size_t)shape.width +
-           64 * SM_KIB;
+                          (shape.channels == 1 ? 4
+                           : how->full_chroma  ? 12
+                                               : 6);
+    return blocks * DCTSIZE2 * ((how->quality > 85 ? 4 : 2) + how->progressive * sizeof(JCOEF)) +
+           64 * (size_t)shape.width + 64 * SM_KIB;
 }
 
 const sm_codec sm_jpeg = {

@@ -41,11 +41,14 @@ bool sm_jpeg_is_plain(j_decompress_ptr jpeg);
 /* False unless the file is plain. The scan borrows from it, and is upright. */
 bool sm_jpeg_read_scan(sm_bytes file, sm_jpeg_scan *scan);
 
+/* The same, turned and shrunk as the header says. False too if that leaves it too narrow. */
+bool sm_jpeg_read_scan_as_planned(sm_bytes file, const sm_header *header, sm_jpeg_scan *scan);
+
 /* Writes all that comes before a scan's data, and describes the scan that must follow. */
 bool sm_jpeg_write_head(sm_shape shape, const sm_encoding *how, sm_jpeg_scan *scan, sm_buffer *to);
 
 bool sm_jpeg_probe(sm_bytes file, sm_header *header, sm_error *error);
-bool sm_jpeg_decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
-                    sm_error *error);
+bool sm_jpeg_decode(sm_bytes file, const sm_header *header, const sm_image *to,
+                    const sm_cancel_token *cancel, sm_error *error);
 
 extern const sm_device_codec sm_jpeg_on_cuda;

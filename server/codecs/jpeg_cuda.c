@@ -11,27 +11,32 @@ static bool is_worth_it(sm_shape shape) {
            SM_MIN(shape.width, shape.height) >= SHORTEST_SIDE;
 }
 
+/* Rounded up, for a picture that shrinks on load. */
+static sm_shape stored_shape(const sm_header *header) {
+    sm_shape shape = header->shape;
+    shape.width <<= header->halvings;
+    shape.height <<= header->halvings;
+    return shape;
+}
+
 static bool reads(sm_bytes file, const sm_header *header) {
     (void)file;
-    return header->plain && is_worth_it(header->shape);
+    return header->plain && is_worth_it(stored_shape(header));
 }
 
 static size_t decoding_scratch(sm_bytes file, const sm_header *header) {
-    return sm_jpeg_decoding_scratch(header->shape, file.size);
+    return sm_jpeg_decoding_scratch(stored_shape(header), file.size);
 }
 
 static bool decode(sm_lane *lane, sm_bytes file, const sm_header *header, const sm_image *to,
                    uint64_t *declined) {
     sm_jpeg_scan scan;
-    if (!sm_jpeg_read_scan(file, &scan))
-        return false;
-    scan.frame.orientation = header->orientation;
-    return sm_cuda_decode_jpeg(lane, &scan, to, declined);
+    return sm_jpeg_read_scan_as_planned(file, header, &scan) &&
+           sm_cuda_decode_jpeg(lane, &scan, to, declined);
 }
 
 static bool writes(sm_shape shape, const sm_encoding *how) {
-    (void)how;
-    return is_worth_it(shape);
+    return !how->progressive && is_worth_it(shape);
 }
 
 static size_t encoding_scratch(sm_shape shape) {

@@ -153,6 +153,7 @@ static void read_rows(j_decompress_ptr jpeg, const sm_image *to) {
 
 typedef struct {
     sm_bytes file;
+    int halvings;
     const sm_image *to;
     const sm_cancel_token *cancel;
     scan_count scans;
@@ -200,8 +201,7 @@ static void read_pixels(j_decompress_ptr jpeg, void *context) {
     ((sm_jpeg_trap *)jpeg->err)->cancel = d->cancel;
     jpeg->progress = &d->scans.manager;
     monitor_scans((j_common_ptr)jpeg);
-    while (SM_CEIL_DIV(jpeg->image_width, jpeg->scale_denom) > (unsigned)d->to->shape.width)
-        jpeg->scale_denom *= 2; /* see sm_shrink_on_load */
+    jpeg->scale_denom <<= d->halvings;
     jpeg_start_decompress(jpeg);
     check_output(jpeg, d->to->shape);
     /* At the end of its input the source moves on to an end marker of its own. */
@@ -218,9 +218,10 @@ static void read_pixels(j_decompress_ptr jpeg, void *context) {
                "the JPEG ends early, and zeros fill the rest; send the whole file");
 }
 
-bool sm_jpeg_decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
-                    sm_error *error) {
-    decoding d = {file, to, cancel, .scans.manager.progress_monitor = monitor_scans};
+bool sm_jpeg_decode(sm_bytes file, const sm_header *header, const sm_image *to,
+                    const sm_cancel_token *cancel, sm_error *error) {
+    decoding d = {file, header->halvings, to, cancel,
+                  .scans.manager.progress_monitor = monitor_scans};
     const bool ok = sm_jpeg_with_header(file, read_pixels, &d, error);
     sm_image_free(&d.inks);
     free(d.profile);

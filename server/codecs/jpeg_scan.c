@@ -4,6 +4,8 @@
 
 #include "server/codecs/jpeg.h"
 
+enum { NARROWEST = 5 }; /* libjpeg doesn't interpolate chroma that is two samples wide */
+
 static bool has_tables(j_decompress_ptr jpeg, const jpeg_component_info *c) {
     return (unsigned)c->quant_tbl_no < NUM_QUANT_TBLS && jpeg->quant_tbl_ptrs[c->quant_tbl_no] &&
            (unsigned)c->dc_tbl_no < NUM_HUFF_TBLS && jpeg->dc_huff_tbl_ptrs[c->dc_tbl_no] &&
@@ -18,7 +20,6 @@ bool sm_jpeg_shrinks(j_decompress_ptr jpeg) {
 }
 
 bool sm_jpeg_is_plain(j_decompress_ptr jpeg) {
-    enum { NARROWEST = 5 }; /* libjpeg doesn't interpolate chroma that is two samples wide */
     const bool grey = jpeg->jpeg_color_space == JCS_GRAYSCALE;
     if (jpeg->progressive_mode || jpeg->arith_code || jpeg->data_precision != 8 ||
         jpeg->comps_in_scan != jpeg->num_components || jpeg->image_width < NARROWEST ||
@@ -65,4 +66,12 @@ bool sm_jpeg_read_scan(sm_bytes file, sm_jpeg_scan *scan) {
     sm_error ignored;
     scan->data = (sm_bytes){0};
     return sm_jpeg_with_header(file, describe, scan, &ignored) && scan->data.data;
+}
+
+bool sm_jpeg_read_scan_as_planned(sm_bytes file, const sm_header *header, sm_jpeg_scan *scan) {
+    if (header->shape.width < NARROWEST || !sm_jpeg_read_scan(file, scan))
+        return false;
+    scan->frame.orientation = header->orientation;
+    scan->frame.halvings = header->halvings;
+    return true;
 }

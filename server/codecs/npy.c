@@ -103,8 +103,9 @@ static void gather_row(const array *a, uint8_t *row, size_t y) {
     }
 }
 
-static bool decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
-                   sm_error *error) {
+static bool decode(sm_bytes file, const sm_header *header, const sm_image *to,
+                   const sm_cancel_token *cancel, sm_error *error) {
+    (void)header;
     array a;
     if (!read_header(&a, file, error))
         return false;

@@ -36,8 +36,8 @@ sm_png_storage sm_png_storage_of(const sm_png_chunks *png);
 void sm_png_make_lookup(const sm_png_chunks *png, sm_png_lookup *table);
 
 bool sm_png_probe(sm_bytes file, sm_header *header, sm_error *error);
-bool sm_png_decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
-                   sm_error *error);
+bool sm_png_decode(sm_bytes file, const sm_header *header, const sm_image *to,
+                   const sm_cancel_token *cancel, sm_error *error);
 
 /* Writes the signature and every chunk that comes before IDAT. */
 bool sm_png_write_head(sm_shape shape, const sm_encoding *how, sm_buffer *to);

@@ -226,8 +226,9 @@ static bool inflate_rows(const sm_png_chunks *png, uint8_t *rows, size_t size,
                           "the PNG's pixel data is damaged or ends early; send the whole file"));
 }
 
-bool sm_png_decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
-                   sm_error *error) {
+bool sm_png_decode(sm_bytes file, const sm_header *header, const sm_image *to,
+                   const sm_cancel_token *cancel, sm_error *error) {
+    (void)header;
     sm_png_chunks png;
     if (!sm_png_read_chunks(file, &png, error))
         return false;

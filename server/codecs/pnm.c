@@ -92,8 +92,9 @@ static bool read_row(reader *r, uint8_t *row) {
     return true;
 }
 
-static bool decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
-                   sm_error *error) {
+static bool decode(sm_bytes file, const sm_header *header, const sm_image *to,
+                   const sm_cancel_token *cancel, sm_error *error) {
+    (void)header;
     reader r;
     if (!read_header(&r, file, error))
         return false;

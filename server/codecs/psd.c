@@ -239,8 +239,9 @@ static void lift_off_white(const sm_image *image, const sm_cancel_token *cancel)
     }
 }
 
-static bool decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
-                   sm_error *error) {
+static bool decode(sm_bytes file, const sm_header *header, const sm_image *to,
+                   const sm_cancel_token *cancel, sm_error *error) {
+    (void)header;
     document d;
     sm_image stored = {0};
     bool ok = open_document(&d, file, error);

@@ -132,8 +132,9 @@ static void load_within_fence(void *context) {
         l->outcome = load(l->to) ? LOADED : REFUSED;
 }
 
-bool sm_stb_decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
-                   sm_error *error) {
+bool sm_stb_decode(sm_bytes file, const sm_header *header, const sm_image *to,
+                   const sm_cancel_token *cancel, sm_error *error) {
+    (void)header;
     loading l = {to, CUT_SHORT};
     fence.file = file;
     fence.at = 0;

@@ -8,5 +8,5 @@
 bool sm_stb_probe(sm_bytes file, sm_header *header, sm_error *error);
 
 /* Into u8 or f32 and any channels. */
-bool sm_stb_decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
-                   sm_error *error);
+bool sm_stb_decode(sm_bytes file, const sm_header *header, const sm_image *to,
+                   const sm_cancel_token *cancel, sm_error *error);

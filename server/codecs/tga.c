@@ -42,9 +42,9 @@ static bool probe(sm_bytes file, sm_header *header, sm_error *error) {
     return true;
 }
 
-static bool decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
-                   sm_error *error) {
-    if (!sm_stb_decode(file, to, cancel, error))
+static bool decode(sm_bytes file, const sm_header *header, const sm_image *to,
+                   const sm_cancel_token *cancel, sm_error *error) {
+    if (!sm_stb_decode(file, header, to, cancel, error))
         return false;
     if (to->shape.alpha && !(file.data[FLAGS] & ALPHA_BITS))
         sm_reveal(to, cancel);

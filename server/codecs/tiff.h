@@ -26,5 +26,5 @@ void sm_tiff_heed_warnings(void);
 bool sm_tiff_find_main(sm_bytes file, sm_directory *found, sm_error *error);
 
 bool sm_tiff_probe(sm_bytes file, sm_header *header, sm_error *error);
-bool sm_tiff_decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
-                    sm_error *error);
+bool sm_tiff_decode(sm_bytes file, const sm_header *header, const sm_image *to,
+                    const sm_cancel_token *cancel, sm_error *error);

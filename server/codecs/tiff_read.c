@@ -404,8 +404,9 @@ static void read_bare_fax_as_runs(const page *p) {
     sm_tiff_heed_warnings(); /* after a row of the wrong length, nothing brings it back into step */
 }
 
-bool sm_tiff_decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
-                    sm_error *error) {
+bool sm_tiff_decode(sm_bytes file, const sm_header *header, const sm_image *to,
+                    const sm_cancel_token *cancel, sm_error *error) {
+    (void)header;
     page p;
     bool ok = open_page(&p, file, error) && check_effort(&p, error);
     p.cancel = cancel;

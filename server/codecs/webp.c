@@ -67,8 +67,9 @@ static bool read_frame(sm_bytes frame, WebPDecBuffer *to, const sm_cancel_token 
 }
 
 /* An animation's first frame may cover only a part of the picture. */
-static bool decode(sm_bytes file, const sm_image *to, const sm_cancel_token *cancel,
-                   sm_error *error) {
+static bool decode(sm_bytes file, const sm_header *header, const sm_image *to,
+                   const sm_cancel_token *cancel, sm_error *error) {
+    (void)header;
     WebPDemuxer *demuxer = WebPDemux(&(WebPData){file.data, file.size});
     WebPIterator frame;
     bool ok = demuxer && WebPDemuxGetFrame(demuxer, 1, &frame) &&

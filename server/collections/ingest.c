@@ -192,7 +192,7 @@ static size_t probe(const sm_ingest *in, entry *e) {
         !sm_check_greyable(h->shape, "tile", &e->problem))
         return 0;
     e->record.side = SM_MIN(in->tile_size, SM_MIN(h->shape.width, h->shape.height));
-    sm_shrink_on_load(h, 4 * in->tile_size);
+    sm_shrink_on_load(h, 4 * in->tile_size, 4 * in->tile_size);
     const size_t memory = (1 + !is_picture(h->shape)) * sm_image_size(h->shape) + h->scratch;
     if (size_of(e) + memory <= share_of(in))
         return memory;

@@ -131,6 +131,37 @@ static void plan_output(sm_job *job, sm_job_output *output) {
                          value->shape.channels % 2 == 0 && !value->shape.alpha;
 }
 
+/* Has a file shrink as it is decoded, as far as all of its uses allow. */
+static bool shrink_on_load(sm_job *job, int file) {
+    sm_job_value *value = &job->values[file];
+    sm_header *header = &job->files[file].header;
+    sm_job_node *const end = job->nodes + job->node_count;
+    int width = 0, height = 0, willing = 0;
+    for (const sm_job_node *node = job->nodes; node < end; node++) {
+        if (node->inputs[SM_IMAGE] == file && node->call.least_width) {
+            width = SM_MAX(width, node->call.least_width);
+            height = SM_MAX(height, node->call.least_height);
+            willing++;
+        }
+    }
+    if (willing == 0 || willing < value->uses)
+        return true;
+    const sm_shape original = value->shape;
+    sm_shrink_on_load(header, width, height);
+    value->shape = sm_upright_shape(header->shape, header->orientation);
+    for (sm_job_node *node = job->nodes; node < end; node++) {
+        if (node->inputs[SM_IMAGE] != file)
+            continue;
+        node->call.original = original;
+        node->call.inputs[SM_IMAGE].shape = value->shape;
+        job->work -= node->call.work;
+        if (!sm_call_plan(&node->call, &job->error))
+            return sm_job_blame(job, node, &job->error);
+        job->work += node->call.work;
+    }
+    return true;
+}
+
 bool sm_plan_outputs(sm_job *job, size_t max_pixels) {
     for (int i = 0; i < job->output_count; i++)
         plan_output(job, &job->outputs[i]);
@@ -147,5 +178,8 @@ bool sm_plan_outputs(sm_job *job, size_t max_pixels) {
         if (sm_call_draws(&node->call) && !check_output(job, node, max_pixels))
             return false;
     }
+    for (int i = 0; i < job->file_count; i++)
+        if (!shrink_on_load(job, i))
+            return false;
     return sm_plan_profiles(job);
 }

@@ -11,8 +11,8 @@ typedef struct {
 /* Reads the headers of the files that are used, and gives every value its shape. */
 bool sm_plan_nodes(sm_job *job, size_t max_pixels, const sm_cancel_token *cancel);
 
-/* Once each output has its format: counts the values' uses, and decides what is drawn and what
- * becomes of colour profiles. */
+/* Once each output has its format: counts the values' uses, and decides what is drawn, which files
+ * shrink as they are decoded, and what becomes of colour profiles. */
 bool sm_plan_outputs(sm_job *job, size_t max_pixels);
 
 /* The most that its results take as JSON in the reply. */

@@ -5,22 +5,20 @@ import { state, takesTiles } from "./state.js";
 
 /** The chooser's headings. */
 export const FAMILIES = {
-  Compose: ["mosaic", "align", "combine"],
+  Compose: ["mosaic", "align", "combine", "composite"],
   Measure: ["surf", "match", "regions", "absdiff", "lbp", "info"],
   Morphology: ["erode", "dilate", "open", "close", "gradient", "tophat", "blackhat"],
-  Adjust: ["resize", "crop", "rotate", "flip", "blur", "threshold", "gray", "invert", "convert"],
+  Frame: ["resize", "crop", "rotate", "flip"],
+  Adjust: ["blur", "sharpen", "threshold", "gray", "invert", "flatten", "convert"],
 };
 
 /** These operations move nothing, so what is found after them is in the same place in the input. */
 const IN_PLACE = [
   ...FAMILIES.Morphology,
   ...FAMILIES.Measure,
+  ...FAMILIES.Adjust,
   "combine",
-  "blur",
-  "threshold",
-  "gray",
-  "invert",
-  "convert",
+  "composite",
 ];
 
 /** @param {GraphNode[]} nodes */
@@ -89,6 +87,12 @@ function optimalOrApart({ values }, name) {
 }
 
 /** @type {Rule} */
+function gravityOrFocus({ values }, name, text) {
+  if (text && name === "gravity") delete values.focus;
+  if (text && name === "focus") delete values.gravity;
+}
+
+/** @type {Rule} */
 function withinPicture(step, name) {
   const { values } = step;
   const { bitmap, nodes } = lineageOfImage(step);
@@ -109,6 +113,7 @@ const RULES = {
   ...Object.fromEntries(FAMILIES.Morphology.map((name) => [name, oneElement])),
   threshold: oneMethod,
   mosaic: optimalOrApart,
+  resize: gravityOrFocus,
   crop: withinPicture,
 };
 
@@ -143,6 +148,11 @@ function usefulSpans(step) {
     "mosaic.max_uses": { max: 50 },
     "mosaic.min_distance": { max: 16 },
     "blur.sigma": { max: 30, step: 0.1 },
+    "sharpen.sigma": { max: 10, step: 0.1 },
+    "sharpen.amount": { max: 5, step: 0.1 },
+    "composite.x": { min: 0, max: width },
+    "composite.y": { min: 0, max: height },
+    "composite.scale": { min: 0.01, step: 0.01 },
     "lbp.radius": { max: 16 },
     "lbp.grid": { max: 16 },
     "regions.min_area": { max: 1000 },

@@ -66,6 +66,19 @@ def test_jpeg_is_as_good_as_libjpeg_s(daemon, quality, grey):
     assert len(reply.body) < 1.05 * len(peer)
 
 
+@pytest.mark.parametrize("progressive", [False, True])
+@pytest.mark.parametrize("subsampling", [420, 444])
+def test_jpeg_is_sampled_and_ordered_as_asked(daemon, subsampling, progressive):
+    image = decoded(COFFEE)[:203, :301]
+    arguments = {"subsampling": subsampling, "progressive": progressive}
+    reply = unchanged(daemon, png(image), format="jpeg", **arguments)
+    arguments["subsampling"] = ":".join(str(subsampling))
+    assert_same(pixels(reply), decoded(saved(image, "JPEG", quality=85, **arguments)))
+    assert ("progressive" in Image.open(io.BytesIO(reply.body)).info) == progressive
+    on_gpu = not progressive and daemon.devices()[0]["id"] != "cpu"
+    assert reply.routes()["encode"] == ("gpu" if on_gpu else "cpu")
+
+
 def test_jpeg_of_every_small_size(daemon):
     for width, height in [(side, 33 - side) for side in range(1, 33)] + [(1, 1), (101, 101)]:
         image = np.full((height, width, 3), (200, 60, 60), np.uint8)

@@ -6,7 +6,18 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from tests.bench import cpu, deadlines, graphs, jobs, mosaic, png, png_reading, requests, workloads
+from tests.bench import (
+    cpu,
+    deadlines,
+    graphs,
+    jobs,
+    mosaic,
+    png,
+    png_reading,
+    requests,
+    thumbnails,
+    workloads,
+)
 from tests.support.daemon import BIN, ROOT, benchmark_input
 
 SKIPPED = 77
@@ -27,6 +38,8 @@ PARTS: dict[str, Callable[[], None]] = {
     "workloads": workloads.main,
     "kernels": partial(program, "bench_kernels"),
     "cpu": cpu.main,
+    "thumbnails": thumbnails.speed,
+    "crops": thumbnails.crops,
     "codecs": partial(program, "bench_codecs", benchmark_input("mountains_1080p.jpg")),
     "features": partial(
         program, "bench_features", benchmark_input("mountains_1080p.png", "surf/images")

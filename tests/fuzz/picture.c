@@ -43,7 +43,7 @@ void fuzz_picture(sm_bytes file) {
     if (sm_probe(file, FUZZ_MAX_PIXELS, &header, &error)) {
         check_header(&header);
         if (file.size % 4 == 0)
-            sm_shrink_on_load(&header, TILE_SIDE);
+            sm_shrink_on_load(&header, TILE_SIDE, TILE_SIDE);
         if (header.scratch <= MOST_SCRATCH)
             decode_twice(file, &header);
     } else {

@@ -29,6 +29,8 @@ bool try_decoder(decoder *decode, sm_lane *lane, sm_bytes file, size_t most_pixe
     sm_image actual = {0}, expected = {0};
     bool accepted = sm_probe(file, most_pixels, &header, &error) && header.plain;
     header.orientation = rig_between(0, 1) ? SM_UPRIGHT : rig_between(1, 8);
+    if (header.shrinks && rig_between(0, 1))
+        sm_shrink_on_load(&header, 5, 5);
     accepted =
         accepted &&
         sm_image_alloc(&actual, sm_upright_shape(header.shape, header.orientation), &error) &&

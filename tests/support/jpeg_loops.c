@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "kernels/codecs/jpeg/read/huffman.h"
-#include "kernels/codecs/jpeg/read/pixels.h"
+#include "kernels/codecs/jpeg/read/shrink.h"
 #include "server/codecs/jpeg.h"
 
 static void *zeros(size_t count, size_t size) {
@@ -74,20 +74,21 @@ static bool decode(const sm_jpeg_frame *f, const sm_jpeg_stream *s, const sm_ima
     bool sound =
         read_coefficients(s, true, coefficients) || read_coefficients(s, false, coefficients);
     for (int i = 0; i < (int)s->blocks; i++)
-        sound &= sm_jpeg_restore_block(f, i, coefficients + (size_t)i * SM_JPEG_BLOCK, &planes);
+        sound &= (f->halvings ? sm_jpeg_shrink_block : sm_jpeg_restore_block)(
+            f, i, coefficients + (size_t)i * SM_JPEG_BLOCK, &planes);
+    const sm_jpeg_frame shrunk = sm_jpeg_shrunk_frame(f);
     if (sound)
-        write_pixels(f, &planes, to);
+        write_pixels(&shrunk, &planes, to);
     free(planes.data[0]);
     free(coefficients);
     return sound;
 }
 
-bool jpeg_decode_in_loops(sm_bytes file, int orientation, const sm_image *to) {
+bool jpeg_decode_in_loops(sm_bytes file, const sm_header *header, const sm_image *to) {
     sm_jpeg_scan scan;
     sm_jpeg_stream s;
-    if (!sm_jpeg_read_scan(file, &scan) || !sm_jpeg_plan_stream(&scan, &s))
+    if (!sm_jpeg_read_scan_as_planned(file, header, &scan) || !sm_jpeg_plan_stream(&scan, &s))
         return false;
-    scan.frame.orientation = orientation;
     sm_jpeg_table *tables = zeros((size_t)2 * scan.frame.components, sizeof *tables);
     uint32_t *words = zeros(scan.data.size + SM_JPEG_OVERREAD, 1);
     uint32_t *starts = zeros(s.intervals + 1, sizeof *starts);

@@ -2,8 +2,7 @@
  * size. That is quick enough for thousands of files under ASan. */
 #pragma once
 
-#include "kernels/base/host.h"
-#include "kernels/runtime/image.h"
+#include "server/codecs/codec.h"
 
 /* Decodes a plain JPEG into the upright `to`; false if the decoder declines it. */
-bool jpeg_decode_in_loops(sm_bytes file, int orientation, const sm_image *to);
+bool jpeg_decode_in_loops(sm_bytes file, const sm_header *header, const sm_image *to);

@@ -91,6 +91,11 @@ static void write_value(FILE *to, const trial_recipe *r, const sm_param *param) 
     case SM_PARAM_NUMBERS:
         write_numbers(to, r, param, SM_MAX_NUMBERS, ',');
         break;
+    case SM_PARAM_COLOUR: /* half are grey, and half opaque */
+        fprintf(to, "%06x",
+                rig_between(0, 1) ? 0x10101 * rig_between(0, 255) : rig_between(0, 0xffffff));
+        fprintf(to, "%02x", rig_between(0, 1) ? 255 : rig_between(0, 255));
+        break;
     case SM_PARAM_TEXT:
         write_pattern(to);
         break;

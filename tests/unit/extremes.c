@@ -41,6 +41,9 @@ static void write_value(FILE *to, const sm_param *param, double share) {
     case SM_PARAM_NUMBERS:
         fprintf(to, "%.7g", number);
         break;
+    case SM_PARAM_COLOUR: /* which needs every channel */
+        fputs("20406080", to);
+        break;
     case SM_PARAM_TEXT: /* a checkerboard, which has the most runs */
         for (int i = 1; i < BOARD * (BOARD + 1); i++)
             fputc(i % (BOARD + 1) ? '0' + (i + i / (BOARD + 1)) % 2 : ',', to);

@@ -8,13 +8,13 @@
 #include "tests/support/guard.h"
 #include "tests/support/rig.h"
 
-static sm_buffer encode(sm_lane *lane, const sm_codec *codec, const sm_image *host, int quality) {
+static sm_buffer encode(sm_lane *lane, const sm_codec *codec, const sm_image *host,
+                        sm_encoding how) {
     sm_image image;
     sm_buffer file = {0};
     sm_lane_import(lane, &image, host);
     const size_t held = guarded.peak = guarded.held;
-    if (!sm_device_encode(lane, codec, &image, &(sm_encoding){.quality = quality}, &file) ||
-        !sm_lane_wait(lane))
+    if (!sm_device_encode(lane, codec, &image, &how, &file) || !sm_lane_wait(lane))
         rig_die("the encoder declines: %s", lane->error.detail);
     sm_lane_reset(lane);
     if (guarded.breached ||
@@ -44,12 +44,11 @@ static void expect_equal(sm_buffer a, sm_buffer b, const char *problem) {
 }
 
 static void try_jpeg(sm_lane *lane, const sm_image *image) {
-    const sm_encoding how = {.quality = rig_between(1, 97)};
+    const sm_encoding how = {.quality = rig_between(1, 97), .full_chroma = rig_between(0, 1)};
     sm_buffer expected = {0};
     if (!sm_encode(&sm_jpeg, image, &how, &expected, &lane->error))
         rig_die("%s", lane->error.detail);
-    expect_equal(encode(lane, &sm_jpeg, image, how.quality), expected,
-                 "the JPEG is not libjpeg-turbo's");
+    expect_equal(encode(lane, &sm_jpeg, image, how), expected, "the JPEG is not libjpeg-turbo's");
 }
 
 static void try_picture(sm_lane *lane) {
@@ -61,12 +60,12 @@ static void try_picture(sm_lane *lane) {
     const size_t stride = sm_tight_stride(shape) + SM_ROW_ALIGN * (size_t)rig_between(0, 2);
     sm_image image = {shape, stride, sm_host_alloc(stride * shape.height)};
     rig_stretches(image.data, (int)stride * shape.height);
-    sm_buffer first = encode(lane, &sm_png, &image, 0);
+    sm_buffer first = encode(lane, &sm_png, &image, (sm_encoding){0});
     check(sm_buffer_bytes(&first), &image);
 
     for (int y = 0; y < shape.height; y++)
         rig_noise(sm_row(&image, y) + sm_row_size(shape), stride - sm_row_size(shape));
-    expect_equal(first, encode(lane, &sm_png, &image, 0),
+    expect_equal(first, encode(lane, &sm_png, &image, (sm_encoding){0}),
                  "the PNG depends on padding, on scratch or on chance");
     if (shape.width >= 8) /* narrower ones are declined */
         try_jpeg(lane, &image);

@@ -88,7 +88,7 @@ static sm_bytes mutant_of(sm_bytes file) {
 
 static bool in_loops(sm_lane *lane, sm_bytes file, const sm_header *header, const sm_image *to) {
     (void)lane;
-    return jpeg_decode_in_loops(file, header->orientation, to);
+    return jpeg_decode_in_loops(file, header, to);
 }
 
 /* `lane` is NULL for the loops. */

@@ -222,7 +222,8 @@ static void try_ops(double pixels) {
 /* Codecs */
 
 static void try_writing(const sm_codec *codec, sm_bytes file) {
-    static const sm_encoding manners[] = {{.quality = 85}, {.quality = 100, .small = true}};
+    static const sm_encoding manners[] = {
+        {.quality = 85}, {.quality = 100, .small = true, .full_chroma = true, .progressive = true}};
     sm_error error;
     for (int i = 0; codec->encode && i < SM_COUNT(manners); i++) {
         char label[64];

@@ -25,6 +25,7 @@ typedef struct {
 /* What the headers say. */
 typedef struct {
     int width, height, orientation;
+    int halvings;         /* of the picture as it is decoded: up to 3 */
     int components;       /* grey, or Y, Cb and Cr */
     int across, down;     /* blocks of Y to each one of Cb and Cr: 1 or 2, and 1 for grey */
     int restart_interval; /* in MCUs; 0 for none */

@@ -15,8 +15,8 @@ bool sm_cuda_decode_jpeg(sm_lane *lane, const sm_jpeg_scan *scan, const sm_image
 /* The most that this takes from a lane, besides the image. */
 size_t sm_jpeg_decoding_scratch(sm_shape shape, size_t file_size);
 
-/* Encodes a u8 or u16 image, as sm_reduced_sample gives it, to the data of a scan in grey or 4:2:0.
- * It waits for the lane, and leaves the bytes in the lane's memory; none if it declines. */
+/* Encodes a u8 or u16 image, as sm_reduced_sample gives it, to the data of a scan in grey, 4:2:0 or
+ * 4:4:4. It waits for the lane, and leaves the bytes in the lane's memory; none if it declines. */
 sm_bytes sm_cuda_encode_jpeg(sm_lane *lane, const sm_image *image, const sm_jpeg_scan *scan);
 
 SM_END_C

@@ -1,11 +1,21 @@
-/* A Gaussian blur with OpenCV's kernel size and border. */
+/* A Gaussian blur with OpenCV's kernel size and border, and the unsharp mask that is made of it. */
+#include "kernels/ops/resample/unsharp.h"
 #include "kernels/primitives/separable.h"
 
+enum { SIGMA, AMOUNT };
 enum { MOST_SIGMA = 250, MOST_RADIUS = 4 * MOST_SIGMA };
 
 static const sm_param params[] = {
     {"sigma", SM_PARAM_NUMBER, "1", "The Gaussian's standard deviation, in pixels.", .min = 0,
      .max = MOST_SIGMA},
+    {0},
+};
+
+static const sm_param sharpen_params[] = {
+    [SIGMA] = {"sigma", SM_PARAM_NUMBER, "1", "The size of the details that gain, in pixels.",
+               .min = 0, .max = MOST_SIGMA},
+    [AMOUNT] = {"amount", SM_PARAM_NUMBER, "1", "How much they gain: at 1 their contrast doubles.",
+                .min = 0, .max = 100},
     {0},
 };
 
@@ -18,7 +28,7 @@ typedef struct {
 
 static int radius_of(const sm_call *call) {
     const double reach = call->inputs[SM_IMAGE].shape.dtype == SM_U8 ? 3 : 4;
-    return (int)rint(2 * reach * call->args.values[0].numbers[0] + 1) / 2;
+    return (int)rint(2 * reach * call->args.values[SIGMA].numbers[0] + 1) / 2;
 }
 
 static sm_weight_layout layout_of(int radius, int side) {
@@ -62,7 +72,7 @@ static void round_bell(double *bell, int radius, double parts) {
 
 static void run(sm_call *call, sm_lane *lane) {
     const sm_shape shape = call->output.shape;
-    const double sigma = call->args.values[0].numbers[0];
+    const double sigma = call->args.values[SIGMA].numbers[0];
     const int radius = radius_of(call);
     double bell[MOST_RADIUS + 1] = {1}, total = 1;
     for (int k = 1; k <= radius; k++)
@@ -81,6 +91,18 @@ static void run(sm_call *call, sm_lane *lane) {
                                     &(axis){shape.height, radius, bell}});
 }
 
+static bool plan_sharpening(sm_call *call, sm_error *error) {
+    const bool ok = plan(call, error);
+    call->work += sm_call_passes(call, 2);
+    return ok;
+}
+
+static void sharpen(sm_call *call, sm_lane *lane) {
+    run(call, lane);
+    sm_unsharp(lane, &(sm_unsharp_mask){call->output, call->inputs[SM_IMAGE],
+                                        call->args.values[AMOUNT].numbers[0]});
+}
+
 const sm_op sm_op_blur = {
     .name = "blur",
     .summary = "A Gaussian blur.",
@@ -89,4 +111,14 @@ const sm_op sm_op_blur = {
     .examples = examples,
     .plan = plan,
     .run = {run, run},
+};
+
+const sm_op sm_op_sharpen = {
+    .name = "sharpen",
+    .summary = "Raises the contrast of fine details, by an unsharp mask.",
+    .inputs = {[SM_IMAGE] = {"image", "Any image.", true}},
+    .params = sharpen_params,
+    .examples = examples,
+    .plan = plan_sharpening,
+    .run = {sharpen, sharpen},
 };

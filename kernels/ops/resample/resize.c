@@ -1,14 +1,21 @@
-/* Resizing, with Pillow's filters and its placing of them. */
-#include "kernels/primitives/separable.h"
+/* The resize operation: the size that its arguments ask for, and what of the picture that shows. */
+#include "kernels/ops/resample/subject.h"
+#include "kernels/primitives/gravity.h"
+#include "kernels/primitives/layers.h"
+#include "kernels/primitives/resample.h"
 
-enum { WIDTH, HEIGHT, FIT, FILTER };
-enum { CONTAIN, COVER, FILL };
-enum { LANCZOS, LINEAR, NEAREST };
+enum { WIDTH, HEIGHT, FIT, FILTER, ENLARGE, GRAVITY, FOCUS, BACKGROUND };
+enum { CONTAIN, COVER, FILL, PAD };
+enum { FAST = SM_NEAREST + 1 };
+enum { SMART = SM_GRAVITY_COUNT };
 
-enum { TRANSPOSED = 5 }; /* as an orientation */
+/* Under `fast`, Lanczos's filter still shrinks by so much, which hides the decoder's coarser one.
+ */
+#define LAST_FACTOR 1.5
 
-static const char *const fits[] = {"contain", "cover", "fill", NULL};
-static const char *const filters[] = {"lanczos", "linear", "nearest", NULL};
+static const char *const fits[] = {"contain", "cover", "fill", "pad", NULL};
+static const char *const filters[] = {"lanczos", "linear", "nearest", "fast", NULL};
+static const char *const gravities[] = {SM_GRAVITIES, "smart", NULL};
 
 static const sm_param params[] = {
     [WIDTH] = {"width", SM_PARAM_INTEGER, .help = "Without it, what keeps the proportions.",
@@ -16,173 +23,160 @@ static const sm_param params[] = {
     [HEIGHT] = {"height", SM_PARAM_INTEGER, .help = "Without it, what keeps the proportions.",
                 .min = 1, .max = SM_MAX_SIDE},
     [FIT] = {"fit", SM_PARAM_CHOICE, "contain",
-             "With both sides: fit within them, cover them and crop the rest, or stretch.",
+             "With both sides: fit within them, cover them and crop the rest, stretch, or fit "
+             "within them and pad the rest.",
              .choices = fits},
-    [FILTER] = {"filter", SM_PARAM_CHOICE, "lanczos", "How pixels are mixed.", .choices = filters},
+    [FILTER] = {"filter", SM_PARAM_CHOICE, "lanczos",
+                "How pixels are mixed. fast is lanczos, but may shrink a JPEG as it is decoded.",
+                .choices = filters},
+    [ENLARGE] = {"enlarge", SM_PARAM_BOOLEAN, "true",
+                 .help = "Whether a picture that is too small is made larger."},
+    [GRAVITY] = {"gravity", SM_PARAM_CHOICE, "centre",
+                 "The part that cover keeps, or where pad puts the picture. smart looks for the "
+                 "subject.",
+                 .choices = gravities, .unalias = sm_gravity_named},
+    [FOCUS] = {"focus", SM_PARAM_NUMBERS,
+               .help = "X,Y as shares of the sides: the point that cover keeps as near to the "
+                       "middle as it can, in place of gravity.",
+               .min = 0, .max = 1},
+    [BACKGROUND] = {"background", SM_PARAM_COLOUR, "ffffff", .help = "What pad fills with."},
     {0},
 };
 
 static const char *const examples[] = {"width=13&height=40&fit=fill",
                                        "width=31&height=9&fit=cover&filter=linear",
-                                       "width=50&height=50&filter=nearest", NULL};
+                                       "width=50&height=50&filter=nearest",
+                                       "width=7&height=12&fit=cover&gravity=smart",
+                                       "width=20&height=20&fit=pad&background=ff800080",
+                                       NULL};
 
-/* The stretch of the input that an axis of the output shows. */
-typedef struct {
-    int inputs, filter;
-    double start, scale; /* in input pixels; the second for each output */
-} axis;
-
-static int in_proportion(int side, int from, int to) {
-    return (int)SM_CLAMP(rint((double)side * to / from), 1, 2 * SM_MAX_SIDE);
+static int fit_of(const sm_value *args) {
+    return args[WIDTH].given && args[HEIGHT].given ? args[FIT].integer : CONTAIN;
 }
 
-static sm_shape shape_of(const sm_value *args, sm_shape shape) {
+static sm_shape original_of(const sm_call *call) {
+    return call->original.width ? call->original : call->inputs[SM_IMAGE].shape;
+}
+
+/* Of the picture itself, without any padding. */
+static sm_shape resized_shape(const sm_value *args, sm_shape from) {
     const int width = args[WIDTH].integer, height = args[HEIGHT].integer;
     const bool by_width =
-        !height || (width && (double)width * shape.height <= (double)height * shape.width);
-    const bool exact = width && height && args[FIT].integer != CONTAIN;
-    return (sm_shape){exact || by_width ? width : in_proportion(shape.width, shape.height, height),
-                      exact || !by_width ? height : in_proportion(shape.height, shape.width, width),
-                      shape.channels, shape.dtype, shape.alpha};
+        !height || (width && (double)width * from.height <= (double)height * from.width);
+    const bool exact = fit_of(args) == COVER || fit_of(args) == FILL;
+    sm_shape to = from;
+    to.width = exact || by_width ? width : sm_in_proportion(from.width, from.height, height);
+    to.height = exact || !by_width ? height : sm_in_proportion(from.height, from.width, width);
+    if (!args[ENLARGE].integer) {
+        to.width = SM_MIN(to.width, from.width);
+        to.height = SM_MIN(to.height, from.height);
+    }
+    return to;
 }
 
-static axis axis_of(const sm_call *call, bool down) {
-    const sm_value *args = call->args.values;
-    const sm_shape to = call->output.shape, from = call->inputs[SM_IMAGE].shape;
+/* The original's pixels for each of the output's. */
+static double scale_of(const sm_call *call, sm_shape to, bool down) {
+    const sm_shape from = original_of(call);
     const double scales[] = {(double)from.width / to.width, (double)from.height / to.height};
-    const bool covers = args[FIT].integer == COVER && args[WIDTH].given && args[HEIGHT].given;
-    const double scale = covers ? SM_MIN(scales[0], scales[1]) : scales[down];
+    return fit_of(call->args.values) == COVER ? SM_MIN(scales[0], scales[1]) : scales[down];
+}
+
+/* `focus` is NULL where gravity decides. */
+static sm_margins margins_of(const sm_call *call, sm_shape to, bool down, const double *focus) {
+    const sm_value *args = call->args.values;
+    const sm_shape from = original_of(call), given = call->inputs[SM_IMAGE].shape;
     const int inputs = down ? from.height : from.width, outputs = down ? to.height : to.width;
-    const double margin = (scales[down] - scale) * outputs / 2;
-    const float start = (float)margin, end = (float)(inputs - margin); /* Pillow's are floats */
-    return (axis){inputs, args[FILTER].integer, start, (double)(end - start) / outputs};
+    const double scale = scale_of(call, to, down),
+                 cut = ((double)inputs / outputs - scale) * outputs;
+    double before = focus ? SM_CLAMP(focus[down] * inputs - scale * outputs / 2, 0, cut)
+                          : cut * sm_gravity_halves(args[GRAVITY].integer, down) / 2;
+    if (scale == 1 && (focus || !args[ENLARGE].integer))
+        before = floor(before + 1e-6); /* a plain crop, which half a pixel would blur */
+    const double shrunk = (double)(down ? given.height : given.width) / inputs;
+    return (sm_margins){before * shrunk, SM_MAX(cut - before, 0) * shrunk};
 }
 
-static double reach_of(const axis *a) {
-    return (a->filter == LANCZOS ? 3 : 1) * SM_MAX(a->scale, 1);
+static sm_resampling resampling_of(const sm_call *call, const double *focus) {
+    const sm_value *args = call->args.values;
+    const sm_shape to = resized_shape(args, original_of(call));
+    return (sm_resampling){{.shape = to},
+                           call->inputs[SM_IMAGE],
+                           args[FILTER].integer == FAST ? SM_LANCZOS : args[FILTER].integer,
+                           margins_of(call, to, false, focus),
+                           margins_of(call, to, true, focus)};
 }
 
-static sm_weight_layout layout_of(axis a) {
-    return (sm_weight_layout){.taps = (int)SM_MIN(ceil(2 * reach_of(&a)) + 1, a.inputs)};
+static bool seeks_subject(const sm_value *args) {
+    return fit_of(args) == COVER && args[GRAVITY].integer == SMART;
 }
 
-/* One sine gives both of Lanczos's, since sin 3u = 3 sin u - 4 sin^3 u; and each tap's comes from
- * the one before by a turn. */
-static void fill_lanczos(double *weights, int taps, double first, double step) {
-    const double turn_sine = sin(M_PI / 3 * step), turn_cosine = cos(M_PI / 3 * step);
-    double s = sin(M_PI / 3 * first), c = cos(M_PI / 3 * first);
-    for (int k = 0; k < taps; k++) {
-        const double x = first + k * step, u = M_PI / 3 * x, next = s * turn_cosine + c * turn_sine;
-        weights[k] = fabs(x) < 1e-5 ? 1 : fabs(x) < 3 ? s * s * (3 - 4 * s * s) / (3 * u * u) : 0;
-        c = c * turn_cosine - s * turn_sine;
-        s = next;
-    }
+static bool check(const sm_value *args, sm_error *error) {
+    if (!args[WIDTH].given && !args[HEIGHT].given)
+        return sm_fail(error, SM_BAD_PARAMETER, "resize needs a `width`, a `height`, or both");
+    if (args[FOCUS].given && args[FOCUS].count != 2)
+        return sm_fail(error, SM_BAD_PARAMETER, "`focus` takes two numbers, such as 0.5,0.25");
+    return !args[FOCUS].given || args[GRAVITY].integer == SM_CENTRE ||
+           sm_fail(error, SM_BAD_PARAMETER, "give `gravity` or `focus`, but not both");
 }
 
-static int fill_weights(const void *context, int index, int taps, double *weights) {
-    const axis *a = context;
-    const double centre = a->start + (index + 0.5) * a->scale, step = 1 / SM_MAX(a->scale, 1);
-    const int start = SM_CLAMP((int)(centre - reach_of(a) + 0.5), 0, a->inputs - taps);
-    const double first = (start + 0.5 - centre) * step;
-    double total = 0;
-    if (a->filter == LANCZOS)
-        fill_lanczos(weights, taps, first, step);
-    for (int k = 0; k < taps; k++)
-        total += a->filter == LANCZOS ? weights[k]
-                                      : (weights[k] = SM_MAX(1 - fabs(first + k * step), 0));
-    for (int k = 0; k < taps; k++)
-        weights[k] /= total;
-    return start;
-}
-
-/* Pillow 13's rule. The order shows in the result, since the middle is rounded and clipped. */
-static bool goes_down_first(const sm_call *call) {
-    const sm_shape to = call->output.shape, from = call->inputs[SM_IMAGE].shape;
-    return from.height - to.height > SM_MAX(2 * (from.width - to.width), 0);
-}
-
-static sm_shape transposed(sm_shape shape) {
-    return sm_upright_shape(shape, TRANSPOSED);
-}
-
-static void plan_filter(sm_call *call) {
-    const sm_shape to = call->output.shape, from = call->inputs[SM_IMAGE].shape;
-    const sm_weight_layout across = layout_of(axis_of(call, false)),
-                           down = layout_of(axis_of(call, true));
-    if (goes_down_first(call)) {
-        sm_plan_separable(call, transposed(to), transposed(from), down, across);
-        call->scratch += sm_image_size(transposed(to)) + sm_image_size(transposed(from));
-    } else {
-        sm_plan_separable(call, to, from, across, down);
-    }
-}
-
-static void plan_nearest(sm_call *call) {
-    call->scratch = call->host_scratch =
-        sizeof(int) * (call->output.shape.width + call->output.shape.height);
-    call->work = sm_call_passes(call, 1);
+static bool plan_padding(sm_call *call, sm_error *error) {
+    const sm_value *args = call->args.values;
+    const sm_shape inner = call->output.shape;
+    sm_shape *outer = &call->output.shape;
+    *outer = sm_shape_on(inner, &args[BACKGROUND]);
+    outer->width = args[WIDTH].integer;
+    outer->height = args[HEIGHT].integer;
+    outer->channels += inner.alpha && !outer->alpha;
+    outer->alpha |= inner.alpha;
+    call->scratch += sm_image_size(inner);
+    call->work += 4 * (double)sm_image_size(*outer);
+    return sm_check_greyable(inner, "image", error);
 }
 
 static bool plan(sm_call *call, sm_error *error) {
     const sm_value *args = call->args.values;
-    if (!args[WIDTH].given && !args[HEIGHT].given)
-        return sm_fail(error, SM_BAD_PARAMETER, "resize needs a `width`, a `height`, or both");
-    call->output.shape = shape_of(args, call->inputs[SM_IMAGE].shape);
-    if (args[FILTER].integer == NEAREST)
-        plan_nearest(call);
-    else
-        plan_filter(call);
-    return true;
-}
-
-/* The position is added up step by step, so that it falls on Pillow's side of each tie. */
-static void list_nearest(int *to, int outputs, axis a) {
-    double at = a.start + a.scale / 2;
-    for (int i = 0; i < outputs; i++) {
-        to[i] = SM_MIN((int)at, a.inputs - 1);
-        at += a.scale;
+    if (!check(args, error))
+        return false;
+    const sm_resampling r = resampling_of(call, NULL);
+    const sm_shape from = original_of(call), to = call->output.shape = r.to.shape;
+    sm_plan_resampling(call, &r);
+    if (seeks_subject(args))
+        sm_plan_subject(call);
+    if (args[FILTER].integer == FAST) {
+        call->least_width =
+            (int)ceil(LAST_FACTOR * from.width / SM_MAX(scale_of(call, to, false), 1));
+        call->least_height =
+            (int)ceil(LAST_FACTOR * from.height / SM_MAX(scale_of(call, to, true), 1));
     }
+    return fit_of(args) != PAD || plan_padding(call, error);
 }
 
-static void pick_nearest(sm_call *call, sm_lane *lane) {
-    const sm_shape to = call->output.shape;
-    int *table = sm_lane_staging(lane, call->scratch);
-    if (!table)
+static void pad(sm_call *call, sm_lane *lane, sm_resampling r) {
+    const sm_value *args = call->args.values;
+    const sm_shape outer = call->output.shape;
+    if (!sm_lane_image(lane, &r.to, r.to.shape))
         return;
-    list_nearest(table, to.width, axis_of(call, false));
-    list_nearest(table + to.width, to.height, axis_of(call, true));
-    sm_run_remap(lane, &(sm_remap){SM_MOVE, call->output, call->inputs[SM_IMAGE],
-                                   .orientation = SM_UPRIGHT,
-                                   .table = sm_lane_upload(lane, table, call->scratch)});
-}
-
-static void filter(sm_lane *lane, const sm_image *to, const sm_image *from, axis across,
-                   axis down) {
-    const sm_separable s = {*to, *from, .alpha_unit = 1, .as_pillow = from->shape.dtype == SM_U8};
-    sm_run_separable(lane, s, (sm_weighting){layout_of(across), fill_weights, &across},
-                     (sm_weighting){layout_of(down), fill_weights, &down});
-}
-
-static void filter_transposed(sm_call *call, sm_lane *lane) {
-    sm_image to, from;
-    sm_lane_image(lane, &to, transposed(call->output.shape));
-    sm_lane_image(lane, &from, transposed(call->inputs[SM_IMAGE].shape));
-    sm_run_remap(lane,
-                 &(sm_remap){SM_MOVE, from, call->inputs[SM_IMAGE], .orientation = TRANSPOSED});
-    filter(lane, &to, &from, axis_of(call, true), axis_of(call, false));
-    sm_run_remap(lane, &(sm_remap){SM_MOVE, call->output, to, .orientation = TRANSPOSED});
+    sm_resample(lane, &r);
+    sm_layers l = {
+        call->output, .above = r.to, .replaces = true,
+        .at = {sm_gravity_offset(args[GRAVITY].integer, false, outer.width - r.to.shape.width),
+               sm_gravity_offset(args[GRAVITY].integer, true, outer.height - r.to.shape.height)}};
+    sm_set_background(&l, &args[BACKGROUND]);
+    sm_lay(lane, &l);
 }
 
 static void run(sm_call *call, sm_lane *lane) {
-    const sm_image *to = &call->output, *from = &call->inputs[SM_IMAGE];
-    if (to->shape.width == from->shape.width && to->shape.height == from->shape.height)
-        sm_copy_image(lane, to, from);
-    else if (call->args.values[FILTER].integer == NEAREST)
-        pick_nearest(call, lane);
-    else if (goes_down_first(call))
-        filter_transposed(call, lane);
-    else
-        filter(lane, to, from, axis_of(call, false), axis_of(call, true));
+    const sm_value *args = call->args.values;
+    sm_resampling r = resampling_of(call, args[FOCUS].given ? args[FOCUS].numbers : NULL);
+    double subject[2];
+    if (seeks_subject(args) && sm_find_subject(lane, &r, subject))
+        r = resampling_of(call, subject);
+    if (fit_of(args) == PAD) {
+        pad(call, lane, r);
+        return;
+    }
+    r.to = call->output;
+    sm_resample(lane, &r);
 }
 
 const sm_op sm_op_resize = {

@@ -85,6 +85,9 @@ static json_t *value_schema(sm_draft *d, const sm_param *param, sm_medium medium
         return size_schema(d, param);
     case SM_PARAM_NUMBERS:
         return numbers_schema(d, param, medium);
+    case SM_PARAM_COLOUR:
+        return json_pack("{ssss}", "type", "string", "pattern",
+                         "^#?[0-9a-fA-F]{6}([0-9a-fA-F]{2})?$");
     case SM_PARAM_TEXT:
         return json_pack("{ss}", "type", "string");
     }

@@ -7,12 +7,14 @@
 #include "server/http/fields.h"
 
 enum { FAST, SMALL };
+enum { HALF_CHROMA, FULL_CHROMA };
 
 #define NAME(format) #format,
 #define NOTHING(format)
 
 static const char *const formats[] = {SM_EACH_FORMAT(NAME, NAME, NOTHING) "json", "zip", NULL};
 static const char *const compressions[] = {"fast", "small", NULL};
+static const char *const subsamplings[] = {"420", "444", NULL};
 static const char *const embeddings[] = {SM_EACH_FORMAT(NAME, NOTHING, NOTHING) NULL};
 static const char *const colours[] = {"auto", "srgb", "keep", NULL};
 
@@ -33,6 +35,13 @@ const sm_param sm_reply_params[] = {
     [SM_COMPRESSION] = {"compression", SM_PARAM_CHOICE, "fast",
                         "Whether a PNG or TIFF should be quick to make or small.",
                         .choices = compressions},
+    [SM_SUBSAMPLING] = {"subsampling", SM_PARAM_CHOICE, "420",
+                        "Whether a JPEG halves its colours' resolution. 444 does not, which keeps "
+                        "coloured text and lines sharp.",
+                        .choices = subsamplings},
+    [SM_PROGRESSIVE] = {"progressive", SM_PARAM_BOOLEAN, "false",
+                        .help = "Makes a JPEG that shows roughly while it loads. It is a little "
+                                "smaller, and slower to make."},
     [SM_COLOUR] = {"colour", SM_PARAM_CHOICE, "auto",
                    "When a picture with a colour profile is converted to sRGB: where the format "
                    "cannot carry the profile, always, or never.",
@@ -105,7 +114,9 @@ sm_delivery sm_stated_delivery(const sm_args *reply) {
         .codec = !named && args[SM_EMBED].given ? sm_codec_named(embeddings[args[SM_EMBED].integer])
                                                 : named,
         .encoding = {.quality = args[SM_QUALITY].integer,
-                     .small = args[SM_COMPRESSION].integer == SMALL},
+                     .small = args[SM_COMPRESSION].integer == SMALL,
+                     .full_chroma = args[SM_SUBSAMPLING].integer == FULL_CHROMA,
+                     .progressive = args[SM_PROGRESSIVE].integer},
         .colour = args[SM_COLOUR].integer,
     };
 }

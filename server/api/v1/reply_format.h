@@ -4,7 +4,7 @@
 #include "server/pipeline/job.h"
 
 /* Their places in sm_reply_params. */
-enum { SM_FORMAT, SM_QUALITY, SM_COMPRESSION, SM_COLOUR, SM_EMBED };
+enum { SM_FORMAT, SM_QUALITY, SM_COMPRESSION, SM_SUBSAMPLING, SM_PROGRESSIVE, SM_COLOUR, SM_EMBED };
 
 extern const sm_param sm_reply_params[];
 

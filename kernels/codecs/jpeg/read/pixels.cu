@@ -1,11 +1,12 @@
 // From coefficients to planes, and from those to the upright picture.
-#include "kernels/codecs/jpeg/read/pixels.h"
+#include "kernels/codecs/jpeg/read/shrink.h"
 #include "kernels/codecs/jpeg/read/stages.cuh"
 
 namespace {
 
 constexpr int BLOCK_THREADS = 64;
 
+template <bool Shrinks>
 __global__ void __launch_bounds__(BLOCK_THREADS)
     jpeg_restore_blocks(const __grid_constant__ sm_jpeg_frame f, const int16_t *coefficients,
                         const __grid_constant__ sm_jpeg_planes planes, uint64_t *declined) {
@@ -19,7 +20,8 @@ __global__ void __launch_bounds__(BLOCK_THREADS)
             const uint4 eight = __ldg(from + i);
             memcpy(zigzag + 8 * i, &eight, sizeof eight);
         }
-        sound = sm_jpeg_restore_block(&f, index, zigzag, &planes);
+        sound = Shrinks ? sm_jpeg_shrink_block(&f, index, zigzag, &planes)
+                        : sm_jpeg_restore_block(&f, index, zigzag, &planes);
     }
     if (__syncthreads_or(!sound) && threadIdx.x == 0)
         *declined = true;
@@ -88,13 +90,15 @@ void restore_pixels(sm_lane *lane, const Decoding &d, const sm_jpeg_frame &f, co
     if (!samples)
         return;
     const sm_jpeg_planes planes = sm_jpeg_planes_in(&f, samples);
-    const size_t squares = size_t(SM_CEIL_DIV(f.width, SIDE)) * SM_CEIL_DIV(f.height, SIDE);
-    launch(lane, jpeg_restore_blocks, grid_for(d.stream.blocks, BLOCK_THREADS), f, d.coefficients,
-           planes, d.declined);
-    with_constant<1, 2>(f.across, [&](auto across) {
-        with_constant<1, 2>(f.down, [&](auto down) {
+    const sm_jpeg_frame shrunk = sm_jpeg_shrunk_frame(&f);
+    const size_t squares =
+        size_t(SM_CEIL_DIV(shrunk.width, SIDE)) * SM_CEIL_DIV(shrunk.height, SIDE);
+    launch(lane, f.halvings ? jpeg_restore_blocks<true> : jpeg_restore_blocks<false>,
+           grid_for(d.stream.blocks, BLOCK_THREADS), f, d.coefficients, planes, d.declined);
+    with_constant<1, 2>(shrunk.across, [&](auto across) {
+        with_constant<1, 2>(shrunk.down, [&](auto down) {
             launch(lane, jpeg_write_pixels<decltype(across)::value, decltype(down)::value>,
-                   {squares, TILE_THREADS}, f, planes, to);
+                   {squares, TILE_THREADS}, shrunk, planes, to);
         });
     });
 }

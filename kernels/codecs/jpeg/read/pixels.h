@@ -58,31 +58,44 @@ SM_SHARED bool sm_jpeg_within(const uint32_t *v, uint32_t bound) {
     return bits < 2 * bound;
 }
 
+/* A block's component, and its place there in blocks. */
+typedef struct {
+    int component, x, y;
+} sm_jpeg_place;
+
+SM_SHARED sm_jpeg_place sm_jpeg_place_of(const sm_jpeg_frame *f, int index) {
+    const int mcu = index / sm_jpeg_mcu_blocks(f), block = index % sm_jpeg_mcu_blocks(f);
+    sm_jpeg_place at = {SM_MAX(0, block - f->across * f->down + 1), mcu % sm_jpeg_mcus_across(f),
+                        mcu / sm_jpeg_mcus_across(f)};
+    if (at.component == 0) {
+        at.x = at.x * f->across + block % f->across;
+        at.y = at.y * f->down + block / f->across;
+    }
+    return at;
+}
+
+SM_SHARED void sm_jpeg_dequantise(uint32_t *v, const int16_t *zigzag, const uint16_t *quantisers) {
+    const uint8_t order[SM_JPEG_BLOCK] = SM_JPEG_ZIGZAG;
+    SM_UNROLL
+    for (int i = 0; i < SM_JPEG_BLOCK; i++)
+        v[i] = (uint32_t)zigzag[order[i]] * quantisers[i];
+}
+
 /* Turns block `index` of the stream into its samples in `planes`. False if a value is beyond what
  * any picture gives: there libjpeg-turbo's own code paths overflow, each in its own way. */
 SM_SHARED bool sm_jpeg_restore_block(const sm_jpeg_frame *f, int index, const int16_t *zigzag,
                                      const sm_jpeg_planes *planes) {
-    const uint8_t order[SM_JPEG_BLOCK] = SM_JPEG_ZIGZAG;
-    const int mcu = index / sm_jpeg_mcu_blocks(f), block = index % sm_jpeg_mcu_blocks(f);
-    const int component = SM_MAX(0, block - f->across * f->down + 1);
-    int x = mcu % sm_jpeg_mcus_across(f), y = mcu / sm_jpeg_mcus_across(f);
-    if (component == 0) {
-        x = x * f->across + block % f->across;
-        y = y * f->down + block / f->across;
-    }
-
+    const sm_jpeg_place at = sm_jpeg_place_of(f, index);
     uint32_t v[SM_JPEG_BLOCK];
-    SM_UNROLL
-    for (int i = 0; i < SM_JPEG_BLOCK; i++)
-        v[i] = (uint32_t)zigzag[order[i]] * f->quantisers[component][i];
+    sm_jpeg_dequantise(v, zigzag, f->quantisers[at.component]);
     bool sound = sm_jpeg_within(v, 1 << 13);
     SM_UNROLL
     for (int column = 0; column < 8; column++)
         sm_jpeg_transform(v + column, 8, 11);
     sound &= sm_jpeg_within(v, 1 << 14);
 
-    const int stride = planes->strides[component];
-    uint8_t *corner = planes->data[component] + (size_t)8 * y * stride + 8 * x;
+    const int stride = planes->strides[at.component];
+    uint8_t *corner = planes->data[at.component] + (size_t)8 * at.y * stride + 8 * at.x;
     SM_UNROLL
     for (int row = 0; row < 8; row++) {
         sm_jpeg_transform(v + 8 * row, 1, 18);

@@ -1,4 +1,4 @@
-// The JPEG encoder: grey or 4:2:0, with the bytes that libjpeg-turbo would write.
+// The JPEG encoder: grey, 4:2:0 or 4:4:4, with the bytes that libjpeg-turbo would write.
 //
 // A thread block turns a stretch of MCUs into a string of bits, with a thread for each of their
 // blocks. It also transforms the MCU before them, whose DC values theirs are coded against. Two
@@ -75,17 +75,22 @@ __device__ uint32_t pack(int a, int b, int c, int d) {
     return uint8_t(a) | uint8_t(b) << 8 | uint8_t(c) << 16 | uint32_t(d) << 24;
 }
 
-__device__ void gather_grey(const sm_image &image, int x, int y, Samples &to) {
+// A block of a component that has a sample for each pixel.
+template <int Colours>
+__device__ void gather_block(const sm_image &image, int x, int y, int component, Samples &to) {
 #pragma unroll 2
     for (int i = 0; i < SM_JPEG_BLOCK / 4; i++) {
         uint32_t p[4];
-        load_four<1>(image, x + 4 * (i % 2), y + i / 2, p);
+        load_four<Colours>(image, x + 4 * (i % 2), y + i / 2, p);
+#pragma unroll
+        for (int j = 0; Colours > 1 && j < 4; j++)
+            p[j] = component_of(p[j], component);
         to[i] = pack(p[0], p[1], p[2], p[3]);
     }
 }
 
-// A warp reads an MCU, and each lane four pixels of two rows.
-__device__ void gather_colour(const sm_image &image, int left, int top, Samples *to) {
+// A warp reads an MCU of 4:2:0, and each lane four pixels of two rows.
+__device__ void gather_halved(const sm_image &image, int left, int top, Samples *to) {
     const int column = lane_index() % 4, row = lane_index() / 4;
     const int x = left + 4 * column, y = top + 2 * row, last_pair = (image.shape.height - 1) & ~1;
     uint32_t p[2][4];
@@ -115,7 +120,8 @@ template <int Blocks> // to an MCU
 __global__ void __launch_bounds__(THREADS)
     jpeg_encode_stretch(const __grid_constant__ Tables given, sm_image image, int across, int mcus,
                         Stretches s) {
-    constexpr int MCUS = THREADS / Blocks, SIDE = Blocks == 1 ? 8 : 16;
+    constexpr bool HALVED = Blocks == 6;
+    constexpr int MCUS = THREADS / Blocks, SIDE = HALVED ? 16 : 8;
     __shared__ Tables tables;
     __shared__ Samples samples[THREADS];
     __shared__ int dcs[THREADS];
@@ -124,18 +130,18 @@ __global__ void __launch_bounds__(THREADS)
         reinterpret_cast<uint32_t *>(&tables)[i] = reinterpret_cast<const uint32_t *>(&given)[i];
     const int own = threadIdx.x, block = own % Blocks, before = int(blockIdx.x) * (MCUS - 1) - 1;
     const int mcu = before + own / Blocks, nearest = SM_CLAMP(mcu, 0, mcus - 1);
-    const int x = nearest % across * SIDE + block % 2 * 8,
-              y = nearest / across * SIDE + block / 2 * 8;
-    if (Blocks == 1)
-        gather_grey(image, x, y, samples[own]);
-    for (int i = own / WARP; Blocks > 1 && i < MCUS; i += THREADS / WARP) {
+    const int x = nearest % across * SIDE + HALVED * (block % 2 * 8),
+              y = nearest / across * SIDE + HALVED * (block / 2 * 8);
+    if constexpr (!HALVED)
+        gather_block<Blocks>(image, x, y, block, samples[own]);
+    for (int i = own / WARP; HALVED && i < MCUS; i += THREADS / WARP) {
         const int at = SM_CLAMP(before + i, 0, mcus - 1);
-        gather_colour(image, at % across * SIDE, at / across * SIDE, samples + i * Blocks);
+        gather_halved(image, at % across * SIDE, at / across * SIDE, samples + i * Blocks);
     }
     __syncthreads();
 
     // Blocks of Y that only fill an MCU up are flat, with the DC value of the one before.
-    const bool chroma = block >= 4, real = own >= Blocks && mcu < mcus;
+    const bool chroma = block >= (HALVED ? 4 : 1), real = own >= Blocks && mcu < mcus;
     const bool filler = !chroma && (x >= image.shape.width || y >= image.shape.height);
     int zigzag[SM_JPEG_BLOCK] = {};
     if (mcu >= 0 && !filler)
@@ -145,7 +151,7 @@ __global__ void __launch_bounds__(THREADS)
     __syncthreads();
     uint32_t size = 0;
     if (real && !filler) {
-        int previous = own - (chroma ? Blocks : block == 0 && Blocks > 1 ? 3 : 1);
+        int previous = own - (chroma || !HALVED ? Blocks : block == 0 ? 3 : 1);
         while (fillers[previous])
             previous--;
         zigzag[0] -= dcs[previous];
@@ -238,8 +244,10 @@ sm_bytes sm_cuda_encode_jpeg(sm_lane *lane, const sm_image *image, const sm_jpeg
     uint8_t *file = allocate<uint8_t>(lane, room), *const nowhere = nullptr;
     uint64_t *size = &lane->mailbox->encoded_size;
     const Grid grid = {count, THREADS};
-    launch(lane, blocks == 1 ? jpeg_encode_stretch<1> : jpeg_encode_stretch<6>, grid,
-           tables_of(*scan), *image, sm_jpeg_mcus_across(f), mcus, s);
+    with_constant<1, 3, 6>(blocks, [&](auto each) {
+        launch(lane, jpeg_encode_stretch<decltype(each)::value>, grid, tables_of(*scan), *image,
+               sm_jpeg_mcus_across(f), mcus, s);
+    });
     launch(lane, jpeg_join_stretches, grid, s, nowhere, room, size);
     launch(lane, jpeg_join_stretches, grid, s, file, room, size);
     return {file, sm_lane_wait(lane) ? *size : 0};
