@@ -34,9 +34,9 @@ endif
 .SECONDARY:
 
 .PHONY: all run demo clean
-all: $(BIN)/smaltid
+all: $(BIN)/smaltid $(BIN)/smaltid-codec
 
-include mk/compile.mk mk/client.mk mk/web.mk mk/tests.mk mk/fuzz.mk mk/cluster.mk mk/dist.mk \
+include mk/compile.mk mk/helper.mk mk/client.mk mk/web.mk mk/tests.mk mk/fuzz.mk mk/cluster.mk mk/dist.mk \
         mk/install.mk mk/docs.mk
 
 run: all

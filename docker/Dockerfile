@@ -40,6 +40,7 @@ FROM runtime AS cpu
 RUN --mount=from=build-cpu,source=/src/build,target=/mnt \
     apt-get update \
     && apt-get install -y --no-install-recommends curl /mnt/smalti_*.deb \
+        libheif1 '?name(^libheif-plugin-(libde265|dav1d|aomenc)$)' \
     && rm -rf /var/lib/apt/lists/*
 USER 8770:8770
 
@@ -48,6 +49,7 @@ FROM runtime AS cuda
 RUN --mount=from=build-cuda,source=/src/build,target=/mnt \
     apt-get update \
     && apt-get install -y --no-install-recommends curl /mnt/smalti_*.deb \
+        libheif1 '?name(^libheif-plugin-(libde265|dav1d|aomenc)$)' \
     && rm -rf /var/lib/apt/lists/*
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
 # GKE mounts the driver here instead, and does not tell the loader.

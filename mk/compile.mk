@@ -25,7 +25,7 @@ ifeq ($(SANITIZE),thread)
 $(OBJ)/kernels/%_cpu.c.o: private CFLAGS := -O2 -g1 -ftree-vectorize -fno-sanitize=thread
 endif
 
-SOURCES := $(sort $(shell find kernels server -name '*.c' -o -name '*.cu'))
+SOURCES := $(filter-out server/sandbox/helper/%,$(sort $(shell find kernels server -name '*.c' -o -name '*.cu')))
 
 ifeq ($(SURF),0)
 SOURCES := $(filter-out kernels/ops/keypoints/surf/%,$(SOURCES))

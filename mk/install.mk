@@ -6,7 +6,7 @@ SYSCONFDIR ?= $(if $(filter /usr,$(PREFIX)),,$(PREFIX))/etc
 PLACES = DESTDIR='$(DESTDIR)' PREFIX='$(PREFIX)' LIBDIR='$(LIBDIR)' SYSCONFDIR='$(SYSCONFDIR)'
 
 # `make SURF=0; sudo make install` must not compile again, as root and with the default switches.
-PRODUCTS := $(BIN)/smaltid $(CLIENT_OUTPUTS)
+PRODUCTS := $(BIN)/smaltid $(BIN)/smaltid-codec $(CLIENT_OUTPUTS)
 MUST_BUILD := $(filter-out $(wildcard $(PRODUCTS)),$(PRODUCTS)) $(filter all,$(MAKECMDGOALS)) \
               $(filter command,$(foreach v,CUDA CUDA_ARCH SURF CC CFLAGS,$(origin $v)))
 

@@ -6,6 +6,7 @@ PYTHON_READY := $(if $(filter $(VENV)/%,$(PYTHON)),$(VENV)/installed)
 
 TEST_PROGRAMS := $(patsubst tests/unit/%.c,$(BIN)/%,$(wildcard tests/unit/test_*.c))
 TEST_SUPPORT := $(patsubst %,$(OBJ)/%.o,$(wildcard tests/support/*.c))
+TEST_PROGRAMS += $(BIN)/smaltid-codec-faulty
 ifneq ($(CUDA),0)
 TEST_PROGRAMS += $(BIN)/smaltid_faulty
 endif
@@ -54,12 +55,16 @@ $(BIN)/test_scheduler: $(OBJ)/tests/unit/test_scheduler.c.o $(OBJ)/tests/unit/si
 
 $(BIN)/test_limits: $(patsubst %,$(OBJ)/tests/unit/%.c.o,test_limits extremes meter) $(TEST_SUPPORT) $(OBJECTS)
 	@echo 'LD $@'
-	@$(LINK) $(call wrap,sm_is_cancelled sm_cancel_check posix_spawn)
+	@$(LINK) $(call wrap,sm_is_cancelled sm_cancel_check sm_helper_take)
 
-$(BIN)/smaltid_faulty: $(OBJ)/server/main.c.o $(patsubst %,$(OBJ)/%.o,$(wildcard tests/faulty/*)) $(OBJECTS)
+$(BIN)/smaltid_faulty: $(OBJ)/server/main.c.o $(patsubst %,$(OBJ)/%.o,$(wildcard tests/faulty/*.cu tests/faulty/*_cuda.c)) $(OBJECTS)
 	@echo 'LD $@'
 	@$(LINK) $(call wrap,sm_op_find cudaGetDeviceCount cudaGetDeviceProperties cudaMemPoolCreate \
 	    cudaHostRegister cudaStreamCreateWithPriority)
+
+$(BIN)/smaltid-codec-faulty: $(OBJ)/tests/faulty/helper.c.o $(HELPER_OBJECTS)
+	@echo 'LD $@'
+	@$(LINK_HELPER) $(call wrap,sm_jxl_probe sm_jxl_decode sm_confine)
 
 $(BIN)/bench_%: $(OBJ)/tests/bench/bench_%.c.o $(TEST_SUPPORT) $(OBJECTS)
 	@echo 'LD $@'

@@ -8,9 +8,11 @@
 #include "kernels/base/machine.h"
 #include "kernels/ops/registry.h"
 #include "kernels/runtime/cpu/parallel.h"
+#include "server/api/imaginary/imaginary.h"
 #include "server/base/log.h"
 #include "server/http/guard.h"
 #include "server/main_loop.h"
+#include "server/sandbox/sandbox.h"
 #include "server/storage.h"
 #include "server/store/import.h"
 #include "server/version.h"
@@ -45,13 +47,15 @@ static bool load_keys(process *p, sm_error *error) {
 static bool check_settings(process *p, sm_error *error) {
     const sm_settings *s = &p->settings;
     return sm_listener_resolve(&p->listener, s, error) && sm_device_contexts_check(s, error) &&
-           sm_check_origins(s, error) && (!*s->database || sm_postgres_check(s->database, error)) &&
-           load_keys(p, error) && sm_tls_load(&p->tls, s, error);
+           sm_check_origins(s, error) && sm_check_imaginary(s, error) &&
+           (!*s->database || sm_postgres_check(s->database, error)) && load_keys(p, error) &&
+           sm_tls_load(&p->tls, s, error);
 }
 
 static bool serve(process *p, sm_error *error) {
     if (!sm_open_devices(&p->loop, error))
         return false;
+    sm_sandbox_open(&p->settings);
     sm_server *server = p->loop.server =
         sm_api_open(&p->api, error) ? sm_server_open(&p->service, &p->tls, error) : NULL;
     if (server) {
@@ -63,6 +67,7 @@ static bool serve(process *p, sm_error *error) {
     }
     sm_api_close(&p->api);
     sm_scheduler_close(p->api.scheduler);
+    sm_sandbox_close();
     return server != NULL;
 }
 

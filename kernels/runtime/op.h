@@ -42,6 +42,15 @@ struct sm_field {
 
 typedef struct sm_op sm_op;
 
+/* What the file says that a picture comes from. Texts are ASCII, and NULL or empty if unknown. */
+typedef struct {
+    const char *format;
+    int frames, orientation;
+    double dpi[2]; /* 0 if unknown */
+    const char *taken, *camera;
+    char profile[64];
+} sm_file_facts;
+
 /* One use of an operation. */
 typedef struct {
     const sm_op *op;
@@ -52,11 +61,9 @@ typedef struct {
     bool result_only;                /* the output won't be looked at */
     bool scalars_only;               /* the result's long members won't be looked at */
     sm_image output;
-    bool transposes; /* by its plan: the output's rows are the image's columns */
-    struct {
-        const char *format;
-        int frames;
-    } file; /* that the image came from, if any */
+    bool transposes;     /* by its plan: the output's rows are the image's columns */
+    bool shapes_suffice; /* by its plan: its result needs no pixels */
+    sm_file_facts file;  /* for an operation that `describes_file` */
 
     /* A plan may say that a copy of its image would do, down to this size. If a decoder makes one,
      * the call is planned again, with the shape that the image had in `original`. */
@@ -84,6 +91,7 @@ struct sm_op {
     bool measures;               /* its result is what counts, and its output only shows that */
     bool makes_data;             /* its output is no picture, so no profile describes it */
     bool wants_srgb;             /* its inputs are to be converted, and its output has no profile */
+    bool describes_file;         /* its calls are told of their image's */
     bool draws_on_demand;        /* for `result_only`, its output has no pixels */
 
     /* Checks the arguments against each other and the inputs' shapes, and sets the output's shape
@@ -150,6 +158,10 @@ double sm_call_passes(const sm_call *call, double passes);
 
 static inline bool sm_call_draws(const sm_call *call) {
     return !call->result_only || !call->op->draws_on_demand;
+}
+
+static inline bool sm_call_needs_no_pixels(const sm_call *call) {
+    return call->result_only && call->shapes_suffice;
 }
 
 static inline bool sm_call_has(const sm_call *call, int input) {

@@ -6,6 +6,7 @@
 #include "server/api/async/runner.h"
 #include "server/api/common/form.h"
 #include "server/api/common/request_log.h"
+#include "server/api/imaginary/imaginary.h"
 #include "server/api/routes.h"
 #include "server/api/v1/metrics.h"
 #include "server/collections/ingest.h"
@@ -29,19 +30,22 @@ static void finished(sm_api *api, const sm_request *request, int status) {
 }
 
 static const sm_application application = {
-    .routes = sm_routes,
-    .exposed_headers = "Smalti-Device, Smalti-Result, Smalti-Steps, Smalti-Unused, "
-                       "Server-Timing, X-Request-Id, Location, Retry-After, Preference-Applied",
+    .exposed_headers = "Smalti-Device, Smalti-Image, Smalti-Result, Smalti-Steps, Smalti-Unused, "
+                       "Image-Width, Image-Height, Server-Timing, X-Request-Id, Location, "
+                       "Retry-After, Preference-Applied",
     .has_room = has_room,
     .is_json = is_json,
     .hold = hold,
+    .reword = sm_reword_for_imaginary,
     .finished = finished,
 };
 
 bool sm_api_open(sm_api *api, sm_error *error) {
     api->service->application = &application;
     api->service->api = api;
-    if (!(api->metrics = sm_metrics_open(sm_routes)))
+    api->started = sm_now();
+    if (!(api->service->routes = sm_with_imaginary(sm_routes, api->settings)) ||
+        !(api->metrics = sm_metrics_open(api->service->routes)))
         return sm_fail_memory(error);
     api->storage =
         sm_thread_pool_open("storage", SM_MOST_INGESTS + 1, (sm_thread_pool_hooks){0}, error);
@@ -69,4 +73,5 @@ void sm_api_close(sm_api *api) {
     sm_thread_pool_close(api->storage);
     sm_runner_close(api->runner);
     free(api->metrics);
+    free(api->service->routes);
 }

@@ -14,12 +14,14 @@ typedef struct {
     char data_dir[SM_SETTING_TEXT], database[SM_SETTING_TEXT];
     char api_keys_file[SM_SETTING_TEXT], tls_cert[SM_SETTING_TEXT], tls_key[SM_SETTING_TEXT];
     char cors_origins[SM_SETTING_TEXT], allowed_hosts[SM_SETTING_TEXT];
-    bool allow_anonymous, log_requests;
+    char imaginary[SM_SETTING_TEXT];
+    bool allow_anonymous, log_requests, sandbox;
     size_t streams, threads;
     size_t max_body, max_archive, max_pixels, max_steps, max_queue;
-    size_t max_memory, max_device_memory, host_pool, library_cache;
+    size_t max_memory, max_device_memory, host_pool, library_cache, sandbox_memory;
     size_t max_jobs, max_job_storage;
     size_t timeout, device_timeout, job_timeout, job_ttl, job_lease, drain_delay; /* milliseconds */
+    size_t sandbox_timeout;
 
     const char *spool_dir; /* no setting: `data_dir` if that can be used, else the system's */
 } sm_settings;

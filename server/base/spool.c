@@ -49,12 +49,18 @@ bool sm_spool_append(sm_spool *s, const void *data, size_t size, sm_error *error
     return sm_buffer_append_uncached(&s->memory, data, size) || sm_fail_memory(error);
 }
 
-bool sm_spool_seal(sm_spool *s, sm_error *error) {
-    if (!s->filed)
-        return true;
+bool sm_spool_spill(sm_spool *s, sm_error *error) {
     if (!flush(s, error))
         return false;
     sm_buffer_free(&s->memory);
+    return true;
+}
+
+bool sm_spool_seal(sm_spool *s, sm_error *error) {
+    if (!s->filed)
+        return true;
+    if (!sm_spool_spill(s, error))
+        return false;
     void *map = mmap(NULL, s->size, PROT_READ, MAP_SHARED, s->file, 0);
     s->map = map == MAP_FAILED ? NULL : map;
     return s->map || sm_fail_memory(error);

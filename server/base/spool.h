@@ -16,6 +16,9 @@ typedef struct {
 
 bool sm_spool_append(sm_spool *spool, const void *data, size_t size, sm_error *error);
 
+/* Moves what is in memory to the file, however little that is. */
+bool sm_spool_spill(sm_spool *spool, sm_error *error);
+
 /* Ends the appending, after which sm_spool_bytes has it all. */
 bool sm_spool_seal(sm_spool *spool, sm_error *error);
 sm_bytes sm_spool_bytes(const sm_spool *spool);

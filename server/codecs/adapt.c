@@ -94,6 +94,18 @@ static void drop_from_rows(void *context, int first, int end) {
             memmove(sm_row(image, y) + x * kept, sm_row(image, y) + x * step, kept);
 }
 
+void sm_pack_bits(uint8_t *to, const sm_image *image, int y) {
+    const sm_image own = *image;
+    const uint8_t *row = sm_row(&own, y);
+    const bool bytes = sm_pixel_size(own.shape) == 1;
+    for (int left = 0; left < own.shape.width; left += 8) {
+        unsigned bits = 0;
+        for (int x = left; x < SM_MIN(left + 8, own.shape.width); x++)
+            bits |= (bytes ? row[x] != 0 : sm_mask_allows(&own, x, y)) << (7 - x % 8);
+        *to++ = (uint8_t)bits;
+    }
+}
+
 void sm_drop_band(sm_image *image, const sm_cancel_token *cancel) {
     image->shape.channels--;
     sm_cancellable_rows(cancel, image->shape.height, image->stride, drop_from_rows, image);

@@ -18,6 +18,9 @@ void sm_reveal(const sm_image *image, const sm_cancel_token *cancel);
 /* Flattens alpha on white and narrows 16 bits to 8, as far as the shape of `to` asks. */
 void sm_reduce(const sm_image *to, const sm_image *from, const sm_cancel_token *cancel);
 
+/* A row in one bit for a pixel, the first highest: 1 where it would count as a mask's. */
+void sm_pack_bits(uint8_t *to, const sm_image *image, int y);
+
 /* Takes the last channel out, in place. The stride stays. */
 void sm_drop_band(sm_image *image, const sm_cancel_token *cancel);
 

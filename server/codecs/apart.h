@@ -1,12 +1,21 @@
-/* A codec's work in a process of its own, which is killed once the cancel token has fired. This is
- * for large pictures in libraries that run long without a call back, and allocate as they go. The
- * process is this program again, and has its own copies of the file and the pixels. */
+/* A codec's work in a helper process (sandbox/sandbox.h), which has its own copies of the file and
+ * the pixels. That is for two kinds of work: reading the formats whose parsers are not trusted, and
+ * large pictures in libraries that cannot be stopped but by killing them. */
 #pragma once
 
 #include "server/codecs/codec.h"
 
-/* As the codec's `decode` and `encode`. */
-bool sm_decode_apart(const sm_codec *codec, sm_bytes file, const sm_image *to,
+/* Whether a helper reads this format's files, from their headers on. */
+bool sm_reads_apart(const sm_codec *codec);
+
+/* As the codec's `probe`, `decode` and `encode`. The first may leave its helper in the header, for
+ * the second. */
+bool sm_probe_apart(sm_bytes file, sm_header *header, const sm_cancel_token *cancel,
+                    sm_error *error);
+bool sm_decode_apart(sm_bytes file, const sm_header *header, const sm_image *to,
                      const sm_cancel_token *cancel, sm_error *error);
 bool sm_encode_apart(const sm_codec *codec, const sm_image *image, const sm_encoding *how,
                      sm_buffer *to, sm_error *error);
+
+/* Ends the helper that waits in a header, if there is one. */
+void sm_dismiss_helper(sm_header *header);

@@ -289,5 +289,9 @@ static bool decode(sm_bytes file, const sm_header *header, const sm_image *to,
     return (has_runs(&b) ? read_runs : read_rows)(&b, to, cancel) || sm_fail_damaged(error, "BMP");
 }
 
-const sm_codec sm_bmp = {
-    .name = "bmp", .title = "BMP", .recognises = recognises, .probe = probe, .decode = decode};
+const sm_codec sm_bmp = {.name = "bmp",
+                         .title = "BMP",
+                         .sandbox = SM_SANDBOXED,
+                         .recognises = recognises,
+                         .probe = probe,
+                         .decode = decode};

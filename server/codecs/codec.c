@@ -5,6 +5,7 @@
 #include "server/codecs/adapt.h"
 #include "server/codecs/apart.h"
 #include "server/codecs/foreign.h"
+#include "server/sandbox/sandbox.h"
 
 #define ROW(name) &sm_##name,
 const sm_codec *const sm_codecs[] = {SM_EACH_FORMAT(ROW, ROW, ROW) NULL};
@@ -51,12 +52,26 @@ static bool refuse_format(sm_bytes file, sm_error *error) {
     return false;
 }
 
-bool sm_probe(sm_bytes file, size_t max_pixels, sm_header *header, sm_error *error) {
-    *header = (sm_header){.codec = sm_codec_of(file), .orientation = SM_UPRIGHT, .frames = 1};
+void sm_header_clear(sm_header *header) {
+    sm_buffer_free(&header->profile);
+    sm_dismiss_helper(header);
+}
+
+bool sm_probe_page(sm_bytes file, int page, size_t max_pixels, sm_header *header,
+                   const sm_cancel_token *cancel, sm_error *error) {
+    *header = sm_blank_header(sm_codec_of(file), page);
     if (!header->codec)
         return refuse_format(file, error);
-    if (!header->codec->probe(file, header, error))
+    const bool apart = sm_reads_apart(header->codec);
+    if (!(apart ? sm_probe_apart(file, header, cancel, error)
+                : header->codec->probe(file, header, error)))
         return false;
+    header->apart = apart || (header->apart && sm_sandbox() != SM_NO_HELPERS);
+    if (header->frames == 1)
+        header->page = 0;
+    if (header->page >= header->frames)
+        return sm_fail(error, SM_MISMATCHED_INPUTS, "there is no page %d; the %s has %d", page + 1,
+                       header->codec->title, header->frames);
     if (header->shape.width <= 0 || header->shape.height <= 0)
         return sm_fail(error, SM_DAMAGED_IMAGE, "the %s has no pixels", header->codec->title);
     if (!sm_check_size(header->shape, max_pixels, error))
@@ -68,11 +83,12 @@ bool sm_probe(sm_bytes file, size_t max_pixels, sm_header *header, sm_error *err
                        header->codec->title, file.size, header->shape.width, header->shape.height);
     if (sm_orientation_transposes(header->orientation))
         header->resolution = (sm_resolution){header->resolution.y, header->resolution.x};
-    if (header->apart || header->shape.channels != 3)
+    if (header->shape.channels != 3)
         header->inks = SM_NO_INKS;
     if (header->apart)
-        header->scratch += file.size;
-    if (header->apart || header->orientation != SM_UPRIGHT)
+        header->scratch +=
+            file.size + (size_t)(header->inks ? 2 : 1) * sm_image_size(header->shape);
+    if (header->orientation != SM_UPRIGHT)
         header->scratch += sm_image_size(header->shape);
     return true;
 }
@@ -106,8 +122,8 @@ bool sm_decode(sm_bytes file, const sm_header *header, sm_image *image,
                const sm_cancel_token *cancel, sm_error *error) {
     const bool ok =
         sm_image_alloc(image, header->shape, error) &&
-        (header->apart ? sm_decode_apart(header->codec, file, image, cancel, error)
-                       : header->codec->decode(file, header, image, cancel, error)) &&
+        (header->apart ? sm_decode_apart : header->codec->decode)(file, header, image, cancel,
+                                                                  error) &&
         (header->orientation == SM_UPRIGHT || turn(image, header->orientation, cancel, error));
     if (sm_cancel_check(cancel, error) && ok)
         return true;
@@ -151,14 +167,16 @@ bool sm_can_encode(const sm_codec *codec, sm_shape shape, sm_error *why_not) {
 }
 
 static bool encodes_apart(const sm_codec *codec, sm_shape shape, const sm_encoding *how) {
-    return codec->encodes_apart && codec->encodes_apart(shape, how);
+    return codec->sandbox == SM_SANDBOX_ONLY ||
+           (sm_sandbox() != SM_NO_HELPERS && codec->encodes_apart &&
+            codec->encodes_apart(shape, how));
 }
 
 size_t sm_encoding_memory(const sm_codec *codec, sm_shape shape, const sm_encoding *how) {
     const sm_shape reduced = sm_encoded_shape(codec, shape);
     const size_t copies =
         (sm_pixel_size(reduced) != sm_pixel_size(shape)) +
-        2 * encodes_apart(codec, reduced, how); /* the child's pixels, and its file */
+        2 * encodes_apart(codec, reduced, how); /* the helper's pixels, and its file */
     return copies * sm_image_size(reduced) + codec->encoding_memory(reduced, how) +
            3 * how->profile.size;
 }

@@ -19,30 +19,40 @@ typedef struct {
 /* A CMYK file's samples, where they can be had as they are. */
 typedef enum { SM_NO_INKS, SM_INKS, SM_INVERTED_INKS } sm_inks;
 
+/* When and with what a photograph was taken, as printable ASCII. Either may be empty. */
+typedef struct {
+    char time[32], camera[96];
+} sm_capture;
+
 /* What a file says about itself. */
 typedef struct {
     const sm_codec *codec;
     sm_shape shape;  /* of its decoded pixels, before they are turned upright */
     int orientation; /* EXIF's */
     int frames;
+    int page; /* the frame that is to be read, from 0; a probe is given it */
     sm_inks inks;
     bool extra_band; /* its last channel is neither colour nor alpha */
     bool shrinks;    /* its decoder can halve it, up to three times */
     int halvings;    /* so often it is to do that; the shape is what comes of it */
     bool plain;      /* of the kind, within its format, that a device can decode */
-    bool apart;      /* decoding cannot be stopped soon enough, so it needs a process of its own */
-    int stored_bits; /* of a pixel before it is compressed, where a device needs to know */
-    int density;     /* the most pixels that a byte of the file can hold; 0 for any number */
-    size_t scratch;  /* the memory that decoding needs besides the image */
-    sm_buffer profile;        /* ICC, from the file or made from what it states; empty for sRGB */
-    bool is_srgb;             /* whatever else the file states, but for a profile */
+    bool apart; /* a helper decodes it (apart.h). A probe sets this if that cannot be stopped soon
+                   enough */
+    int stored_bits;   /* of a pixel before it is compressed, where a device needs to know */
+    int density;       /* the most pixels that a byte of the file can hold; 0 for any number */
+    size_t scratch;    /* the memory that decoding needs besides the image */
+    sm_buffer profile; /* ICC, from the file or made from what it states; empty for sRGB */
+    bool is_srgb;      /* whatever else the file states, but for a profile */
     sm_resolution resolution; /* of the upright picture */
+    sm_capture capture;
+    struct sm_helper *helper; /* that has read it, and waits to decode the file; mostly NULL */
 } sm_header;
 
 typedef struct {
     int quality;                   /* 1 to 100 */
     bool small;                    /* spend time to save bytes */
     bool full_chroma, progressive; /* of JPEG; the first is 4:4:4 */
+    bool bilevel;                  /* one bit for a pixel, which is white unless it is 0 */
     sm_bytes profile;              /* ICC; may be empty */
     const sm_cancel_token *cancel; /* may be NULL */
     sm_resolution resolution;
@@ -54,14 +64,19 @@ struct sm_codec {
     const char *name;
     const char *title; /* in messages */
 
+    /* Where its files are read. The last kind's `probe`, `decode` and `encode` are the helper's. */
+    enum { SM_TRUSTED, SM_SANDBOXED, SM_SANDBOX_ONLY } sandbox;
+    bool slow; /* in every way: its work has low priority, and Accept never chooses it */
+
     /* What it can write. One that only reads has none of these, and no `encode`. */
     const char *media_type;
     const char *extensions[3]; /* of files, the usual one first; each is another name for it */
     unsigned profiles;
-    unsigned dtypes; /* a bit for each sm_dtype; 16 bits are narrowed if it has only 8 */
-    bool alpha;      /* otherwise alpha is flattened on white */
-    bool bands;      /* it can say that a second or fourth channel is not alpha */
-    bool slow;       /* to write, by an order of magnitude, even without `small` */
+    unsigned dtypes;    /* a bit for each sm_dtype; 16 bits are narrowed if it has only 8 */
+    bool alpha;         /* otherwise alpha is flattened on white */
+    bool bands;         /* it can say that a second or fourth channel is not alpha */
+    bool bilevel;       /* it can write any picture in one bit */
+    bool slow_to_write; /* by an order of magnitude, even without `small` */
     int max_side;
 
     bool (*recognises)(sm_bytes file);
@@ -95,9 +110,12 @@ struct sm_codec {
     SHOWN(png)                                                                                     \
     SHOWN(jpeg)                                                                                    \
     SHOWN(webp)                                                                                    \
+    SHOWN(avif)                                                                                    \
     WRITTEN(tiff)                                                                                  \
     WRITTEN(pnm)                                                                                   \
     WRITTEN(npy)                                                                                   \
+    READ(heic)                                                                                     \
+    READ(jxl)                                                                                      \
     READ(bmp)                                                                                      \
     READ(gif)                                                                                      \
     READ(psd)                                                                                      \
@@ -110,6 +128,10 @@ SM_EACH_FORMAT(SM_DECLARE, SM_DECLARE, SM_DECLARE)
 
 /* Ends with NULL. */
 extern const sm_codec *const sm_codecs[];
+
+static inline bool sm_codec_writes(const sm_codec *codec) {
+    return codec->media_type != NULL;
+}
 
 /* The codec with this name or extension, in any case; or NULL. */
 const sm_codec *sm_codec_named(const char *name);
@@ -126,8 +148,20 @@ static inline bool sm_fail_damaged(sm_error *error, const char *title) {
 /* Refuses an image beyond `max_pixels` or SM_MAX_SIDE. */
 bool sm_check_size(sm_shape shape, size_t max_pixels, sm_error *error);
 
-/* The caller frees the header's profile, even after a failure. */
-bool sm_probe(sm_bytes file, size_t max_pixels, sm_header *header, sm_error *error);
+/* What a probe begins with. */
+static inline sm_header sm_blank_header(const sm_codec *codec, int page) {
+    return (sm_header){codec, .orientation = SM_UPRIGHT, .frames = 1, .page = page};
+}
+
+/* Reads the header of a page, from 0. A file of one picture gives that for any page. The caller
+ * clears the header, even after a failure. */
+bool sm_probe_page(sm_bytes file, int page, size_t max_pixels, sm_header *header,
+                   const sm_cancel_token *cancel, sm_error *error);
+void sm_header_clear(sm_header *header);
+
+static inline bool sm_probe(sm_bytes file, size_t max_pixels, sm_header *header, sm_error *error) {
+    return sm_probe_page(file, 0, max_pixels, header, NULL, error);
+}
 
 /* Makes the header's shape smaller where that is quicker to decode, but the upright picture no
  * smaller than this. */

@@ -52,6 +52,17 @@ void sm_make_profile(const sm_colour_space *space, bool grey, sm_buffer *to) {
     cmsCloseProfile(profile);
 }
 
+void sm_describe_profile(sm_bytes profile, char *to, size_t size) {
+    cmsHPROFILE opened = profile.size ? cmsOpenProfileFromMem(profile.data, profile.size) : NULL;
+    memset(to, 0, size);
+    if (!opened)
+        return;
+    cmsGetProfileInfoASCII(opened, cmsInfoDescription, "en", "US", to, size - 1);
+    cmsCloseProfile(opened);
+    for (; *to; to++)
+        *to = (char)(*to >= ' ' && *to <= '~' ? *to : '?');
+}
+
 bool sm_convert_to_srgb(const sm_image *to, const sm_image *from, bool inverted, sm_bytes profile,
                         const sm_cancel_token *cancel, sm_error *error) {
     sm_error own = {SM_OK, ""};

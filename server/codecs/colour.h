@@ -37,6 +37,9 @@ extern const sm_colour_space sm_srgb;
 /* The same space always gives the same bytes, and one that makes no sense gives none. */
 void sm_make_profile(const sm_colour_space *space, bool grey, sm_buffer *to);
 
+/* The name that a profile gives itself, in printable ASCII; empty if it has none. */
+void sm_describe_profile(sm_bytes profile, char *to, size_t size);
+
 /* Converts grey or RGB in place, where its profile asks for that; or fills an RGB image from a CMYK
  * one, in which no ink is 0 or, if it is `inverted`, the peak. Both or neither have alpha. */
 bool sm_convert_to_srgb(const sm_image *to, const sm_image *from, bool inverted, sm_bytes profile,

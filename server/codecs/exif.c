@@ -1,12 +1,14 @@
 #include "server/codecs/exif.h"
 
+#include <stdio.h>
+#include <strings.h>
 #include <tiff.h>
 
 #include "kernels/base/bytes.h"
 #include "server/codecs/stated.h"
 
-enum { INTEROPERABILITY = 0xa005, INDEX = 1, GAMMA = 0xa500 }; /* tags */
-enum { SRGB = 1, ADOBE_RGB = 2, UNCALIBRATED = 0xffff };       /* only some cameras write the 2 */
+enum { INTEROPERABILITY = 0xa005, INDEX = 1, GAMMA = 0xa500, TIME_ZONE = 0x9011 }; /* tags */
+enum { SRGB = 1, ADOBE_RGB = 2, UNCALIBRATED = 0xffff }; /* only some cameras write the 2 */
 enum { LONGEST_TABLE = 4096 };
 
 static void read_resolution(const sm_directory *d, sm_header *header) {
@@ -69,16 +71,64 @@ static void read_colour(const sm_directory *d, sm_header *header) {
     }
 }
 
+typedef struct {
+    char text[48];
+} label;
+
+/* Without the spaces that cameras pad with. What is not printable ASCII becomes a question mark. */
+static label label_of(const sm_directory *d, int name) {
+    const sm_tag tag = sm_find_tag(d, name);
+    label l = {""};
+    size_t size = 0;
+    for (size_t i = 0;
+         tag.type == TIFF_ASCII && i < SM_MIN(tag.count, sizeof l.text - 1) && tag.data[i]; i++)
+        l.text[size++] = (char)(tag.data[i] >= ' ' && tag.data[i] <= '~' ? tag.data[i] : '?');
+    while (size > 0 && l.text[size - 1] == ' ')
+        l.text[--size] = '\0';
+    return l;
+}
+
+/* A 0 in the pattern stands for any digit. */
+static bool has_form(const char *text, const char *pattern) {
+    while (*pattern && (*pattern == '0' ? *text >= '0' && *text <= '9' : *text == *pattern))
+        text++, pattern++;
+    return !*pattern && !*text;
+}
+
+/* Many models begin with their maker's name. A clock that was never set gives zeros or spaces. */
+static void read_capture(const sm_directory *d, sm_capture *to) {
+    const sm_directory camera = sm_child_directory(d, TIFFTAG_EXIFIFD, 0);
+    const label make = label_of(d, TIFFTAG_MAKE), model = label_of(d, TIFFTAG_MODEL),
+                zone = label_of(&camera, TIME_ZONE);
+    const bool repeats = strncasecmp(model.text, make.text, strcspn(make.text, " ")) == 0;
+    snprintf(to->camera, sizeof to->camera, "%s%s%s", repeats ? "" : make.text,
+             !repeats && *model.text ? " " : "", model.text);
+    label time = label_of(&camera, EXIFTAG_DATETIMEORIGINAL);
+    if (!has_form(time.text, "0000:00:00 00:00:00") || *time.text == '0')
+        return;
+    time.text[4] = time.text[7] = '-';
+    time.text[10] = 'T';
+    const bool zoned = has_form(zone.text, "+00:00") || has_form(zone.text, "-00:00");
+    snprintf(to->time, sizeof to->time, "%.19s%.6s", time.text, zoned ? zone.text : "");
+}
+
 void sm_read_exif_directory(const sm_directory *d, sm_header *header) {
     const double orientation = sm_value_of(d, TIFFTAG_ORIENTATION);
     if (orientation >= 1 && orientation <= 8)
         header->orientation = (int)orientation;
     read_resolution(d, header);
     read_colour(d, header);
+    read_capture(d, &header->capture);
 }
 
 void sm_read_exif(sm_bytes exif, sm_header *header) {
     const sm_directory first =
         sm_first_directory(sm_has_at(exif, 0, "Exif\0\0") ? sm_skip(exif, 6) : exif);
     sm_read_exif_directory(&first, header);
+}
+
+void sm_read_boxed_exif(sm_bytes box, sm_header *header) {
+    const size_t start = 4 + (size_t)sm_number_at(box, 0, 4, true);
+    if (start < box.size)
+        sm_read_exif(sm_skip(box, start), header);
 }

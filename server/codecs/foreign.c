@@ -12,14 +12,8 @@ static const struct {
     size_t size;
     const char *description;
 } signatures[] = {
-    {SIGNATURE(4, "ftypavi"), "an AVIF image"},
-    {SIGNATURE(4, "ftyphe"), "a HEIC image"},
-    {SIGNATURE(4, "ftypmif1"), "a HEIF (HEIC or AVIF) image"},
-    {SIGNATURE(4, "ftypmsf1"), "a HEIF (HEIC or AVIF) sequence"},
     {SIGNATURE(4, "ftyp"), "an MP4 or QuickTime video"},
     {SIGNATURE(4, "jP  "), "a JPEG 2000 image"},
-    {SIGNATURE(4, "JXL "), "a JPEG XL image"},
-    {SIGNATURE(0, "\xff\x0a"), "a JPEG XL image"},
     {SIGNATURE(0, "v/1\1"), "an OpenEXR image"},
     {SIGNATURE(0, "%PDF"), "a PDF document"},
     {SIGNATURE(0, "PK\3\4"), "a zip archive"},

@@ -1,4 +1,5 @@
-/* A GIF's first frame. giflib gives its indices, and stops when the frame is full. */
+/* A GIF as it looks once a frame has been drawn. giflib gives the indices, and stops when a frame
+ * is full. */
 #include <gif_lib.h>
 #include <stdlib.h>
 
@@ -78,74 +79,114 @@ static int read_bytes(GifFileType *gif, GifByteType *to, int wanted) {
     return wanted == 1 ? 1 : (int)size;
 }
 
-static bool find_frame(GifFileType *gif) {
+static bool find_frame(GifFileType *gif, GraphicsControlBlock *control) {
     GifRecordType type = UNDEFINED_RECORD_TYPE;
+    *control = (GraphicsControlBlock){.TransparentColor = OPAQUE};
     while (DGifGetRecordType(gif, &type) && type == EXTENSION_RECORD_TYPE) {
         GifByteType *block = NULL;
         int code;
         bool ok = DGifGetExtension(gif, &code, &block);
+        if (ok && block && code == GRAPHICS_EXT_FUNC_CODE)
+            DGifExtensionToGCB(block[0], block + 1, control);
         while (ok && block)
             ok = DGifGetExtensionNext(gif, &block);
         if (!ok)
             return false;
     }
-    return type == IMAGE_DESC_RECORD_TYPE && DGifGetImageDesc(gif) && gif->Image.Width > 0;
+    return type == IMAGE_DESC_RECORD_TYPE && DGifGetImageHeader(gif) && gif->Image.Width > 0;
 }
 
+typedef struct {
+    GifFileType *gif;
+    const sm_image *to;
+    int clear; /* the first frame's transparent index, which gives the picture alpha; or OPAQUE */
+    const sm_cancel_token *cancel;
+} canvas;
+
 /* An index beyond the palette is black. */
-static void paint(uint8_t *pixel, const ColorMapObject *palette, int index, int clear) {
+static void paint(const canvas *c, int x, int y, const ColorMapObject *palette, int index,
+                  bool clear) {
+    uint8_t *pixel = sm_row(c->to, y) + x * c->to->shape.channels;
     const GifColorType colour =
         palette && index < palette->ColorCount ? palette->Colors[index] : (GifColorType){0};
     pixel[0] = colour.Red;
     pixel[1] = colour.Green;
     pixel[2] = colour.Blue;
-    if (clear != OPAQUE)
-        pixel[3] = index == clear ? 0 : UINT8_MAX;
+    if (c->clear != OPAQUE)
+        pixel[3] = clear ? 0 : UINT8_MAX;
 }
 
-static void paint_background(const GifFileType *gif, const sm_image *to, int clear,
-                             const sm_cancel_token *cancel) {
-    for (int x = 0; x < to->shape.width; x++)
-        paint(to->data + x * to->shape.channels, gif->SColorMap,
-              clear == OPAQUE ? gif->SBackGroundColor : clear, clear);
-    for (int y = 1; y < to->shape.height && !sm_is_cancelled(cancel); y++)
-        memcpy(sm_row(to, y), to->data, sm_row_size(to->shape));
+static void paint_background(const canvas *c, GifImageDesc area) {
+    const sm_shape s = c->to->shape;
+    const int right = SM_MIN(area.Left + area.Width, s.width), left = SM_MIN(area.Left, right),
+              bottom = SM_MIN(area.Top + area.Height, s.height);
+    for (int x = left; area.Top < bottom && x < right; x++)
+        paint(c, x, area.Top, c->gif->SColorMap,
+              c->clear == OPAQUE ? c->gif->SBackGroundColor : c->clear, true);
+    for (int y = area.Top + 1; y < bottom && !sm_is_cancelled(c->cancel); y++)
+        memcpy(sm_row(c->to, y) + left * s.channels, sm_row(c->to, area.Top) + left * s.channels,
+               (size_t)(right - left) * s.channels);
 }
 
-static bool read_frame(GifFileType *gif, const sm_image *to, int clear,
-                       const sm_cancel_token *cancel) {
+/* What lies below shows through the index `clear`, unless this is the first frame. */
+static bool read_frame(const canvas *c, int clear, bool is_first) {
     static const struct { int first, step; } passes[] = {{0, 1}, {0, 8}, {4, 8}, {2, 4}, {1, 2}};
-    const GifImageDesc f = gif->Image;
-    const ColorMapObject *palette = f.ColorMap ? f.ColorMap : gif->SColorMap;
+    const GifImageDesc f = c->gif->Image;
+    const ColorMapObject *palette = f.ColorMap ? f.ColorMap : c->gif->SColorMap;
+    const int width = SM_MIN(f.Width, c->to->shape.width - f.Left);
     GifPixelType *indices = calloc(f.Width, 1);
-    bool ok = indices && palette && f.Left + f.Width <= to->shape.width &&
-              f.Top + f.Height <= to->shape.height;
+    bool ok = indices && palette;
     for (int pass = f.Interlace; pass < (f.Interlace ? SM_COUNT(passes) : 1); pass++) {
         for (int y = passes[pass].first; ok && y < f.Height; y += passes[pass].step) {
-            ok = DGifGetLine(gif, indices, f.Width) && !sm_is_cancelled(cancel);
-            for (int x = 0; x < f.Width; x++)
-                paint(sm_row(to, f.Top + y) + (f.Left + x) * to->shape.channels, palette,
-                      indices[x], clear);
+            ok = DGifGetLine(c->gif, indices, f.Width) && !sm_is_cancelled(c->cancel);
+            for (int x = 0; f.Top + y < c->to->shape.height && x < width; x++)
+                if (is_first || indices[x] != clear)
+                    paint(c, f.Left + x, f.Top + y, palette, indices[x], indices[x] == clear);
         }
     }
     free(indices);
     return ok;
 }
 
+static bool skip_frame(GifFileType *gif) {
+    GifByteType *block = NULL;
+    int size;
+    bool ok = DGifGetCode(gif, &size, &block);
+    while (ok && block)
+        ok = DGifGetCodeNext(gif, &block);
+    return ok;
+}
+
+/* An earlier frame that is taken away again need not be drawn. */
+static bool play_up_to(const canvas *c, int page) {
+    paint_background(c, (GifImageDesc){.Width = c->to->shape.width, .Height = c->to->shape.height});
+    for (int i = 0; i <= page; i++) {
+        GraphicsControlBlock control;
+        if (!find_frame(c->gif, &control))
+            return false;
+        const int disposal = i < page ? control.DisposalMode : DISPOSE_DO_NOT;
+        if (disposal == DISPOSE_BACKGROUND)
+            paint_background(c, c->gif->Image);
+        if (!(disposal == DISPOSE_BACKGROUND || (disposal == DISPOSE_PREVIOUS && i > 0)
+                  ? skip_frame(c->gif)
+                  : read_frame(c, i ? control.TransparentColor : c->clear, i == 0)))
+            return false;
+    }
+    return true;
+}
+
 static bool decode(sm_bytes file, const sm_header *header, const sm_image *to,
                    const sm_cancel_token *cancel, sm_error *error) {
-    (void)header;
-    const int clear = survey(file).clear;
     source from = {.rest = file, .cancel = cancel};
-    GifFileType *gif = DGifOpen(&from, read_bytes, NULL);
-    bool ok = gif && find_frame(gif);
-    if (ok) {
-        paint_background(gif, to, clear, cancel);
-        ok = read_frame(gif, to, clear, cancel);
-    }
-    DGifCloseFile(gif, NULL);
+    const canvas c = {DGifOpen(&from, read_bytes, NULL), to, survey(file).clear, cancel};
+    const bool ok = c.gif && play_up_to(&c, header->page);
+    DGifCloseFile(c.gif, NULL);
     return ok || sm_fail_damaged(error, "GIF");
 }
 
-const sm_codec sm_gif = {
-    .name = "gif", .title = "GIF", .recognises = recognises, .probe = probe, .decode = decode};
+const sm_codec sm_gif = {.name = "gif",
+                         .title = "GIF",
+                         .sandbox = SM_SANDBOXED,
+                         .recognises = recognises,
+                         .probe = probe,
+                         .decode = decode};

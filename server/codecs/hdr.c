@@ -8,6 +8,7 @@ static bool recognises(sm_bytes file) {
 
 const sm_codec sm_hdr = {.name = "hdr",
                          .title = "HDR",
+                         .sandbox = SM_SANDBOXED,
                          .recognises = recognises,
                          .probe = sm_stb_probe,
                          .decode = sm_stb_decode};

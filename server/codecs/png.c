@@ -7,6 +7,7 @@
 #include "kernels/base/bytes.h"
 #include "kernels/codecs/png/filter.h"
 #include "kernels/runtime/cpu/parallel.h"
+#include "server/codecs/adapt.h"
 #include "server/codecs/stated.h"
 #include "server/codecs/stoppable.h"
 
@@ -72,8 +73,10 @@ bool sm_png_write_head(sm_shape shape, const sm_encoding *how, sm_buffer *to) {
     uint8_t header[13] = {0};
     sm_write_big32(header, shape.width);
     sm_write_big32(header + 4, shape.height);
-    header[8] = (uint8_t)(8 * sm_dtype_size(shape.dtype));
-    header[9] = (shape.channels > 2 ? SM_PNG_COLOUR : 0) | (shape.channels % 2 ? 0 : SM_PNG_ALPHA);
+    header[8] = (uint8_t)(how->bilevel ? 1 : 8 * sm_dtype_size(shape.dtype));
+    if (!how->bilevel)
+        header[9] =
+            (shape.channels > 2 ? SM_PNG_COLOUR : 0) | (shape.channels % 2 ? 0 : SM_PNG_ALPHA);
     return sm_buffer_append(to, SM_PNG_SIGNATURE, strlen(SM_PNG_SIGNATURE)) &&
            write_chunk(to, "IHDR", header, sizeof header) &&
            (!how->profile.size || write_profile(to, how->profile)) &&
@@ -154,6 +157,22 @@ static bool make_stream(const sm_image *image, const sm_encoding *how, sm_buffer
     return ok;
 }
 
+/* Filters gain nothing on single bits. */
+static bool make_bilevel_stream(const sm_image *image, const sm_encoding *how, sm_buffer *stream) {
+    const size_t row_size = 1 + SM_CEIL_DIV(image->shape.width, 8),
+                 size = row_size * image->shape.height;
+    uint8_t *rows = sm_host_alloc(size);
+    for (int y = 0; rows && y < image->shape.height && !sm_is_cancelled(how->cancel); y++) {
+        rows[y * row_size] = 0;
+        sm_pack_bits(rows + y * row_size + 1, image, y);
+    }
+    const bool ok = rows && !sm_is_cancelled(how->cancel) &&
+                    compress(stream, (sm_bytes){rows, size}, how->small ? SMALL_LEVEL : FAST_LEVEL,
+                             how->cancel);
+    sm_host_free(rows);
+    return ok;
+}
+
 /* The buffer has room for them, so nothing is allocated. */
 static void write_last_chunks(void *context) {
     const packing *p = context;
@@ -164,7 +183,8 @@ static void write_last_chunks(void *context) {
 
 static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to, sm_error *error) {
     sm_buffer stream = {0};
-    const bool ok = make_stream(image, how, &stream) && sm_png_write_head(image->shape, how, to) &&
+    const bool ok = (how->bilevel ? make_bilevel_stream : make_stream)(image, how, &stream) &&
+                    sm_png_write_head(image->shape, how, to) &&
                     sm_buffer_reserve(to, to->size + stream.size + SM_KIB);
     if (ok)
         sm_run_stoppable(how->cancel, write_last_chunks,
@@ -192,6 +212,7 @@ const sm_codec sm_png = {
     .extensions = {"png"},
     .dtypes = 1U << SM_U8 | 1U << SM_U16,
     .alpha = true,
+    .bilevel = true,
     .profiles = SM_GREY_PROFILES | SM_RGB_PROFILES,
     .max_side = SM_MAX_SIDE,
     .recognises = recognises,

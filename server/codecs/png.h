@@ -18,7 +18,17 @@ typedef struct {
     sm_bytes palette, transparency, exif, resolution;
     sm_bytes code_points, profile, srgb, gamma, chromaticities;
     sm_bytes data; /* from the first IDAT chunk to the end of the file */
+    bool is_frame; /* of an animation: `data` is then just that frame's chunks */
 } sm_png_chunks;
+
+/* What an animation does with a frame before the next one. */
+enum { SM_PNG_KEEP, SM_PNG_CLEAR, SM_PNG_UNDO };
+
+typedef struct {
+    sm_png_chunks png;
+    int left, top, disposal;
+    bool blends;
+} sm_png_frame;
 
 /* Reads all chunks but those of the pixels. */
 bool sm_png_read_chunks(sm_bytes file, sm_png_chunks *png, sm_error *error);
@@ -26,6 +36,14 @@ bool sm_png_read_chunks(sm_bytes file, sm_png_chunks *png, sm_error *error);
 /* Appends the contents of the IDAT chunks, once their checksums have vouched for them. */
 bool sm_png_join_data(const sm_png_chunks *png, sm_buffer *to, const sm_cancel_token *cancel,
                       sm_error *error);
+
+/* Takes the next frame off `rest`, which begins after the signature. It lies within the picture. */
+bool sm_png_take_frame(sm_bytes *rest, const sm_png_chunks *png, sm_png_frame *frame,
+                       sm_error *error);
+
+/* Fills `to`, which has the sides that the chunks give. */
+bool sm_png_read_pixels(const sm_png_chunks *png, const sm_image *to, const sm_cancel_token *cancel,
+                        sm_error *error);
 
 /* Notes the colour, resolution and orientation that the chunks state. */
 void sm_png_read_statements(const sm_png_chunks *png, sm_header *header);

@@ -140,11 +140,40 @@ bool sm_png_join_data(const sm_png_chunks *png, sm_buffer *to, const sm_cancel_t
         return sm_fail_memory(error);
     chunk c;
     for (sm_bytes rest = png->data; take_chunk(&rest, &c) && !is(&c, "IEND");) {
-        if (!is(&c, "IDAT"))
+        const size_t number = png->is_frame && is(&c, "fdAT") ? SM_MIN(c.data.size, 4) : 0;
+        if (!is(&c, "IDAT") && !number)
             continue;
         if (!sm_cancel_check(cancel, error) || !check(&c, error))
             return false;
-        sm_buffer_append_uncached(to, c.data.data, c.data.size);
+        sm_buffer_append_uncached(to, c.data.data + number, c.data.size - number);
     }
     return to->size > before || cut_short(error);
+}
+
+bool sm_png_take_frame(sm_bytes *rest, const sm_png_chunks *png, sm_png_frame *frame,
+                       sm_error *error) {
+    enum { WIDTH = 4, HEIGHT = 8, LEFT = 12, TOP = 16, DISPOSAL = 24, BLENDS, SIZE };
+    chunk c, next;
+    do
+        if (!take_chunk(rest, &c))
+            return cut_short(error);
+    while (!is(&c, "fcTL"));
+    if (!check(&c, error))
+        return false;
+    const int64_t width = sm_number_at(c.data, WIDTH, 4, true),
+                  height = sm_number_at(c.data, HEIGHT, 4, true),
+                  left = sm_number_at(c.data, LEFT, 4, true),
+                  top = sm_number_at(c.data, TOP, 4, true);
+    if (c.data.size != SIZE || !width || !height || left + width > png->width ||
+        top + height > png->height)
+        return sm_fail(error, SM_DAMAGED_IMAGE, "a frame of the PNG lies outside its picture");
+    *frame = (sm_png_frame){*png, (int)left, (int)top, c.data.data[DISPOSAL], c.data.data[BLENDS]};
+    frame->png.width = (int)width;
+    frame->png.height = (int)height;
+    frame->png.is_frame = true;
+    frame->png.data = *rest;
+    while (!sm_has_at(*rest, 4, "fcTL") && take_chunk(rest, &next))
+        continue;
+    frame->png.data.size -= rest->size;
+    return true;
 }

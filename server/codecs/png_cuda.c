@@ -66,7 +66,7 @@ static bool decode(sm_lane *lane, sm_bytes file, const sm_header *header, const 
 
 static bool writes(sm_shape shape, const sm_encoding *how) {
     (void)shape;
-    return !how->small;
+    return !how->small && !how->bilevel;
 }
 
 /* For each byte of the stream: itself, room for a token, and its bits. */

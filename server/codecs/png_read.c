@@ -46,14 +46,15 @@ bool sm_png_probe(sm_bytes file, sm_header *header, sm_error *error) {
         return false;
     const bool alpha = png.type & SM_PNG_ALPHA || png.transparency.size > 0;
     header->frames = png.frames;
-    header->plain = !png.interlaced;
+    const bool plays = header->page > 0 && png.frames > 1;
+    header->plain = !png.interlaced && !plays;
     header->stored_bits = sm_png_pixel_bits(sm_png_storage_of(&png));
     header->density = 1032 * 8 / png.depth; /* deflate shrinks nothing by more than 1032 */
     header->shape = (sm_shape){png.width, png.height, (png.type & SM_PNG_COLOUR ? 3 : 1) + alpha,
                                png.depth == 16 ? SM_U16 : SM_U8, alpha};
 
-    header->scratch =
-        file.size + ((size_t)png.width * sm_pixel_size(header->shape) + 2) * png.height;
+    header->scratch = file.size + ((size_t)png.width * sm_pixel_size(header->shape) + 2) *
+                                      png.height * (1 + plays);
     sm_png_read_statements(&png, header);
     return true;
 }
@@ -226,14 +227,10 @@ static bool inflate_rows(const sm_png_chunks *png, uint8_t *rows, size_t size,
                           "the PNG's pixel data is damaged or ends early; send the whole file"));
 }
 
-bool sm_png_decode(sm_bytes file, const sm_header *header, const sm_image *to,
-                   const sm_cancel_token *cancel, sm_error *error) {
-    (void)header;
-    sm_png_chunks png;
-    if (!sm_png_read_chunks(file, &png, error))
-        return false;
+bool sm_png_read_pixels(const sm_png_chunks *png, const sm_image *to, const sm_cancel_token *cancel,
+                        sm_error *error) {
     pass passes[7];
-    const int count = list_passes(&png, passes);
+    const int count = list_passes(png, passes);
     size_t size = 0;
     for (int i = 0; i < count; i++)
         size += (passes[i].row_size + 1) * passes[i].height;
@@ -242,8 +239,8 @@ bool sm_png_decode(sm_bytes file, const sm_header *header, const sm_image *to,
         return sm_fail_memory(error);
     uint8_t *rows = zeros + to->stride;
     memset(zeros, 0, to->stride);
-    const bool ok = inflate_rows(&png, rows, size, cancel, error) &&
-                    unpack(&png, passes, count, rows, zeros, to, cancel, error);
+    const bool ok = inflate_rows(png, rows, size, cancel, error) &&
+                    unpack(png, passes, count, rows, zeros, to, cancel, error);
     sm_host_free(zeros);
     return ok;
 }

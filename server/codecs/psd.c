@@ -259,5 +259,9 @@ static bool decode(sm_bytes file, const sm_header *header, const sm_image *to,
     return ok;
 }
 
-const sm_codec sm_psd = {
-    .name = "psd", .title = "PSD", .recognises = recognises, .probe = probe, .decode = decode};
+const sm_codec sm_psd = {.name = "psd",
+                         .title = "PSD",
+                         .sandbox = SM_SANDBOXED,
+                         .recognises = recognises,
+                         .probe = probe,
+                         .decode = decode};

@@ -57,3 +57,39 @@ void sm_state_colour(sm_header *header, const sm_colour_space *space) {
     if (!header->is_srgb)
         sm_make_profile(space, grey, &header->profile);
 }
+
+/* The primaries of ITU-T H.273, by their code. */
+static const sm_primaries coded_primaries[] = {
+    [1] = {SM_D65, {0.64, 0.33}, {0.30, 0.60}, {0.15, 0.06}},
+    [4] = {{0.310, 0.316}, {0.67, 0.33}, {0.21, 0.71}, {0.14, 0.08}},
+    [5] = {SM_D65, {0.64, 0.33}, {0.29, 0.60}, {0.15, 0.06}},
+    [6] = {SM_D65, {0.630, 0.340}, {0.310, 0.595}, {0.155, 0.070}},
+    [7] = {SM_D65, {0.630, 0.340}, {0.310, 0.595}, {0.155, 0.070}},
+    [8] = {{0.310, 0.316}, {0.681, 0.319}, {0.243, 0.692}, {0.145, 0.049}},
+    [9] = {SM_D65, {0.708, 0.292}, {0.170, 0.797}, {0.131, 0.046}},
+    [11] = {{0.314, 0.351}, {0.680, 0.320}, {0.265, 0.690}, {0.150, 0.060}},
+    [12] = {SM_D65, {0.680, 0.320}, {0.265, 0.690}, {0.150, 0.060}},
+    [22] = {SM_D65, {0.630, 0.340}, {0.295, 0.605}, {0.155, 0.077}},
+};
+
+/* Its transfer functions, but for those of high dynamic range, which no curve holds. */
+static const sm_curve coded_curves[] = {
+    [1] = {1 / 0.45, 0.099, 4.5, .knee = 0.081},
+    [4] = {.gamma = 2.2},
+    [5] = {.gamma = 2.8},
+    [6] = {1 / 0.45, 0.099, 4.5, .knee = 0.081},
+    [7] = {1 / 0.45, 0.1115, 4, .knee = 0.0913},
+    [8] = {.gamma = 1},
+    [13] = SM_SRGB_CURVE,
+    [14] = {1 / 0.45, 0.099, 4.5, .knee = 0.081},
+    [15] = {1 / 0.45, 0.099, 4.5, .knee = 0.081},
+    [17] = {.gamma = 2.6},
+};
+
+void sm_state_code_points(sm_header *header, unsigned primaries, unsigned transfer) {
+    if (primaries >= SM_COUNT(coded_primaries) || coded_primaries[primaries].white.y == 0 ||
+        transfer >= SM_COUNT(coded_curves) || coded_curves[transfer].gamma == 0)
+        return;
+    const sm_curve curve = coded_curves[transfer];
+    sm_state_colour(header, &(sm_colour_space){coded_primaries[primaries], {curve, curve, curve}});
+}

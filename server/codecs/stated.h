@@ -20,4 +20,7 @@ static inline bool sm_knows_colour(const sm_header *header) {
 /* Gives a header that has its shape, and no profile yet, one for that space; or none for sRGB. */
 void sm_state_colour(sm_header *header, const sm_colour_space *space);
 
+/* The same, by the codes of ITU-T H.273. Those that it doesn't know state nothing. */
+void sm_state_code_points(sm_header *header, unsigned primaries, unsigned transfer);
+
 void sm_set_gamma(sm_colour_space *space, double gamma);

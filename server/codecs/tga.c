@@ -51,5 +51,9 @@ static bool decode(sm_bytes file, const sm_header *header, const sm_image *to,
     return true;
 }
 
-const sm_codec sm_tga = {
-    .name = "tga", .title = "TGA", .recognises = recognises, .probe = probe, .decode = decode};
+const sm_codec sm_tga = {.name = "tga",
+                         .title = "TGA",
+                         .sandbox = SM_SANDBOXED,
+                         .recognises = recognises,
+                         .probe = probe,
+                         .decode = decode};

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "kernels/base/bytes.h"
+#include "server/codecs/adapt.h"
 
 static _Thread_local char complaint[200];
 static _Thread_local bool strict;
@@ -103,11 +104,18 @@ TIFF *sm_tiff_open(sm_tiff_file *file, const char *mode) {
                           map, NULL);
 }
 
-static void set_fields(TIFF *tiff, sm_shape shape, const sm_encoding *how) {
+/* Group 4 as scanners write it: in one strip, and with 0 for white. */
+static void set_fax_fields(TIFF *tiff, sm_shape shape) {
+    TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, 1);
+    TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, 1);
+    TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISWHITE);
+    TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, shape.height);
+    TIFFSetField(tiff, TIFFTAG_COMPRESSION, COMPRESSION_CCITTFAX4);
+}
+
+static void set_sample_fields(TIFF *tiff, sm_shape shape, const sm_encoding *how) {
     const bool real = sm_dtype_is_float(shape.dtype), colour = shape.channels >= 3;
     const uint16_t extra = shape.alpha ? EXTRASAMPLE_UNASSALPHA : EXTRASAMPLE_UNSPECIFIED;
-    TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, shape.width);
-    TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, shape.height);
     TIFFSetField(tiff, TIFFTAG_SAMPLESPERPIXEL, shape.channels);
     TIFFSetField(tiff, TIFFTAG_BITSPERSAMPLE, 8 * sm_dtype_size(shape.dtype));
     TIFFSetField(tiff, TIFFTAG_SAMPLEFORMAT,
@@ -115,13 +123,22 @@ static void set_fields(TIFF *tiff, sm_shape shape, const sm_encoding *how) {
                  : sm_dtype_floor(shape.dtype) < 0 ? SAMPLEFORMAT_INT
                                                    : SAMPLEFORMAT_UINT);
     TIFFSetField(tiff, TIFFTAG_PHOTOMETRIC, colour ? PHOTOMETRIC_RGB : PHOTOMETRIC_MINISBLACK);
-    TIFFSetField(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
     TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, (int)SM_MAX(1, 256 * SM_KIB / sm_row_size(shape)));
     TIFFSetField(tiff, TIFFTAG_COMPRESSION, COMPRESSION_ADOBE_DEFLATE);
     TIFFSetField(tiff, TIFFTAG_ZIPQUALITY, how->small ? 9 : 1);
     TIFFSetField(tiff, TIFFTAG_PREDICTOR, real ? PREDICTOR_NONE : PREDICTOR_HORIZONTAL);
     if (shape.channels % 2 == 0)
         TIFFSetField(tiff, TIFFTAG_EXTRASAMPLES, 1, &extra);
+}
+
+static void set_fields(TIFF *tiff, sm_shape shape, const sm_encoding *how) {
+    TIFFSetField(tiff, TIFFTAG_IMAGEWIDTH, shape.width);
+    TIFFSetField(tiff, TIFFTAG_IMAGELENGTH, shape.height);
+    TIFFSetField(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_CONTIG);
+    if (how->bilevel)
+        set_fax_fields(tiff, shape);
+    else
+        set_sample_fields(tiff, shape, how);
     if (how->resolution.x > 0) {
         TIFFSetField(tiff, TIFFTAG_XRESOLUTION, how->resolution.x);
         TIFFSetField(tiff, TIFFTAG_YRESOLUTION, how->resolution.y);
@@ -135,6 +152,15 @@ static size_t largest_file(sm_shape shape) {
     return sm_image_size(shape) + sm_image_size(shape) / 512 + 4 * SM_KIB;
 }
 
+static void *fill_row(uint8_t *to, const sm_image *image, int y, bool bilevel) {
+    if (!bilevel)
+        return memcpy(to, sm_row(image, y), sm_row_size(image->shape));
+    sm_pack_bits(to, image, y);
+    for (int i = 0; i < SM_CEIL_DIV(image->shape.width, 8); i++)
+        to[i] = (uint8_t)~to[i];
+    return to;
+}
+
 static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to, sm_error *error) {
     sm_tiff_file file = {.written = to};
     uint8_t *row = malloc(sm_row_size(image->shape)); /* the predictor works in place */
@@ -145,8 +171,7 @@ static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to,
     if (ok)
         set_fields(tiff, image->shape, how);
     for (int y = 0; ok && y < image->shape.height && !sm_is_cancelled(how->cancel); y++)
-        ok = TIFFWriteScanline(tiff, memcpy(row, sm_row(image, y), sm_row_size(image->shape)), y,
-                               0) == 1;
+        ok = TIFFWriteScanline(tiff, fill_row(row, image, y, how->bilevel), y, 0) == 1;
     ok = ok && TIFFFlush(tiff);
     if (tiff)
         TIFFClose(tiff);
@@ -161,7 +186,9 @@ static bool recognises(sm_bytes file) {
 
 /* libtiff holds a strip and its compressed form, and libdeflate has tables. */
 static size_t encoding_memory(sm_shape shape, const sm_encoding *how) {
-    return largest_file(shape) + 3 * (size_t)sm_row_size(shape) + (how->small ? 10 : 2) * SM_MIB;
+    return largest_file(shape) + 3 * (size_t)sm_row_size(shape) +
+           how->bilevel * (sm_image_size(shape) / 4 + 16 * (size_t)shape.width) +
+           (how->small ? 10 : 2) * SM_MIB;
 }
 
 /* Each row is one call, in which zlib's best level may manage only 500 bytes a millisecond. */
@@ -172,11 +199,13 @@ static bool encodes_apart(sm_shape shape, const sm_encoding *how) {
 const sm_codec sm_tiff = {
     .name = "tiff",
     .title = "TIFF",
+    .sandbox = SM_SANDBOXED,
     .media_type = "image/tiff",
     .extensions = {"tif"},
     .dtypes = (1U << SM_DTYPE_COUNT) - 1,
     .alpha = true,
     .bands = true,
+    .bilevel = true,
     .profiles = SM_RGB_PROFILES | SM_GREY_PROFILES,
     .max_side = SM_MAX_SIDE,
     .recognises = recognises,

@@ -22,8 +22,9 @@ void sm_tiff_forgive(void);
 /* Until the next forgiving, every warning is a complaint. */
 void sm_tiff_heed_warnings(void);
 
-/* The first picture that is no preview or mask. Camera raw is refused. */
-bool sm_tiff_find_main(sm_bytes file, sm_directory *found, sm_error *error);
+/* Page 0, and any past the end, is the first picture that is no preview or mask. Camera raw is
+ * refused. */
+bool sm_tiff_find_page(sm_bytes file, int index, sm_directory *found, sm_error *error);
 
 bool sm_tiff_probe(sm_bytes file, sm_header *header, sm_error *error);
 bool sm_tiff_decode(sm_bytes file, const sm_header *header, const sm_image *to,

@@ -30,10 +30,14 @@ static bool holds_sensor_data(const sm_directory *d) {
     return meaning == PHOTOMETRIC_CFA || meaning == LINEAR_RAW;
 }
 
-bool sm_tiff_find_main(sm_bytes file, sm_directory *found, sm_error *error) {
+bool sm_tiff_find_page(sm_bytes file, int index, sm_directory *found, sm_error *error) {
     const sm_directory first = sm_first_directory(file);
     const bool canon = first.at >= 16 && sm_has_at(file, 8, "CR\2\0");
-    *found = search(first);
+    *found = first;
+    for (int i = 0; i < index && found->at; i++)
+        *found = sm_next_directory(found);
+    if (index == 0 || !found->at)
+        *found = search(first);
     return !(canon || sm_find_tag(&first, TIFFTAG_DNGVERSION).count || holds_sensor_data(found)) ||
            sm_fail(error, SM_UNSUPPORTED_FORMAT,
                    "the file is camera raw, such as DNG; develop it, and send a TIFF or a JPEG");

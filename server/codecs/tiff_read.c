@@ -128,11 +128,11 @@ static size_t buffer_size(const page *p) {
 }
 
 /* Close `tiff`, if there is one, even after a failure. */
-static bool open_page(page *p, sm_bytes file, sm_error *error) {
+static bool open_page(page *p, sm_bytes file, int index, sm_error *error) {
     char why[1024];
     uint32_t profile_size = 0;
     *p = (page){.file.bytes = file, .photometric = PHOTOMETRIC_MINISBLACK};
-    if (!sm_tiff_find_main(file, &p->directory, error))
+    if (!sm_tiff_find_page(file, index, &p->directory, error))
         return false;
     if (!(p->tiff = sm_tiff_open(&p->file, "r")) ||
         (TIFFCurrentDirOffset(p->tiff) != p->directory.at &&
@@ -193,7 +193,7 @@ static size_t largest_jpeg(const page *p) {
         sm_error ignored;
         if (sm_jpeg.probe(sm_skip(p->file.bytes, start), &inner, &ignored))
             most = SM_MAX(most, sm_image_size(inner.shape));
-        sm_buffer_free(&inner.profile);
+        sm_header_clear(&inner);
     }
     return most;
 }
@@ -218,7 +218,7 @@ static void plan_reading(const page *p, sm_header *header) {
 
 bool sm_tiff_probe(sm_bytes file, sm_header *header, sm_error *error) {
     page p;
-    const bool ok = open_page(&p, file, error) &&
+    const bool ok = open_page(&p, file, header->page, error) &&
                     (sm_buffer_append(&header->profile, p.profile.data, p.profile.size) ||
                      sm_fail_memory(error));
     if (ok) {
@@ -406,9 +406,8 @@ static void read_bare_fax_as_runs(const page *p) {
 
 bool sm_tiff_decode(sm_bytes file, const sm_header *header, const sm_image *to,
                     const sm_cancel_token *cancel, sm_error *error) {
-    (void)header;
     page p;
-    bool ok = open_page(&p, file, error) && check_effort(&p, error);
+    bool ok = open_page(&p, file, header->page, error) && check_effort(&p, error);
     p.cancel = cancel;
     const bool converts =
         p.direct && needs_conversion(&p) && to->shape.channels == p.shape.channels;

@@ -45,6 +45,10 @@ static bool probe(sm_bytes file, sm_header *header, sm_error *error) {
     header->frames = (int)WebPDemuxGetI(demuxer, WEBP_FF_FRAME_COUNT);
     header->scratch = (f.has_alpha ? 6 : 5) * area_of(header->shape);
     header->apart = area_of(header->shape) > LARGE;
+    if (header->page > 0 && header->frames > 1) {
+        header->scratch += 2 * sizeof(uint32_t) * area_of(header->shape);
+        header->apart = true;
+    }
     WebPDemuxDelete(demuxer);
     if (!sm_buffer_append(&header->profile, profile.data, profile.size))
         return sm_fail_memory(error);
@@ -66,10 +70,27 @@ static bool read_frame(sm_bytes frame, WebPDecBuffer *to, const sm_cancel_token 
     return status == VP8_STATUS_OK;
 }
 
+static bool play_up_to(int page, sm_bytes file, const sm_image *to, const sm_cancel_token *cancel) {
+    WebPAnimDecoder *player = WebPAnimDecoderNew(&(WebPData){file.data, file.size}, NULL);
+    WebPAnimInfo canvas;
+    uint8_t *rgba = NULL;
+    bool ok = player && WebPAnimDecoderGetInfo(player, &canvas) &&
+              canvas.canvas_width == (unsigned)to->shape.width &&
+              canvas.canvas_height == (unsigned)to->shape.height;
+    for (int i = 0, time; ok && i <= page; i++)
+        ok = !sm_is_cancelled(cancel) && WebPAnimDecoderGetNext(player, &rgba, &time);
+    for (int y = 0; ok && rgba && y < to->shape.height; y++)
+        for (int x = 0; x < to->shape.width; x++, rgba += 4)
+            memcpy(sm_row(to, y) + x * to->shape.channels, rgba, to->shape.channels);
+    WebPAnimDecoderDelete(player);
+    return ok;
+}
+
 /* An animation's first frame may cover only a part of the picture. */
 static bool decode(sm_bytes file, const sm_header *header, const sm_image *to,
                    const sm_cancel_token *cancel, sm_error *error) {
-    (void)header;
+    if (header->page > 0)
+        return play_up_to(header->page, file, to, cancel) || sm_fail_damaged(error, "WebP");
     WebPDemuxer *demuxer = WebPDemux(&(WebPData){file.data, file.size});
     WebPIterator frame;
     bool ok = demuxer && WebPDemuxGetFrame(demuxer, 1, &frame) &&
@@ -181,7 +202,7 @@ const sm_codec sm_webp = {
     .dtypes = 1U << SM_U8,
     .alpha = true,
     .profiles = SM_RGB_PROFILES,
-    .slow = true,
+    .slow_to_write = true,
     .max_side = WEBP_MAX_DIMENSION,
     .recognises = recognises,
     .probe = probe,

@@ -137,7 +137,7 @@ static bool cover(sm_ingest *in, size_t size) {
 static void clear_batch(sm_ingest *in) {
     for (entry *e = in->entries; e < in->entries + in->count; e++) {
         sm_buffer_free(&e->file);
-        sm_buffer_free(&e->header.profile);
+        sm_header_clear(&e->header);
         free(e->pixels);
     }
     in->count = 0;
@@ -188,7 +188,8 @@ static size_t size_of(const entry *e) {
 /* Returns the memory that decoding it takes. */
 static size_t probe(const sm_ingest *in, entry *e) {
     sm_header *h = &e->header;
-    if (!sm_probe(sm_buffer_bytes(&e->file), in->settings->max_pixels, h, &e->problem) ||
+    if (!sm_probe_page(sm_buffer_bytes(&e->file), 0, in->settings->max_pixels, h, in->cancel,
+                       &e->problem) ||
         !sm_check_greyable(h->shape, "tile", &e->problem))
         return 0;
     e->record.side = SM_MIN(in->tile_size, SM_MIN(h->shape.width, h->shape.height));
@@ -217,7 +218,7 @@ static bool take_file(void *context, const char *name, sm_buffer *file, const ch
     const size_t memory = problem ? 0 : probe(in, &e);
     if (e.problem.code != SM_OK) {
         sm_buffer_free(&e.file);
-        sm_buffer_free(&e.header.profile);
+        sm_header_clear(&e.header);
     }
     make_room(in, size_of(&e) + memory);
     in->entries[in->count++] = e;

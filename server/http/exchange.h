@@ -11,10 +11,10 @@
 typedef struct sm_api sm_api; /* what the routes work with, which means nothing here */
 typedef struct sm_route sm_route;
 typedef struct sm_request sm_request;
+typedef struct sm_exchange sm_exchange;
 
 /* All that the server knows of what it serves. */
 typedef struct {
-    const sm_route *routes;      /* ends with a NULL path */
     const char *exposed_headers; /* that other origins' pages may read */
 
     /* Whether a request would find room, before its body is read. */
@@ -26,6 +26,9 @@ typedef struct {
     /* Tells of a change in the bytes of replies that have yet to be read. */
     void (*hold)(sm_api *api, ptrdiff_t change);
 
+    /* May change any reply just before it is sent. */
+    void (*reword)(sm_exchange *exchange);
+
     /* Tells of a request that has ended, however it has gone. */
     void (*finished)(sm_api *api, const sm_request *request, int status);
 } sm_application;
@@ -35,6 +38,7 @@ typedef struct {
     const sm_settings *settings;
     sm_keys *keys; /* NULL if none is needed */
     const sm_application *application;
+    sm_route *routes; /* the application's, which end with a NULL path */
     sm_api *api;
 
     sm_clients clients;
@@ -57,8 +61,6 @@ bool sm_check_spooled(const sm_service *service, sm_error *error);
 enum { SM_MOST_SUBJECTS = 2, SM_LONGEST_SUBJECT = 128 };
 enum { SM_TELLING_BYTES = 1024 }; /* at the start of a body, which show if it is JSON */
 
-typedef struct sm_exchange sm_exchange;
-
 /* Called with the whole body. It fills in the reply, or calls sm_exchange_suspend. */
 typedef void sm_handler(sm_exchange *exchange);
 
@@ -80,6 +82,7 @@ struct sm_exchange {
     bool awaited;       /* it is counted as such */
     bool postpones;     /* it asks to be stored as an asynchronous job */
     bool urgent;        /* it may have one of a few places beyond max_queue */
+    bool waits;         /* for room, as its route says, so it always gets a place */
     bool suspended;     /* at some time; only the thread that called the handler uses this */
 
     /* A stored job has the rest in place of a connection. */

@@ -174,25 +174,42 @@ static bool check_page(sm_exchange *exchange) {
 
 /* With them */
 
-static bool check_key(sm_exchange *exchange, sm_access access) {
+static bool note_key(void *key, const char *name, const char *value, sm_error *error) {
+    (void)error;
+    if (strcmp(name, "key") == 0 && !**(const char **)key)
+        *(const char **)key = value;
+    return true;
+}
+
+static const char *plain_key_of(const sm_exchange *exchange) {
+    const char *key = sm_head_value(&exchange->head, SM_API_KEY);
+    sm_each_argument(exchange, note_key, &key, &(sm_error){0});
+    return key;
+}
+
+static bool check_key(sm_exchange *exchange, const sm_route *route) {
     sm_phrase given = sm_phrase_of(sm_head_value(&exchange->head, SM_AUTHORIZATION));
     const bool bearer = sm_phrase_is(sm_take_until(&given, ' '), "Bearer");
-    const char *key = bearer ? sm_trimmed(given).text : "";
+    const char *key = bearer                   ? sm_trimmed(given).text
+                      : route->takes_plain_key ? plain_key_of(exchange)
+                                               : "";
     sm_error error = {SM_FORBIDDEN, "this key is read-only, and cannot change libraries"};
     if (!sm_keys_check(exchange->service->keys,
                        (sm_bytes){(const uint8_t *)key, strcspn(key, " \t")}, &exchange->caller)) {
-        sm_error_set(&error, SM_UNAUTHORISED, "%s; send one as `Authorization: Bearer KEY`",
-                     bearer ? "that key is not known" : "this daemon needs a key");
+        sm_error_set(&error, SM_UNAUTHORISED, "%s; send one as %s",
+                     bearer || *key ? "that key is not known" : "this daemon needs a key",
+                     route->takes_plain_key ? "`key`, or as `API-Key: KEY`"
+                                            : "`Authorization: Bearer KEY`");
         sm_reply_header(&exchange->reply, "WWW-Authenticate", "Bearer realm=\"smalti\"%s",
                         bearer ? ", error=\"invalid_token\"" : "");
-    } else if (access != SM_WRITES || !exchange->caller.read_only) {
+    } else if (route->access != SM_WRITES || !exchange->caller.read_only) {
         return true;
     }
     sm_reply_problem(&exchange->reply, &error);
     return false;
 }
 
-bool sm_let_in(sm_exchange *exchange, sm_access access) {
-    return access == SM_PUBLIC ||
-           (exchange->service->keys ? check_key(exchange, access) : check_page(exchange));
+bool sm_let_in(sm_exchange *exchange, const sm_route *route) {
+    return route->access == SM_PUBLIC ||
+           (exchange->service->keys ? check_key(exchange, route) : check_page(exchange));
 }

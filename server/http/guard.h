@@ -11,4 +11,4 @@ bool sm_check_origins(const sm_settings *settings, sm_error *error);
 bool sm_meet_origin(sm_exchange *exchange);
 
 /* Sets the exchange's caller, or fills in the reply. */
-bool sm_let_in(sm_exchange *exchange, sm_access access);
+bool sm_let_in(sm_exchange *exchange, const sm_route *route);

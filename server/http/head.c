@@ -12,6 +12,7 @@ static const char *const names[] = {
     [SM_IF_NONE_MATCH] = "If-None-Match",
     [SM_PREFER] = "Prefer",
     [SM_TRANSFER_ENCODING] = "Transfer-Encoding",
+    [SM_API_KEY] = "API-Key",
     [SM_ASKED_METHOD] = "Access-Control-Request-Method",
     [SM_AUTHORIZATION] = "Authorization",
     [SM_CONTENT_LENGTH] = "Content-Length",

@@ -13,6 +13,7 @@ typedef enum {
     SM_IF_NONE_MATCH,
     SM_PREFER,
     SM_TRANSFER_ENCODING, /* the last of the lists */
+    SM_API_KEY,
     SM_ASKED_METHOD,
     SM_AUTHORIZATION,
     SM_CONTENT_LENGTH,

@@ -44,6 +44,7 @@ static void stop_awaiting(sm_request *r) {
 }
 
 static bool send_reply(sm_request *r) {
+    r->exchange.service->application->reword(&r->exchange);
     r->sent = true;
     r->reply_size = r->exchange.reply.body.size;
     r->exchange.service->sending++;
@@ -80,12 +81,14 @@ static bool screen(sm_request *r, sm_error *error) {
     r->exchange.body.folder = spooled ? s->settings->spool_dir : NULL;
     if (!check_size(r, r->announced, error))
         return false;
+    r->exchange.waits = r->route->waits;
+    r->exchange.postpones &= !r->route->takes_plain_key; /* which would be stored with its query */
     const bool awaited = await(r);
     if (r->announced == 0)
         return true;
     *error = sm_draining;
-    return awaited && s->application->has_room(s->api, error) &&
-           check_uploads(r, spooled ? 0 : r->announced, error);
+    return awaited && (r->route->waits || (s->application->has_room(s->api, error) &&
+                                           check_uploads(r, spooled ? 0 : r->announced, error)));
 }
 
 static bool check_target(const sm_client *client, sm_error *error) {
@@ -107,9 +110,8 @@ static void greet(sm_request *r) {
     sm_error error;
     if (sm_meet_origin(exchange))
         return;
-    if (!check_target(r->client, &error) ||
-        ((r->route = sm_find_route(exchange)) && sm_let_in(exchange, r->route->access) &&
-         !screen(r, &error)))
+    if (!check_target(r->client, &error) || ((r->route = sm_find_route(exchange)) &&
+                                             sm_let_in(exchange, r->route) && !screen(r, &error)))
         sm_reply_problem(&exchange->reply, &error);
 }
 
@@ -166,6 +168,19 @@ static size_t memory_for_body(const sm_request *r) {
     return body->memory.size + (r->is_json ? (JSON_COPIES - 1) * parsed : 0);
 }
 
+/* A request that waits for room does so with its body on the disk. */
+static bool spill(sm_request *r, sm_error *error) {
+    sm_service *service = r->exchange.service;
+    sm_spool *body = &r->exchange.body;
+    body->folder = service->settings->spool_dir;
+    repay_trust(r, r->on_trust);
+    service->uploads -= r->in_memory;
+    service->spooled += body->size - r->on_disk;
+    r->in_memory = 0;
+    r->on_disk = body->size;
+    return sm_spool_spill(body, error) && sm_check_spooled(service, error);
+}
+
 static bool store_chunk(sm_request *r, const char *data, size_t size, sm_error *error) {
     sm_service *service = r->exchange.service;
     sm_spool *body = &r->exchange.body;
@@ -183,7 +198,8 @@ static bool store_chunk(sm_request *r, const char *data, size_t size, sm_error *
     service->uploads += more;
     service->spooled += filed;
     r->client->bytes += size;
-    return check_uploads(r, 0, error);
+    const bool fits = check_uploads(r, 0, error);
+    return r->route->waits && (body->folder || !fits) ? spill(r, error) : fits;
 }
 
 bool sm_request_receive(sm_request *r, const char *data, size_t size) {

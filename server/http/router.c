@@ -30,7 +30,7 @@ static bool matches(const char *pattern, sm_exchange *exchange) {
 
 const sm_route *sm_find_route(sm_exchange *exchange) {
     const char *method = strcmp(exchange->method, "HEAD") == 0 ? "GET" : exchange->method;
-    const sm_route *routes = exchange->service->application->routes;
+    const sm_route *routes = exchange->service->routes;
     char allowed[64] = "";
     for (int i = 0, length = 0; routes[i].path; i++) {
         if (!matches(routes[i].path, exchange))

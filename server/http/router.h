@@ -11,7 +11,9 @@ struct sm_route {
     const char *path; /* a star stands for one segment */
     sm_handler *handler;
     sm_access access;
-    bool takes_archives; /* so its body is spooled, and may be as large as max_archive */
+    bool takes_archives;  /* so its body is spooled, and may be as large as max_archive */
+    bool waits;           /* for room, where others are refused: its clients never try again */
+    bool takes_plain_key; /* as API-Key or ?key= */
 };
 
 /* Fails if a route has more stars than an exchange has subjects. */

@@ -155,7 +155,7 @@ sm_server *sm_server_open(sm_service *service, const sm_tls *tls, sm_error *erro
     *server = (sm_server){service, .connection_limit = connection_limit(service->settings)};
     service->clients = (sm_clients){(double)service->settings->timeout, tls->key,
                                     .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (sm_check_routes(service->application->routes, error) && sm_check_problems(error) &&
+    if (sm_check_routes(service->routes, error) && sm_check_problems(error) &&
         (server->daemon = start_daemon(server, tls)))
         return server;
     sm_server_close(server);

@@ -6,6 +6,10 @@
 /* The passes over a picture that take as long as coding it on the host. */
 enum { CODING_PASSES = 16, SLOW_CODING_PASSES = 256 };
 
+static double coding_work(size_t size, bool slow) {
+    return (double)size * (slow ? SLOW_CODING_PASSES : CODING_PASSES);
+}
+
 static size_t size_of(const sm_job *job, int value) {
     return sm_image_size(job->values[value].shape);
 }
@@ -96,15 +100,19 @@ void sm_job_route(sm_job *job, const sm_backend *backend) {
         sm_job_file *file = &job->files[i];
         if (!sm_job_uses_file(job, i))
             continue;
+        const sm_codec *codec = file->header.codec;
         file->on_device = device_reads(job, file, backend);
-        job->work += file->on_device ? 0 : CODING_PASSES * (double)size_of(job, i);
+        job->has_slow_codec |= codec->slow;
+        if (!file->on_device)
+            job->work += (1.0 + file->header.page) * coding_work(size_of(job, i), codec->slow);
     }
     for (int i = 0; i < job->output_count; i++) {
         sm_job_output *output = &job->outputs[i];
-        const bool slow = output->delivery.codec->slow || output->delivery.encoding.small;
+        const sm_delivery *d = &output->delivery;
         output->on_device = device_writes(job, output, backend);
+        job->has_slow_codec |= d->codec->slow;
         if (!output->on_device)
-            job->work +=
-                (slow ? SLOW_CODING_PASSES : CODING_PASSES) * (double)size_of(job, output->value);
+            job->work += coding_work(size_of(job, output->value),
+                                     d->codec->slow_to_write || d->encoding.small);
     }
 }

@@ -78,7 +78,7 @@ void sm_job_clear(sm_job *job) {
     sm_job_discard_run(job);
     for (int i = 0; i < job->file_count; i++) {
         sm_image_free(&job->files[i].pixels);
-        sm_buffer_free(&job->files[i].header.profile);
+        sm_header_clear(&job->files[i].header);
     }
     for (int i = 0; i < job->node_count; i++)
         clear_node(&job->nodes[i]);

@@ -27,6 +27,7 @@ typedef struct {
     const char *name, *alias;             /* borrowed; the second may be NULL */
     sm_bytes bytes;                       /* borrowed */
     sm_header header;                     /* its codec is NULL until it has been read */
+    bool is_described;                    /* a step tells of it, from its header alone */
     bool converts;                        /* to sRGB, once it is on the lane */
     const sm_colour_transform *transform; /* for that, while the job runs */
     bool on_device;                       /* it is to be, or was, decoded there */
@@ -108,6 +109,7 @@ typedef struct {
     sm_job_node *nodes;
     sm_job_output *outputs;
     int file_count, node_count, output_count;
+    int page;         /* of each file that has several, from 0 */
     bool is_pipeline; /* so its errors and its reply name the steps */
     sm_reply_kind reply;
 
@@ -117,6 +119,7 @@ typedef struct {
     int name_count;
 
     bool decodes_on_host; /* since the device has no room for its own decoders */
+    bool has_slow_codec;  /* which may take long even for a small picture */
     double work;          /* its nodes' and its codecs', together */
     sm_error error;
     double milliseconds[SM_STAGE_COUNT];

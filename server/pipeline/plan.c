@@ -1,6 +1,7 @@
 /* The shapes and the uses of a job's values. */
 #include "server/pipeline/plan.h"
 
+#include "server/codecs/colour.h"
 #include "server/pipeline/profiles.h"
 
 /* A small file can hold a large profile, and those are read before any memory is reserved. */
@@ -18,7 +19,8 @@ static bool read_header(planner *p, int index) {
     sm_job_file *file = &job->files[index];
     if (!sm_cancel_check(p->cancel, &job->error))
         return false;
-    if (!sm_probe(file->bytes, p->max_pixels, &file->header, &file->error))
+    if (!file->header.codec && !sm_probe_page(file->bytes, job->page, p->max_pixels, &file->header,
+                                              p->cancel, &file->error))
         return sm_job_blame_file(job, file);
     job->values[index] = (sm_job_value){
         .shape = sm_upright_shape(file->header.shape, file->header.orientation),
@@ -47,7 +49,7 @@ static bool prepare(planner *p, int value) {
     sm_job *job = p->job;
     if (value >= job->file_count)
         return check_output(job, &job->nodes[value - job->file_count], p->max_pixels);
-    return value == SM_NO_VALUE || job->files[value].header.codec || read_header(p, value);
+    return value == SM_NO_VALUE || job->values[value].shape.width || read_header(p, value);
 }
 
 /* A picture that a step of a pipeline takes only by its name, as `other`, may be meant for another
@@ -91,6 +93,28 @@ static sm_job_value output_of(const sm_job *job, const sm_job_node *node) {
     return value;
 }
 
+static sm_resolution resolution_of(const sm_job *job, const sm_job_value *value) {
+    const sm_resolution r = job->files[value->origin].header.resolution;
+    return value->is_transposed ? (sm_resolution){r.y, r.x} : r;
+}
+
+static void describe_file(const sm_job *job, const sm_job_value *value, sm_file_facts *to) {
+    const sm_header *h = &job->files[value->origin].header;
+    const sm_resolution r = resolution_of(job, value);
+    *to = (sm_file_facts){h->codec->name, h->frames,       h->orientation,
+                          {r.x, r.y},     h->capture.time, .camera = h->capture.camera};
+    sm_describe_profile(sm_buffer_bytes(&h->profile), to->profile, sizeof to->profile);
+}
+
+/* Where no file has pages, only the first is there. */
+static bool check_page(sm_job *job) {
+    bool found = job->page == 0;
+    for (int i = 0; i < job->file_count; i++)
+        found |= job->files[i].header.page > 0;
+    return found || sm_fail(&job->error, SM_MISMATCHED_INPUTS,
+                            "there is no page %d; the file has 1", job->page + 1);
+}
+
 static bool plan_node(planner *p, sm_job_node *node) {
     sm_job *job = p->job;
     sm_call *call = &node->call;
@@ -100,9 +124,8 @@ static bool plan_node(planner *p, sm_job_node *node) {
         if (node->inputs[i] != SM_NO_VALUE)
             call->inputs[i].shape = job->values[node->inputs[i]].shape;
     }
-    const sm_header *origin = &job->files[job->values[node->inputs[SM_IMAGE]].origin].header;
-    call->file.format = origin->codec->name;
-    call->file.frames = origin->frames;
+    if (call->op->describes_file)
+        describe_file(job, &job->values[node->inputs[SM_IMAGE]], &call->file);
     if (!plan_call(job, node))
         return sm_job_blame(job, node, &job->error);
     job->values[sm_value_of(job, node)] = output_of(job, node);
@@ -118,15 +141,15 @@ bool sm_plan_nodes(sm_job *job, size_t max_pixels, const sm_cancel_token *cancel
     for (int i = 0; i < job->output_count; i++)
         if (!prepare(&p, job->outputs[i].value))
             return false;
-    return true;
+    return check_page(job);
 }
 
 static void plan_output(sm_job *job, sm_job_output *output) {
     sm_job_value *value = &job->values[output->value];
     const sm_header *origin = &job->files[value->origin].header;
     value->uses++;
-    const sm_resolution r = origin->resolution;
-    output->delivery.encoding.resolution = value->is_transposed ? (sm_resolution){r.y, r.x} : r;
+    if (output->delivery.encoding.resolution.x == 0)
+        output->delivery.encoding.resolution = resolution_of(job, value);
     output->drops_band = origin->extra_band && !output->delivery.codec->bands &&
                          value->shape.channels % 2 == 0 && !value->shape.alpha;
 }
@@ -150,7 +173,7 @@ static bool shrink_on_load(sm_job *job, int file) {
     sm_shrink_on_load(header, width, height);
     value->shape = sm_upright_shape(header->shape, header->orientation);
     for (sm_job_node *node = job->nodes; node < end; node++) {
-        if (node->inputs[SM_IMAGE] != file)
+        if (node->inputs[SM_IMAGE] != file || !node->call.least_width)
             continue;
         node->call.original = original;
         node->call.inputs[SM_IMAGE].shape = value->shape;
@@ -168,12 +191,14 @@ bool sm_plan_outputs(sm_job *job, size_t max_pixels) {
     /* From the end, the first use that is met is a value's last. */
     for (int n = job->node_count - 1; n >= 0; n--) {
         sm_job_node *node = &job->nodes[n];
-        for (int i = 0; i < SM_CALL_IMAGES; i++)
+        node->call.result_only = job->values[sm_value_of(job, node)].uses == 0;
+        job->files[job->values[node->inputs[SM_IMAGE]].origin].is_described |=
+            sm_call_needs_no_pixels(&node->call);
+        for (int i = 0; i < SM_CALL_IMAGES && !sm_call_needs_no_pixels(&node->call); i++)
             node->frees[i] =
                 node->inputs[i] != SM_NO_VALUE && job->values[node->inputs[i]].uses++ == 0;
     }
     for (sm_job_node *node = job->nodes; node < job->nodes + job->node_count; node++) {
-        node->call.result_only = job->values[sm_value_of(job, node)].uses == 0;
         node->call.scalars_only = job->reply == SM_PICTURE_REPLY || node->is_twin;
         if (sm_call_draws(&node->call) && !check_output(job, node, max_pixels))
             return false;

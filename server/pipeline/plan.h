@@ -8,7 +8,8 @@ typedef struct {
     size_t host, device;
 } sm_memory;
 
-/* Reads the headers of the files that are used, and gives every value its shape. */
+/* Reads the headers of the files that are used, where that is still to be done, and gives every
+ * value its shape. */
 bool sm_plan_nodes(sm_job *job, size_t max_pixels, const sm_cancel_token *cancel);
 
 /* Once each output has its format: counts the values' uses, and decides what is drawn, which files

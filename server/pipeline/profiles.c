@@ -52,7 +52,7 @@ static treatment treatment_of(const colours *c, const sm_job_output *output) {
     const bool fits =
         profile.size >= HEADER_SIZE && (grey ? sm_has_at(profile, COLOUR_SPACE, "GRAY")
                                              : sm_has_at(profile, COLOUR_SPACE, "RGB "));
-    if (value->is_data || value->sources & c->in_srgb || (!fits && !always))
+    if (value->is_data || d->encoding.bilevel || value->sources & c->in_srgb || (!fits && !always))
         return DROP;
     if (!always && d->codec->profiles & (grey ? SM_GREY_PROFILES : SM_RGB_PROFILES))
         return EMBED;

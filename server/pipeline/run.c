@@ -153,6 +153,8 @@ static void run_with_set(sm_job_node *node, sm_lane *lane) {
 
 static void run_node(sm_job *job, sm_job_node *node, sm_lane *lane) {
     sm_call *call = &node->call;
+    if (sm_call_needs_no_pixels(call))
+        return;
     for (int i = 0; i < SM_CALL_IMAGES; i++)
         if (node->inputs[i] != SM_NO_VALUE)
             call->inputs[i] = job->values[node->inputs[i]].image;

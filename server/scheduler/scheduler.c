@@ -67,21 +67,22 @@ void sm_scheduler_close(sm_scheduler *s) {
     free(s);
 }
 
-static bool check_places(const sm_scheduler *s, size_t taken, bool urgent, sm_error *error) {
-    return taken < s->settings->max_queue + (urgent ? SPARE_PLACES : 0) ||
+static bool check_places(const sm_scheduler *s, size_t taken, sm_place place, sm_error *error) {
+    return place == SM_ANY_PLACE ||
+           taken < s->settings->max_queue + (place == SM_SPARE_PLACE ? SPARE_PLACES : 0) ||
            sm_fail(error, SM_QUEUE_FULL,
                    "%zu jobs are waiting or running (max_queue); try again shortly", taken);
 }
 
-bool sm_scheduler_enter(sm_scheduler *s, bool urgent, sm_error *error) {
-    for (size_t taken = s->places; check_places(s, taken, urgent, error);)
+bool sm_scheduler_enter(sm_scheduler *s, sm_place place, sm_error *error) {
+    for (size_t taken = s->places; check_places(s, taken, place, error);)
         if (atomic_compare_exchange_weak(&s->places, &taken, taken + 1))
             return true;
     return false;
 }
 
 bool sm_scheduler_has_place(sm_scheduler *s, sm_error *error) {
-    return check_places(s, s->places, false, error);
+    return check_places(s, s->places, SM_USUAL_PLACE, error);
 }
 
 bool sm_scheduler_is_at_ease(sm_scheduler *s) {
@@ -253,14 +254,14 @@ static bool choose_context(sm_scheduler *s, sm_queue_entry *entry) {
 static bool enqueue(sm_scheduler *s, sm_queue_entry *entry) {
     sm_reservation *r = &entry->reservation;
     if (!choose_context(s, entry) ||
-        !sm_scheduler_has_room_for(s, r->memory.host, &entry->job->error))
+        (!entry->waits && !sm_scheduler_has_room_for(s, r->memory.host, &entry->job->error)))
         return false;
     s->turn = (int)(entry->device_queue - s->device_queues + 1) % s->contexts.count;
     entry->device = entry->device_queue->context->id;
     sm_job_route(entry->job, entry->device_queue->context->device.backend);
     entry->task.low_priority = r->low_priority =
         SM_MAX(r->memory.host, r->memory.device) > LOW_PRIORITY_MIB * SM_MIB ||
-        entry->job->work > LOW_PRIORITY_WORK;
+        entry->job->work > LOW_PRIORITY_WORK || entry->job->has_slow_codec;
     sm_queue_add(&s->queue, r);
     return true;
 }

@@ -37,6 +37,7 @@ typedef struct sm_queue_entry {
     sm_reservation reservation; /* the scheduler's; first, so that either leads to the other */
     sm_job *job;
     sm_cancel_token *cancel;
+    bool waits; /* even for replies to be read, where others are refused */
 
     /* Called once, on any thread, when the job has succeeded or failed. sm_scheduler_retire must
      * follow. */
@@ -70,9 +71,11 @@ sm_scheduler *sm_scheduler_open(const sm_settings *settings, sm_error *error);
 /* Call when no place is taken any more. */
 void sm_scheduler_close(sm_scheduler *scheduler);
 
-/* Takes one of the `max_queue` places, or if it is `urgent` one of a few more. Hold one from before
- * any work until after the last. */
-bool sm_scheduler_enter(sm_scheduler *scheduler, bool urgent, sm_error *error);
+/* One of the `max_queue` places; one of those or a few more; or one however many are taken. */
+typedef enum { SM_USUAL_PLACE, SM_SPARE_PLACE, SM_ANY_PLACE } sm_place;
+
+/* Hold a place from before any work until after the last. */
+bool sm_scheduler_enter(sm_scheduler *scheduler, sm_place place, sm_error *error);
 void sm_scheduler_leave(sm_scheduler *scheduler);
 
 /* Whether a place is free now; and whether work that could wait should start. */

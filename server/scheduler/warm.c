@@ -83,7 +83,7 @@ static void run_codec(sm_lane *lane, const sm_codec *codec, int channels) {
         sm_device_encode(lane, codec, &image, &how, &written);
     sm_lane_wait(lane);
     sm_lane_release(lane, 0);
-    sm_buffer_free(&header.profile);
+    sm_header_clear(&header);
     sm_buffer_free(&written);
     sm_buffer_free(&file);
     sm_image_free(&host);

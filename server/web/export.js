@@ -113,7 +113,9 @@ async function copyCode() {
 }
 
 export function showOutputFields() {
-  const params = state.catalogue.output_parameters.filter(({ name }) => name !== "embed");
+  // The preview always shows a file's first page.
+  const hidden = ["embed", "page"];
+  const params = state.catalogue.output_parameters.filter(({ name }) => !hidden.includes(name));
   fill(
     byId("output"),
     ...params.map((param) => field(undefined, param, state.output, () => announce("output"))),

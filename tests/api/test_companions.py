@@ -38,7 +38,9 @@ def test_info(daemon):
     exif[0x112] = 6
     reply = daemon.op("info", saved(PICTURE, "JPEG", exif=exif)).json()
     shape = {"width": 131, "height": 203, "channels": 3, "dtype": "u8"}
-    assert (reply["image"], reply["result"]) == (shape, {"format": "jpeg", **shape, "frames": 1})
+    unknown = dict.fromkeys(["dpi", "profile", "taken", "camera"])
+    facts = {"format": "jpeg", **shape, "frames": 1, "alpha": False, "orientation": 6, **unknown}
+    assert (reply["image"], reply["result"]) == (shape, facts)
     assert_same(pixels(daemon.op("info", png(GREY), format="png")), GREY)
 
 

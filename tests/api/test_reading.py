@@ -243,8 +243,7 @@ def test_other_npy_arrays(cpu):
 @pytest.mark.parametrize(
     ("file", "word"),
     [
-        (b"\0\0\0\x18ftypheic\0\0\0\0", "HEIC"),
-        (b"\0\0\0\x1cftypavif\0\0\0\0", "AVIF"),
+        (b"\0\0\0\x1cftypqt  \0\0\0\0", "QuickTime"),
         (b"%PDF-1.7\n", "PDF"),
         (b'<?xml version="1.0"?>\n<svg xmlns="http://www.w3.org/2000/svg"/>', "SVG"),
         (b"<!DOCTYPE html><html><body><svg/>404</body></html>", "HTML"),

@@ -15,6 +15,7 @@ from tests.bench import (
     png,
     png_reading,
     requests,
+    sandbox,
     thumbnails,
     workloads,
 )
@@ -40,6 +41,8 @@ PARTS: dict[str, Callable[[], None]] = {
     "cpu": cpu.main,
     "thumbnails": thumbnails.speed,
     "crops": thumbnails.crops,
+    "sandbox": sandbox.cost,
+    "previews": sandbox.previews,
     "codecs": partial(program, "bench_codecs", benchmark_input("mountains_1080p.jpg")),
     "features": partial(
         program, "bench_features", benchmark_input("mountains_1080p.png", "surf/images")

@@ -17,7 +17,8 @@ static bool is_let_in(const sm_settings *settings, sm_keys *keys, const char *me
                           .keys = keys,
                           .application = &(sm_application){.exposed_headers = ""}};
     sm_exchange exchange = {.service = &service, .method = method, .head = head};
-    const bool in = !sm_meet_origin(&exchange) && sm_let_in(&exchange, SM_WRITES);
+    const bool in =
+        !sm_meet_origin(&exchange) && sm_let_in(&exchange, &(sm_route){.access = SM_WRITES});
     REQUIRE(in == (exchange.reply.status == 0) && exchange.reply.status < 500);
     sm_reply_clear(&exchange.reply);
     return in;

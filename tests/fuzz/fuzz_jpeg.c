@@ -32,6 +32,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (sm_probe(file, FUZZ_MAX_PIXELS, &header, &error) && header.codec == &sm_jpeg &&
         header.plain)
         compare(file, header);
-    sm_buffer_free(&header.profile);
+    sm_header_clear(&header);
     return 0;
 }

@@ -204,7 +204,13 @@ def fixed(*texts: str) -> Callable[[], Seeds]:
     return lambda: (text.encode() for text in texts)
 
 
+def helper_words() -> Seeds:
+    yield struct.pack("<10iQ2d128x", 8, 8, 4, 0, 1, 6, 1, 0, 0, 0, 4096, 72, 72)
+    yield struct.pack("<Qi400s", 0, 17, b"the file is damaged")
+
+
 TARGETS: dict[str, Callable[[], Seeds]] = {
+    "helper": helper_words,
     "accept": fixed("image/webp,image/*;q=0.8, */*;q=0.1", "application/json; q=1,image/png;q=0"),
     "archive": archives,
     "guard": fixed(

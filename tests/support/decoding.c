@@ -42,6 +42,6 @@ bool try_decoder(decoder *decode, sm_lane *lane, sm_bytes file, size_t most_pixe
             rig_die("row %d of %dx%d differs", y, actual.shape.width, actual.shape.height);
     sm_image_free(&actual);
     sm_image_free(&expected);
-    sm_buffer_free(&header.profile);
+    sm_header_clear(&header);
     return accepted;
 }

@@ -2,13 +2,13 @@
 
 #include <malloc.h>
 #include <pthread.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "kernels/base/clock.h"
+#include "server/sandbox/sandbox.h"
 #include "tests/support/rig.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -67,13 +67,12 @@ static bool look(const sm_cancel_token *cancel, bool over) {
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
 bool __real_sm_is_cancelled(const sm_cancel_token *cancel);
 bool __real_sm_cancel_check(const sm_cancel_token *cancel, sm_error *error);
-__typeof__(posix_spawn) __real_posix_spawn;
+__typeof__(sm_helper_take) __real_sm_helper_take;
 
-int __wrap_posix_spawn(pid_t *child, const char *path, const posix_spawn_file_actions_t *actions,
-                       const posix_spawnattr_t *attributes, char *const argv[], char *const env[]) {
-    const int failure = __real_posix_spawn(child, path, actions, attributes, argv, env);
-    m.child = failure ? 0 : *child;
-    return failure;
+bool __wrap_sm_helper_take(sm_helper *helper, const sm_cancel_token *cancel, sm_error *error) {
+    const bool taken = __real_sm_helper_take(helper, cancel, error);
+    m.child = helper->pid;
+    return taken;
 }
 
 bool __wrap_sm_is_cancelled(const sm_cancel_token *cancel) {
@@ -119,7 +118,9 @@ static void release(sm_lane *lane, void *block) {
 }
 
 void meter_start(sm_lane *lane, bool on_cpu) {
+    const pid_t child = m.child; /* which may have read the header, and be waiting */
     memset(&m, 0, sizeof m);
+    m.child = child;
     m.on_cpu = on_cpu;
     m.counting = *(m.real = lane->backend);
     m.counting.alloc = allocate;

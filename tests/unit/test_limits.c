@@ -27,6 +27,7 @@
 #include "server/pipeline/link.h"
 #include "server/pipeline/plan.h"
 #include "server/pipeline/run.h"
+#include "server/sandbox/sandbox.h"
 #include "tests/support/rig.h"
 #include "tests/unit/extremes.h"
 #include "tests/unit/meter.h"
@@ -225,7 +226,7 @@ static void try_writing(const sm_codec *codec, sm_bytes file) {
     static const sm_encoding manners[] = {
         {.quality = 85}, {.quality = 100, .small = true, .full_chroma = true, .progressive = true}};
     sm_error error;
-    for (int i = 0; codec->encode && i < SM_COUNT(manners); i++) {
+    for (int i = 0; sm_codec_writes(codec) && i < SM_COUNT(manners); i++) {
         char label[64];
         snprintf(label, sizeof label, "to %s %s", i ? "the best" : "a quick", codec->name);
         try(&(request){sm_op_find("convert", &error),
@@ -278,10 +279,14 @@ int main(int argc, char **argv) {
     if ((bench_deadline = rig_setting("SMALTI_TEST_BENCH", 0)))
         sm_parallel_open(sm_machine_cores());
     rig_open(&subject, strcmp(argv[1], "cuda") == 0 ? sm_cuda_backend() : &sm_cpu_backend, 0);
+    const sm_settings settings = {
+        .sandbox = true, .threads = 2, .max_memory = SIZE_MAX / 4, .sandbox_timeout = 60000};
+    sm_sandbox_open(&settings);
     try_ops(pixels);
     try_codecs(pixels, argv + 3);
     printf("%d cases on %s, %d faults; the worst delay is %.0f ms\n", cases, subject.device.name,
            failures, worst_delay);
+    sm_sandbox_close();
     rig_close(&subject);
     sm_parallel_close();
     return failures > 0;

@@ -5,6 +5,7 @@
 #include "kernels/runtime/op.h"
 
 enum { DTYPE, SCALE };
+enum { VERIFY };
 
 static const char *const dtypes[] = {"u8", "s8", "u16", "s16", "s32", "f32", "f64", NULL};
 
@@ -18,13 +19,30 @@ static const sm_param convert_params[] = {
     {0},
 };
 
+static const sm_param info_params[] = {
+    [VERIFY] = {"verify", SM_PARAM_BOOLEAN, "true",
+                .help = "Decodes the pixels, which shows whether they are whole. Otherwise only "
+                        "the header is read."},
+    {0},
+};
+
 static const sm_field info_result[] = {
     {"format", "string", .help = "The file's format."},
     {"width", "integer", .help = "In pixels, once upright."},
     {"height", "integer", .help = "In pixels, once upright."},
     {"channels", "integer", .help = "Alpha included."},
     {"dtype", "string", .help = "The type of the samples.", .choices = dtypes},
-    {"frames", "integer", .help = "The file's frames or pages, of which only the first is read."},
+    {"frames", "integer", .help = "The file's frames or pages."},
+    {"alpha", "boolean", .help = "Whether the last channel is opacity."},
+    {"orientation", "integer",
+     .help = "How the file was turned upright, by EXIF's numbers: 1 for not at all."},
+    {"dpi", "array", .help = "Pixels per inch, across and down.",
+     .items = SM_EACH(.type = "number"), .length = 2, .nullable = true},
+    {"profile", "string", .help = "The description of its colour profile.", .nullable = true},
+    {"taken", "string",
+     .help = "By the camera's clock, as 2026-05-17T14:03:59, with the time zone if it has one.",
+     .nullable = true},
+    {"camera", "string", .help = "Its maker and model.", .nullable = true},
     {0},
 };
 
@@ -40,6 +58,7 @@ static bool plan(sm_call *call, sm_error *error) {
     if (call->op->variant == SM_GRAY)
         shape.channels = 1 + shape.alpha;
     call->output.shape = shape;
+    call->shapes_suffice = call->op->describes_file && !call->args.values[VERIFY].integer;
     call->work = sm_call_passes(call, 1);
     return true;
 }
@@ -57,11 +76,19 @@ static void run(sm_call *call, sm_lane *lane) {
         sm_copy_image(lane, to, from);
 }
 
+static const char *if_known(const char *text) {
+    return text && *text ? text : NULL;
+}
+
 static json_t *report_info(const sm_call *call) {
     const sm_shape shape = call->inputs[SM_IMAGE].shape;
-    return json_pack("{ss?sisisisssi}", "format", call->file.format, "width", shape.width, "height",
-                     shape.height, "channels", shape.channels, "dtype", sm_dtype_name(shape.dtype),
-                     "frames", call->file.frames);
+    const sm_file_facts *f = &call->file;
+    return json_pack(
+        "{ss?sisisisssisbsisoss?ss?ss?}", "format", f->format, "width", shape.width, "height",
+        shape.height, "channels", shape.channels, "dtype", sm_dtype_name(shape.dtype), "frames",
+        f->frames, "alpha", shape.alpha, "orientation", f->orientation, "dpi",
+        f->dpi[0] > 0 ? json_pack("[ff]", f->dpi[0], f->dpi[1]) : json_null(), "profile",
+        if_known(f->profile), "taken", if_known(f->taken), "camera", if_known(f->camera));
 }
 
 #define VALUES(kind, its_name, its_summary)                                                        \
@@ -70,8 +97,9 @@ static json_t *report_info(const sm_call *call) {
 
 const sm_op sm_op_info = {
     VALUES(SM_MOVE, "info", "Says what an image is."),
-    .params = none,
+    .params = info_params,
     .examples = plain,
+    .describes_file = true,
     .result = info_result,
     .report = report_info,
     .measures = true,

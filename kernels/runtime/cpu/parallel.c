@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum { MAX_HELPERS = 255 };
+enum { MAX_THREADS = 255 };
 
 typedef struct loop {
     void (*body)(void *context, int item, int slot);
@@ -11,7 +11,7 @@ typedef struct loop {
     const sm_cancel_token *cancel;
     int count;
     atomic_int next_item;
-    int next_slot, helpers; /* guarded by the lock, like the list */
+    int next_slot, joiners; /* guarded by the lock, like the list */
     struct loop *next;
 } loop;
 
@@ -19,7 +19,7 @@ static struct {
     pthread_mutex_t lock;
     pthread_cond_t posted, left;
     loop *loops;
-    pthread_t threads[MAX_HELPERS];
+    pthread_t threads[MAX_THREADS];
     int count;
     bool closing;
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -53,11 +53,11 @@ static void *help(void *unused) {
             continue;
         }
         const int slot = l->next_slot++;
-        l->helpers++;
+        l->joiners++;
         pthread_mutex_unlock(&pool.lock);
         work_on(l, slot);
         pthread_mutex_lock(&pool.lock);
-        if (--l->helpers == 0)
+        if (--l->joiners == 0)
             pthread_cond_broadcast(&pool.left);
     }
     pthread_mutex_unlock(&pool.lock);
@@ -67,9 +67,9 @@ static void *help(void *unused) {
 void sm_parallel_open(int threads) {
     pthread_mutex_lock(&pool.lock);
     pool.closing = false;
-    while (pool.count < SM_MIN(threads - 1, MAX_HELPERS) &&
+    while (pool.count < SM_MIN(threads - 1, MAX_THREADS) &&
            pthread_create(&pool.threads[pool.count], NULL, help, NULL) == 0)
-        pthread_setname_np(pool.threads[pool.count++], "helper");
+        pthread_setname_np(pool.threads[pool.count++], "loop");
     pthread_mutex_unlock(&pool.lock);
 }
 
@@ -110,7 +110,7 @@ static void run_loop(const sm_cancel_token *cancel, int count,
     for (link = &pool.loops; *link != &l;)
         link = &(*link)->next;
     *link = l.next;
-    while (l.helpers > 0)
+    while (l.joiners > 0)
         pthread_cond_wait(&pool.left, &pool.lock);
     pthread_mutex_unlock(&pool.lock);
 }

@@ -1,7 +1,7 @@
 /* Spreads a loop over the cores.
  *
- * The caller works through its own loop and idle helper threads join in, so many callers can share
- * the helpers and none ever waits for one to become free. */
+ * The caller works through its own loop and the idle threads of a pool join in, so many callers can
+ * share the pool and none ever waits for one to become free. */
 #pragma once
 
 #include "kernels/runtime/lane.h"

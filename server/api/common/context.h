@@ -19,4 +19,5 @@ struct sm_api {
     sm_thread_pool *storage; /* the threads that may wait for the stores */
     sm_runner *runner;
     sm_metrics *metrics;
+    double started; /* by sm_now */
 };

@@ -14,7 +14,11 @@ bool sm_admit(sm_exchange *exchange) {
     sm_error error = sm_draining;
     const sm_service *service = exchange->service;
     if ((exchange->awaited ? service->closed : service->draining) ||
-        !sm_scheduler_enter(exchange->api->scheduler, exchange->urgent, &error)) {
+        !sm_scheduler_enter(exchange->api->scheduler,
+                            exchange->waits    ? SM_ANY_PLACE
+                            : exchange->urgent ? SM_SPARE_PLACE
+                                               : SM_USUAL_PLACE,
+                            &error)) {
         sm_reply_problem(&exchange->reply, &error);
         return false;
     }

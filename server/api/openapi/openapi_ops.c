@@ -50,12 +50,11 @@ static void add_reply_members(sm_draft *d, json_t *schema, sm_medium medium) {
 /* An element of `outputs` takes the reply's parameters, but only a picture's format. */
 static void complete_outputs(sm_draft *d) {
     json_t *output = json_object_get(d->schemas, "Output");
-    for (int i = 0; sm_reply_params[i].name; i++)
-        if (i != SM_FORMAT && i != SM_EMBED)
-            sm_draft_member(d, output, sm_reply_params[i].name,
-                            ref(sm_title_of("Output", sm_reply_params[i].name, "").text), false);
+    for (int i = SM_FORMAT + 1; i < SM_EMBED; i++)
+        sm_draft_member(d, output, sm_reply_params[i].name,
+                        ref(sm_title_of("Output", sm_reply_params[i].name, "").text), false);
     for (const sm_codec *const *codec = sm_codecs; *codec; codec++)
-        if ((*codec)->encode)
+        if (sm_codec_writes(*codec))
             sm_draft_add(d, json_object_get(json_object_get(d->schemas, "PictureFormat"), "enum"),
                          json_string((*codec)->name));
     sm_draft_set(d, json_object_get(d->schemas, "Outputs"), "maxItems",

@@ -108,7 +108,7 @@ static void define_output(sm_draft *d) {
 
 static void add_pictures(sm_draft *d, json_t *response) {
     for (const sm_codec *const *codec = sm_codecs; *codec; codec++)
-        if ((*codec)->encode)
+        if (sm_codec_writes(*codec))
             sm_draft_set(d, json_object_get(response, "content"), (*codec)->media_type,
                          json_pack("{so}", "schema", sm_draft_ref("schemas", "File")));
 }

@@ -155,6 +155,7 @@ bool sm_bind(sm_form *form, const sm_op *op, size_t max_steps, sm_job *job, sm_a
 
 bool sm_plan_bound(sm_job *job, const sm_args *reply, const char *accept, size_t max_pixels,
                    const sm_cancel_token *cancel) {
+    job->page = reply->values[SM_PAGE].integer - 1;
     return sm_plan_nodes(job, max_pixels, cancel) && sm_choose_formats(job, reply, accept) &&
            sm_check_file_names(job) && sm_plan_outputs(job, max_pixels);
 }

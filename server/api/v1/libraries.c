@@ -134,6 +134,8 @@ static bool reply_with_tile(sm_exchange *exchange, const sm_tile *tile, const sm
     sm_reply_kind kind;
     if (output->values[SM_EMBED].given)
         return sm_fail(error, SM_BAD_PARAMETER, "a tile cannot be embedded; leave out `embed`");
+    if (output->values[SM_PAGE].given)
+        return sm_fail(error, SM_BAD_PARAMETER, "a tile has no pages; leave out `page`");
     if (!sm_stated_reply(output, SM_PICTURE_REPLY, &kind, error) || kind == SM_ZIP_REPLY)
         return sm_fail(error, SM_BAD_PARAMETER, "a tile is one picture; ask for format=png");
     if (!d.codec && kind == SM_PICTURE_REPLY)
@@ -142,7 +144,7 @@ static bool reply_with_tile(sm_exchange *exchange, const sm_tile *tile, const sm
         sm_reply_json(&exchange->reply, 200, json_of_tile(tile));
         return true;
     }
-    if (!sm_image_alloc(&image, packed.shape, error))
+    if (!sm_check_delivery(&d, packed.shape, error) || !sm_image_alloc(&image, packed.shape, error))
         return false;
     for (int y = 0; y < tile->side; y++)
         memcpy(sm_row(&image, y), sm_row(&packed, y), packed.stride);

@@ -1,5 +1,7 @@
 /* POST /v1/ops/{op} and /v1/pipeline: from a request to a job, and from the finished job to a
  * reply. */
+#include "server/api/v1/operate.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -12,6 +14,7 @@
 #include "server/api/v1/outcome.h"
 #include "server/api/v1/tiles.h"
 #include "server/base/log.h"
+#include "server/codecs/apart.h"
 
 /* Requests and replies beyond these sizes are dealt with on the codec threads, where they
  * hold up neither a connection's thread nor a lane. */
@@ -19,7 +22,8 @@ enum { LARGE_BODY = 8 << 20, LARGE_TEXT = 64 << 10, MANY_FILES = 4 };
 
 typedef struct {
     sm_exchange *exchange;
-    const sm_op *op; /* NULL for a pipeline */
+    const sm_op *op;           /* NULL for a pipeline */
+    const sm_dialect *dialect; /* NULL for /v1's own */
     sm_form form;
     sm_job job;
     sm_queue_entry entry;
@@ -55,6 +59,8 @@ static void answer(void *context, int worker) {
         sm_count_job(exchange->api->metrics, &o->job);
     exchange->device = o->entry.device;
     sm_reply_outcome(&exchange->reply, &o->job, o->entry.device, exchange->cancel);
+    if (o->dialect && o->job.error.code == SM_OK)
+        o->dialect->amend(exchange, &o->job);
     sm_exchange_hold_reply(exchange);
     discard(o);
     sm_dismiss(exchange);
@@ -85,8 +91,11 @@ static void on_done(void *context) {
 
 static bool plan(operation *o) {
     const sm_exchange *exchange = o->exchange;
-    return sm_cancel_check(exchange->cancel, &o->job.error) &&
-           sm_find_tiles(exchange, &o->form, &o->job, &o->sent) &&
+    if (!sm_cancel_check(exchange->cancel, &o->job.error))
+        return false;
+    if (o->dialect)
+        return o->dialect->plan(exchange, &o->form, &o->job);
+    return sm_find_tiles(exchange, &o->form, &o->job, &o->sent) &&
            sm_plan_bound(&o->job, &o->reply, exchange->accept, exchange->api->settings->max_pixels,
                          exchange->cancel);
 }
@@ -104,23 +113,40 @@ static void submit(void *context, int worker) {
         sm_scheduler_submit(o->exchange->api->scheduler, &o->entry);
 }
 
+/* A header that a helper reads is waited for on the codec threads. */
+static void plan_and_submit(operation *o) {
+    bool waits = o->job.file_count > MANY_FILES;
+    o->task = (sm_task){submit, o, .cancel = o->exchange->cancel};
+    for (int i = 0; i < o->job.file_count; i++) {
+        const sm_codec *codec = sm_codec_of(o->job.files[i].bytes);
+        waits |= codec && sm_reads_apart(codec);
+        o->task.low_priority |= codec && codec->slow;
+    }
+    if (waits)
+        sm_scheduler_defer(o->exchange->api->scheduler, &o->task);
+    else
+        submit(o, 0);
+}
+
 static void start(void *context, int worker) {
     operation *o = context;
     const sm_exchange *exchange = o->exchange;
     if (o->job.error.code != SM_OK ||
         !sm_form_read(&o->form, exchange->content_type, sm_spool_bytes(&exchange->body),
                       &o->job.error) ||
-        !sm_bind(&o->form, o->op, exchange->api->settings->max_steps, &o->job, &o->reply)) {
+        !(o->dialect
+              ? o->dialect->bind(&o->form, &o->job)
+              : sm_bind(&o->form, o->op, exchange->api->settings->max_steps, &o->job, &o->reply))) {
         answer(o, worker);
     } else if (sm_job_takes(&o->job, &sm_tile_kind)) {
         o->task = (sm_task){submit, o, sm_form_has_tiles(&o->form), .cancel = exchange->cancel};
         sm_thread_pool_post(exchange->api->storage, &o->task);
     } else {
-        run_now_or_defer(o, submit, o->job.file_count > MANY_FILES);
+        plan_and_submit(o);
     }
 }
 
-static void operate(sm_exchange *exchange, const sm_op *op) {
+static void operate(sm_exchange *exchange, const sm_op *op, const sm_dialect *dialect) {
     operation *o = calloc(1, sizeof *o);
     if (!o)
         sm_reply_json(&exchange->reply, 0, NULL);
@@ -129,9 +155,13 @@ static void operate(sm_exchange *exchange, const sm_op *op) {
         return;
     }
     o->exchange = exchange;
-    o->entry =
-        (sm_queue_entry){.job = &o->job, .cancel = exchange->cancel, .done = on_done, .context = o};
+    o->entry = (sm_queue_entry){.job = &o->job,
+                                .cancel = exchange->cancel,
+                                .waits = exchange->waits,
+                                .done = on_done,
+                                .context = o};
     o->op = op;
+    o->dialect = dialect;
     o->form.takes_any_file = !op;
     sm_form_read_query(&o->form, exchange, &o->job.error);
 
@@ -143,9 +173,13 @@ static void operate(sm_exchange *exchange, const sm_op *op) {
 void sm_handle_op(sm_exchange *exchange) {
     const sm_op *op = sm_subject_op(exchange);
     if (op)
-        operate(exchange, op);
+        operate(exchange, op, NULL);
 }
 
 void sm_handle_pipeline(sm_exchange *exchange) {
-    operate(exchange, NULL);
+    operate(exchange, NULL, NULL);
+}
+
+void sm_operate_in(sm_exchange *exchange, const sm_dialect *dialect) {
+    operate(exchange, NULL, dialect);
 }

@@ -45,6 +45,16 @@ static bool add_scalars(sm_reply *reply, const sm_job *job) {
             add_json_header(reply, "Smalti-Steps", scalars_by_step(job), LONGEST_STEPS));
 }
 
+static void add_shape(sm_reply *reply, const sm_job *job) {
+    const sm_job_value *value = &job->values[job->outputs->value];
+    const sm_shape s = value->shape;
+    const int frames = job->files[value->origin].header.frames;
+    char more[32] = "";
+    if (frames > 1)
+        snprintf(more, sizeof more, ",\"frames\":%d", frames);
+    sm_reply_header(reply, "Smalti-Image", "%s%s}", sm_spell_shape(s).text, more);
+}
+
 /* Appends a name to a list, percent-encoded so that it is one word of ASCII. `to` has room. */
 static char *append_name(const char *list, char *to, const char *name) {
     to = stpcpy(to, to > list ? ", " : "");
@@ -56,7 +66,7 @@ static char *append_name(const char *list, char *to, const char *name) {
 static void add_unused(sm_reply *reply, const sm_job *job) {
     char list[LONGEST_UNUSED + 3 * SM_LONGEST_NAME + 3], *end = list;
     for (int i = 0; i < job->file_count && end <= list + LONGEST_UNUSED; i++)
-        if (!sm_job_uses_file(job, i))
+        if (!sm_job_uses_file(job, i) && !job->files[i].is_described)
             end = append_name(list, end, job->files[i].name);
     if (end > list)
         sm_reply_header(reply, "Smalti-Unused", "%s", list);
@@ -97,6 +107,7 @@ static bool write_body(sm_reply *reply, sm_job *job, const char *device,
         return false;
     if (job->reply != SM_PICTURE_REPLY)
         return write_bundle(reply, job, device, cancel);
+    add_shape(reply, job);
     reply->content_type = job->outputs->delivery.codec->media_type;
     reply->body = job->outputs->file;
     job->outputs->file = (sm_buffer){0};

@@ -20,12 +20,11 @@ typedef struct {
 static bool read_member(wish *w, const char *name, const json_t *value, sm_error *error) {
     const int param = sm_param_find(sm_reply_params, name);
     char **own = strcmp(name, "from") == 0 ? &w->from : strcmp(name, "name") == 0 ? &w->name : NULL;
-    if (!own && (param < 0 || param == SM_EMBED)) {
+    if (!own && (param < 0 || param >= SM_EMBED)) {
         sm_error_set(error, SM_UNKNOWN_PARAMETER,
                      "it has no parameter `%.60s`; it takes from, name", name);
-        for (int i = 0; sm_reply_params[i].name; i++)
-            if (i != SM_EMBED)
-                sm_error_append(error, ", %s", sm_reply_params[i].name);
+        for (int i = 0; i < SM_EMBED; i++)
+            sm_error_append(error, ", %s", sm_reply_params[i].name);
         return false;
     }
     sm_item item = {.name = (char *)name};

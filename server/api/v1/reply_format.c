@@ -15,6 +15,7 @@ enum { HALF_CHROMA, FULL_CHROMA };
 static const char *const formats[] = {SM_EACH_FORMAT(NAME, NAME, NOTHING) "json", "zip", NULL};
 static const char *const compressions[] = {"fast", "small", NULL};
 static const char *const subsamplings[] = {"420", "444", NULL};
+static const char *const depths[] = {"1", NULL};
 static const char *const embeddings[] = {SM_EACH_FORMAT(NAME, NOTHING, NOTHING) NULL};
 static const char *const colours[] = {"auto", "srgb", "keep", NULL};
 
@@ -31,17 +32,24 @@ const sm_param sm_reply_params[] = {
                        "operation that measures. zip holds the pictures and the result as files.",
                    .choices = formats, .unalias = format_named},
     [SM_QUALITY] = {"quality", SM_PARAM_INTEGER, "85",
-                    "For JPEG and WebP. At 100, WebP is lossless.", .min = 1, .max = 100},
+                    "For JPEG, WebP and AVIF. At 100, WebP is lossless.", .min = 1, .max = 100},
     [SM_COMPRESSION] = {"compression", SM_PARAM_CHOICE, "fast",
-                        "Whether a PNG or TIFF should be quick to make or small.",
+                        "Whether a PNG, TIFF or AVIF should be quick to make or small.",
                         .choices = compressions},
-    [SM_SUBSAMPLING] = {"subsampling", SM_PARAM_CHOICE, "420",
-                        "Whether a JPEG halves its colours' resolution. 444 does not, which keeps "
-                        "coloured text and lines sharp.",
-                        .choices = subsamplings},
+    [SM_SUBSAMPLING] =
+        {"subsampling", SM_PARAM_CHOICE, "420",
+         "Whether a JPEG or AVIF halves its colours' resolution. 444 does not, which keeps "
+         "coloured text and lines sharp.",
+         .choices = subsamplings},
     [SM_PROGRESSIVE] = {"progressive", SM_PARAM_BOOLEAN, "false",
                         .help = "Makes a JPEG that shows roughly while it loads. It is a little "
                                 "smaller, and slower to make."},
+    [SM_BITS] = {"bits", SM_PARAM_CHOICE,
+                 .help = "1 makes a PNG of one bit, or a Group 4 TIFF. What is not zero is white.",
+                 .choices = depths},
+    [SM_DPI] = {"dpi", SM_PARAM_NUMBER,
+                .help = "The resolution that a JPEG, PNG or TIFF states. Without it, the input's.",
+                .min = 1, .max = 65535},
     [SM_COLOUR] = {"colour", SM_PARAM_CHOICE, "auto",
                    "When a picture with a colour profile is converted to sRGB: where the format "
                    "cannot carry the profile, always, or never.",
@@ -49,6 +57,8 @@ const sm_param sm_reply_params[] = {
     [SM_EMBED] = {"embed", SM_PARAM_CHOICE,
                   .help = "Makes the reply JSON, with the picture in this format as a data URL.",
                   .choices = embeddings, .unalias = format_named},
+    [SM_PAGE] = {"page", SM_PARAM_INTEGER, "1", "The page or frame of each input that has several.",
+                 .min = 1, .max = 65535},
     {0},
 };
 _Static_assert(SM_COUNT(sm_reply_params) - 1 <= SM_MAX_PARAMS, "raise SM_MAX_PARAMS");
@@ -96,7 +106,8 @@ const sm_codec *sm_negotiate(const char *accept, sm_shape shape, bool measures) 
     const sm_codec *best = sm_can_encode(&sm_png, shape, &unfit) ? &sm_png : &sm_npy;
     double most = appeal(accept, best->media_type);
     for (const sm_codec *const *codec = sm_codecs; *codec; codec++) {
-        const double wanted = (*codec)->encode ? appeal(accept, (*codec)->media_type) : 0;
+        const double wanted =
+            sm_codec_writes(*codec) && !(*codec)->slow ? appeal(accept, (*codec)->media_type) : 0;
         if (wanted > most && sm_can_encode(*codec, shape, &unfit)) {
             most = wanted;
             best = *codec;
@@ -110,15 +121,26 @@ sm_delivery sm_stated_delivery(const sm_args *reply) {
     const sm_value *args = reply->values;
     const sm_codec *named =
         args[SM_FORMAT].given ? sm_codec_named(formats[args[SM_FORMAT].integer]) : NULL;
+    if (!named && args[SM_EMBED].given)
+        named = sm_codec_named(embeddings[args[SM_EMBED].integer]);
     return (sm_delivery){
-        .codec = !named && args[SM_EMBED].given ? sm_codec_named(embeddings[args[SM_EMBED].integer])
-                                                : named,
+        .codec = named,
         .encoding = {.quality = args[SM_QUALITY].integer,
                      .small = args[SM_COMPRESSION].integer == SMALL,
                      .full_chroma = args[SM_SUBSAMPLING].integer == FULL_CHROMA,
-                     .progressive = args[SM_PROGRESSIVE].integer},
+                     .progressive = args[SM_PROGRESSIVE].integer,
+                     .bilevel = args[SM_BITS].given,
+                     .resolution = {args[SM_DPI].numbers[0], args[SM_DPI].numbers[0]}},
         .colour = args[SM_COLOUR].integer,
     };
+}
+
+bool sm_check_delivery(const sm_delivery *d, sm_shape shape, sm_error *error) {
+    if (!d->encoding.bilevel)
+        return sm_can_encode(d->codec, shape, error);
+    return d->codec->bilevel ||
+           sm_fail(error, SM_BAD_PARAMETER, "%s cannot have bits=1; ask for format=png or tiff",
+                   d->codec->title);
 }
 
 bool sm_stated_reply(const sm_args *reply, sm_reply_kind otherwise, sm_reply_kind *kind,
@@ -142,6 +164,10 @@ static bool choose_one(sm_job *job, const sm_args *reply, const char *accept) {
     sm_delivery delivery = sm_stated_delivery(reply);
     if (!sm_stated_reply(reply, SM_PICTURE_REPLY, &job->reply, &job->error))
         return false;
+    if (!delivery.codec && job->reply == SM_PICTURE_REPLY && delivery.encoding.bilevel)
+        delivery.codec = appeal(accept, sm_tiff.media_type) > appeal(accept, sm_png.media_type)
+                             ? &sm_tiff
+                             : &sm_png;
     if (!delivery.codec && job->reply == SM_PICTURE_REPLY)
         delivery.codec =
             sm_negotiate(accept, last->call.output.shape,
@@ -163,8 +189,9 @@ bool sm_choose_formats(sm_job *job, const sm_args *reply, const char *accept) {
         sm_job_output *output = &job->outputs[i];
         const sm_shape shape = job->values[output->value].shape;
         if (!output->delivery.codec)
-            output->delivery.codec = sm_negotiate("", shape, false);
-        if (!sm_can_encode(output->delivery.codec, shape, &output->error))
+            output->delivery.codec =
+                output->delivery.encoding.bilevel ? &sm_png : sm_negotiate("", shape, false);
+        if (!sm_check_delivery(&output->delivery, shape, &output->error))
             return sm_job_blame_output(job, output);
     }
     return true;

@@ -3,13 +3,28 @@
 
 #include "server/pipeline/job.h"
 
-/* Their places in sm_reply_params. */
-enum { SM_FORMAT, SM_QUALITY, SM_COMPRESSION, SM_SUBSAMPLING, SM_PROGRESSIVE, SM_COLOUR, SM_EMBED };
+/* Their places in sm_reply_params. Those from SM_EMBED on are for a whole request, and not for one
+ * picture. */
+enum {
+    SM_FORMAT,
+    SM_QUALITY,
+    SM_COMPRESSION,
+    SM_SUBSAMPLING,
+    SM_PROGRESSIVE,
+    SM_BITS,
+    SM_DPI,
+    SM_COLOUR,
+    SM_EMBED,
+    SM_PAGE
+};
 
 extern const sm_param sm_reply_params[];
 
 /* What the arguments say of a picture. Its codec is NULL if they name none. */
 sm_delivery sm_stated_delivery(const sm_args *reply);
+
+/* Fails if a picture cannot be written so. */
+bool sm_check_delivery(const sm_delivery *delivery, sm_shape shape, sm_error *error);
 
 /* The kind of reply that the arguments ask for; `otherwise` if they leave it open. */
 bool sm_stated_reply(const sm_args *reply, sm_reply_kind otherwise, sm_reply_kind *kind,

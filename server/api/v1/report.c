@@ -35,12 +35,16 @@ static bool write_steps(const report *r) {
     return ok && sm_write_text(r->to, "]");
 }
 
-/* Opens an object. */
+sm_shape_text sm_spell_shape(sm_shape shape) {
+    sm_shape_text json;
+    snprintf(json.text, sizeof json.text,
+             "{\"width\":%d,\"height\":%d,\"channels\":%d,\"dtype\":\"%s\"", shape.width,
+             shape.height, shape.channels, sm_dtype_name(shape.dtype));
+    return json;
+}
+
 static bool write_shape(const report *r, sm_shape shape) {
-    char text[128];
-    snprintf(text, sizeof text, "{\"width\":%d,\"height\":%d,\"channels\":%d,\"dtype\":\"%s\"",
-             shape.width, shape.height, shape.channels, sm_dtype_name(shape.dtype));
-    return sm_write_text(r->to, text);
+    return sm_write_text(r->to, sm_spell_shape(shape).text);
 }
 
 /* The picture goes straight into the text; through jansson it would be copied and scanned twice. */

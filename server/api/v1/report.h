@@ -7,3 +7,9 @@
  * out, or the cancel token has fired. */
 bool sm_write_report(sm_buffer *to, const sm_job *job, const char *device,
                      const sm_cancel_token *cancel);
+
+/* A JSON object without its closing brace, so that more members can follow. */
+typedef struct {
+    char text[96];
+} sm_shape_text;
+sm_shape_text sm_spell_shape(sm_shape shape);
