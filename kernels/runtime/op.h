@@ -66,9 +66,12 @@ typedef struct {
     sm_file_facts file;  /* for an operation that `describes_file` */
 
     /* A plan may say that a copy of its image would do, down to this size. If a decoder makes one,
-     * the call is planned again, with the shape that the image had in `original`. */
+     * the call is planned again, with what the image was in `original`. */
     int least_width, least_height;
-    sm_shape original;
+    struct {
+        sm_shape shape;
+        int halvings, orientation; /* each halving rounds up the sides as they are stored */
+    } original;
 
     /* The plan's estimates. None may leave out `work`. */
     size_t scratch;      /* the most that a run takes from its lane */

@@ -10,7 +10,7 @@ enum { EXTENSION = 0x21, FRAME = 0x2c, OPAQUE = -1 };
 
 typedef struct {
     int frames, width, height;
-    int clear;      /* the transparent index, or OPAQUE */
+    int clear;      /* the first transparent index up to the page, or OPAQUE */
     size_t profile; /* where the blocks of an ICC profile begin, or 0 */
 } outline;
 
@@ -27,13 +27,14 @@ static size_t palette_size(int flags) {
 }
 
 /* The picture grows to hold a first frame that reaches beyond it, as in browsers. */
-static outline survey(sm_bytes file) {
+static outline survey(sm_bytes file, int page) {
     outline o = {0, field(file, 6, 2), field(file, 8, 2), OPAQUE, 0};
     for (size_t at = 13 + palette_size(field(file, 10, 1)); at < file.size; at++) {
         const uint8_t kind = file.data[at];
         if (kind != EXTENSION && kind != FRAME)
             break;
-        if (kind == EXTENSION && field(file, at + 1, 1) == GRAPHICS_EXT_FUNC_CODE && o.frames == 0)
+        if (kind == EXTENSION && field(file, at + 1, 1) == GRAPHICS_EXT_FUNC_CODE &&
+            o.frames <= page && (o.frames == 0 || o.clear == OPAQUE))
             o.clear = field(file, at + 3, 1) & 1 ? field(file, at + 6, 1) : OPAQUE;
         if (sm_has_at(file, at, "!\xff\vICCRGBG1012"))
             o.profile = at + 14;
@@ -49,7 +50,7 @@ static outline survey(sm_bytes file) {
 }
 
 static bool probe(sm_bytes file, sm_header *header, sm_error *error) {
-    const outline o = survey(file);
+    const outline o = survey(file, header->page);
     header->shape =
         (sm_shape){o.width, o.height, 3 + (o.clear != OPAQUE), SM_U8, o.clear != OPAQUE};
     header->frames = o.frames;
@@ -99,7 +100,7 @@ static bool find_frame(GifFileType *gif, GraphicsControlBlock *control) {
 typedef struct {
     GifFileType *gif;
     const sm_image *to;
-    int clear; /* the first frame's transparent index, which gives the picture alpha; or OPAQUE */
+    int clear; /* the outline's, which gives the picture alpha */
     const sm_cancel_token *cancel;
 } canvas;
 
@@ -167,9 +168,9 @@ static bool play_up_to(const canvas *c, int page) {
         const int disposal = i < page ? control.DisposalMode : DISPOSE_DO_NOT;
         if (disposal == DISPOSE_BACKGROUND)
             paint_background(c, c->gif->Image);
-        if (!(disposal == DISPOSE_BACKGROUND || (disposal == DISPOSE_PREVIOUS && i > 0)
+        if (!(disposal == DISPOSE_BACKGROUND || disposal == DISPOSE_PREVIOUS
                   ? skip_frame(c->gif)
-                  : read_frame(c, i ? control.TransparentColor : c->clear, i == 0)))
+                  : read_frame(c, page ? control.TransparentColor : c->clear, i == 0)))
             return false;
     }
     return true;
@@ -178,7 +179,8 @@ static bool play_up_to(const canvas *c, int page) {
 static bool decode(sm_bytes file, const sm_header *header, const sm_image *to,
                    const sm_cancel_token *cancel, sm_error *error) {
     source from = {.rest = file, .cancel = cancel};
-    const canvas c = {DGifOpen(&from, read_bytes, NULL), to, survey(file).clear, cancel};
+    const canvas c = {DGifOpen(&from, read_bytes, NULL), to, survey(file, header->page).clear,
+                      cancel};
     const bool ok = c.gif && play_up_to(&c, header->page);
     DGifCloseFile(c.gif, NULL);
     return ok || sm_fail_damaged(error, "GIF");

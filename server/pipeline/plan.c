@@ -175,7 +175,9 @@ static bool shrink_on_load(sm_job *job, int file) {
     for (sm_job_node *node = job->nodes; node < end; node++) {
         if (node->inputs[SM_IMAGE] != file || !node->call.least_width)
             continue;
-        node->call.original = original;
+        node->call.original.shape = original;
+        node->call.original.halvings = header->halvings;
+        node->call.original.orientation = header->orientation;
         node->call.inputs[SM_IMAGE].shape = value->shape;
         job->work -= node->call.work;
         if (!sm_call_plan(&node->call, &job->error))

@@ -42,6 +42,7 @@ def visible(picture):
         ("GIF", False, {}),
         ("GIF", False, {"disposal": [1, 3, 1, 1]}),
         ("GIF", True, {"disposal": 2}),
+        ("GIF", True, {"disposal": [3, 1, 3, 1]}),
         ("PNG", False, {}),
         ("PNG", True, {"disposal": [0, 2, 1, 0], "blend": [0, 1, 1, 0]}),
     ],
@@ -58,6 +59,13 @@ def test_every_page_is_pillows(daemon, kind, alpha, options):
         assert_same(visible(actual), visible(expected), page)
         assert json.loads(reply.headers["Smalti-Image"])["frames"] == 4
     assert_problem(unchanged(daemon, file, page=5), 422, "mismatched_inputs", "page 5", "has 4")
+
+
+def test_a_gif_may_become_transparent_after_its_first_frame(cpu):
+    first, (_, second, *_) = next(frames(False)), frames(True)
+    file = saved(first, "GIF", save_all=True, append_images=[second], disposal=2)
+    assert pixels(unchanged(cpu, file)).shape[2] == 3
+    assert_same(pixels(unchanged(cpu, file, page=2))[..., 3], np.asarray(second)[..., 3])
 
 
 def test_pages_may_differ_and_a_single_picture_serves_for_all(cpu):

@@ -91,11 +91,9 @@ def test_pixels(server):
     assert_same(after("resize", width=30, height=24), np.pad(picture, [(2, 2), (0, 0), (0, 0)]))
     assert_same(after("blur", sigma=2), pixels(server.op("blur", png(picture), sigma=2)))
     assert after("flip", colorspace="bw").ndim == 2
-    assert after("flip", np.zeros((2, 2, 4), np.uint8), background="1,2,3")[0, 0].tolist() == [
-        1,
-        2,
-        3,
-    ]
+    for colour in [1, 2, 3], [0, 0, 0]:
+        flat = after("flip", np.zeros((2, 2, 4), np.uint8), background=",".join(map(str, colour)))
+        assert flat[0, 0].tolist() == colour
     assert after("flip", picture * np.uint16(257)).dtype == np.uint8
 
 

@@ -27,6 +27,7 @@ from .images import (
 )
 
 PICTURE = decoded(COFFEE)[100:228, 200:392]
+FINE_AND_QUICK = "-s 10 --min 0 --max 8"
 TABLE = DATA / "phones/SOURCES.md"
 ROWS = re.findall(
     r"(?m)^\| `(.*?)` \|" + r" (.*?) \|" * 6, TABLE.read_text() if TABLE.exists() else ""
@@ -103,6 +104,27 @@ def test_a_picture_is_turned_once(cpu, orientation):
     upright = np.asarray(ImageOps.exif_transpose(image))
     assert_like(read(cpu, saved(PICTURE, "AVIF", exif=exif, quality=90, speed=10)), upright, 30)
     assert_like(read(cpu, heic(PICTURE, exif=exif)), upright, 30)
+
+
+@pytest.mark.parametrize(
+    ("options", "shown"),
+    [
+        ("--irot 1", np.rot90),
+        ("--imir 1 -d 10", np.fliplr),
+        ("--crop 10,20,100,60 --irot 3 --imir 0", lambda p: np.rot90(p[20:80, 10:110], 3)[::-1]),
+    ],
+)
+def test_alpha_is_cropped_and_turned_with_its_picture(cpu, options, shown):
+    picture = np.dstack([PICTURE, PICTURE[::-1, :, 1]])
+    file = converted(png(picture), "avif", "avifenc", *f"{FINE_AND_QUICK} {options}".split())
+    assert_like(pixels(cpu.op("convert", file, dtype="u8", format="png")), shown(picture), 38)
+
+
+@pytest.mark.parametrize("bits", ["8", "10"])
+def test_greys_limited_range_is_widened(cpu, bits):
+    options = f"{FINE_AND_QUICK} -y 400 -r limited -d {bits}".split()
+    file = converted(png(PICTURE[..., 0]), "avif", "avifenc", *options)
+    assert_like(pixels(cpu.op("convert", file, dtype="u8", format="png")), PICTURE[..., 0], 38)
 
 
 @pytest.mark.parametrize("full_range", [0, 1])

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.daemon import BIN, Daemon
+from tests.support.servers import children
 
 from .images import ROCKET, assert_problem, assert_same, noise, read, saved, tiff, unchanged
 
@@ -32,11 +33,6 @@ def beside(folder, helper):
     if helper:
         shutil.copy(BIN / helper, folder / "bin/smaltid-codec")
     return folder / "bin/smaltid"
-
-
-def children(daemon):
-    tasks = Path(f"/proc/{daemon.process.pid}/task")
-    return [int(pid) for file in tasks.glob("*/children") for pid in file.read_text().split()]
 
 
 def is_sanitized():
@@ -70,10 +66,10 @@ def faulty(program):
 def test_a_helper_that_fails_costs_one_request(faulty, stage, word, status, code, words):
     if word == "grow" and is_sanitized():
         pytest.skip("a sanitizer allows no limit on address space")
-    before = len(children(faulty))
+    before = len(children(faulty.process.pid))
     assert_problem(unchanged(faulty, subverting(stage + word)), status, code, "JPEG XL", words)
     assert_same(read(faulty, BMP), PICTURE)
-    assert len(children(faulty)) <= max(before, 5)
+    assert len(children(faulty.process.pid)) <= max(before, 5)
     assert faulty.get("/readyz").status == 200
 
 
@@ -111,7 +107,7 @@ def test_killed_helpers_are_replaced():
     with Daemon("--devices=cpu") as daemon:
         for _ in range(3):
             time.sleep(0.05)
-            for child in children(daemon):
+            for child in children(daemon.process.pid):
                 os.kill(child, signal.SIGKILL)
             time.sleep(0.05)
             assert_same(read(daemon, BMP), PICTURE)
@@ -120,7 +116,7 @@ def test_killed_helpers_are_replaced():
                 pool.map(lambda seed: read(daemon, tiff(noise((9, 40), seed=seed))), range(60))
             ):
                 assert_same(seen, noise((9, 40), seed=seed))
-        left = children(daemon)
+        left = children(daemon.process.pid)
     assert 0 < len(left) <= 5
     assert not [child for child in left if Path(f"/proc/{child}").exists()]
 

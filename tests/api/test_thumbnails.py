@@ -118,25 +118,26 @@ def test_bad_framing_is_refused(cpu, arguments, word):
 def test_the_fast_filter_shrinks_a_jpeg_as_libjpeg_does(daemon, subsampling, width, factor):
     file = saved(decoded(COFFEE)[:301, :467], "JPEG", subsampling=subsampling)
     draft = Image.open(io.BytesIO(file))
-    draft.draft("RGB", (467 // factor, 301 // factor))
+    _, box = draft.draft("RGB", (467 // factor, 301 // factor))
     assert draft.width == -(-467 // factor)
-    expected = draft.resize((width, round(301 * width / 467)), Image.LANCZOS)
+    expected = draft.resize((width, round(301 * width / 467)), Image.LANCZOS, box)
     reply = daemon.op("resize", file, width=width, filter="fast", format="npy")
     assert_near(pixels(reply), np.asarray(expected))
     assert reply.routes()["decode"] == ("cpu" if daemon.devices()[0]["id"] == "cpu" else "gpu")
 
 
 @pytest.mark.parametrize("arguments", [{}, {"fit": "cover", "gravity": "north"}, {"fit": "pad"}])
-def test_the_fast_filter_shows_the_same_part_of_a_turned_picture(daemon, arguments):
+@pytest.mark.parametrize("orientation", [2, 4, 6, 8])
+def test_the_fast_filter_shows_the_same_part_of_a_turned_picture(daemon, arguments, orientation):
     exif = Image.Exif()
-    exif[0x112] = 6
+    exif[0x112] = orientation
     file = saved(decoded(COFFEE)[:393, :595], "JPEG", exif=exif, quality=90)
     fast, exact = (
         pixels(daemon.op("resize", file, width=80, height=50, filter=name, **arguments))
         for name in ("fast", "lanczos")
     )
     assert fast.shape == exact.shape
-    assert 30 < cv2.PSNR(fast, exact) < 100
+    assert 40 < cv2.PSNR(fast, exact) < 100
 
 
 def test_a_file_shrinks_only_as_far_as_all_its_uses_allow(daemon):

@@ -8,7 +8,7 @@ from tests.support.daemon import SAMPLES
 KEY = "a-key-that-may-do-everything"
 READ_ONLY_KEY = "a-key-that-may-only-read"
 LIBRARY = "stock"
-PAIRED = ("combine", "match", "align")  # these need `other`
+PAIRED = ("combine", "composite", "match", "align")  # these need `other`
 NEEDS = {
     "absdiff": {"value": 9},
     "mosaic": {"library": LIBRARY, "columns": 3, "tile_size": 4},

@@ -3,6 +3,7 @@
 #include "kernels/primitives/gravity.h"
 #include "kernels/primitives/layers.h"
 #include "kernels/primitives/resample.h"
+#include "kernels/runtime/orientation.h"
 
 enum { WIDTH, HEIGHT, FIT, FILTER, ENLARGE, GRAVITY, FOCUS, BACKGROUND };
 enum { CONTAIN, COVER, FILL, PAD };
@@ -55,7 +56,7 @@ static int fit_of(const sm_value *args) {
 }
 
 static sm_shape original_of(const sm_call *call) {
-    return call->original.width ? call->original : call->inputs[SM_IMAGE].shape;
+    return call->original.halvings ? call->original.shape : call->inputs[SM_IMAGE].shape;
 }
 
 /* Of the picture itself, without any padding. */
@@ -81,10 +82,22 @@ static double scale_of(const sm_call *call, sm_shape to, bool down) {
     return fit_of(call->args.values) == COVER ? SM_MIN(scales[0], scales[1]) : scales[down];
 }
 
+/* A shrunk picture's last stored pixel may reach beyond the original, and that part is left out. */
+static sm_margins shrunk_margins(const sm_call *call, sm_margins m, bool down) {
+    const sm_shape from = call->original.shape, given = call->inputs[SM_IMAGE].shape;
+    const sm_point first = sm_stored_point(call->original.orientation, 2, 2, 0, 0);
+    const bool reversed =
+        down != sm_orientation_transposes(call->original.orientation) ? first.y : first.x;
+    const double scale = ldexp(1, -call->original.halvings),
+                 beyond =
+                     down ? given.height - from.height * scale : given.width - from.width * scale;
+    return (sm_margins){m.before * scale + reversed * beyond, m.after * scale + !reversed * beyond};
+}
+
 /* `focus` is NULL where gravity decides. */
 static sm_margins margins_of(const sm_call *call, sm_shape to, bool down, const double *focus) {
     const sm_value *args = call->args.values;
-    const sm_shape from = original_of(call), given = call->inputs[SM_IMAGE].shape;
+    const sm_shape from = original_of(call);
     const int inputs = down ? from.height : from.width, outputs = down ? to.height : to.width;
     const double scale = scale_of(call, to, down),
                  cut = ((double)inputs / outputs - scale) * outputs;
@@ -92,8 +105,8 @@ static sm_margins margins_of(const sm_call *call, sm_shape to, bool down, const 
                           : cut * sm_gravity_halves(args[GRAVITY].integer, down) / 2;
     if (scale == 1 && (focus || !args[ENLARGE].integer))
         before = floor(before + 1e-6); /* a plain crop, which half a pixel would blur */
-    const double shrunk = (double)(down ? given.height : given.width) / inputs;
-    return (sm_margins){before * shrunk, SM_MAX(cut - before, 0) * shrunk};
+    const sm_margins m = {before, SM_MAX(cut - before, 0)};
+    return call->original.halvings ? shrunk_margins(call, m, down) : m;
 }
 
 static sm_resampling resampling_of(const sm_call *call, const double *focus) {

@@ -178,7 +178,7 @@ static bool translate(draft *d, const char *name, const sm_wishes *w) {
         extract(d, w);
     if (w->values[SM_WISH_SIGMA].numbers[0] > 0)
         add(d, "blur", "sigma=%.17g", w->values[SM_WISH_SIGMA].numbers[0]);
-    if (background_of(w))
+    if (w->values[SM_WISH_BACKGROUND].given)
         add(d, "flatten", "background=%06x", background_of(w));
     if (space && strcmp(space, "bw") == 0)
         add(d, "gray", "%s", "");

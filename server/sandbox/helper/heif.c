@@ -1,12 +1,13 @@
-/* Reading HEIC and AVIF through libheif, which joins a grid's tiles, undoes YCbCr, and crops and
- * turns the picture as its boxes say. EXIF's orientation only repeats that turn. */
+/* Reading HEIC and AVIF through libheif, which joins a grid's tiles and undoes YCbCr. The file's
+ * boxes say how the picture is cropped and turned; EXIF's orientation only repeats that turn. */
 #include <stdlib.h>
+#include <string.h>
 
-#include "kernels/base/bytes.h"
 #include "server/codecs/boxes.h"
 #include "server/codecs/exif.h"
 #include "server/codecs/stated.h"
 #include "server/sandbox/helper/codecs.h"
+#include "server/sandbox/helper/items.h"
 #include "server/sandbox/helper/libheif.h"
 #include "server/sandbox/helper/tone.h"
 
@@ -16,9 +17,12 @@ enum { MOST_PICTURES = 4096 };
 typedef struct {
     const sm_codec *codec;
     sm_bytes file;
+    uint8_t *untransformed; /* a copy of the file, for libheif */
     struct heif_context *context;
     struct heif_image_handle *handle;
+    sm_framing framing;
     int frames, primaries, transfer;
+    bool limited_range;
 } picture;
 
 /* Before 1.18, libheif gives up on a file whose gain map has depth or mattes, as iOS 18's have. */
@@ -54,26 +58,6 @@ static bool check(const picture *p, struct heif_error e, sm_error *error) {
                    e.message);
 }
 
-/* A full box begins with a byte for its version, and three for flags. */
-static sm_bytes after_version(sm_bytes box) {
-    return box.size >= 4 ? sm_skip(box, 4) : (sm_bytes){0};
-}
-
-static sm_bytes find_in_meta(sm_bytes file, const char *type) {
-    return sm_find_box(after_version(sm_find_box(file, "meta")), type);
-}
-
-/* Whether another picture is derived from it. Some writers leave a grid's tiles unhidden. */
-static bool is_part(sm_bytes file, heif_item_id id) {
-    const sm_bytes references = find_in_meta(file, "iref");
-    const int size = sm_number_at(references, 0, 1, true) ? 4 : 2;
-    for (sm_bytes rest = after_version(references), box; (box = sm_take_box(&rest, "dimg")).data;)
-        for (size_t at = size + 2; at < box.size; at += size)
-            if (sm_number_at(box, at, size, true) == id)
-                return true;
-    return false;
-}
-
 /* Counts the pages. The primary picture is the first, and the others follow in the file's order. */
 static heif_item_id find_page(picture *p, heif_item_id primary, int page) {
     static heif_item_id ids[MOST_PICTURES];
@@ -82,7 +66,7 @@ static heif_item_id find_page(picture *p, heif_item_id primary, int page) {
     heif_item_id found = primary;
     p->frames = 1;
     for (int i = 0; i < count; i++)
-        if (ids[i] != primary && !is_part(p->file, ids[i]) && p->frames++ == page)
+        if (ids[i] != primary && !sm_is_part(p->file, ids[i]) && p->frames++ == page)
             found = ids[i];
     return found;
 }
@@ -94,6 +78,7 @@ static void read_code_points(picture *p) {
         return;
     p->primaries = nclx->color_primaries;
     p->transfer = nclx->transfer_characteristics;
+    p->limited_range = !nclx->full_range_flag;
     libheif.nclx_color_profile_free(nclx);
 }
 
@@ -112,20 +97,24 @@ static bool open_picture(picture *p, sm_bytes file, const sm_header *header, sm_
     *p = (picture){header->codec, .file = file};
     if (!sm_check_libheif(p->codec->title, error) || !check_decoder(p, error))
         return false;
+    if (!(p->untransformed = malloc(file.size)))
+        return sm_fail_memory(error);
+    sm_hide_transforms(memcpy(p->untransformed, file.data, file.size), file.size);
     p->context = libheif.context_alloc();
     libheif.context_set_max_decoding_threads(p->context, sm_helper_threads);
-    if (!check(
-            p,
-            libheif.context_read_from_memory_without_copy(p->context, file.data, file.size, NULL),
-            error) ||
-        !check(p, libheif.context_get_primary_image_ID(p->context, &primary), error) ||
-        !check(p,
-               libheif.context_get_image_handle(p->context, find_page(p, primary, header->page),
-                                                &p->handle),
-               error))
+    if (!check(p,
+               libheif.context_read_from_memory_without_copy(p->context, p->untransformed,
+                                                             file.size, NULL),
+               error) ||
+        !check(p, libheif.context_get_primary_image_ID(p->context, &primary), error))
+        return false;
+    const heif_item_id item = find_page(p, primary, header->page);
+    if (!check(p, libheif.context_get_image_handle(p->context, item, &p->handle), error))
         return false;
     read_code_points(p);
-    return true;
+    return sm_read_framing(file, item, libheif.image_handle_get_width(p->handle),
+                           libheif.image_handle_get_height(p->handle), &p->framing) ||
+           sm_fail_damaged(error, p->codec->title);
 }
 
 static void close_picture(const picture *p) {
@@ -133,18 +122,7 @@ static void close_picture(const picture *p) {
         libheif.image_handle_release(p->handle);
     if (p->context)
         libheif.context_free(p->context);
-}
-
-/* Whether no coded picture in the file has colour. Older libheifs tell only by decoding it. */
-static bool is_grey(sm_bytes file) {
-    enum { HEVC_CHROMA = 16, AV1_FLAGS = 2, AV1_MONOCHROME = 0x10 };
-    const sm_bytes properties = sm_find_box(find_in_meta(file, "iprp"), "ipco");
-    int pictures = 0, greys = 0;
-    for (sm_bytes rest = properties, box; (box = sm_take_box(&rest, "hvcC")).data; pictures++)
-        greys += (sm_number_at(box, HEVC_CHROMA, 1, true) & 3) == 0;
-    for (sm_bytes rest = properties, box; (box = sm_take_box(&rest, "av1C")).data; pictures++)
-        greys += (sm_number_at(box, AV1_FLAGS, 1, true) & AV1_MONOCHROME) != 0;
-    return pictures > 0 && greys == pictures;
+    free(p->untransformed);
 }
 
 /* Of high dynamic range, a profile would describe the samples before their tones are mapped. */
@@ -171,15 +149,12 @@ static void read_exif(const picture *p, sm_header *header) {
     if (block && !libheif.image_handle_get_metadata(p->handle, id, block).code)
         sm_read_boxed_exif((sm_bytes){block, size}, header);
     free(block);
-    if (sm_orientation_transposes(header->orientation))
-        header->resolution = (sm_resolution){header->resolution.y, header->resolution.x};
-    header->orientation = SM_UPRIGHT;
 }
 
-/* libheif holds the planes, a turned copy, and two stages of their conversion. */
-static size_t scratch_for(sm_shape shape) {
+/* libheif holds the planes, and two stages of their conversion. */
+static size_t scratch_for(const picture *p, sm_shape shape) {
     shape.channels = 3 + shape.alpha;
-    return 5 * sm_image_size(shape) + 24 * SM_MIB;
+    return 4 * sm_image_size(shape) + 2 * p->file.size + 24 * SM_MIB;
 }
 
 bool sm_heif_probe(sm_bytes file, sm_header *header, sm_error *error) {
@@ -188,53 +163,75 @@ bool sm_heif_probe(sm_bytes file, sm_header *header, sm_error *error) {
     if (ok) {
         const bool alpha = libheif.image_handle_has_alpha_channel(p.handle);
         const bool deep = libheif.image_handle_get_luma_bits_per_pixel(p.handle) > 8;
-        header->shape = (sm_shape){libheif.image_handle_get_width(p.handle),
-                                   libheif.image_handle_get_height(p.handle),
-                                   (is_grey(file) ? 1 : 3) + alpha, deep ? SM_U16 : SM_U8, alpha};
+        header->shape = (sm_shape){
+            libheif.image_handle_get_width(p.handle), libheif.image_handle_get_height(p.handle),
+            (sm_has_only_greys(file) ? 1 : 3) + alpha, deep ? SM_U16 : SM_U8, alpha};
         header->frames = p.frames;
-        if (sm_check_size(header->shape, SIZE_MAX, &(sm_error){0}))
-            header->scratch = scratch_for(header->shape) + file.size;
+        if (sm_check_size(header->shape, SIZE_MAX, &(sm_error){0})) {
+            header->scratch = scratch_for(&p, header->shape);
+            header->shape.width = p.framing.width;
+            header->shape.height = p.framing.height;
+        }
         ok = read_colour(&p, header, error);
         read_exif(&p, header);
+        header->orientation = p.framing.orientation;
     }
     close_picture(&p);
     return ok;
 }
 
-/* From libheif's RGB, with alpha if `to` has it. Deep samples lie in the low bits. */
-static void copy_row(uint8_t *to, const uint8_t *from, sm_shape s, int bits, bool premultiplied) {
-    const uint32_t peak = (uint32_t)sm_dtype_peak(s.dtype), top = (1U << bits) - 1;
+/* How libheif's RGB is to be understood. Deep samples lie in the low bits. */
+typedef struct {
+    uint32_t top, black, white;
+    bool premultiplied;
+} levels;
+
+/* libheif widens a limited range as it undoes YCbCr, which grey does not need. */
+static levels levels_of(const picture *p, sm_shape s, int bits) {
+    const uint32_t top = (1U << bits) - 1;
+    const bool limited = p->limited_range && sm_colours(s) == 1;
+    return (levels){top, limited ? 16U << (bits - 8) : 0, limited ? 235U << (bits - 8) : top,
+                    libheif.image_handle_is_premultiplied_alpha(p->handle)};
+}
+
+static uint32_t rescaled(uint32_t value, uint32_t whole, uint32_t peak) {
+    return (SM_MIN(value, whole) * peak + whole / 2) / whole;
+}
+
+static void copy_row(uint8_t *to, const uint8_t *from, sm_shape s, levels l) {
+    const uint32_t peak = (uint32_t)sm_dtype_peak(s.dtype);
     const int step = 3 + s.alpha;
-    if (s.dtype == SM_U8 && s.channels == step && !premultiplied) {
+    if (s.dtype == SM_U8 && s.channels == step && !l.premultiplied) {
         memcpy(to, from, sm_row_size(s));
         return;
     }
     for (int x = 0; x < s.width; x++) {
-        const uint32_t alpha = s.alpha ? (uint32_t)sm_sample(from, s.dtype, x * step + 3) : top;
-        for (int c = 0; c < s.channels; c++) {
-            const bool colour = c < sm_colours(s);
-            const uint32_t value =
-                               colour ? (uint32_t)sm_sample(from, s.dtype, x * step + c) : alpha,
-                           whole = colour && premultiplied && alpha ? alpha : top;
+        const uint32_t alpha = s.alpha ? (uint32_t)sm_sample(from, s.dtype, x * step + 3) : l.top;
+        const uint32_t whole = l.premultiplied && alpha ? rescaled(alpha, l.top, l.white - l.black)
+                                                        : l.white - l.black;
+        for (int c = 0; c < sm_colours(s); c++) {
+            const uint32_t value = (uint32_t)sm_sample(from, s.dtype, x * step + c);
             sm_set_sample(to, s.dtype, x * s.channels + c,
-                          (uint32_t)((SM_MIN(value, whole) * peak + whole / 2) / whole));
+                          rescaled(SM_MAX(value, l.black) - l.black, SM_MAX(whole, 1), peak));
         }
+        if (s.alpha)
+            sm_set_sample(to, s.dtype, (x + 1) * s.channels - 1, rescaled(alpha, l.top, peak));
     }
 }
 
 static bool copy_pixels(const picture *p, const struct heif_image *from, const sm_image *to) {
     const enum heif_channel all = heif_channel_interleaved;
-    const int bits = libheif.image_get_bits_per_pixel_range(from, all);
-    const bool premultiplied = libheif.image_handle_is_premultiplied_alpha(p->handle);
+    const sm_shape s = to->shape;
+    const int bits = s.dtype == SM_U16 ? libheif.image_get_bits_per_pixel_range(from, all) : 8;
     int stride = 0;
     const uint8_t *data = libheif.image_get_plane_readonly(from, all, &stride);
-    if (!data || libheif.image_get_width(from, all) != to->shape.width ||
-        libheif.image_get_height(from, all) != to->shape.height ||
-        (to->shape.dtype == SM_U16 && (bits < 8 || bits > 16)))
+    if (!data || libheif.image_get_width(from, all) < p->framing.left + s.width ||
+        libheif.image_get_height(from, all) < p->framing.top + s.height || bits < 8 || bits > 16)
         return false;
-    for (int y = 0; y < to->shape.height; y++)
-        copy_row(sm_row(to, y), data + (size_t)y * stride, to->shape,
-                 to->shape.dtype == SM_U16 ? bits : 8, premultiplied);
+    const levels l = levels_of(p, s, bits);
+    data += (size_t)p->framing.left * (3 + s.alpha) * sm_dtype_size(s.dtype);
+    for (int y = 0; y < s.height; y++)
+        copy_row(sm_row(to, y), data + (size_t)(p->framing.top + y) * stride, s, l);
     return true;
 }
 
