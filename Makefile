@@ -17,7 +17,7 @@
 # CUDA=0          build for the CPU alone; the default where there is no nvcc
 # CUDA=emulated   run the kernels on the CPU, to test them without a GPU
 # CUDA_ARCH=90    compile for these architectures only, which is much quicker
-# SURF=0          leave out SURF, which is patented, and with it surf, match and align
+# SURF=0          leave out SURF, which is patented, so that match and align use SIFT
 # SANITIZE=address,undefined or SANITIZE=thread
 # BUILD=DIR       build elsewhere, to keep several of these side by side
 # ARGS='...'      passed to smaltid by run, to pytest by test, to the benchmarks by bench

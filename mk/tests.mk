@@ -27,7 +27,7 @@ test: test-programs $(PYTHON_READY)
 	SMALTI_BIN=$(BIN) $(PYTHON) -m pytest -n auto --maxprocesses 4 $(ARGS)
 
 bench: $(BIN)/smaltid $(BIN)/test_limits $(BENCH_PROGRAMS) $(PYTHON_READY)
-	$(if $(PYTHON_READY),$(PYTHON) -m pip install --quiet --disable-pip-version-check pyvips pyvips-binary pyoxipng)
+	$(if $(PYTHON_READY),$(PYTHON) -m pip install --quiet --disable-pip-version-check pyvips pyvips-binary pyoxipng pybind11-pixelmatch)
 	SMALTI_BIN=$(BIN) $(PYTHON) -m tests.bench $(ARGS)
 
 soak kills: $(BIN)/smaltid $(PYTHON_READY)

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageCms, ImageDraw, ImageFont
 
 from tests.support.daemon import SAMPLES
-from tests.support.pictures import DEFECTS, Array
+from tests.support.pictures import DEFECTS, VIEW, Array
 from tests.support.profiles import display_p3
 
 FOLDER = SAMPLES / "recipes"
@@ -62,10 +62,9 @@ def photographed(scene: Array, seed: int) -> Image.Image:
 
 
 def at_an_angle(scene: Array) -> Array:
-    corners = np.array([(0, 0), (1920, 0), (1920, 1080), (0, 1080)], np.float32)
-    moves = np.array([(55, -20), (-15, 45), (-70, 12), (8, -48)], np.float32)
-    view = cv2.getPerspectiveTransform(corners, corners + moves)
-    return cv2.warpPerspective(scene, view, (1920, 1080), borderMode=cv2.BORDER_REPLICATE)
+    """And under a dimmer, warmer lamp."""
+    lit = 255 * (scene / 255) ** 1.25 * (0.9, 0.75, 0.6)
+    return cv2.warpPerspective(lit, VIEW, (1920, 1080), borderMode=cv2.BORDER_REPLICATE)
 
 
 def page(ruled: bool) -> Image.Image:
@@ -103,9 +102,12 @@ def main() -> None:
     for x, y in DEFECTS:
         spot = flawed[y : y + 10, x : x + 10]
         spot[:] = (30, 30, 30) if spot.mean() > 110 else (205, 205, 200)
+    spot[:] = (125, 42, 0)  # the last is a stain, as bright as the board
     photographed(at_an_angle(flawed), 2).save(FOLDER / "part.jpg", quality=85)
 
     photographed(np.asarray(page(True)), 3).save(FOLDER / "table.jpg", quality=85)
+    crooked = page(True).rotate(2.4, Image.Resampling.BICUBIC, fillcolor=238)
+    photographed(np.asarray(crooked), 5).save(FOLDER / "crooked.jpg", quality=85, dpi=(150, 150))
     photographed(in_shadow(page(False)), 4).save(FOLDER / "page.jpg", quality=85)
 
     srgb, exif = ImageCms.createProfile("sRGB"), Image.Exif()

@@ -43,7 +43,7 @@ def accepted(parameter: Entry) -> str:
     if "choices" in parameter:
         return one_of(parameter["choices"])
     kind: str = parameter["type"]
-    form = FORMS.get(kind, kind)
+    form = f"{parameter['count']} numbers" if "count" in parameter else FORMS.get(kind, kind)
     if "min" not in parameter:
         return form
     if parameter["max"] >= NO_LIMIT:

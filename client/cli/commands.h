@@ -7,6 +7,9 @@
 /* operate.c. `name` is an operation or "pipeline". With `submit`, it starts jobs and names them. */
 outcome operate(session *s, const char *name, words line, bool submit);
 
+/* compare.c: the operation `diff`, which also takes two folders. */
+outcome diff_command(session *s, words line);
+
 /* library.c, upload.c and job.c */
 outcome library_command(session *s, words line);
 bool add_to_library(session *s, const arguments *read);

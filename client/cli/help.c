@@ -20,6 +20,7 @@ static const char USAGE[] =
     "\n"
     "  smalti erode scan.png --element hline --size 43 -o out.png\n"
     "  smalti absdiff new.png old.png --json\n"
+    "  smalti diff old/ new/ -d report/\n"
     "  smalti library add holiday ~/Pictures\n"
     "  smalti mosaic portrait.jpg --library holiday -o poster.jpg\n"
     "  smalti pipeline 'gray | resize width=800' *.jpg -d small --format jpeg";
@@ -138,6 +139,8 @@ static bool describe_operation(session *s, const char *name) {
     }
     say(stdout, "usage: smalti %s %s [OPTION]...", name,
         entry_named(inputs, "other") ? "FILE [OTHER]" : "[FILE]...");
+    if (same(name, "diff"))
+        puts("       smalti diff OLD_FOLDER NEW_FOLDER [-d REPORT_FOLDER] [OPTION]...");
     putchar('\n');
     say_wrapped("", 0, string_at(op, "summary"));
     print_section("Inputs", inputs, print_input);
@@ -176,7 +179,8 @@ static void print_usage(void) {
     print_commands(job_commands);
     puts("\nOptions:");
     print_options();
-    puts("\nThe exit status is 0, or 1 for a difference under --exit-code, or 2 for trouble.");
+    puts("\nThe exit status is 0, or 1 for a difference under diff or --exit-code, or 2 for "
+         "trouble.");
 }
 
 bool print_help(session *s, const char *topic) {

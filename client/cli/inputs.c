@@ -45,7 +45,7 @@ static int open_temporary(void) {
     return fd;
 }
 
-static bool copy_stream(int from, int to, const char *name, uint64_t *size) {
+static bool copy_stream(int from, int to, const char *name, const char *place, uint64_t *size) {
     char buffer[64 << 10];
     for (ssize_t got; (got = read(from, buffer, sizeof buffer)) != 0; *size += got) {
         if (interrupted())
@@ -54,15 +54,33 @@ static bool copy_stream(int from, int to, const char *name, uint64_t *size) {
             return fail("cannot read %s: %s", name, strerror(errno));
         for (ssize_t done = 0, put; done < got; done += put)
             if ((put = write(to, buffer + done, got - done)) < 0)
-                return fail("cannot keep %s in TMPDIR: %s", name, strerror(errno));
+                return fail("cannot keep %s in %s: %s", name, place, strerror(errno));
     }
     return true;
+}
+
+bool copy_file(const char *from, const char *to) {
+    uint64_t size = 0;
+    const int source = open(from, O_RDONLY | O_CLOEXEC);
+    if (source < 0)
+        return fail("cannot read %s: %s", from, strerror(errno));
+    unlink(to);
+    const int target = open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    const bool ok = target < 0 ? fail("cannot write %s: %s", to, strerror(errno))
+                               : copy_stream(source, target, from, to, &size);
+    close(source);
+    return target >= 0 && close(target) == 0 && ok;
+}
+
+bool is_folder(const char *path) {
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
 }
 
 static bool add_stream(list *files, int from, const char *name) {
     uint64_t size = 0;
     const int copy = open_temporary();
-    if (copy < 0 || !copy_stream(from, copy, same(name, "-") ? "stdin" : name, &size))
+    if (copy < 0 || !copy_stream(from, copy, same(name, "-") ? "stdin" : name, "TMPDIR", &size))
         return false;
     char *path = text_of("/proc/self/fd/%d", copy);
     list_add(files, name, path)->size = size;

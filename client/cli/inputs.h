@@ -14,6 +14,11 @@ bool check_input(const char *path);
  * names and named as FOLDER/below/it. What is passed over goes to `skipped`, with the reason. */
 bool add_tree(list *files, list *skipped, const char *path);
 
+bool is_folder(const char *path);
+
+/* Replaces whatever is at `to`, and follows no link there. */
+bool copy_file(const char *from, const char *to);
+
 /* Returns what follows the last slash. */
 const char *base_name(const char *path);
 

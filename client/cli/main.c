@@ -35,6 +35,8 @@ static outcome dispatch(session *s, words line) {
         return TROUBLE;
     if (same(name, "library"))
         return library_command(s, line);
+    if (same(name, "diff"))
+        return diff_command(s, line);
     if (same(name, "job"))
         return job_command(s, line);
     const subcommand *plain = find_subcommand(plain_commands, name);

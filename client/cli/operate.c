@@ -13,6 +13,7 @@
 #include "client/cli/plan.h"
 #include "client/cli/signals.h"
 #include "client/cli/terminal.h"
+#include "client/cli/workers.h"
 
 typedef struct {
     smalti_reply *reply;
@@ -33,8 +34,6 @@ typedef struct {
 typedef struct {
     batch *batch;
     smalti_client *client;
-    pthread_t thread;
-    bool started;
 } worker;
 
 static const char *label_of(const plan *p, size_t image) {
@@ -61,11 +60,14 @@ static bool is_hopeless(const plan *p, const smalti_reply *reply) {
            same(code, "tls_failed") || blames_shared_input(p, reply);
 }
 
-/* A reply that lacks the member must not pass for one without a difference. */
+/* An operation may say itself whether it `passed`. A reply that lacks the member must not pass for
+ * one without a difference. */
 static outcome judge(const batch *b, smalti_reply *reply) {
     const char *member = b->session->options.given[EXIT_CODE];
     if (!member)
-        return SUCCESS;
+        return !b->plan->steps && same(smalti_reply_value(reply, "result.passed"), "false")
+                   ? DIFFERENT
+                   : SUCCESS;
     const char *value = smalti_reply_value(reply, b->plan->tested);
     if (!value)
         return outcome_of(fail("the result has no value for `%s`", member));
@@ -177,38 +179,20 @@ static bool take(batch *b, size_t *image) {
     return more;
 }
 
-static void *work(void *context) {
-    const worker *w = context;
-    for (size_t image; take(w->batch, &image);)
-        process(w, image);
-    return NULL;
-}
-
-/* The main thread is the first worker, so threads that cannot be started only cost time. */
-static void run_workers(batch *b, size_t count) {
-    worker *workers = need(calloc(count, sizeof *workers));
-    for (size_t i = 0; i < count; i++)
-        workers[i] =
-            (worker){b, i == 0 ? b->session->client : session_client(b->session), 0, false};
-    for (size_t i = 1; i < count; i++)
-        workers[i].started = pthread_create(&workers[i].thread, NULL, work, &workers[i]) == 0;
-    work(&workers[0]);
-    for (size_t i = 1; i < count; i++) {
-        if (workers[i].started)
-            pthread_join(workers[i].thread, NULL);
-        smalti_client_free(workers[i].client);
-    }
-    free(workers);
+static void work(void *context, smalti_client *client) {
+    const worker w = {context, client};
+    for (size_t image; take(w.batch, &image);)
+        process(&w, image);
 }
 
 static outcome run_plan(const session *s, const plan *p) {
-    const size_t count = p->images.count, parallel = s->options.parallel;
+    const size_t count = p->images.count;
     batch b = {.session = s,
                .plan = p,
                .lock = PTHREAD_MUTEX_INITIALIZER,
                .held = need(calloc(count, sizeof(answer)))};
     meter_count(0, count, 0);
-    run_workers(&b, count < parallel ? count : parallel);
+    run_workers(s, count, work, &b);
     free(b.held);
     if (b.taken < count && !interrupted())
         complain("stopped, with %zu of the %zu files not tried", count - b.taken, count);

@@ -77,7 +77,7 @@ static bool take_outputs(const session *s, plan *p) {
     return true;
 }
 
-static bool read_line(session *s, const char *command, words line, plan *p) {
+bool read_line(session *s, const char *command, words line, plan *p) {
     const bool pipeline = same(command, "pipeline");
     if (!session_catalogue(s))
         return false;
@@ -159,8 +159,16 @@ static bool find_tested(const options *o, plan *p) {
 
 /* Whether the request has a use for a file sent as `input`. */
 static bool takes(const session *s, const plan *p, const char *input) {
-    if (!p->steps)
-        return entry_named(json_object_get(p->about, "inputs"), input);
+    if (!p->steps) {
+        json_t *step = need(json_object());
+        for (size_t i = 0; i < p->read.params.count; i++)
+            json_object_set_new(step, p->read.params.items[i].name,
+                                json_of_text(p->read.params.items[i].value));
+        const bool taken =
+            step_accepts(step, entry_named(json_object_get(p->about, "inputs"), input));
+        json_decref(step);
+        return taken;
+    }
     return steps_take(s->catalogue, p->steps, &p->read.inputs, input) ||
            (outputs_take(p->outputs, input) &&
             !steps_give(p->steps, json_array_size(p->steps), input));

@@ -27,6 +27,9 @@ typedef struct {
 bool make_plan(session *s, const char *command, words line, plan *p);
 void clear_plan(plan *p);
 
+/* The first part of make_plan: fills in `about`, `steps`, `outputs` and `read`. */
+bool read_line(session *s, const char *command, words line, plan *p);
+
 /* Returns the request for one of the images, which the caller frees. */
 smalti_request *request_for(const plan *p, size_t image);
 

@@ -1,6 +1,7 @@
 #include "client/cli/steps.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 
 #include "client/cli/chain.h"
@@ -49,6 +50,16 @@ static bool is_on(const json_t *value) {
     return on;
 }
 
+bool step_accepts(const json_t *step, const json_t *input) {
+    const char *needs = string_at(input, "needs"), *equals = strchr(needs, '=');
+    if (!equals)
+        return input;
+    const json_t *given = json_object_getn(step, needs, equals - needs);
+    return same(equals + 1, "true")
+               ? is_on(given)
+               : json_is_string(given) && strcasecmp(json_string_value(given), equals + 1) == 0;
+}
+
 /* Whether a step gives `name` for one of its operation's `inputs`, or as the picture to draw on. */
 static bool names(const json_t *step, const json_t *inputs, const char *name) {
     for (size_t i = 0; i < json_array_size(inputs); i++)
@@ -73,7 +84,8 @@ bool steps_take(const json_t *catalogue, const json_t *steps, const list *files,
         const json_t *step = json_array_get(steps, i);
         const json_t *inputs = json_object_get(operation_of(catalogue, step), "inputs");
         if (names(step, inputs, input) ||
-            (entry_named(inputs, input) && takes_by_default(steps, i, files, input)) ||
+            (step_accepts(step, entry_named(inputs, input)) &&
+             takes_by_default(steps, i, files, input)) ||
             (same(input, "other") && is_on(json_object_get(step, "both"))))
             return true;
     }

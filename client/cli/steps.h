@@ -19,3 +19,6 @@ bool steps_give(const json_t *steps, size_t count, const char *name);
 /* Whether a step would take a file sent as `input`, by naming it or by default. `files` has the
  * names of the files that are sent anyway. */
 bool steps_take(const json_t *catalogue, const json_t *steps, const list *files, const char *input);
+
+/* Whether an entry of an operation's `inputs`, or NULL, goes with these arguments. */
+bool step_accepts(const json_t *step, const json_t *input);

@@ -27,6 +27,15 @@
 #define SM_VECTORISED
 #endif
 
+/* Before a loop of up to 25 turns over an array that is to live in registers. */
+#ifdef __CUDA_ARCH__
+#define SM_UNROLLED _Pragma("unroll")
+#elif defined(__CUDACC__)
+#define SM_UNROLLED
+#else
+#define SM_UNROLLED _Pragma("GCC unroll 25")
+#endif
+
 #define SM_INLINE static inline __attribute__((always_inline))
 #define SM_PRINTF(string, first) __attribute__((format(printf, string, first)))
 

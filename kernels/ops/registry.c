@@ -5,37 +5,17 @@
 #ifdef SM_WITHOUT_SURF
 #define SURF_OPS(X)
 #else
-#define SURF_OPS(X) X(surf) X(match) X(align)
+#define SURF_OPS(X) X(surf)
 #endif
 
-/* A new operation needs its folder, which defines sm_op_NAME, and a line here. */
-#define EACH_OP(X)                                                                                 \
-    X(absdiff)                                                                                     \
-    X(combine)                                                                                     \
-    X(erode)                                                                                       \
-    X(dilate)                                                                                      \
-    X(open)                                                                                        \
-    X(close)                                                                                       \
-    X(gradient)                                                                                    \
-    X(tophat)                                                                                      \
-    X(blackhat)                                                                                    \
-    X(mosaic)                                                                                      \
-    X(lbp)                                                                                         \
-    SURF_OPS(X)                                                                                    \
-    X(info)                                                                                        \
-    X(convert)                                                                                     \
-    X(gray)                                                                                        \
-    X(invert)                                                                                      \
-    X(resize)                                                                                      \
-    X(crop)                                                                                        \
-    X(rotate)                                                                                      \
-    X(flip)                                                                                        \
-    X(blur)                                                                                        \
-    X(sharpen)                                                                                     \
-    X(composite)                                                                                   \
-    X(flatten)                                                                                     \
-    X(threshold)                                                                                   \
-    X(regions)
+/* A new operation needs its folder, which defines sm_op_NAME, and a place here. */
+/* clang-format off */
+#define EACH_OP(X) \
+    X(absdiff) X(diff) X(combine) X(erode) X(dilate) X(open) X(close) X(gradient) X(tophat) \
+    X(blackhat) X(mosaic) X(lbp) SURF_OPS(X) X(sift) X(match) X(align) X(info) X(convert) \
+    X(gray) X(invert) X(resize) X(crop) X(rotate) X(warp) X(deskew) X(flip) X(blur) X(sharpen) \
+    X(median) X(normalize) X(composite) X(flatten) X(threshold) X(fill_holes) X(regions)
+/* clang-format on */
 
 #define DECLARE(name) extern const sm_op sm_op_##name;
 #define ENTRY(name) &sm_op_##name,

@@ -1,21 +1,25 @@
 #include "kernels/primitives/histogram.h"
 
-static void on_cpu(sm_lane *lane, uint64_t *counts, const sm_image *picture) {
+static void on_cpu(sm_lane *lane, uint64_t *counts, const sm_image *picture, int channel) {
     const sm_image image = *picture;
     size_t spent = 0;
     for (int y = 0; y < image.shape.height && !sm_lane_is_late_after(lane, &spent, image.stride);
          y++)
-        for (int x = 0; x < image.shape.width; x++)
-            counts[sm_level_of(sm_row(&image, y), image.shape, x)]++;
+        for (int x = 0; x < image.shape.width; x++) {
+            const int level = sm_counted_level(sm_row(&image, y), image.shape, channel, x);
+            counts[SM_MAX(level, 0)] += level >= 0;
+        }
     sm_lane_go_on(lane);
 }
 
-uint64_t *sm_make_histogram(sm_lane *lane, const sm_image *picture) {
+uint64_t *sm_fetch_histogram(sm_lane *lane, const sm_image *picture, int channel) {
     static __typeof__(on_cpu) *const run[] = {on_cpu, SM_IF_CUDA(sm_count_levels_cuda)};
     const size_t size = sm_histogram_size(picture->shape);
-    uint64_t *counts = sm_lane_alloc(lane, size);
+    uint64_t *counts = sm_lane_alloc(lane, size), *copy = sm_lane_staging(lane, size);
     sm_lane_fill(lane, counts, 0, size);
     if (sm_lane_ok(lane))
-        run[lane->backend->id](lane, counts, picture);
-    return counts;
+        run[lane->backend->id](lane, counts, picture, channel);
+    sm_lane_copy(lane, copy, counts, size);
+    sm_lane_free(lane, counts);
+    return copy;
 }

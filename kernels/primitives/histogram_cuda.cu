@@ -6,18 +6,19 @@ namespace {
 constexpr int THREADS = 256;
 
 // The lowest 256 levels are counted in shared memory first.
-__global__ void __launch_bounds__(THREADS) histogram_count(uint64_t *counts, sm_image picture) {
+__global__ void __launch_bounds__(THREADS)
+    histogram_count(uint64_t *counts, sm_image picture, int channel) {
     __shared__ uint32_t own[THREADS];
     auto *totals = reinterpret_cast<unsigned long long *>(counts);
     own[threadIdx.x] = 0;
     __syncthreads();
     for (int y = blockIdx.x; y < picture.shape.height; y += gridDim.x) {
         for (int x = threadIdx.x; x < picture.shape.width; x += THREADS) {
-            const uint32_t level = sm_level_of(sm_row(&picture, y), picture.shape, x);
-            if (level < THREADS)
-                atomicAdd(own + level, 1u);
-            else
+            const int level = sm_counted_level(sm_row(&picture, y), picture.shape, channel, x);
+            if (level >= THREADS)
                 atomicAdd(totals + level, 1);
+            else if (level >= 0)
+                atomicAdd(own + level, 1u);
         }
     }
     __syncthreads();
@@ -27,8 +28,8 @@ __global__ void __launch_bounds__(THREADS) histogram_count(uint64_t *counts, sm_
 
 } // namespace
 
-void sm_count_levels_cuda(sm_lane *lane, uint64_t *counts, const sm_image *picture) {
+void sm_count_levels_cuda(sm_lane *lane, uint64_t *counts, const sm_image *picture, int channel) {
     launch(lane, histogram_count,
            {size_t(SM_MIN(picture->shape.height, 8 * lane->device->processors)), THREADS}, counts,
-           *picture);
+           *picture, channel);
 }

@@ -14,3 +14,12 @@ SM_SHARED bool sm_mask_allows(const sm_image *mask, int x, int y) {
     }
     return lit;
 }
+
+SM_SHARED bool sm_covers(const sm_image *image, int x, int y) {
+    return x < image->shape.width && y < image->shape.height;
+}
+
+/* Beyond its edges, and so without pixels, a mask allows everything. */
+SM_SHARED bool sm_is_masked(const sm_image *mask, int x, int y) {
+    return sm_covers(mask, x, y) && !sm_mask_allows(mask, x, y);
+}

@@ -5,6 +5,14 @@
 
 #include "kernels/base/text.h"
 
+const sm_field sm_box_members[] = {
+    {"x", "integer", .help = "The left edge."},
+    {"y", "integer", .help = "The top edge."},
+    {"width", "integer", .help = "In pixels."},
+    {"height", "integer", .help = "In pixels."},
+    {0},
+};
+
 const char *sm_input_name(const sm_op *op, int input) {
     return input != SM_CANVAS ? op->inputs[input].name : op->measures ? "draw" : NULL;
 }
@@ -88,6 +96,13 @@ bool sm_check_greyable(sm_shape shape, const char *name, sm_error *error) {
            sm_fail(error, SM_MISMATCHED_INPUTS,
                    "`%s` has %d channels of data; send one, or three for RGB", name,
                    shape.channels);
+}
+
+bool sm_check_sizes(sm_shape image, sm_shape other, bool padded, sm_error *error) {
+    return padded || (image.width == other.width && image.height == other.height) ||
+           sm_fail(error, SM_MISMATCHED_INPUTS,
+                   "`image` is %dx%d and `other` is %dx%d; send equal sizes, or sizes=pad",
+                   image.width, image.height, other.width, other.height);
 }
 
 void sm_call_clear(sm_call *call) {

@@ -20,7 +20,8 @@ typedef struct {
     const char *name; /* NULL for a place that the operation leaves empty */
     const char *help;
     bool required;
-    bool is_mask; /* only where it is black counts, so its colours are never converted */
+    bool is_mask;      /* only where it is black counts, so its colours are never converted */
+    const char *needs; /* NAME=VALUE, without which the operation does not take it; or NULL */
 } sm_input;
 
 /* A value in an operation's result. A table of these ends with a NULL name. */
@@ -39,6 +40,9 @@ struct sm_field {
 
 /* For `items`, in a table at file scope. */
 #define SM_EACH(...) (&(const sm_field){__VA_ARGS__})
+
+/* The members of a rectangle. */
+extern const sm_field sm_box_members[];
 
 typedef struct sm_op sm_op;
 
@@ -62,6 +66,7 @@ typedef struct {
     bool scalars_only;               /* the result's long members won't be looked at */
     sm_image output;
     bool transposes;     /* by its plan: the output's rows are the image's columns */
+    bool makes_data;     /* by its plan: as an operation's, for this call alone */
     bool shapes_suffice; /* by its plan: its result needs no pixels */
     sm_file_facts file;  /* for an operation that `describes_file` */
 
@@ -93,6 +98,7 @@ struct sm_op {
     int variant;                 /* tells apart operations that share their functions */
     bool measures;               /* its result is what counts, and its output only shows that */
     bool makes_data;             /* its output is no picture, so no profile describes it */
+    bool ignores_profiles;       /* it compares stored numbers, whatever colours they stand for */
     bool wants_srgb;             /* its inputs are to be converted, and its output has no profile */
     bool describes_file;         /* its calls are told of their image's */
     bool draws_on_demand;        /* for `result_only`, its output has no pixels */
@@ -141,6 +147,10 @@ bool sm_check_picture(sm_shape shape, const char *name, sm_error *error);
 
 /* For a `plan` that can make a picture grey: of any type, with one colour or three. */
 bool sm_check_greyable(sm_shape shape, const char *name, sm_error *error);
+
+/* For a `plan` with the parameter `sizes`: that `image` and `other` are of one size, or `padded`.
+ */
+bool sm_check_sizes(sm_shape image, sm_shape other, bool padded, sm_error *error);
 
 /* For a `run`: gives the call a block for its measurements, or NULL if the lane has failed. */
 void *sm_call_make_measurements(sm_call *call, sm_lane *lane, size_t size);

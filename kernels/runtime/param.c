@@ -22,9 +22,8 @@ bool sm_parse_boolean(const char *text, bool *value) {
     return false;
 }
 
-/* Reads a decimal number within the parameter's range and moves past it. The digits are copied out
- * first, since strtod would read the size "0x5" as hexadecimal. */
-static bool take_number(const sm_param *param, const char **text, bool whole, double *number) {
+/* The digits are copied out first, since strtod would read the size "0x5" as hexadecimal. */
+bool sm_take_number(const char **text, double *number) {
     char digits[64], *end;
     const char *start = *text + strspn(*text, " ");
     const size_t length = strspn(start, "0123456789+-.eE");
@@ -34,7 +33,11 @@ static bool take_number(const sm_param *param, const char **text, bool whole, do
     digits[length] = '\0';
     *number = strtod(digits, &end);
     *text = start + length + strspn(start + length, " ");
-    if (*end || !isfinite(*number) || (whole && *number != floor(*number)))
+    return !*end && isfinite(*number);
+}
+
+static bool take_number(const sm_param *param, const char **text, bool whole, double *number) {
+    if (!sm_take_number(text, number) || (whole && *number != floor(*number)))
         return false;
     return !sm_param_is_bounded(param) || (*number >= param->min && *number <= param->max);
 }
@@ -75,7 +78,9 @@ static bool parse(const sm_param *param, const char *text, sm_value *value) {
     case SM_PARAM_NUMBER:
         return parse_numbers(param, text, 1, "", value);
     case SM_PARAM_NUMBERS:
-        return parse_numbers(param, text, SM_MAX_NUMBERS, ",", value);
+        return param->count ? parse_numbers(param, text, param->count, ",;", value) &&
+                                  value->count == param->count
+                            : parse_numbers(param, text, SM_FEW_NUMBERS, ",", value);
     case SM_PARAM_SIZE:
         if (!parse_numbers(param, text, 2, "xX", value))
             return false;
@@ -112,7 +117,10 @@ static void append_accepted(const sm_param *param, sm_error *error) {
         [SM_PARAM_COLOUR] = "a colour in hexadecimal, as rrggbb or rrggbbaa",
         [SM_PARAM_TEXT] = "text",
     };
-    sm_error_append(error, "%s", forms[param->type]);
+    if (param->count)
+        sm_error_append(error, "%d numbers with commas between", param->count);
+    else
+        sm_error_append(error, "%s", forms[param->type]);
     if (sm_param_is_bounded(param))
         sm_error_append(error, " from %.10g to %.10g", param->min, param->max);
     for (int i = 0; param->choices && param->choices[i]; i++)

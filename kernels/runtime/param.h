@@ -11,7 +11,7 @@ typedef enum {
     SM_PARAM_BOOLEAN,
     SM_PARAM_CHOICE,
     SM_PARAM_SIZE,    /* N or WxH */
-    SM_PARAM_NUMBERS, /* one to four, with commas between */
+    SM_PARAM_NUMBERS, /* with commas between: `count`, or else one to four */
     SM_PARAM_COLOUR,  /* rrggbb or rrggbbaa, as four numbers up to 255 */
     SM_PARAM_TEXT,    /* checked by the operation */
 } sm_param_type;
@@ -27,9 +27,10 @@ typedef struct {
 
     /* Turns another name for a choice into that choice, and leaves other text. May be NULL. */
     const char *(*unalias)(const char *text);
+    int count;
 } sm_param;
 
-enum { SM_MAX_PARAMS = 16, SM_MAX_NUMBERS = 4 };
+enum { SM_MAX_PARAMS = 20, SM_FEW_NUMBERS = 4, SM_MAX_NUMBERS = 9 };
 
 /* One parameter's value. Which members count depends on its type. */
 typedef struct {
@@ -64,6 +65,9 @@ bool sm_args_set(sm_args *args, int index, const char *text, sm_error *error);
 
 /* Sets values from "name=value&name=value", which it cuts up in place and `args` then borrows. */
 bool sm_args_set_all(sm_args *args, char *list, sm_error *error);
+
+/* Reads a finite decimal number, and moves past it and any spaces. */
+bool sm_take_number(const char **text, double *number);
 
 /* Reads true, false, 1, 0, yes, no, on or off, in any case. */
 bool sm_parse_boolean(const char *text, bool *value);

@@ -88,7 +88,7 @@ static sm_job_value output_of(const sm_job *job, const sm_job_node *node) {
     sm_job_value value = job->values[node->inputs[first]];
     value.shape = node->call.output.shape;
     value.sources |= sm_sources_of_inputs(job, node, first == SM_CANVAS ? SM_IMAGE + 1 : SM_IMAGE);
-    value.is_data |= node->call.op->makes_data;
+    value.is_data |= node->call.op->makes_data || node->call.makes_data;
     value.is_transposed ^= node->call.transposes;
     return value;
 }

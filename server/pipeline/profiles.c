@@ -12,7 +12,7 @@ typedef struct {
 
 uint64_t sm_sources_of_inputs(const sm_job *job, const sm_job_node *node, int first) {
     uint64_t sources = 0;
-    for (int i = first; i < SM_MAX_INPUTS; i++)
+    for (int i = first; i < (node->call.op->ignores_profiles ? 1 : SM_MAX_INPUTS); i++)
         if (node->inputs[i] != SM_NO_VALUE && !node->call.op->inputs[i].is_mask)
             sources |= job->values[node->inputs[i]].sources;
     return sources;

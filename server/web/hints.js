@@ -6,9 +6,10 @@ import { state, takesTiles } from "./state.js";
 /** The chooser's headings. */
 export const FAMILIES = {
   Compose: ["mosaic", "align", "combine", "composite"],
-  Measure: ["surf", "match", "regions", "absdiff", "lbp", "info"],
+  Measure: ["surf", "sift", "match", "regions", "absdiff", "diff", "lbp", "info"],
   Morphology: ["erode", "dilate", "open", "close", "gradient", "tophat", "blackhat"],
-  Frame: ["resize", "crop", "rotate", "flip"],
+  Frame: ["resize", "crop", "rotate", "flip", "warp", "deskew"],
+  Clean: ["median", "normalize", "fill_holes"],
   Adjust: ["blur", "sharpen", "threshold", "gray", "invert", "flatten", "convert"],
 };
 
@@ -16,6 +17,7 @@ export const FAMILIES = {
 const IN_PLACE = [
   ...FAMILIES.Morphology,
   ...FAMILIES.Measure,
+  ...FAMILIES.Clean,
   ...FAMILIES.Adjust,
   "combine",
   "composite",
@@ -42,7 +44,8 @@ function lineageOfImage(step) {
  * @returns {Values}
  */
 export function firstValues(op, library) {
-  if (op.name === "surf") return { descriptors: "none" };
+  if (op.name === "warp") return { homography: "1,0.2,0,0,1,0,0,0.0005,1" };
+  if (op.name === "surf" || op.name === "sift") return { descriptors: "none" };
   if (op.name === "resize") return { width: "200" };
   if (!library || !takesTiles(op)) return {};
   // A distance of d needs (d + 1)² tiles.
@@ -86,10 +89,27 @@ function optimalOrApart({ values }, name) {
   delete values[name === "min_distance" ? "assign" : "min_distance"];
 }
 
+/** @param {string} one @param {string} another @returns {Rule} */
+const either =
+  (one, another) =>
+  ({ values }, name, text) => {
+    if (text && name === one) delete values[another];
+    if (text && name === another) delete values[one];
+  };
+
+const DETECTORS = {
+  surf: ["hessian_threshold", "octaves", "extended", "upright"],
+  sift: ["contrast_threshold", "edge_threshold", "sigma"],
+};
+
 /** @type {Rule} */
-function gravityOrFocus({ values }, name, text) {
-  if (text && name === "gravity") delete values.focus;
-  if (text && name === "focus") delete values.gravity;
+function oneDetector({ op, values }, name, text) {
+  const usual = op.parameters.find((each) => each.name === "detector")?.default;
+  for (const [detector, own] of Object.entries(DETECTORS))
+    if (text && own.includes(name) && detector !== (values.detector ?? usual))
+      values.detector = detector;
+  for (const [detector, own] of Object.entries(DETECTORS))
+    if (detector !== (values.detector ?? usual)) for (const each of own) delete values[each];
 }
 
 /** @type {Rule} */
@@ -113,7 +133,10 @@ const RULES = {
   ...Object.fromEntries(FAMILIES.Morphology.map((name) => [name, oneElement])),
   threshold: oneMethod,
   mosaic: optimalOrApart,
-  resize: gravityOrFocus,
+  resize: either("gravity", "focus"),
+  warp: either("homography", "corners"),
+  match: oneDetector,
+  align: oneDetector,
   crop: withinPicture,
 };
 
@@ -139,7 +162,12 @@ function usefulSpans(step) {
     "crop.height": { max: height },
     "resize.width": { max: 2 * width },
     "resize.height": { max: 2 * height },
-    "rotate.angle": { min: 0, max: 270, step: 90 },
+    "rotate.angle": { min: -180, max: 180, step: 0.5 },
+    "warp.width": { max: 2 * width },
+    "warp.height": { max: 2 * height },
+    "median.size": { step: 2 },
+    "diff.max_changed": { max: 10000 },
+    "regions.max_area": { max: 100000 },
     "threshold.size": { max: 201, step: 2 },
     "threshold.offset": { min: -50, max: 50 },
     "mosaic.columns": { max: 200 },
@@ -159,6 +187,8 @@ function usefulSpans(step) {
     "regions.max_regions": { max: 500 },
     iterations: { max: 16 },
     hessian_threshold: { max: 5000, step: 10 },
+    contrast_threshold: { max: 0.2, step: 0.005 },
+    edge_threshold: { max: 30 },
     max_keypoints: { max: 20000 },
     tolerance: { max: 20, step: 0.1 },
   };

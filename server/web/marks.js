@@ -134,7 +134,7 @@ const PAINTERS = [
 function painterOf(op) {
   const found = PAINTERS.find(([member]) => op.result.some(({ name }) => name === member));
   // A step that makes a picture has moved whatever it matched.
-  return found && (op.measures || found[0] === "box") ? found[1] : undefined;
+  return found && (op.measures || found[0] !== "matches") ? found[1] : undefined;
 }
 
 /** @param {Op} op */

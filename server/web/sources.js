@@ -24,7 +24,11 @@ export const stepOf = (op, values) => ({ op, values, sources: {} });
  * @returns {OpInput[]}
  */
 function inputsOfOp(op, values = {}) {
-  const inputs = op.inputs.filter(({ name }) => name !== "tiles");
+  const inputs = op.inputs.flatMap((input) => {
+    if (!input.needs) return input.name === "tiles" ? [] : [input];
+    const [name, value] = input.needs.split("=");
+    return values[name] === value ? [{ ...input, required: !op.measures }] : [];
+  });
   if (op.measures) return [...inputs, DRAW];
   if (op.name !== "absdiff") return inputs;
   if (values.value) return inputs.filter(({ name }) => name !== SECOND);

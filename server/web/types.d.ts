@@ -14,6 +14,7 @@ interface Param {
 interface OpInput {
   name: string;
   required: boolean;
+  needs?: string;
   help: string;
 }
 

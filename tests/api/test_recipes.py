@@ -2,6 +2,8 @@
 
 import io
 import json
+import shutil
+import subprocess
 import zipfile
 
 import cv2
@@ -9,8 +11,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
-from tests.support.daemon import ROOT
-from tests.support.pictures import DEFECTS
+from tests.conftest import lacking
+from tests.support.daemon import ROOT, SAMPLES, environment
+from tests.support.pictures import are_the_defects
 from tests.support.recipes import cook
 
 from .images import COFFEE, assert_same, decoded
@@ -35,10 +38,48 @@ def test_changes(daemon, tmp_path):
 
 
 @pytest.mark.large
-def test_defects(daemon, tmp_path, with_surf):
-    found = sorted(boxes(daemon, "defects.png", tmp_path))
-    assert len(found) == len(DEFECTS)
-    assert np.abs(np.subtract(found, [(x, y, 10, 10) for x, y in sorted(DEFECTS)])).max() <= 2
+def test_defects(daemon, tmp_path):
+    regions = json.loads(cook(daemon, "defects.png", tmp_path, "json"))["result"]["regions"]
+    assert are_the_defects(regions)
+    drawn, part = (
+        decoded(cook(daemon, "defects.png", tmp_path)),
+        decoded((SAMPLES / "recipes/part.jpg").read_bytes()),
+    )
+    assert cv2.connectedComponents((drawn != part).any(axis=2).astype(np.uint8))[0] == 1 + len(
+        regions
+    )
+
+
+def test_overlay(daemon, tmp_path):
+    red = (decoded(as_pictured(daemon, "overlay.png", tmp_path)) == (255, 0, 0)).all(axis=2)
+    assert red[304:341, 500:617].mean() > 0.8 and red[144:162, 298:322].any()
+    red[304:341, 500:617] = red[144:162, 298:322] = False
+    assert not red.any()
+
+
+def assert_cells(cells):
+    expected = [
+        (42 + 213 * column, 82 + 55 * row, 211, 53) for row in range(6) for column in range(3)
+    ]
+    boxes = [(cell["x"], cell["y"], cell["width"], cell["height"]) for cell in cells]
+    assert np.abs(np.subtract(boxes, expected)).max() <= 2
+
+
+def test_scan(daemon, tmp_path):
+    with zipfile.ZipFile(io.BytesIO(cook(daemon, "scan.zip", tmp_path))) as files:
+        page, report = Image.open(files.open("page.tif")), json.load(files.open("result.json"))
+        assert (page.mode, page.size, page.info["dpi"]) == ("1", (720, 440), (150, 150))
+    assert report["steps"][0]["result"]["angle"] == pytest.approx(2.4, abs=0.1)
+    assert_cells(sorted(report["result"]["regions"], key=lambda cell: (cell["y"] // 55, cell["x"])))
+
+
+def test_the_javascript_example(cpu):
+    if not shutil.which("node"):
+        lacking("Node is not installed", "SMALTI_REQUIRE_TOOLS")
+    command = ["node", ROOT / "client/examples/table_cells.mjs", SAMPLES / "recipes/crooked.jpg"]
+    rows = subprocess.check_output(command, env=environment({"SMALTI_URL": cpu.url})).splitlines()
+    assert len(rows) == 6
+    assert_cells([cell for row in rows for cell in json.loads(row)])
 
 
 def test_lines(daemon, tmp_path):

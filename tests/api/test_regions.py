@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 import pytest
 from scipy import ndimage
+from skimage import measure
 
 from tests.support.pictures import spiral
 
-from .images import noise, npy, pixels, png
+from .images import assert_problem, noise, npy, pixels, png
 
 
 def listed(daemon, file, **arguments):
@@ -62,3 +63,64 @@ def test_the_drawing_has_a_box_around_each(daemon):
     ys, xs = np.nonzero(drawn[..., 0] - drawn[..., 2] > 100)
     assert (xs.min(), xs.max(), ys.min(), ys.max()) == (27, 52, 17, 32)
     assert (drawn[20:30, 30:50] == 255).all()
+
+
+BLOBS = cv2.GaussianBlur(noise((70, 101)), (0, 0), 1.2) // 135 | noise((70, 101), seed=2) // 245
+
+
+@pytest.mark.parametrize("connectivity", [4, 8])
+def test_labels_and_measures_are_scikit_images(daemon, connectivity):
+    other = noise(BLOBS.shape, "uint16")
+    arguments = {
+        "connectivity": connectivity,
+        "other": png(other),
+        "measure": True,
+        "output": "labels",
+    }
+    labels = pixels(daemon.op("regions", png(BLOBS), format="png", **arguments))
+    found = daemon.op("regions", png(BLOBS), **arguments).json()["result"]["regions"]
+    theirs = measure.label(BLOBS, connectivity=connectivity // 4)
+    assert (
+        len(np.unique([labels.ravel(), theirs.ravel()], axis=1).T)
+        == theirs.max() + 1
+        == len(found) + 1
+    )
+    for ours, peer in zip(found, measure.regionprops(labels, other), strict=True):
+        numbers = [
+            ours["area"],
+            *ours["centroid"],
+            *(ours[name] for name in ("perimeter", "major_axis", "minor_axis", "mean")),
+        ]
+        expected = [
+            peer.area,
+            *peer.centroid[::-1],
+            peer.perimeter,
+            peer.axis_major_length,
+            peer.axis_minor_length,
+            peer.intensity_mean,
+        ]
+        assert numbers == pytest.approx(expected, abs=1e-5)
+        if ours["major_axis"] > ours["minor_axis"]:
+            assert np.sin(ours["angle"] - peer.orientation) == pytest.approx(0, abs=1e-5)
+
+
+def test_max_area_leaves_out_the_large(daemon):
+    areas = np.bincount(measure.label(BLOBS).ravel())[1:]
+    found = daemon.op("regions", png(BLOBS), min_area=2, max_area=9).json()["result"]["regions"]
+    assert [each["area"] for each in found] == sorted(areas[(areas >= 2) & (areas <= 9)])[::-1]
+
+
+def test_other_is_for_measuring_alone(cpu):
+    small = png(BLOBS[:9])
+    assert_problem(cpu.op("regions", png(BLOBS), other=small), 400, "bad_parameter", "measure")
+    assert_problem(
+        cpu.op("regions", png(BLOBS), other=small, measure=True), 422, "mismatched_inputs", "101x9"
+    )
+    assert cpu.pipeline([{"op": "regions"}], png(BLOBS), other=small).status == 200
+
+
+def test_labels_do_not_wrap(cpu):
+    dots = png(np.tile(np.uint8([[1, 0], [0, 0]]), (257, 256)))
+    assert_problem(
+        cpu.op("regions", dots, output="labels", format="png"), 422, "mismatched_inputs", "65535"
+    )

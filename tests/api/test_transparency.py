@@ -11,8 +11,23 @@ from PIL import Image
 
 from .images import COFFEE, assert_same, decoded, noise, pixels, png
 
-MORPHOLOGY = {"erode", "dilate", "open", "close", "gradient", "tophat", "blackhat"}
-NEEDED = {"resize": {"width": 47}, "mosaic": {"columns": 9, "tile_size": 8}}
+CHANNEL_BY_CHANNEL = {
+    "median",
+    "erode",
+    "dilate",
+    "open",
+    "close",
+    "gradient",
+    "tophat",
+    "blackhat",
+}
+NEEDED = {
+    "resize": {"width": 47},
+    "mosaic": {"columns": 9, "tile_size": 8},
+    "warp": {"corners": "9,3,120,-9,150,110,0,99"},
+    "regions": {"measure": True},
+    "normalize": {"method": "match"},
+}
 PHOTOGRAPH = decoded(COFFEE)[130:250, 250:390]
 OPACITY = np.full(PHOTOGRAPH.shape[:2], 255, np.uint8)
 OPACITY[:, 95:] = 140
@@ -68,14 +83,14 @@ def outcome(daemon, op, kind, seed, arguments):
         each["name"]: write(hiding(views.get(each["name"], picture), seed + i))
         for i, each in enumerate(op["inputs"])
     }
-    return daemon.op(op["name"], **files, **NEEDED.get(op["name"], {}), **arguments)
+    return daemon.op(op["name"], **files, **NEEDED.get(op["name"], {}) | arguments)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_hidden_colour_changes_no_result(daemon, kind):
     leaking, refusing = set(), set()
     for op in daemon.get("/v1/ops").json()["ops"]:
-        for arguments in [] if op["name"] in MORPHOLOGY else variations(op):
+        for arguments in [] if op["name"] in CHANNEL_BY_CHANNEL else variations(op):
             a, b = (outcome(daemon, op, kind, seed, arguments) for seed in (1, 5))
             if a.status != 200:
                 same = a.status == b.status

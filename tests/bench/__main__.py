@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from tests.bench import (
+    comparing,
     cpu,
     deadlines,
     graphs,
@@ -39,6 +40,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "workloads": workloads.main,
     "kernels": partial(program, "bench_kernels"),
     "cpu": cpu.main,
+    "comparing": comparing.main,
     "thumbnails": thumbnails.speed,
     "crops": thumbnails.crops,
     "sandbox": sandbox.cost,

@@ -52,6 +52,8 @@ static const row rows[] = {
     {"erode", "element=backslash&size=43", 3, 0, 0},
     {"erode", "element=backslash&size=511", 3, 0, 0},
     {"erode", "size=43", 3, 0, 0},
+    {"median", "size=3", 1, 0, 0},
+    {"median", "size=5", 1, 0, 0},
     {"lbp", "", 1, 0, 0},
     {"lbp", "radius=3&max_transitions=2", 1, 0, 0},
     {"lbp", "radius=40", 1, 0, 0},

@@ -13,7 +13,7 @@ from PIL import Image
 from tests.bench.cpu import milliseconds
 from tests.bench.load import CORES, STAGES, wrk
 from tests.support.daemon import BOUNDARY, SAMPLES, Daemon, benchmark_input, multipart
-from tests.support.pictures import DEFECTS, Array, npy, spiral
+from tests.support.pictures import Array, are_the_defects, npy, spiral
 from tests.support.recipes import command
 
 
@@ -24,11 +24,12 @@ def stages_of(figures: dict[str, float]) -> str:
 def defects(daemon: Daemon) -> None:
     (steps,) = (word[6:] for word in command("defects.png") if word.startswith("steps="))
     part, good = ((SAMPLES / "recipes" / name).read_bytes() for name in ("part.jpg", "good.jpg"))
-    reply = daemon.pipeline(json.loads(steps), part, other=good)
-    found = sorted((box["x"], box["y"]) for box in reply.json()["result"]["regions"])
-    assert np.abs(np.subtract(found, sorted(DEFECTS))).max() <= 2
+    reply = daemon.pipeline(json.loads(steps), part, good=good, format="json")
+    assert are_the_defects(reply.json()["result"]["regions"])
     with tempfile.NamedTemporaryFile() as body:
-        Path(body.name).write_bytes(multipart({"image": part, "other": good}, {"steps": steps}))
+        Path(body.name).write_bytes(
+            multipart({"image": part, "good": good}, {"steps": steps, "format": "json"})
+        )
         kind = f"multipart/form-data; boundary={BOUNDARY}"
         figures = wrk(daemon, "/v1/pipeline", Path(body.name), 1, 1, True, kind)
     print(f"The defect recipe: {stages_of(figures)}\n", flush=True)
@@ -67,6 +68,5 @@ def regions(daemon: Daemon) -> None:
 
 def main() -> None:
     with Daemon() as daemon:
-        if daemon.get("/v1/ops/align").status == 200:
-            defects(daemon)
+        defects(daemon)
         regions(daemon)

@@ -10,7 +10,7 @@ namespace {
 enum { ACCESS, MEMORY, REFUSAL, HANG };
 
 const char *const kinds[] = {"access", "memory", "refusal", "hang", nullptr};
-const sm_param params[] = {{"kind", SM_PARAM_CHOICE, "access", "", 0, 0, kinds, nullptr}, {}};
+const sm_param params[] = {{"kind", SM_PARAM_CHOICE, "access", "", 0, 0, kinds, nullptr, 0}, {}};
 
 __global__ void write_to(int *address) {
     *address = 1;

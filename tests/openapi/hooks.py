@@ -44,7 +44,7 @@ def feed_body(case, turn, dice):
         return
     body = thinned(case.body, turn, dice)
     names = {"tiles"} if case.path.endswith("/tiles") else {"image"}
-    names |= {"other"} if case.path.endswith(PAIRED) else set()
+    names |= {"other"} if case.path.rpartition("/")[2] in PAIRED else set()
     for name in sorted(names | body.keys() & FILES):
         body[name] = [file(), file()] if name == "tiles" else file()
     if isinstance(case.body, dict) and "steps" in case.body and turn != PLAIN:

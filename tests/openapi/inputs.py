@@ -8,11 +8,12 @@ from tests.support.daemon import SAMPLES
 KEY = "a-key-that-may-do-everything"
 READ_ONLY_KEY = "a-key-that-may-only-read"
 LIBRARY = "stock"
-PAIRED = ("combine", "composite", "match", "align")  # these need `other`
+PAIRED = ("combine", "composite", "diff", "match", "align")  # these need `other`
 NEEDS = {
     "absdiff": {"value": 9},
     "mosaic": {"library": LIBRARY, "columns": 3, "tile_size": 4},
     "resize": {"width": 20},
+    "warp": {"corners": "0,0,90,9,99,99,9,90"},
 }
 
 

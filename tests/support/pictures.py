@@ -8,7 +8,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-DEFECTS = [(312, 205), (1001, 533), (1650, 871), (540, 940)]  # of samples/recipes/part.jpg; 10x10
+
+# The corners of the 10x10 flaws of samples/recipes/part.jpg, before it was seen through VIEW.
+DEFECTS = [(312, 205), (1001, 533), (1650, 871), (540, 940), (1330, 250)]
+_CORNERS = np.array([(0, 0), (1920, 0), (1920, 1080), (0, 1080)], np.float32)
+_MOVES = np.array([(55, -20), (-15, 45), (-70, 12), (8, -48)], np.float32)
+VIEW = cv2.getPerspectiveTransform(_CORNERS, _CORNERS + _MOVES)
+
+
+def are_the_defects(regions: list[dict[str, int]]) -> bool:
+    found = sorted((r["x"] + r["width"] / 2, r["y"] + r["height"] / 2) for r in regions)
+    middles = cv2.perspectiveTransform(np.array([sorted(DEFECTS)]) + 5.0, VIEW)[0]
+    return len(found) == len(middles) and bool(np.abs(found - middles).max() <= 2)
 
 
 def npy(array: Array) -> bytes:

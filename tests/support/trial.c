@@ -52,7 +52,10 @@ static void write_number(FILE *to, const trial_recipe *r, const sm_param *param)
 static void write_numbers(FILE *to, const trial_recipe *r, const sm_param *param, int most,
                           char separator) {
     write_number(to, r, param);
-    for (int more = rig_between(0, 1) ? rig_between(1, most - 1) : 0; more > 0; more--) {
+    for (int more = param->count        ? param->count - 1
+                    : rig_between(0, 1) ? rig_between(1, most - 1)
+                                        : 0;
+         more > 0; more--) {
         fputc(separator, to);
         write_number(to, r, param);
     }
@@ -89,7 +92,7 @@ static void write_value(FILE *to, const trial_recipe *r, const sm_param *param) 
         write_numbers(to, r, param, 2, 'x');
         break;
     case SM_PARAM_NUMBERS:
-        write_numbers(to, r, param, SM_MAX_NUMBERS, ',');
+        write_numbers(to, r, param, SM_FEW_NUMBERS, ',');
         break;
     case SM_PARAM_COLOUR: /* half are grey, and half opaque */
         fprintf(to, "%06x",
@@ -172,7 +175,7 @@ static void paint_inputs(sm_call *call, bool views) {
 /* Trials */
 
 bool trial_can_stretch(const sm_param *param) {
-    return sm_param_is_bounded(param);
+    return sm_param_is_bounded(param) && !param->count; /* points would all fall on one */
 }
 
 /* A large number shows little on a tiny picture, which is what a plan would let through first. */

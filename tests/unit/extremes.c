@@ -38,8 +38,10 @@ static void write_value(FILE *to, const sm_param *param, double share) {
         fprintf(to, "%.0f", number);
         break;
     case SM_PARAM_NUMBER:
-    case SM_PARAM_NUMBERS:
+    case SM_PARAM_NUMBERS: /* the squares make a matrix that is not singular */
         fprintf(to, "%.7g", number);
+        for (int i = 1; i < param->count; i++)
+            fprintf(to, ",%d", i * i);
         break;
     case SM_PARAM_COLOUR: /* which needs every channel */
         fputs("20406080", to);

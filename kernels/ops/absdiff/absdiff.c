@@ -3,12 +3,17 @@
 #include <jansson.h>
 
 #include "kernels/ops/absdiff/difference.h"
+#include "kernels/primitives/grey.h"
+#include "kernels/primitives/ignore.h"
+#include "kernels/primitives/pass.h"
 
 enum { OTHER = SM_IMAGE + 1, MASK };
-enum { VALUE, THRESHOLD, SIZES };
+enum { VALUE, THRESHOLD, SIZES, IGNORE, OUTPUT };
 enum { EQUAL, PAD };
+enum { DIFFERENCE, CHANGES };
 
 static const char *const sizes[] = {"equal", "pad", NULL};
+static const char *const outputs[] = {"difference", "mask", NULL};
 
 static const sm_param params[] = {
     [VALUE] = {"value", SM_PARAM_NUMBERS,
@@ -21,14 +26,9 @@ static const sm_param params[] = {
                "Whether the two sizes must be equal, or the smaller is padded on the right and "
                "below. Padding counts as changed, and a smaller mask's padding allows.",
                .choices = sizes},
-    {0},
-};
-
-static const sm_field box_members[] = {
-    {"x", "integer", .help = "The left edge."},
-    {"y", "integer", .help = "The top edge."},
-    {"width", "integer", .help = "In pixels."},
-    {"height", "integer", .help = "In pixels."},
+    [IGNORE] = SM_IGNORE_PARAM,
+    [OUTPUT] = {"output", SM_PARAM_CHOICE, "difference",
+                "A mask is white where a pixel has changed.", .choices = outputs},
     {0},
 };
 
@@ -42,44 +42,46 @@ static const sm_field result[] = {
      .help = "Peak signal-to-noise ratio in decibels; null if the inputs are equal.",
      .nullable = true},
     {"box", "object", .help = "x, y, width and height of the changed area; null if there is none.",
-     .nullable = true, .members = box_members},
+     .nullable = true, .members = sm_box_members},
     {0},
 };
 
 static const char *const examples[] = {
-    "",          "threshold=100",          "threshold=250.5", "sizes=pad",
-    "value=100", "value=300&threshold=99", "value=9,99,120",  NULL,
+    "",
+    "threshold=100",
+    "threshold=250.5",
+    "sizes=pad",
+    "value=100",
+    "value=300&threshold=99",
+    "value=9,99,120",
+    "output=mask&threshold=30&ignore=2,1,9,4",
+    NULL,
 };
 
-static bool plan_with_other(sm_call *call, sm_error *error) {
+SM_PASS(mark_changes, sm_mark_change, sm_change_mask)
+
+static bool pads(const sm_call *call) {
+    return call->args.values[SIZES].integer == PAD;
+}
+
+/* Once the plan has passed, it cannot fail. */
+static bool find_shape(sm_shape *shape, const sm_call *call, sm_error *error) {
     const sm_shape a = call->inputs[SM_IMAGE].shape, b = call->inputs[OTHER].shape;
-    if ((a.width != b.width || a.height != b.height) && call->args.values[SIZES].integer == EQUAL)
-        return sm_fail(error, SM_MISMATCHED_INPUTS,
-                       "`image` is %dx%d and `other` is %dx%d; send equal sizes, or sizes=pad",
-                       a.width, a.height, b.width, b.height);
-    return sm_promote_shapes(&call->output.shape, a, b, error);
-}
-
-static bool plan_with_value(sm_call *call, sm_error *error) {
-    const sm_shape a = call->inputs[SM_IMAGE].shape;
     const int count = call->args.values[VALUE].count;
-    if (count != 1 && count != sm_colours(a) && count != a.channels)
-        return sm_fail(error, SM_MISMATCHED_INPUTS,
-                       "`value` has %d numbers and `image` has %d channel%s; give one number, or "
-                       "one per channel",
-                       count, a.channels, a.channels == 1 ? "" : "s");
-    call->output.shape = (sm_shape){a.width, a.height, sm_colours(a), a.dtype, false};
-    return true;
+    *shape = (sm_shape){a.width, a.height, sm_colours(a), a.dtype, false};
+    if (sm_call_has(call, OTHER))
+        return sm_check_sizes(a, b, pads(call), error) && sm_promote_shapes(shape, a, b, error);
+    return count == 1 || count == sm_colours(a) || count == a.channels ||
+           sm_fail(error, SM_MISMATCHED_INPUTS,
+                   "`value` has %d numbers and `image` has %d channel%s; give one number, or "
+                   "one per channel",
+                   count, a.channels, a.channels == 1 ? "" : "s");
 }
 
-static bool check_mask(const sm_call *call, sm_error *error) {
-    const sm_shape out = call->output.shape, mask = call->inputs[MASK].shape;
-    const bool within = mask.width <= out.width && mask.height <= out.height;
-    const bool equal = mask.width == out.width && mask.height == out.height;
-    return equal || (within && call->args.values[SIZES].integer == PAD) ||
-           sm_fail(error, SM_MISMATCHED_INPUTS,
-                   "`mask` is %dx%d and the difference is %dx%d; send a mask of that size%s",
-                   mask.width, mask.height, out.width, out.height, within ? ", or sizes=pad" : "");
+static sm_shape shape_of(const sm_call *call) {
+    sm_shape shape;
+    find_shape(&shape, call, &(sm_error){0});
+    return shape;
 }
 
 static bool plan(sm_call *call, sm_error *error) {
@@ -90,11 +92,16 @@ static bool plan(sm_call *call, sm_error *error) {
         return sm_fail(error, SM_MISSING_INPUT,
                        "absdiff needs a second image `other` (curl -F image=@a.png -F "
                        "other=@b.png) or a `value`");
-    if (!(other ? plan_with_other(call, error) : plan_with_value(call, error)))
+    if (!find_shape(&call->output.shape, call, error))
         return false;
     call->work = sm_call_passes(call, 1);
     call->scratch = SM_MIB + call->output.shape.height * sizeof(sm_changes);
-    return !sm_call_has(call, MASK) || check_mask(call, error);
+    if (call->args.values[OUTPUT].integer == CHANGES) {
+        call->work *= 3;
+        call->scratch += sm_image_size(call->output.shape);
+        call->output.shape = sm_grey_shape(call->output.shape, SM_GREY_8);
+    }
+    return sm_plan_ignoring(call, MASK, pads(call), error);
 }
 
 /* Fills in the flat colour, which is opaque unless it says otherwise, and rounded for integer
@@ -118,11 +125,11 @@ static bool spread_value(sm_difference *d, const sm_value *value) {
     return fits;
 }
 
-sm_difference sm_difference_of(const sm_call *call) {
-    sm_difference d = {.to = call->output,
+static sm_difference difference_of(const sm_call *call, sm_image to, sm_image mask) {
+    sm_difference d = {.to = to,
                        .a = call->inputs[SM_IMAGE],
                        .b = call->inputs[OTHER],
-                       .mask = call->inputs[MASK],
+                       .mask = mask,
                        .threshold = call->args.values[THRESHOLD].numbers[0]};
     const bool second_plain = d.b.data ? sm_same_shape(d.b.shape, d.to.shape)
                                        : spread_value(&d, &call->args.values[VALUE]);
@@ -132,13 +139,25 @@ sm_difference sm_difference_of(const sm_call *call) {
     return d;
 }
 
+static void run(sm_call *call, sm_lane *lane) {
+    static __typeof__(sm_absdiff_cpu) *const on[] = {sm_absdiff_cpu, SM_IF_CUDA(sm_absdiff_cuda)};
+    const bool marks = call->args.values[OUTPUT].integer == CHANGES;
+    sm_image to = call->output;
+    if (marks && !sm_lane_image(lane, &to, shape_of(call)))
+        return;
+    const sm_difference d = difference_of(call, to, sm_allowed_pixels(call, MASK, lane));
+    on[lane->backend->id](call, lane, d);
+    if (marks)
+        mark_changes(lane, &(sm_change_mask){call->output, d}, sm_pixels(to.shape, 16));
+}
+
 static json_t *number_or_null(double number) {
     return isfinite(number) ? json_real(number) : json_null();
 }
 
 static json_t *report(const sm_call *call) {
     const sm_changes *c = call->measurements;
-    const sm_shape shape = call->output.shape;
+    const sm_shape shape = shape_of(call);
     const double pixels = SM_MAX(c->pixels, 1), peak = sm_dtype_peak(shape.dtype);
     const double mse = c->squares / (pixels * shape.channels);
     json_t *box = c->changed == 0
@@ -166,6 +185,6 @@ const sm_op sm_op_absdiff = {
     .examples = examples,
     .makes_data = true,
     .plan = plan,
-    .run = {sm_absdiff_cpu, SM_IF_CUDA(sm_absdiff_cuda)},
+    .run = {run, run},
     .report = report,
 };

@@ -156,9 +156,9 @@ static void run_band(void *context, int first, int end) {
     w->changes[first / w->band] = changes;
 }
 
-void sm_absdiff_cpu(sm_call *call, sm_lane *lane) {
-    const sm_shape shape = call->output.shape;
-    work w = {.d = sm_difference_of(call), .band = sm_band_rows(sm_tight_stride(shape))};
+void sm_absdiff_cpu(sm_call *call, sm_lane *lane, sm_difference d) {
+    const sm_shape shape = d.to.shape;
+    work w = {.d = d, .band = sm_band_rows(sm_tight_stride(shape))};
     const int bands = SM_CEIL_DIV(shape.height, w.band);
     w.changes = sm_lane_alloc(lane, bands * sizeof *w.changes);
     if (!w.changes)

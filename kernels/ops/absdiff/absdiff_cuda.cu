@@ -1,6 +1,7 @@
 // absdiff on the device. One pass writes the difference and leaves each block's statistics; a
 // single block then adds those in a fixed order, so that sums of floats are repeatable.
 #include "kernels/ops/absdiff/difference.h"
+#include "kernels/primitives/pass.cuh"
 #include "kernels/primitives/reduce.cuh"
 #include "kernels/runtime/cuda/vector.cuh"
 
@@ -272,8 +273,7 @@ __global__ void __launch_bounds__(THREADS, 3)
 
 } // namespace
 
-void sm_absdiff_cuda(sm_call *call, sm_lane *lane) {
-    const sm_difference d = sm_difference_of(call);
+void sm_absdiff_cuda(sm_call *call, sm_lane *lane, sm_difference d) {
     const sm_shape shape = d.to.shape;
     const size_t items = SM_CEIL_DIV(sm_image_size(shape), VECTOR);
     const size_t most = SM_MIN(MOST_BLOCKS, lane->device->processors * BLOCKS_PER_PROCESSOR);
@@ -302,3 +302,5 @@ void sm_absdiff_cuda(sm_call *call, sm_lane *lane) {
     launch(lane, absdiff_merge, {1, THREADS}, parts + grid.blocks, parts, int(grid.blocks));
     sm_call_fetch_measurements(call, lane, parts + grid.blocks, sizeof(sm_changes));
 }
+
+SM_CUDA_PASS(sm_mark_change, sm_change_mask)

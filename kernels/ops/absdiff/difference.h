@@ -80,10 +80,6 @@ SM_SHARED bool sm_changes_add(sm_changes *c, double counted, double threshold) {
     return counted > threshold;
 }
 
-SM_SHARED bool sm_covers(const sm_image *image, int x, int y) {
-    return x < image->shape.width && y < image->shape.height;
-}
-
 /* One channel of a pixel, in each of the two inputs. */
 typedef struct {
     double a, b;
@@ -140,7 +136,7 @@ SM_SHARED void sm_fill_pixel(const sm_difference *d, int x, int y, double distan
 }
 
 SM_SHARED void sm_difference_pixel(const sm_difference *d, int x, int y, sm_changes *changes) {
-    if (sm_covers(&d->mask, x, y) && !sm_mask_allows(&d->mask, x, y)) {
+    if (sm_is_masked(&d->mask, x, y)) {
         sm_fill_pixel(d, x, y, 0, changes);
         return;
     }
@@ -163,9 +159,28 @@ SM_SHARED uint8_t sm_rgba_distance(const uint8_t *a, const uint8_t *b, int c) {
     return SM_MAX(colour, alpha);
 }
 
-sm_difference sm_difference_of(const sm_call *call);
+typedef struct {
+    sm_image to;
+    sm_difference done;
+} sm_change_mask;
 
-void sm_absdiff_cpu(sm_call *call, sm_lane *lane);
-void sm_absdiff_cuda(sm_call *call, sm_lane *lane);
+/* Padding and NaN are changes or not whatever the difference shows, so those are judged again. */
+SM_SHARED void sm_mark_change(const sm_change_mask *m, int x, int y) {
+    const sm_difference *d = &m->done;
+    const sm_shape shape = d->to.shape;
+    sm_changes changes = sm_no_changes();
+    if (sm_dtype_is_float(shape.dtype) || !sm_covers(&d->a, x, y) ||
+        (d->b.data && !sm_covers(&d->b, x, y)))
+        sm_difference_pixel(d, x, y, &changes);
+    else
+        for (int c = 0; c < shape.channels; c++)
+            changes.changed +=
+                sm_sample(sm_row(&d->to, y), shape.dtype, x * shape.channels + c) > d->threshold;
+    sm_row(&m->to, y)[x] = changes.changed > 0 ? UINT8_MAX : 0;
+}
+
+/* They make the call's measurements, which are an sm_changes. */
+void sm_absdiff_cpu(sm_call *call, sm_lane *lane, sm_difference d);
+void sm_absdiff_cuda(sm_call *call, sm_lane *lane, sm_difference d);
 
 SM_END_C

@@ -1,9 +1,9 @@
-/* The operations that only move pixels: crop, rotate and flip. */
+/* The operations that only move pixels: crop and flip. */
 #include "kernels/primitives/remap.h"
 #include "kernels/runtime/op.h"
 
 enum { X, Y, WIDTH, HEIGHT };
-enum { CROP, ROTATE, FLIP };
+enum { CROP, FLIP };
 
 static const char *const axes[] = {"horizontal", "vertical", NULL};
 
@@ -17,24 +17,16 @@ static const sm_param crop_params[] = {
                 .min = 1, .max = SM_MAX_SIDE},
     {0},
 };
-static const sm_param rotate_params[] = {{"angle", SM_PARAM_INTEGER, "90",
-                                          "A multiple of 90 degrees, clockwise.", .min = -3600,
-                                          .max = 3600},
-                                         {0}};
 static const sm_param flip_params[] = {
     {"axis", SM_PARAM_CHOICE, "horizontal", "horizontal swaps left and right.", .choices = axes},
     {0}};
 
 static const char *const crops[] = {"x=3&y=1", "width=5&height=2", NULL};
-static const char *const rotations[] = {"angle=90", "angle=180", "angle=-90", NULL};
 static const char *const flips[] = {"", "axis=vertical", NULL};
 
 static int orientation_of(const sm_call *call) {
-    static const int by_quarters[] = {SM_UPRIGHT, 6, 3, 8}, by_axis[] = {2, 4};
-    const int value = call->args.values[0].integer;
-    return call->op->variant == ROTATE ? by_quarters[value / 90 & 3]
-           : call->op->variant == FLIP ? by_axis[value]
-                                       : SM_UPRIGHT;
+    static const int by_axis[] = {2, 4};
+    return call->op->variant == FLIP ? by_axis[call->args.values[0].integer] : SM_UPRIGHT;
 }
 
 static bool plan_crop(sm_call *call, sm_error *error) {
@@ -51,11 +43,7 @@ static bool plan_crop(sm_call *call, sm_error *error) {
 }
 
 static bool plan(sm_call *call, sm_error *error) {
-    if (call->op->variant == ROTATE && call->args.values[0].integer % 90 != 0)
-        return sm_fail(error, SM_BAD_PARAMETER, "`angle` cannot be %d; it takes a multiple of 90",
-                       call->args.values[0].integer);
-    call->output.shape = sm_upright_shape(call->inputs[SM_IMAGE].shape, orientation_of(call));
-    call->transposes = sm_orientation_transposes(orientation_of(call));
+    call->output.shape = call->inputs[SM_IMAGE].shape;
     call->work = sm_call_passes(call, 1);
     return call->op->variant != CROP || plan_crop(call, error);
 }
@@ -76,6 +64,4 @@ static void run(sm_call *call, sm_lane *lane) {
     }
 
 const sm_op sm_op_crop = GEOMETRY(CROP, "crop", crop_params, crops, "Cuts out a rectangle.");
-const sm_op sm_op_rotate =
-    GEOMETRY(ROTATE, "rotate", rotate_params, rotations, "Turns a picture by quarters.");
 const sm_op sm_op_flip = GEOMETRY(FLIP, "flip", flip_params, flips, "Mirrors a picture.");

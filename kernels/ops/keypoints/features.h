@@ -1,6 +1,4 @@
-/* Operations on any detector's keypoints: listing them, matching two pictures, and aligning one
- * with the other. A detector declares its operations with these, and with its sm_detector_id as
- * their `variant`. */
+/* What the operations on keypoints share: choosing a detector, and listing what it finds. */
 #pragma once
 
 #include "kernels/ops/keypoints/detector.h"
@@ -8,44 +6,40 @@
 /* The inputs after `image`: `other`, in which it is sought, and `mask`. */
 enum { SM_SCENE = SM_IMAGE + 1, SM_SEARCH_MASK };
 
+#define SM_SEARCH_MASK_INPUT                                                                       \
+    { "mask", "Keypoints of image are sought only where it is not zero.", .is_mask = true }
+
 extern const char *const sm_descriptor_forms[];
 
-/* Rows for the end of an operation's table of parameters. */
+/* Rows for a table of parameters. The first two are every detector's, and follow SURF's own. */
 /* clang-format off */
+#define SM_DETECTOR_PARAMS \
+    {"layers", SM_PARAM_INTEGER, "3", \
+     "The sizes that are searched in each octave.", .min = 1, .max = SM_MOST_LAYERS}, \
+    {"max_keypoints", SM_PARAM_INTEGER, "20000", \
+     "Only this many are kept, the strongest.", .min = 1, .max = 1000000}
+#define SM_SIFT_PARAMS \
+    {"contrast_threshold", SM_PARAM_NUMBER, "0.04", \
+     "The least contrast of a SIFT keypoint; higher finds fewer.", .min = 0, .max = 1}, \
+    {"edge_threshold", SM_PARAM_NUMBER, "10", \
+     "How drawn out a SIFT keypoint's blob may be; lower finds fewer.", .min = 1, .max = 1000}, \
+    {"sigma", SM_PARAM_NUMBER, "1.6", "The blur that SIFT begins with.", .min = 0.5, .max = 5}
 #define SM_KEYPOINT_PARAMS \
     {"descriptors", SM_PARAM_CHOICE, "array", \
      "How descriptors are given; base64 is of little-endian f32.", .choices = sm_descriptor_forms}
-#define SM_MATCH_PARAMS \
-    {"descriptors", SM_PARAM_CHOICE, "array", \
-     "Accepted, and without effect here.", .choices = sm_descriptor_forms}, \
-    {"ratio", SM_PARAM_NUMBER, "0.8", \
-     "A match must be nearer than this times the next nearest.", .min = 0, .max = 1}, \
-    {"tolerance", SM_PARAM_NUMBER, "3", \
-     "How far off an inlier may be, in pixels of other.", .min = 0.01, .max = 1000}
-#define SM_ALIGN_PARAMS \
-    SM_MATCH_PARAMS, \
-    {"fill", SM_PARAM_CHOICE, "black", \
-     "What goes where the warped picture doesn't reach.", .choices = sm_fills}
 /* clang-format on */
 
-extern const char *const sm_fills[];
-extern const sm_field sm_keypoint_result[], sm_match_result[];
+extern const sm_field sm_keypoint_result[];
+
+/* The one that the call's `detector` names, or else its operation. */
+const sm_detector *sm_detector_of(const sm_call *call);
 
 /* Checks the pictures, and that a mask has the size of `image`. */
 bool sm_check_feature_inputs(const sm_call *call, sm_error *error);
 sm_feature_limits sm_limits_for(const sm_call *call, int input);
-sm_features sm_detect_in(const sm_call *call, sm_lane *lane, int input, bool describe);
+sm_features sm_detect_in(const sm_call *call, sm_lane *lane, int input, sm_describing_for purpose);
 
 bool sm_plan_keypoints(sm_call *call, sm_error *error);
 void sm_run_keypoints(sm_call *call, sm_lane *lane);
 struct json_t *sm_report_keypoints(const sm_call *call);
 bool sm_list_keypoints(const sm_call *call, const sm_cancel_token *cancel, sm_buffer *to);
-
-bool sm_plan_match(sm_call *call, sm_error *error);
-void sm_run_match(sm_call *call, sm_lane *lane);
-struct json_t *sm_report_match(const sm_call *call);
-bool sm_list_matches(const sm_call *call, const sm_cancel_token *cancel, sm_buffer *to);
-
-/* Its result is a match's. */
-bool sm_plan_align(sm_call *call, sm_error *error);
-void sm_run_align(sm_call *call, sm_lane *lane);

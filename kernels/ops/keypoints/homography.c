@@ -59,7 +59,7 @@ static double support(const sm_fitting *f, const sm_homography *h) {
 
 static sm_homography refitted(const sm_fitting *f, sm_homography h, double reach) {
     const model m = {h, reach};
-    sm_solve_homography(&h, f->matches, f->count, &m.h, closeness, &m);
+    sm_solve_homography(&h, f->motion, f->matches, f->count, &m.h, closeness, &m);
     return h;
 }
 
@@ -121,7 +121,7 @@ static bool draw_sample(const sm_fitting *f, uint64_t *state, sm_homography *h) 
                 return false;
         sample[i] = *drawn[i];
     }
-    if (!sm_solve_homography(h, sample, SAMPLE, NULL, NULL, NULL))
+    if (!sm_solve_homography(h, f->motion, sample, SAMPLE, NULL, NULL, NULL))
         return false;
     int confirmed = 0;
     for (int i = 0; i < SAMPLE; i++)

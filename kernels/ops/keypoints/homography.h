@@ -3,6 +3,8 @@
 #pragma once
 
 #include "kernels/ops/keypoints/detector.h"
+#include "kernels/ops/keypoints/motion.h"
+#include "kernels/primitives/projective.h"
 
 typedef struct {
     sm_keypoint from, to;
@@ -10,14 +12,10 @@ typedef struct {
     bool distinctive, inlier;
 } sm_match;
 
-/* Row by row. */
-typedef struct {
-    double m[9];
-} sm_homography;
-
 typedef struct {
     sm_match *matches;
     int count;
+    sm_motion motion;
     double tolerance;
     bool oriented;
     sm_shape from, to;             /* the pictures' */
@@ -27,5 +25,3 @@ typedef struct {
 /* Marks the inliers and returns their number, or 0 for no homography. Its scale is such that the
  * inliers' third coordinates are positive. */
 int sm_fit_homography(const sm_fitting *f, sm_homography *h);
-
-sm_homography sm_invert_homography(const sm_homography *h);

@@ -2,6 +2,7 @@
 #include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "kernels/base/base64.h"
 #include "kernels/base/text.h"
@@ -11,14 +12,6 @@
 enum { ARRAY, BASE64, NONE };
 enum { TEXT_OF_A_KEYPOINT = 128, TEXT_OF_A_VALUE = 11 };
 
-static const sm_detector *const detectors[SM_DETECTOR_COUNT] = {
-#ifdef SM_WITHOUT_SURF
-    NULL,
-#else
-    [SM_SURF] = &sm_surf_detector,
-#endif
-};
-
 const char *const sm_descriptor_forms[] = {"array", "base64", "none", NULL};
 
 static const sm_field keypoint_members[] = {
@@ -27,7 +20,7 @@ static const sm_field keypoint_members[] = {
     {"size", "number", .help = "Its diameter, in pixels."},
     {"angle", "number", .help = "Its direction, in degrees clockwise."},
     {"response", "number", .help = "Its strength."},
-    {"octave", "integer", .help = "The octave in which it was found, from 0."},
+    {"octave", "integer", .help = "The octave in which it was found, from 0; SIFT's begin at -1."},
     {"laplacian", "integer", .help = "1 for a dark blob, and -1 for a bright one."},
     {0},
 };
@@ -50,6 +43,18 @@ typedef struct {
     sm_keypoint keypoints[];
 } measurements;
 
+const sm_detector *sm_detector_of(const sm_call *call) {
+#ifndef SM_WITHOUT_SURF
+    const int at = sm_param_find(call->op->params, "detector");
+    const char *name =
+        at < 0 ? call->op->name : call->op->params[at].choices[call->args.values[at].integer];
+    if (strcmp(name, "surf") == 0)
+        return &sm_surf_detector;
+#endif
+    (void)call;
+    return &sm_sift_detector;
+}
+
 bool sm_check_feature_inputs(const sm_call *call, sm_error *error) {
     for (int i = SM_IMAGE; i <= SM_SCENE && sm_call_has(call, i); i++)
         if (!sm_check_picture(call->inputs[i].shape, call->op->inputs[i].name, error))
@@ -68,13 +73,13 @@ static const sm_image *mask_of(const sm_call *call, int input) {
 }
 
 sm_feature_limits sm_limits_for(const sm_call *call, int input) {
-    return detectors[call->op->variant]->limits(&call->args, call->inputs[input].shape,
-                                                mask_of(call, input));
+    return sm_detector_of(call)->limits(&call->args, call->inputs[input].shape,
+                                        mask_of(call, input));
 }
 
-sm_features sm_detect_in(const sm_call *call, sm_lane *lane, int input, bool describe) {
-    return detectors[call->op->variant]->detect(lane, &call->args, &call->inputs[input],
-                                                mask_of(call, input), describe);
+sm_features sm_detect_in(const sm_call *call, sm_lane *lane, int input, sm_describing_for purpose) {
+    return sm_detector_of(call)->detect(lane, &call->args, &call->inputs[input],
+                                        mask_of(call, input), purpose);
 }
 
 static int form_of(const sm_call *call) {
@@ -89,7 +94,7 @@ bool sm_plan_keypoints(sm_call *call, sm_error *error) {
     const sm_feature_limits most = sm_limits_for(call, SM_IMAGE);
     call->output.shape = sm_drawing_shape(call->inputs[SM_IMAGE].shape, (sm_shape){0});
     call->scratch = most.scratch + sm_drawing_scratch(call->output.shape);
-    call->host_scratch = SM_DRAWING_HOST_SCRATCH +
+    call->host_scratch = SM_DRAWING_HOST_SCRATCH + most.host_scratch +
                          (size_t)most.count * (sizeof(sm_keypoint) + most.length * sizeof(float));
     call->text = text_of(call, most.count, most.length);
     call->work = most.work;
@@ -106,7 +111,8 @@ static sm_stroke stroke_at(const void *keypoints, int index) {
 }
 
 void sm_run_keypoints(sm_call *call, sm_lane *lane) {
-    const sm_features f = sm_detect_in(call, lane, SM_IMAGE, form_of(call) != NONE);
+    const sm_features f =
+        sm_detect_in(call, lane, SM_IMAGE, form_of(call) == NONE ? SM_UNDESCRIBED : SM_TO_LIST);
     const size_t keypoints = f.count * sizeof *f.keypoints;
     const size_t descriptors =
         f.descriptors ? (size_t)f.count * f.length * sizeof *f.descriptors : 0;
@@ -138,12 +144,15 @@ static bool write_keypoint(sm_buffer *to, const sm_keypoint *k) {
     return ok && sm_write_text(to, "}");
 }
 
-static bool write_arrays(sm_buffer *to, const float *values, int count, int length,
+static bool write_arrays(sm_buffer *to, const float *values, int count, int length, int decimals,
                          const sm_cancel_token *cancel) {
     bool ok = sm_write_text(to, "[");
     for (int i = 0; ok && i < count; i++) {
         for (int k = 0; ok && k < length; k++)
-            ok = sm_write_text(to, k ? "," : i ? ",[" : "[") && sm_write_fixed(to, *values++, 7);
+            ok = sm_write_text(to, k   ? ","
+                                   : i ? ",["
+                                       : "[") &&
+                 sm_write_fixed(to, *values++, decimals);
         ok = ok && sm_write_text(to, "]") && sm_may_list(cancel, i);
     }
     return ok && sm_write_text(to, "]");
@@ -161,7 +170,8 @@ bool sm_list_keypoints(const sm_call *call, const sm_cancel_token *cancel, sm_bu
         return ok && sm_write_text(to, "]");
     if (form_of(call) == ARRAY)
         return ok && sm_write_text(to, "],\"descriptors\":") &&
-               write_arrays(to, descriptors, t->count, t->length, cancel);
+               write_arrays(to, descriptors, t->count, t->length, sm_detector_of(call)->decimals,
+                            cancel);
     return ok && sm_write_text(to, "],\"descriptors\":\"") &&
            sm_write_base64(to, (sm_bytes){(const uint8_t *)descriptors, values * sizeof(float)},
                            cancel) &&

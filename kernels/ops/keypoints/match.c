@@ -5,14 +5,23 @@
 #include <stdlib.h>
 
 #include "kernels/base/text.h"
-#include "kernels/ops/keypoints/features.h"
 #include "kernels/ops/keypoints/neighbours.h"
 #include "kernels/primitives/draw.h"
 
 enum { TEXT_OF_A_MATCH = 112 };
 enum { STROKES = 3, MOST_DRAWN = 300 }; /* more lines would hide the pictures */
 
-static const sm_field pair_members[] = {
+#ifdef SM_WITHOUT_SURF
+const char *const sm_detectors[] = {"sift", NULL};
+#else
+const char *const sm_detectors[] = {"surf", "sift", NULL};
+#endif
+const char *const sm_motions[] = {"homography", "affine", "similarity", "translation", NULL};
+
+static const sm_param params[] = {SM_MATCH_PARAMS, {0}};
+static const char *const examples[] = {"max_keypoints=150" SM_EAGER_DETECTOR, NULL};
+
+const sm_field sm_pair_members[] = {
     {"from", "array", .help = "x and y in image.", .items = SM_EACH(.type = "number"), .length = 2},
     {"to", "array", .help = "x and y in other.", .items = SM_EACH(.type = "number"), .length = 2},
     {"distance", "number", .help = "Between the two descriptors."},
@@ -20,22 +29,20 @@ static const sm_field pair_members[] = {
     {0},
 };
 
-const sm_field sm_match_result[] = {
-    {"count", "integer", .help = "The matches that pass the ratio test."},
-    {"inliers", "integer", .help = "Those that the homography explains."},
-    {"keypoints", "array", .help = "How many were used, of image and of other.",
-     .items = SM_EACH(.type = "integer"), .length = 2},
-    {"found", "array", .help = "How many there were before the cap.",
-     .items = SM_EACH(.type = "integer"), .length = 2},
-    {"homography", "array",
-     .help = "3 rows of 3, from image to other; null if the pictures don't show the same thing.",
-     .nullable = true,
-     .items = SM_EACH(.type = "array", .items = SM_EACH(.type = "number"), .length = 3),
-     .length = 3},
-    {"matches", "array", .help = "from, to, distance and inlier of each.",
-     .items = SM_EACH("pair", "object", .members = pair_members)},
-    {0},
-};
+static const sm_field result[] = {SM_MATCH_FIELDS, {0}};
+
+/* The table has SURF's own parameters, those of both detectors, and SIFT's own. */
+static bool check_detector(const sm_call *call, sm_error *error) {
+    const sm_param *all = call->op->params;
+    const bool sift = sm_detector_of(call) == &sm_sift_detector;
+    const int first = sift ? 0 : sm_param_find(all, "max_keypoints") + 1,
+              end = sm_param_find(all, sift ? "layers" : "descriptors");
+    for (int i = first; i < end; i++)
+        if (call->args.values[i].given)
+            return sm_fail(error, SM_BAD_PARAMETER, "`%s` needs detector=%s", all[i].name,
+                           sift ? "surf" : "sift");
+    return true;
+}
 
 bool sm_plan_matching(sm_call *call, sm_error *error) {
     const sm_feature_limits from = sm_limits_for(call, SM_IMAGE),
@@ -43,13 +50,14 @@ bool sm_plan_matching(sm_call *call, sm_error *error) {
     const size_t held = (size_t)from.count *
                         (from.length * sizeof(float) + sizeof(sm_keypoint) + sizeof(sm_neighbour));
     call->scratch = SM_MAX(from.scratch, to.scratch) + held + sm_neighbours_scratch(from, to);
-    call->host_scratch = 2 * sizeof(sm_match) * ((size_t)from.count + to.count);
+    call->host_scratch = 2 * sizeof(sm_match) * ((size_t)from.count + to.count) +
+                         from.host_scratch + to.host_scratch;
     call->text = (size_t)from.count * TEXT_OF_A_MATCH;
     call->work = from.work + to.work + (double)from.count * to.count * to.length / 32;
-    return sm_check_feature_inputs(call, error);
+    return check_detector(call, error) && sm_check_feature_inputs(call, error);
 }
 
-bool sm_plan_match(sm_call *call, sm_error *error) {
+static bool plan(sm_call *call, sm_error *error) {
     call->output.shape =
         sm_drawing_shape(call->inputs[SM_IMAGE].shape, call->inputs[SM_SCENE].shape);
     const bool ok = sm_plan_matching(call, error);
@@ -84,10 +92,10 @@ static void pair_up(sm_match_measurements *t, sm_lane *lane, const sm_features *
     sm_host_free(from);
 }
 
-const sm_match_measurements *sm_find_matches(sm_call *call, sm_lane *lane) {
+sm_match_measurements *sm_find_matches(sm_call *call, sm_lane *lane) {
     const uint64_t mark = sm_lane_mark(lane);
-    const sm_features from = sm_detect_in(call, lane, SM_IMAGE, true),
-                      to = sm_detect_in(call, lane, SM_SCENE, true);
+    const sm_features from = sm_detect_in(call, lane, SM_IMAGE, SM_TO_MATCH),
+                      to = sm_detect_in(call, lane, SM_SCENE, SM_TO_MATCH);
     sm_match_measurements *t =
         sm_call_make_measurements(call, lane, sizeof *t + from.count * sizeof *t->matches);
     if (!t)
@@ -99,12 +107,17 @@ const sm_match_measurements *sm_find_matches(sm_call *call, sm_lane *lane) {
     sm_lane_release(lane, mark);
     const sm_fitting fitting = {t->matches,
                                 t->count,
+                                sm_args_get(&call->args, "model")->integer,
                                 sm_args_get(&call->args, "tolerance")->numbers[0],
                                 from.oriented,
                                 call->inputs[SM_IMAGE].shape,
                                 call->inputs[SM_SCENE].shape,
                                 lane->cancel};
     t->inliers = sm_fit_homography(&fitting, &t->homography);
+    t->fitted = t->inliers > 0;
+    const double bias = sm_detector_of(call)->bias;
+    const sm_homography unbias = sm_scaling(1, -bias, -bias);
+    t->homography = sm_conjugate(&t->homography, &unbias);
     call->text = (size_t)t->count * TEXT_OF_A_MATCH;
     return sm_lane_go_on(lane) ? t : NULL;
 }
@@ -113,7 +126,7 @@ static sm_stroke stroke_at(const void *strokes, int index) {
     return ((const sm_stroke *)strokes)[index];
 }
 
-void sm_run_match(sm_call *call, sm_lane *lane) {
+static void run(sm_call *call, sm_lane *lane) {
     const sm_match_measurements *t = sm_find_matches(call, lane);
     if (!t || !call->output.data)
         return;
@@ -136,8 +149,8 @@ void sm_run_match(sm_call *call, sm_lane *lane) {
 json_t *sm_report_match(const sm_call *call) {
     const sm_match_measurements *t = call->measurements;
     const double *m = t->homography.m, scale = fabs(m[8]) > 1e-12 ? m[8] : 1;
-    json_t *rows = t->inliers ? json_array() : json_null();
-    for (int i = 0; t->inliers && i < 9; i += 3)
+    json_t *rows = t->fitted ? json_array() : json_null();
+    for (int i = 0; t->fitted && i < 9; i += 3)
         json_array_append_new(rows,
                               json_pack("[fff]", m[i] / scale, m[i + 1] / scale, m[i + 2] / scale));
     return json_pack("{sisis[ii]s[ii]so}", "count", t->count, "inliers", t->inliers, "keypoints",
@@ -161,3 +174,20 @@ bool sm_list_matches(const sm_call *call, const sm_cancel_token *cancel, sm_buff
              sm_write_text(to, m->inlier ? ",\"inlier\":true}" : ",\"inlier\":false}");
     return ok && sm_write_text(to, "]");
 }
+
+const sm_op sm_op_match = {
+    .name = "match",
+    .summary = "Matches two pictures' keypoints, and finds the homography between them.",
+    .inputs = {[SM_IMAGE] = {"image", "Any picture.", true},
+               [SM_SCENE] = {"other", "The picture to find it in.", true},
+               [SM_SEARCH_MASK] = SM_SEARCH_MASK_INPUT},
+    .params = params,
+    .result = result,
+    .examples = examples,
+    .measures = true,
+    .draws_on_demand = true,
+    .plan = plan,
+    .run = {run, run},
+    .report = sm_report_match,
+    .list = sm_list_matches,
+};

@@ -1,11 +1,58 @@
 /* What `align` takes from `match`. */
 #pragma once
 
+#include "kernels/ops/keypoints/features.h"
 #include "kernels/ops/keypoints/homography.h"
 
+/* clang-format off */
+#ifdef SM_WITHOUT_SURF
+#define SM_EVERY_DETECTORS_PARAMS SM_DETECTOR_PARAMS, SM_SIFT_PARAMS
+#define SM_USUAL_DETECTOR "sift"
+#define SM_EAGER_DETECTOR "&contrast_threshold=0.01"
+#else
+#include "kernels/ops/keypoints/surf/params.h"
+#define SM_EVERY_DETECTORS_PARAMS SM_SURF_PARAMS, SM_DETECTOR_PARAMS, SM_SIFT_PARAMS
+#define SM_USUAL_DETECTOR "surf"
+#define SM_EAGER_DETECTOR "&hessian_threshold=1" /* for examples */
+#endif
+
+#define SM_MATCH_PARAMS \
+    SM_EVERY_DETECTORS_PARAMS, \
+    {"descriptors", SM_PARAM_CHOICE, "array", \
+     "Accepted, and without effect here.", .choices = sm_descriptor_forms}, \
+    {"detector", SM_PARAM_CHOICE, SM_USUAL_DETECTOR, \
+     "What finds the keypoints.", .choices = sm_detectors}, \
+    {"ratio", SM_PARAM_NUMBER, "0.8", \
+     "A match must be nearer than this times the next nearest.", .min = 0, .max = 1}, \
+    {"tolerance", SM_PARAM_NUMBER, "3", \
+     "How far off an inlier may be, in pixels of other.", .min = 0.01, .max = 1000}, \
+    {"model", SM_PARAM_CHOICE, "homography", \
+     "How the pictures may differ. affine has no perspective, similarity only turns, scales and " \
+     "shifts, and translation only shifts.", .choices = sm_motions}
+
+#define SM_MATCH_FIELDS \
+    {"count", "integer", .help = "The matches that pass the ratio test."}, \
+    {"inliers", "integer", .help = "Those that the homography explains."}, \
+    {"keypoints", "array", .help = "How many were used, of image and of other.", \
+     .items = SM_EACH(.type = "integer"), .length = 2}, \
+    {"found", "array", .help = "How many there were before the cap.", \
+     .items = SM_EACH(.type = "integer"), .length = 2}, \
+    {"homography", "array", \
+     .help = "3 rows of 3, from image to other; null if the pictures don't show the same thing.", \
+     .nullable = true, \
+     .items = SM_EACH(.type = "array", .items = SM_EACH(.type = "number"), .length = 3), \
+     .length = 3}, \
+    {"matches", "array", .help = "from, to, distance and inlier of each.", \
+     .items = SM_EACH("pair", "object", .members = sm_pair_members)}
+/* clang-format on */
+
+extern const char *const sm_detectors[], *const sm_motions[];
+extern const sm_field sm_pair_members[];
+
 typedef struct {
-    int count, inliers; /* no inliers means no homography */
+    int count, inliers;
     int keypoints[2], found[2];
+    bool fitted; /* there is a homography */
     sm_homography homography;
     sm_match matches[];
 } sm_match_measurements;
@@ -14,4 +61,7 @@ typedef struct {
 bool sm_plan_matching(sm_call *call, sm_error *error);
 
 /* Makes the call's measurements and returns them, or NULL. */
-const sm_match_measurements *sm_find_matches(sm_call *call, sm_lane *lane);
+sm_match_measurements *sm_find_matches(sm_call *call, sm_lane *lane);
+
+struct json_t *sm_report_match(const sm_call *call);
+bool sm_list_matches(const sm_call *call, const sm_cancel_token *cancel, sm_buffer *to);

@@ -2,38 +2,13 @@
 
 #include <math.h>
 
-enum { UNKNOWNS = 8 };
-
-static sm_homography product(const sm_homography *a, const sm_homography *b) {
-    sm_homography p = {{0}};
-    for (int i = 0; i < 9; i++)
-        for (int k = 0; k < 3; k++)
-            p.m[i] += a->m[i / 3 * 3 + k] * b->m[3 * k + i % 3];
-    return p;
-}
-
-sm_homography sm_invert_homography(const sm_homography *h) {
-    sm_homography inverse;
-    for (int i = 0; i < 9; i++) {
-        const int r1 = (i % 3 + 1) % 3 * 3, r2 = (i % 3 + 2) % 3 * 3, c1 = (i / 3 + 1) % 3,
-                  c2 = (i / 3 + 2) % 3;
-        inverse.m[i] = h->m[r1 + c1] * h->m[r2 + c2] - h->m[r1 + c2] * h->m[r2 + c1];
-    }
-    const double determinant =
-        h->m[0] * inverse.m[0] + h->m[1] * inverse.m[3] + h->m[2] * inverse.m[6];
-    for (int i = 0; i < 9; i++)
-        inverse.m[i] /= determinant;
-    return inverse;
-}
+enum { UNKNOWNS = SM_MOTION_UNKNOWNS };
 
 void sm_local_map(const sm_homography *h, double x, double y, double map[4]) {
     const sm_projected p = sm_project(h, x, y);
     for (int i = 0; i < 4; i++)
         map[i] = (h->m[i / 2 * 3 + i % 2] - (i < 2 ? p.x : p.y) * h->m[6 + i % 2]) / p.w;
 }
-
-/* Normal equations, with their right-hand side as the last column. */
-typedef double equations[UNKNOWNS][UNKNOWNS + 1];
 
 /* An equation in x, or in y, has only five of the unknowns. These are the sums of its terms. */
 enum { TERMS = 5 };
@@ -45,28 +20,11 @@ SM_INLINE void add_equation(part sums, const double row[TERMS + 1], double weigh
             sums[i][j] += weight * row[i] * row[j];
 }
 
-static void add_part(equations e, part sums, int axis) {
+static void add_part(sm_equations *e, part sums, int axis) {
     const int places[] = {3 * axis, 3 * axis + 1, 3 * axis + 2, 6, 7, UNKNOWNS};
     for (int i = 0; i < TERMS; i++)
         for (int j = 0; j <= TERMS; j++)
-            e[places[i]][places[j]] += sums[i][j];
-}
-
-/* They are symmetric and not negative, so elimination needs no pivoting. */
-static bool solve(equations e, double *unknowns) {
-    const double least = 1e-10 * e[2][2];
-    for (int i = 0; i < UNKNOWNS; i++) {
-        if (!(e[i][i] > least))
-            return false;
-        for (int row = 0; row < UNKNOWNS; row++) {
-            const double factor = row == i ? 0 : e[row][i] / e[i][i];
-            for (int j = i; j <= UNKNOWNS; j++)
-                e[row][j] -= factor * e[i][j];
-        }
-    }
-    for (int i = 0; i < UNKNOWNS; i++)
-        unknowns[i] = e[i][UNKNOWNS] / e[i][i];
-    return true;
+            e->at[places[i]][places[j]] += sums[i][j];
 }
 
 /* Sums for the centre and the spread of some points. */
@@ -84,10 +42,10 @@ static void add_point(moments *m, const sm_keypoint *k, double weight) {
 static sm_homography normaliser(moments m) {
     const double x = m.x / m.weight, y = m.y / m.weight,
                  scale = 1 / sqrt(m.squares / m.weight - x * x - y * y);
-    return (sm_homography){{scale, 0, -scale * x, 0, scale, -scale * y, 0, 0, 1}};
+    return sm_scaling(scale, -scale * x, -scale * y);
 }
 
-bool sm_solve_homography(sm_homography *h, const sm_match *matches, int count,
+bool sm_solve_homography(sm_homography *h, sm_motion motion, const sm_match *matches, int count,
                          const sm_homography *guess,
                          double (*weight)(const void *context, const sm_match *match),
                          const void *context) {
@@ -100,9 +58,9 @@ bool sm_solve_homography(sm_homography *h, const sm_match *matches, int count,
     const sm_homography from = normaliser(sums[0]), to = normaliser(sums[1]);
     const sm_homography from_back = sm_invert_homography(&from),
                         to_back = sm_invert_homography(&to);
-    sm_homography fit = {{0, 0, 0, 0, 0, 0, 0, 0, 1}};
+    sm_homography fit = sm_scaling(motion == SM_TRANSLATION ? to.m[0] / from.m[0] : 0, 0, 0);
     if (guess) {
-        const sm_homography half = product(guess, &from_back), whole = product(&to, &half);
+        const sm_homography half = sm_product(guess, &from_back), whole = sm_product(&to, &half);
         for (int i = 0; i < UNKNOWNS; i++)
             fit.m[i] = whole.m[i] / whole.m[UNKNOWNS];
     }
@@ -119,15 +77,15 @@ bool sm_solve_homography(sm_homography *h, const sm_match *matches, int count,
         add_equation(in_x, (double[]){x, y, one, -near.x * x, -near.x * y, b.x - now.x}, own);
         add_equation(in_y, (double[]){x, y, one, -near.y * x, -near.y * y, b.y - now.y}, own);
     }
-    equations e = {{0}};
+    sm_equations e = {.unknowns = UNKNOWNS};
     double change[UNKNOWNS];
-    add_part(e, in_x, 0);
-    add_part(e, in_y, 1);
-    if (!solve(e, change))
+    add_part(&e, in_x, 0);
+    add_part(&e, in_y, 1);
+    if (!sm_solve_motion(&e, motion, change))
         return false;
     for (int i = 0; i < UNKNOWNS; i++)
         fit.m[i] += change[i];
-    const sm_homography half = product(&fit, &from);
-    *h = product(&to_back, &half);
+    const sm_homography half = sm_product(&fit, &from);
+    *h = sm_product(&to_back, &half);
     return true;
 }

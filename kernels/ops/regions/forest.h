@@ -5,8 +5,9 @@
  * order, however the threads meet. */
 #pragma once
 
+#include "kernels/primitives/atomics.h"
 #include "kernels/primitives/mask.h"
-#include "kernels/runtime/lane.h"
+#include "kernels/runtime/op.h"
 
 SM_BEGIN_C
 
@@ -24,26 +25,18 @@ typedef struct {
 typedef struct {
     sm_image picture;
     int across; /* words */
-    bool diagonal;
-    uint32_t min_area;
+    bool diagonal, of_background;
+    uint32_t min_area, max_area;
     uint32_t *words, *parents;
     sm_extent *extents; /* by node; only a root's means anything */
-    uint64_t *keys;     /* of the regions that are large enough: ~area << 32 | root */
+    uint64_t *keys;     /* of the regions that are of a wanted size: ~area << 32 | root */
     int *count;
 } sm_forest;
 
 #ifdef __CUDA_ARCH__
 #define SM_LOWEST_BIT(bits) (__ffs(bits) - 1)
-#define SM_PEEK(at) (*(volatile uint32_t *)(at))
-#define SM_POKE(at, value) (*(volatile uint32_t *)(at) = (value))
-#define SM_SWAP_IF(at, expected, value) (atomicCAS(at, expected, value) == (expected))
-#define SM_ADD_TO(at, value) atomicAdd(at, value)
 #else
 #define SM_LOWEST_BIT(bits) __builtin_ctz(bits)
-#define SM_PEEK(at) __atomic_load_n(at, __ATOMIC_RELAXED)
-#define SM_POKE(at, value) __atomic_store_n(at, value, __ATOMIC_RELAXED)
-#define SM_SWAP_IF(at, expected, value) __sync_bool_compare_and_swap(at, expected, value)
-#define SM_ADD_TO(at, value) __atomic_fetch_add(at, value, __ATOMIC_RELAXED)
 #endif
 
 SM_SHARED uint32_t sm_first_run(uint32_t bits) {
@@ -76,7 +69,9 @@ SM_SHARED uint32_t sm_pack_word(const sm_image *picture, int left, int y) {
 
 SM_SHARED void sm_plant(const sm_forest *f, int x, int y) {
     const size_t word = (size_t)y * f->across + x;
-    for (uint32_t bits = f->words[word] = sm_pack_word(&f->picture, 32 * x, y); bits;
+    const uint32_t flip =
+        f->of_background ? ~0U >> SM_MAX(32 * (x + 1) - f->picture.shape.width, 0) : 0;
+    for (uint32_t bits = f->words[word] = sm_pack_word(&f->picture, 32 * x, y) ^ flip; bits;
          bits ^= sm_first_run(bits))
         f->parents[sm_node_of(word, bits)] = sm_node_of(word, bits);
 }
@@ -190,18 +185,36 @@ SM_SHARED void sm_collect(const sm_forest *f, int x, int y) {
     const size_t word = (size_t)y * f->across + x;
     for (uint32_t bits = f->words[word]; bits; bits ^= sm_first_run(bits)) {
         const uint32_t node = sm_node_of(word, bits);
-        if (f->parents[node] == node && f->extents[node].area >= f->min_area)
+        if (f->parents[node] == node && f->extents[node].area >= f->min_area &&
+            f->extents[node].area <= f->max_area)
             f->keys[SM_ADD_TO(f->count, 1)] = (uint64_t)~f->extents[node].area << 32 | node;
     }
+}
+
+SM_SHARED int sm_top_of(const sm_forest *f, uint32_t root) {
+    return (int)(root / SM_WORD_NODES / f->across);
 }
 
 SM_SHARED sm_region sm_region_of(const sm_forest *f, int rank) {
     const uint32_t root = (uint32_t)f->keys[rank];
     const sm_extent e = f->extents[root];
-    const int top = (int)(root / SM_WORD_NODES / f->across);
+    const int top = sm_top_of(f, root);
     const sm_region region = {(int)e.left, top, (int)(e.right - e.left) + 1,
                               (int)e.bottom - top + 1, e.area};
     return region;
+}
+
+/* False for a pixel that is in no region. */
+SM_SHARED bool sm_root_at(const sm_forest *f, int x, int y, uint32_t *root) {
+    const size_t word = (size_t)y * f->across + x / 32;
+    const uint32_t own = 1U << x % 32;
+    uint32_t bits = f->words[word];
+    if (!(bits & own))
+        return false;
+    while (!(sm_first_run(bits) & own))
+        bits ^= sm_first_run(bits);
+    *root = sm_root_of(f, sm_node_of(word, bits));
+    return true;
 }
 
 typedef struct {
@@ -214,5 +227,14 @@ typedef struct {
 
 const sm_forest_routines *sm_forest_cpu(void);
 const sm_forest_routines *sm_forest_cuda(void);
+const sm_forest_routines *sm_forest_on(const sm_lane *lane);
+
+size_t sm_forest_nodes(sm_shape shape);
+
+/* Sets the call's estimates for a forest of its image. */
+bool sm_plan_forest(sm_call *call, sm_error *error);
+
+/* Takes `f` with its picture and its switches, and gives it its memory and its trees. */
+void sm_grow_forest(sm_lane *lane, sm_forest *f);
 
 SM_END_C

@@ -31,7 +31,4 @@ SM_SHARED void sm_unsharp_pixel(const sm_unsharp_mask *m, int x, int y) {
         sm_unsharp_samples(m, m->to.shape.dtype, x, y);
 }
 
-void sm_unsharp(sm_lane *lane, const sm_unsharp_mask *m);
-void sm_unsharp_cuda(sm_lane *lane, const sm_unsharp_mask *m);
-
 SM_END_C

@@ -90,9 +90,8 @@ static double best_split(const uint64_t *counts, int levels) {
 
 static double otsu(sm_lane *lane, const sm_image *picture) {
     const size_t size = sm_histogram_size(picture->shape);
-    uint64_t *counts = sm_make_histogram(lane, picture), *copy = sm_lane_staging(lane, size);
-    sm_lane_copy(lane, copy, counts, size);
-    return sm_lane_wait(lane) && copy ? best_split(copy, (int)(size / sizeof *copy)) : 0;
+    const uint64_t *counts = sm_fetch_histogram(lane, picture, SM_GREY_LEVELS);
+    return sm_lane_wait(lane) && counts ? best_split(counts, (int)(size / sizeof *counts)) : 0;
 }
 
 /* The window reads each pixel several times, so bytes are made grey beforehand. */

@@ -48,9 +48,9 @@ static bool check_fed(const feeder *f, sm_error *error) {
                     MOST_STRUCTURE >> 20));
 }
 
-/* Writes a value as a query would have it. Elements are joined by commas, and those of an inner
- * array by nothing, so [[1,0],[0,1]] is the pattern 10,01. */
-static bool write_text(FILE *to, const json_t *value, int depth) {
+/* Writes a value as a query would have it. Elements are joined by commas, and rows by semicolons;
+ * but as `bits`, [[1,0],[0,1]] is 10,01. */
+static bool write_text(FILE *to, const json_t *value, int depth, bool bits) {
     if (json_is_string(value))
         return fwrite(json_string_value(value), 1, json_string_length(value), to) ==
                json_string_length(value);
@@ -66,9 +66,10 @@ static bool write_text(FILE *to, const json_t *value, int depth) {
     for (size_t i = 0; i < json_array_size(value); i++) {
         const json_t *element = json_array_get(value, i);
         const double bit = json_number_value(element);
-        if (i > 0 && depth == 0)
-            fputc(',', to);
-        if ((depth == 1 && bit != 0 && bit != 1) || !write_text(to, element, depth + 1))
+        if (i > 0 && !(bits && depth == 1))
+            fputc(json_is_array(element) && !bits ? ';' : ',', to);
+        if ((bits && depth == 1 && bit != 0 && bit != 1) ||
+            !write_text(to, element, depth + 1, bits))
             return false;
     }
     return true;
@@ -79,15 +80,15 @@ bool sm_item_from_json(sm_item *item, const json_t *value, sm_error *error) {
     FILE *stream = open_memstream(&text, &item->value.size);
     if (!stream)
         return sm_fail_memory(error);
-    const bool ok = write_text(stream, value, 0);
+    const bool bits = strcmp(item->name, "pattern") == 0, ok = write_text(stream, value, 0, bits);
     const bool closed = fclose(stream) == 0;
     item->value.data = item->owned = text;
     if (!closed || !text)
         return sm_fail_memory(error);
     return ok || sm_fail(error, SM_BAD_PARAMETER,
                          "`%.60s` must be a string, a number, a boolean, a list of those, or rows "
-                         "of 0 and 1",
-                         item->name);
+                         "of %s",
+                         item->name, bits ? "0 and 1" : "numbers");
 }
 
 static bool read_input(sm_item *item, const json_t *value, sm_error *error) {

@@ -62,13 +62,15 @@ static json_t *size_schema(sm_draft *d, const sm_param *param) {
 
 /* As text a list has commas, where a client would send an array as several fields. */
 static json_t *numbers_schema(sm_draft *d, const sm_param *param, sm_medium medium) {
+    const int least = SM_MAX(param->count, 1), most = param->count ? param->count : SM_FEW_NUMBERS;
     json_t *list =
         medium == SM_IN_JSON
             ? json_pack("{sssosisi}", "type", "array", "items", number_schema(d, param, "number"),
-                        "minItems", 1, "maxItems", SM_MAX_NUMBERS)
+                        "minItems", least, "maxItems", most)
             : json_pack("{ssso}", "type", "string", "pattern",
-                        json_sprintf("^" DECIMAL "(," DECIMAL "){0,%d}$", SM_MAX_NUMBERS - 1));
-    return json_pack("{s[oo]}", "anyOf", number_schema(d, param, "number"), list);
+                        json_sprintf("^" DECIMAL "(," DECIMAL "){%d,%d}$", least - 1, most - 1));
+    return param->count ? list
+                        : json_pack("{s[oo]}", "anyOf", number_schema(d, param, "number"), list);
 }
 
 static json_t *value_schema(sm_draft *d, const sm_param *param, sm_medium medium) {

@@ -40,6 +40,8 @@ static json_t *describe_params(const sm_param *params) {
             json_object_set_new(entry, "min", sm_param_number(p, p->min));
             json_object_set_new(entry, "max", sm_param_number(p, p->max));
         }
+        if (p->count)
+            json_object_set_new(entry, "count", json_integer(p->count));
         if (p->choices)
             json_object_set_new(entry, "choices", sm_json_strings(p->choices));
         json_array_append_new(list, entry);
@@ -76,8 +78,9 @@ static json_t *describe(const sm_op *op) {
     for (int i = 0; i < SM_MAX_INPUTS; i++)
         if (op->inputs[i].name)
             json_array_append_new(inputs,
-                                  json_pack("{sssbss}", "name", op->inputs[i].name, "required",
-                                            op->inputs[i].required, "help", op->inputs[i].help));
+                                  json_pack("{sssbss*ss}", "name", op->inputs[i].name, "required",
+                                            op->inputs[i].required, "needs", op->inputs[i].needs,
+                                            "help", op->inputs[i].help));
     if (op->set_kind)
         json_array_append_new(inputs, json_pack("{sssbss}", "name", op->set_kind->files, "required",
                                                 false, "help", op->set_kind->help));

@@ -69,7 +69,7 @@ static kind find_property(cursor *c, uint32_t index) {
     for (uint32_t i = 1; i < index && rest.size > 0; i++)
         rest = sm_skip(rest, SM_MIN(SM_MAX(number(rest, 0, 4), 8), rest.size));
     for (kind k = 0; index > 0 && k < NO_TRANSFORM; k++) {
-        if (sm_has_at(rest, 4, types[k])) {
+        if (rest.size >= 8 && memcmp(rest.data + 4, types[k], 4) == 0) {
             c->transform = sm_find_box(rest, types[k]);
             return k;
         }

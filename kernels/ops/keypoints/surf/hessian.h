@@ -7,7 +7,7 @@
 #include "kernels/ops/keypoints/detector.h"
 #include "kernels/primitives/integral.h"
 
-enum { SM_SURF_MAX_OCTAVES = 8, SM_SURF_MAX_LAYERS = 8 };
+enum { SM_SURF_MAX_OCTAVES = 8 };
 
 typedef struct {
     int size;
@@ -20,7 +20,7 @@ typedef struct {
     int octave, layers; /* those in which maxima are sought; there are two more */
     int columns, rows;
     float threshold;
-    sm_filter filters[SM_SURF_MAX_LAYERS + 2];
+    sm_filter filters[SM_MOST_LAYERS + 2];
     float *responses; /* layer by layer */
 } sm_octave;
 
@@ -125,20 +125,12 @@ SM_SHARED bool sm_find_keypoint(const sm_octave *o, int layer, int column, int r
     k->size = rintf((float)f->size + offset[2] * 6 * step);
     k->angle = 0;
     k->response = *at;
-    k->octave = (int16_t)o->octave;
+    k->octave = (int8_t)o->octave;
+    k->layer = (int8_t)layer;
     k->laplacian = (int16_t)((h.xx + h.yy > 0) - (h.xx + h.yy < 0));
     return !o->mask.sums ||
            (2 * sm_box_sum(&o->mask, sm_corner(&o->mask, left, top), 0, f->size, 0, f->size) >=
                 (uint32_t)(f->size * f->size) &&
             sm_box_sum(&o->mask, sm_corner(&o->mask, (int)rintf(k->x), (int)rintf(k->y)), 0, 1, 0,
                        1));
-}
-
-SM_SHARED bool sm_keypoint_precedes(const sm_keypoint *a, const sm_keypoint *b) {
-    return a->response != b->response ? a->response > b->response
-           : a->size != b->size       ? a->size > b->size
-           : a->octave != b->octave   ? a->octave > b->octave
-           : a->y != b->y             ? a->y > b->y
-           : a->x != b->x             ? a->x < b->x
-                                      : a->laplacian > b->laplacian;
 }

@@ -9,7 +9,6 @@ typedef struct {
     /* Fills the octave's responses, and appends its keypoints in any order. */
     void (*search)(sm_lane *lane, const sm_octave *octave, sm_keypoint *found, int *count);
 
-    void (*sort)(sm_lane *lane, sm_keypoint *keypoints, int count);
     void (*pack)(sm_lane *lane, uint32_t *quads, const sm_image *grey);
 
     /* Sets the angles, and the descriptors if there is room for them. */

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "kernels/ops/keypoints/surf/routines.h"
-#include "kernels/primitives/sort.h"
 #include "kernels/runtime/cpu/parallel.h"
 
 enum { RUN = 256 }; /* pixels of a window's row that are read at once */
@@ -56,14 +55,6 @@ static void search(sm_lane *lane, const sm_octave *o, sm_keypoint *found, int *c
     searching s = {o, found, count};
     sm_lane_rows(lane, o->rows, o->columns * sizeof(float), respond_rows, &s);
     sm_lane_rows(lane, o->rows, o->columns * sizeof(float), search_rows, &s);
-}
-
-static int by_precedence(const void *a, const void *b) {
-    return sm_keypoint_precedes(b, a) - sm_keypoint_precedes(a, b);
-}
-
-static void sort(sm_lane *lane, sm_keypoint *keypoints, int count) {
-    sm_lane_sort(lane, keypoints, count, sizeof *keypoints, by_precedence);
 }
 
 typedef struct {
@@ -190,6 +181,6 @@ static void describe(sm_lane *lane, const sm_describing *d, const sm_features *f
 }
 
 const sm_surf_routines *sm_surf_cpu_routines(void) {
-    static const sm_surf_routines routines = {search, sort, pack, describe};
+    static const sm_surf_routines routines = {search, pack, describe};
     return &routines;
 }

@@ -1,7 +1,6 @@
 // SURF's routines on the GPU. Every table travels as a kernel's argument, so jobs share nothing.
 #include "kernels/ops/keypoints/surf/routines.h"
 #include "kernels/primitives/reduce.cuh"
-#include "kernels/primitives/sort.cuh"
 
 namespace {
 
@@ -27,16 +26,6 @@ __global__ void surf_find_peaks(const __grid_constant__ sm_octave o, sm_keypoint
 void search(sm_lane *lane, const sm_octave *o, sm_keypoint *found, int *count) {
     launch(lane, surf_respond, pixel_grid(cells_of(*o)), *o);
     launch(lane, surf_find_peaks, pixel_grid(cells_of(*o)), *o, found, count);
-}
-
-struct Precedes {
-    __device__ bool operator()(const sm_keypoint &a, const sm_keypoint &b) const {
-        return sm_keypoint_precedes(&a, &b);
-    }
-};
-
-void sort(sm_lane *lane, sm_keypoint *keypoints, int count) {
-    sort_keys(lane, keypoints, count, Precedes());
 }
 
 __global__ void surf_pack_quads(uint32_t *quads, sm_image grey) {
@@ -138,6 +127,6 @@ void describe(sm_lane *lane, const sm_describing *d, const sm_features *f) {
 } // namespace
 
 const sm_surf_routines *sm_surf_cuda_routines(void) {
-    static const sm_surf_routines routines = {search, sort, pack, describe};
+    static const sm_surf_routines routines = {search, pack, describe};
     return &routines;
 }

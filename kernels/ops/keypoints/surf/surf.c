@@ -1,26 +1,10 @@
-/* SURF (Bay, Ess, Tuytelaars and Van Gool) as a detector with the results of OpenCV's CPU code, and
- * the operations that are declared with it. This folder is all that `make SURF=0` leaves out. */
-#include "kernels/ops/keypoints/features.h"
+/* SURF (Bay, Ess, Tuytelaars and Van Gool) as a detector with the results of OpenCV's CPU code.
+ * This folder is all that `make SURF=0` leaves out. */
+#include "kernels/ops/keypoints/surf/params.h"
 #include "kernels/ops/keypoints/surf/routines.h"
 #include "kernels/primitives/grey.h"
 
-enum { THRESHOLD, OCTAVES, LAYERS, EXTENDED, UPRIGHT, MAX_KEYPOINTS };
-
-/* clang-format off */
-#define SURF_PARAMS \
-    {"hessian_threshold", SM_PARAM_NUMBER, "100", \
-     "The least response of a keypoint; higher finds fewer.", .min = 0, .max = 1e9}, \
-    {"octaves", SM_PARAM_INTEGER, "4", \
-     "How many times the size of the filters doubles.", .min = 1, .max = SM_SURF_MAX_OCTAVES}, \
-    {"layers", SM_PARAM_INTEGER, "3", \
-     "The sizes that are searched in each octave.", .min = 1, .max = SM_SURF_MAX_LAYERS}, \
-    {"extended", SM_PARAM_BOOLEAN, "false", .help = "Descriptors of 128 values, not 64."}, \
-    {"upright", SM_PARAM_BOOLEAN, "false", \
-     .help = "Skips the orientation, for pictures that are not turned."}, \
-    {"max_keypoints", SM_PARAM_INTEGER, "20000", \
-     "Only this many are kept, the strongest.", .min = 1, .max = 1000000}
-/* clang-format on */
-
+enum { THRESHOLD, OCTAVES, EXTENDED, UPRIGHT, LAYERS, MAX_KEYPOINTS };
 enum { KEYPOINT_WORK = 1 << 14 }; /* of orienting and describing one of the usual size */
 
 static int filter_size(int octave, int layer) {
@@ -86,8 +70,7 @@ static int find(sm_lane *lane, const sm_surf_routines *routines, const sm_value 
     }
     const int total = sm_lane_read_count(lane, count);
     sm_lane_release(lane, mark);
-    if (total > 1)
-        routines->sort(lane, found, total);
+    sm_sort_keypoints(lane, found, total);
     return total;
 }
 
@@ -110,10 +93,11 @@ static sm_describing describing_of(const sm_value *args, sm_integral picture) {
 }
 
 static sm_features detect(sm_lane *lane, const sm_args *args, const sm_image *picture,
-                          const sm_image *mask, bool describe) {
+                          const sm_image *mask, sm_describing_for purpose) {
     static const sm_surf_routines *(*const routines_of[])(void) = {
         sm_surf_cpu_routines, SM_IF_CUDA(sm_surf_cuda_routines)};
     const sm_surf_routines *routines = routines_of[lane->backend->id]();
+    const bool describe = purpose != SM_UNDESCRIBED;
     const sm_feature_limits most = limits(args, picture->shape, mask);
     sm_features f = {.length = most.length, .oriented = !args->values[UPRIGHT].integer};
     f.keypoints = sm_lane_alloc(lane, most.count * sizeof *f.keypoints);
@@ -140,70 +124,26 @@ static sm_features detect(sm_lane *lane, const sm_args *args, const sm_image *pi
     return f;
 }
 
-const sm_detector sm_surf_detector = {limits, detect};
+const sm_detector sm_surf_detector = {limits, detect, .decimals = 7};
 
-static const sm_param surf_params[] = {SURF_PARAMS, SM_KEYPOINT_PARAMS, {0}};
-static const sm_param match_params[] = {SURF_PARAMS, SM_MATCH_PARAMS, {0}};
-static const sm_param align_params[] = {SURF_PARAMS, SM_ALIGN_PARAMS, {0}};
+static const sm_param params[] = {SM_SURF_PARAMS, SM_DETECTOR_PARAMS, SM_KEYPOINT_PARAMS, {0}};
 
-static const char *const surf_examples[] = {
+static const char *const examples[] = {
     "max_keypoints=40", "max_keypoints=40&hessian_threshold=0&extended&upright&descriptors=base64",
     NULL};
-static const char *const match_examples[] = {"max_keypoints=150&hessian_threshold=1", NULL};
-static const char *const align_examples[] = {
-    "max_keypoints=40&hessian_threshold=1&fill=other&extended", NULL};
-
-#define MASK                                                                                       \
-    { "mask", "Keypoints of image are sought only where it is not zero.", .is_mask = true }
 
 const sm_op sm_op_surf = {
     .name = "surf",
     .summary = "Finds SURF keypoints and their descriptors.",
     .inputs = {[SM_IMAGE] = {"image", "Any picture; colour is made grey.", true},
-               [SM_SEARCH_MASK] = MASK},
-    .params = surf_params,
+               [SM_SEARCH_MASK] = SM_SEARCH_MASK_INPUT},
+    .params = params,
     .result = sm_keypoint_result,
-    .examples = surf_examples,
-    .variant = SM_SURF,
+    .examples = examples,
     .measures = true,
     .draws_on_demand = true,
     .plan = sm_plan_keypoints,
     .run = {sm_run_keypoints, sm_run_keypoints},
     .report = sm_report_keypoints,
     .list = sm_list_keypoints,
-};
-
-const sm_op sm_op_match = {
-    .name = "match",
-    .summary = "Matches two pictures' keypoints, and finds the homography between them.",
-    .inputs = {[SM_IMAGE] = {"image", "Any picture.", true},
-               [SM_SCENE] = {"other", "The picture to find it in.", true},
-               [SM_SEARCH_MASK] = MASK},
-    .params = match_params,
-    .result = sm_match_result,
-    .examples = match_examples,
-    .variant = SM_SURF,
-    .measures = true,
-    .draws_on_demand = true,
-    .plan = sm_plan_match,
-    .run = {sm_run_match, sm_run_match},
-    .report = sm_report_match,
-    .list = sm_list_matches,
-};
-
-const sm_op sm_op_align = {
-    .name = "align",
-    .summary = "Warps a picture into the frame of another view of the same thing.",
-    .inputs = {[SM_IMAGE] = {"image", "The picture to warp.", true},
-               [SM_SCENE] = {"other", "The picture to lay it on.", true},
-               [SM_SEARCH_MASK] = MASK},
-    .params = align_params,
-    .result = sm_match_result,
-    .examples = align_examples,
-    .variant = SM_SURF,
-    .draws_on_demand = true,
-    .plan = sm_plan_align,
-    .run = {sm_run_align, sm_run_align},
-    .report = sm_report_match,
-    .list = sm_list_matches,
 };

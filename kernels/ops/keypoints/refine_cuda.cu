@@ -1,0 +1,5 @@
+#include "kernels/ops/keypoints/overlap.h"
+#include "kernels/primitives/pass.cuh"
+
+SM_CUDA_PASS(sm_sum_products, sm_overlap)
+SM_CUDA_PASS(sm_sum_edges, sm_overlap)
