@@ -12,6 +12,39 @@ typedef struct {
     const sm_separable *s;
 } filtering;
 
+SM_VECTORISED static void add_row(float *restrict sums, const float *row, float weight, int count) {
+    for (int i = 0; i < count; i++)
+        sums[i] += weight * row[i];
+}
+
+SM_VECTORISED static void add_bytes(float *restrict sums, const uint8_t *row, float weight,
+                                    int count) {
+    for (int i = 0; i < count; i++)
+        sums[i] += weight * (float)row[i];
+}
+
+/* Outputs that share their weights are summed side by side. Returns how many it has done. */
+static int filter_run(const sm_separable *s, int x, int y) {
+    const sm_shape from = s->from.shape;
+    const int count = SM_MIN(RUN, s->across.margin + s->across.shared - x),
+              samples = count * from.channels;
+    if (x < s->across.margin || count < 2 || from.alpha || s->as_pillow ||
+        (from.dtype != SM_U8 && from.dtype != SM_F32)) {
+        sm_filter_any_across(s, x, y);
+        return 1;
+    }
+    const sm_weight *weights = sm_weights_of(&s->across, x);
+    float *sums =
+        memset((float *)sm_row(&s->middle, y) + x * from.channels, 0, samples * sizeof(float));
+    for (int k = 0, at = s->across.starts[x] * from.channels; k < s->across.taps;
+         k++, at += from.channels)
+        if (from.dtype == SM_U8)
+            add_bytes(sums, sm_row(&s->from, y) + at, weights[k].real, samples);
+        else
+            add_row(sums, (const float *)sm_row(&s->from, y) + at, weights[k].real, samples);
+    return count;
+}
+
 __attribute__((flatten)) static void across_rows(void *context, int first, int end) {
     const filtering *f = context;
     const sm_separable s = *f->s;
@@ -19,13 +52,9 @@ __attribute__((flatten)) static void across_rows(void *context, int first, int e
     const size_t work = sizeof(float) * s.across.taps * s.to.shape.channels;
     size_t spent = 0;
     for (int y = first; y < end; y++)
-        for (int x = 0; x < width && !sm_lane_is_late_after(f->lane, &spent, work); x++)
-            sm_filter_any_across(&s, x, y);
-}
-
-SM_VECTORISED static void add_row(float *restrict sums, const float *row, float weight, int count) {
-    for (int i = 0; i < count; i++)
-        sums[i] += weight * row[i];
+        for (int x = 0, done = 1; x < width && !sm_lane_is_late_after(f->lane, &spent, done * work);
+             x += done)
+            done = filter_run(&s, x, y);
 }
 
 static void down_rows(void *context, int first, int end) {

@@ -11,6 +11,14 @@ enum {
     SM_SIFT_LENGTH = SM_SIFT_SQUARES * SM_SIFT_BINS
 };
 
+/* The gradients that are worked out side by side: a CPU's vector, or one for a GPU's thread. A run
+ * may reach past its row, into the blurs that follow; those values are dropped. */
+#ifdef __cplusplus
+enum { SM_GRADIENT_RUN = 1 };
+#else
+enum { SM_GRADIENT_RUN = 8 };
+#endif
+
 typedef struct {
     sm_sift_octave octaves[SM_SIFT_OCTAVES];
     const sm_keypoint *from;
@@ -114,17 +122,23 @@ SM_SHARED void sm_describe_square(const sm_sift_describing *d, int cell, int row
                                    (int)(side * (fabsf(t.cos) + fabsf(t.sin)) + 0.5f));
     float bins[SM_SIFT_BINS] = {0};
     for (int y = r.top; y <= r.bottom; y++) {
-        for (int x = r.left; x <= r.right; x++) {
-            const float u = (float)x * c - (float)y * s, v = (float)x * s + (float)y * c;
-            const float across = 1 - fabsf(u - u0), down = 1 - fabsf(v - v0);
-            if (across <= 0 || down <= 0)
-                continue;
-            const sm_slope g = sm_slope_at(&site, x, y);
-            const float weight = g.length * sm_exp((u * u + v * v) * -0.125f) * across * down;
-            const float place = (g.degrees - degrees) * (SM_SIFT_BINS / 360.0f),
-                        whole = floorf(place), later = weight * (place - whole);
-            bins[(unsigned)((int)whole + SM_SIFT_BINS) % SM_SIFT_BINS] += weight - later;
-            bins[(unsigned)((int)whole + SM_SIFT_BINS + 1) % SM_SIFT_BINS] += later;
+        for (int left = r.left; left <= r.right; left += SM_GRADIENT_RUN) {
+            float weights[SM_GRADIENT_RUN], places[SM_GRADIENT_RUN];
+            for (int i = 0; i < SM_GRADIENT_RUN; i++) {
+                const float x = (float)(left + i), u = x * c - (float)y * s,
+                            v = x * s + (float)y * c;
+                const float across = 1 - fabsf(u - u0), down = 1 - fabsf(v - v0);
+                const sm_slope g = sm_slope_at(&site, left + i, y);
+                weights[i] = g.length * sm_exp((u * u + v * v) * -0.125f) * SM_MAX(across, 0) *
+                             SM_MAX(down, 0);
+                places[i] = (g.degrees - degrees) * (SM_SIFT_BINS / 360.0f) + SM_SIFT_BINS;
+            }
+            for (int i = 0; i < SM_MIN(SM_GRADIENT_RUN, r.right + 1 - left); i++) {
+                const unsigned whole = (unsigned)(int)places[i];
+                const float later = weights[i] * (places[i] - (float)whole);
+                bins[whole % SM_SIFT_BINS] += weights[i] - later;
+                bins[(whole + 1) % SM_SIFT_BINS] += later;
+            }
         }
     }
     for (int i = 0; i < SM_SIFT_BINS; i++)
