@@ -18,6 +18,10 @@ char *respell(char *name, char from, char to) {
     return name;
 }
 
+const char *option_of(const char *parameter) {
+    return same(parameter, "output") ? "show" : parameter;
+}
+
 static const json_t *find_param(const reader *r, const char *name) {
     const json_t *own = entry_named(json_object_get(r->about, "parameters"), name);
     return own ? own : entry_named(r->more, name);
@@ -40,6 +44,7 @@ static bool refuse(const reader *r, const char *word) {
 
 /* `value` is what followed an =, or NULL. */
 static bool take_named(reader *r, const char *word, const char *name, const char *value) {
+    name = same(name, option_of("output")) ? "output" : name;
     const json_t *param = find_param(r, name);
     if (!param && !value && strncmp(name, "no_", 3) == 0 && is_boolean(find_param(r, name + 3)))
         return list_add(&r->read->params, name + 3, "false");

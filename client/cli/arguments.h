@@ -23,3 +23,6 @@ void set_params(smalti_request *request, const arguments *read);
 
 /* Turns `from` into `to` in place, as between --tile-size and tile_size. Returns `name`. */
 char *respell(char *name, char from, char to);
+
+/* A parameter's name as an option. --output is the command's own, so `output` is --show. */
+const char *option_of(const char *parameter);

@@ -10,7 +10,8 @@ outcome operate(session *s, const char *name, words line, bool submit);
 /* compare.c: the operation `diff`, which also takes two folders. */
 outcome diff_command(session *s, words line);
 
-/* library.c, upload.c and job.c */
+/* upload.c, library.c and job.c */
+bool add_to_collection(session *s, const arguments *read);
 outcome library_command(session *s, words line);
 bool add_to_library(session *s, const arguments *read);
 outcome job_command(session *s, words line);
@@ -31,7 +32,7 @@ typedef struct {
 } subcommand;
 
 /* These end with a NULL name. */
-extern const subcommand library_commands[], job_commands[], plain_commands[];
+extern const subcommand library_commands[], collection_commands[], job_commands[], plain_commands[];
 
 /* The entry of that name, or NULL. */
 const subcommand *find_subcommand(const subcommand *table, const char *name);

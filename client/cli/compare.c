@@ -1,16 +1,19 @@
-/* `smalti diff OLD NEW` for two folders: their pictures are paired by name. */
+/* `smalti diff` for two folders, or a collection and a folder: their pictures are paired by name.
+ */
 #include <math.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
+#include <unistd.h>
 
+#include "client/cli/collection.h"
 #include "client/cli/commands.h"
 #include "client/cli/inputs.h"
 #include "client/cli/meter.h"
 #include "client/cli/outputs.h"
 #include "client/cli/plan.h"
 #include "client/cli/report.h"
+#include "client/cli/sides.h"
 #include "client/cli/signals.h"
 #include "client/cli/table.h"
 #include "client/cli/terminal.h"
@@ -19,60 +22,27 @@
 typedef struct {
     const session *session;
     const arguments *read;
-    const char *report; /* its folder, or NULL */
-    list pictures[2];   /* old and new, by their names below the folders */
+    const char *report;     /* its folder, or NULL */
+    const char *collection; /* that has the old pictures, or NULL */
+    bool approves;          /* the new ones are to take their place */
+    list pictures[2];       /* old and new, by their names below the folders */
     finding *findings;
     size_t count;
     atomic_size_t taken, finished;
     atomic_bool hopeless;
 } comparison;
 
-/* A file on one side alone is never sent, so its name has to tell. */
-static bool is_picture(const char *path) {
-    static const char *const extensions[] = {"avif", "bmp", "gif", "heic", "heif", "jpeg",
-                                             "jpg",  "jxl", "pbm", "pgm",  "png",  "pnm",
-                                             "ppm",  "psd", "tga", "tif",  "tiff", "webp"};
-    const char *extension = extension_of(path);
-    for (size_t i = 0; extension && i < COUNT(extensions); i++)
-        if (strcasecmp(extension, extensions[i]) == 0)
-            return true;
-    return false;
-}
-
-static int by_name(const void *a, const void *b) {
-    return strcmp(((const pair *)a)->name, ((const pair *)b)->name);
-}
-
-/* What cannot be read is trouble, since a test must not pass for lack of its pictures. */
-static bool list_pictures(list *pictures, const char *folder) {
-    list files = {0}, skipped = {0};
-    bool ok = is_folder(folder) ? add_tree(&files, &skipped, folder)
-                                : fail("%s is no folder; give two folders, or two files", folder);
-    for (const pair *file = files.items; file < files.items + files.count; file++) {
-        const char *below = file->value + strlen(folder);
-        if (is_picture(file->value))
-            list_add(pictures, below + strspn(below, "/"), file->value);
-    }
-    for (size_t i = 0; i < skipped.count; i++)
-        if (*base_name(skipped.items[i].name) != '.' &&
-            (is_picture(skipped.items[i].name) || is_folder(skipped.items[i].name)))
-            ok = fail("cannot compare %s: %s", skipped.items[i].name, skipped.items[i].value);
-    if (pictures->count > 0)
-        qsort(pictures->items, pictures->count, sizeof *pictures->items, by_name);
-    list_clear(&files);
-    list_clear(&skipped);
-    return ok;
-}
-
 static bool pair_up(comparison *c) {
     const list *old = &c->pictures[OLD], *new = &c->pictures[NEW];
     if (old->count + new->count == 0)
-        return fail("neither folder holds a picture");
+        return fail("neither side has a picture");
+    if (c->approves && new->count == 0)
+        return fail("the folder has no picture, so approving it would empty the collection");
     c->findings = need(calloc(old->count + new->count, sizeof *c->findings));
     for (size_t i = 0, j = 0; i < old->count || j < new->count; c->count++) {
         const int order = i == old->count   ? 1
                           : j == new->count ? -1
-                                            : by_name(&old->items[i], &new->items[j]);
+                                            : strcmp(old->items[i].name, new->items[j].name);
         c->findings[c->count] = (finding){
             order <= 0 ? old->items[i].name : new->items[j].name,
             {order <= 0 ? old->items[i].value : NULL, order >= 0 ? new->items[j].value : NULL},
@@ -90,39 +60,57 @@ static bool check_apart(const char *report, const char *folder) {
     const size_t length = outer ? strlen(outer) : 0;
     const bool within = inner && outer && strncmp(inner, outer, length) == 0 &&
                         (!inner[length] || inner[length] == '/');
+    if (within && inner[length])
+        rmdir(report); /* if it has just been made */
     free(inner);
     free(outer);
     return !within || fail("the report would lie in %s; give -d a folder outside it", folder);
 }
 
 static bool prepare(comparison *c) {
-    if (c->read->operands.count != 2 || list_find(&c->read->inputs, "other"))
-        return fail("give two folders: the old pictures, and the new ones");
-    if (list_find(&c->read->params, "format") || list_find(&c->read->params, "outputs"))
+    const arguments *read = c->read;
+    if (c->approves && !c->collection)
+        return fail("--approve needs --collection NAME");
+    if (read->operands.count != (c->collection ? 1 : 2) || list_find(&read->inputs, "other") ||
+        list_find(&read->params, "reference"))
+        return fail("give two folders, the old pictures and the new; or --collection NAME and one");
+    if (list_find(&read->params, "format") || list_find(&read->params, "outputs"))
         return fail("a report's pictures are PNG; --format and --outputs are for two files");
-    for (int side = OLD; side <= NEW; side++)
-        if (!list_pictures(&c->pictures[side], operand(c->read, side)))
-            return false;
-    return pair_up(c) && (!c->report || (make_folder(c->report) &&
-                                         check_apart(c->report, operand(c->read, OLD)) &&
-                                         check_apart(c->report, operand(c->read, NEW))));
+    const char *first = operand(read, 0), *last = operand(read, read->operands.count - 1);
+    return (c->collection
+                ? list_collection(&c->pictures[OLD], c->session, c->collection, c->approves)
+                : list_folder(&c->pictures[OLD], first)) &&
+           list_folder(&c->pictures[NEW], last) && pair_up(c) &&
+           (!c->report || (make_folder(c->report) && check_apart(c->report, first) &&
+                           check_apart(c->report, last)));
 }
 
+static smalti_reply *send_once(smalti_client *client, smalti_request *request) {
+    smalti_reply *reply = need(smalti_send(client, request));
+    smalti_request_free(request);
+    return reply;
+}
+
+/* A reference stands for `other`, so the overlay then fades the new picture. The count is the same.
+ */
 static smalti_reply *ask(const comparison *c, smalti_client *client, const finding *f,
                          bool padded) {
     const char *mask = list_find(&c->read->inputs, "mask");
     smalti_request *request = smalti_request_op("diff");
     set_params(request, c->read);
+    smalti_request_param(request, "collection", NULL);
+    smalti_request_param(request, "approve", NULL);
     smalti_request_param(request, "format", c->report ? "png" : "json");
     if (padded)
         smalti_request_param(request, "sizes", "pad");
-    smalti_request_file(request, "image", f->paths[OLD], NULL);
-    smalti_request_file(request, "other", f->paths[NEW], NULL);
+    smalti_request_file(request, "image", f->paths[c->collection ? NEW : OLD], NULL);
+    if (c->collection)
+        smalti_request_param(request, "reference", f->paths[OLD]);
+    else
+        smalti_request_file(request, "other", f->paths[NEW], NULL);
     if (mask)
         smalti_request_file(request, "mask", mask, NULL);
-    smalti_reply *reply = need(smalti_send(client, request));
-    smalti_request_free(request);
-    return reply;
+    return send_once(client, request);
 }
 
 static double number_in(smalti_reply *reply, const char *path) {
@@ -144,7 +132,8 @@ static void note_result(finding *f, smalti_reply *reply, bool resized) {
 }
 
 /* The report has copies, so that it can be moved or kept. */
-static bool keep_views(const comparison *c, finding *f, smalti_reply *overlay) {
+static bool keep_views(const comparison *c, smalti_client *client, finding *f,
+                       smalti_reply *overlay) {
     static const char *const names[] = {[OLD] = "old", [NEW] = "new", [OVERLAY] = "changes"};
     bool ok = true;
     for (int i = 0; ok && i < VIEW_COUNT; i++) {
@@ -153,8 +142,13 @@ static bool keep_views(const comparison *c, finding *f, smalti_reply *overlay) {
         f->views[i] = text_of("%td-%s.%s", f - c->findings + 1, names[i],
                               i == OVERLAY ? "png" : extension_of(f->name));
         char *path = path_in(c->report, "", f->views[i]);
-        ok = i == OVERLAY ? smalti_reply_save(overlay, path) == 0 || succeeded(overlay, NULL)
-                          : copy_file(f->paths[i], path);
+        smalti_reply *stored = i == OLD && c->collection
+                                   ? send_once(client, image_request("GET", c->collection, f->name))
+                                   : NULL;
+        smalti_reply *reply = i == OVERLAY ? overlay : stored;
+        ok = reply ? smalti_reply_save(reply, path) == 0 || succeeded(reply, f->name)
+                   : copy_file(f->paths[i], path);
+        smalti_reply_free(stored);
         free(path);
     }
     return ok;
@@ -181,15 +175,32 @@ static void examine(comparison *c, smalti_client *client, finding *f) {
         note_result(f, reply, resized);
     }
     if (c->report && !c->hopeless && (f->verdict != PASSED || f->changed > 0) &&
-        !keep_views(c, f, status == 200 ? reply : NULL))
+        !keep_views(c, client, f, status == 200 ? reply : NULL))
         c->hopeless = true;
+    smalti_reply_free(reply);
+}
+
+static void approve(comparison *c, smalti_client *client, finding *f) {
+    smalti_request *request =
+        image_request(f->verdict == REMOVED ? "DELETE" : "PUT", c->collection, f->name);
+    if (f->verdict != REMOVED)
+        smalti_request_file(request, "image", f->paths[NEW], NULL);
+    smalti_reply *reply = send_once(client, request);
+    if (smalti_reply_error(reply)) {
+        f->verdict = UNREADABLE;
+        free(f->detail);
+        f->detail = error_of(reply);
+    }
     smalti_reply_free(reply);
 }
 
 static void work(void *context, smalti_client *client) {
     comparison *c = context;
     for (size_t i; !c->hopeless && !interrupted() && (i = c->taken++) < c->count;) {
-        examine(c, client, &c->findings[i]);
+        finding *f = &c->findings[i];
+        examine(c, client, f);
+        if (c->approves && !c->hopeless && f->verdict != PASSED && f->verdict != UNREADABLE)
+            approve(c, client, f);
         meter_count(++c->finished, c->count, 0);
     }
 }
@@ -228,13 +239,15 @@ static outcome tell(const comparison *c) {
     if (o->given[JSON])
         print_as_json(c, worst == SUCCESS);
     else if (!o->given[QUIET])
-        say(stdout, "%s", summary);
+        say(stdout, "%s%s", summary, c->approves && worst == DIFFERENT ? "; approved" : "");
     free(summary);
+    worst = c->approves && worst == DIFFERENT ? SUCCESS : worst;
     return !c->report || write_report(c->report, c->findings, c->count) ? worst : TROUBLE;
 }
 
 static outcome compare_folders(const session *s, const arguments *read) {
-    comparison c = {s, read, .report = s->options.given[OUTPUT_DIR]};
+    comparison c = {s, read, s->options.given[OUTPUT_DIR], list_find(&read->params, "collection"),
+                    .approves = same(list_find(&read->params, "approve"), "true")};
     const bool ready = allow_options(&s->options, WITH(JSON) | WITH(OUTPUT_DIR) | WITH(PARALLEL),
                                      "diff of folders") &&
                        prepare(&c);
@@ -254,8 +267,8 @@ static outcome compare_folders(const session *s, const arguments *read) {
 
 outcome diff_command(session *s, words line) {
     plan p = {0};
-    bool folders = false;
     const bool ok = read_line(s, "diff", line, &p);
+    bool folders = list_find(&p.read.params, "collection") || list_find(&p.read.params, "approve");
     for (size_t i = 0; i < p.read.operands.count; i++)
         folders |= is_folder(operand(&p.read, i));
     const outcome result = !ok       ? TROUBLE

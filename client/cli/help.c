@@ -21,6 +21,7 @@ static const char USAGE[] =
     "  smalti erode scan.png --element hline --size 43 -o out.png\n"
     "  smalti absdiff new.png old.png --json\n"
     "  smalti diff old/ new/ -d report/\n"
+    "  smalti search --collection archive crop.jpg\n"
     "  smalti library add holiday ~/Pictures\n"
     "  smalti mosaic portrait.jpg --library holiday -o poster.jpg\n"
     "  smalti pipeline 'gray | resize width=800' *.jpg -d small --format jpeg";
@@ -90,7 +91,7 @@ static void print_option(const char *name, const char *kind, const char *text) {
 
 static void print_param(const json_t *param) {
     char *text = explain_param(param);
-    print_option(string_at(param, "name"), string_at(param, "type"), text);
+    print_option(option_of(string_at(param, "name")), string_at(param, "type"), text);
     free(text);
 }
 
@@ -140,7 +141,9 @@ static bool describe_operation(session *s, const char *name) {
     say(stdout, "usage: smalti %s %s [OPTION]...", name,
         entry_named(inputs, "other") ? "FILE [OTHER]" : "[FILE]...");
     if (same(name, "diff"))
-        puts("       smalti diff OLD_FOLDER NEW_FOLDER [-d REPORT_FOLDER] [OPTION]...");
+        puts("       smalti diff OLD_FOLDER NEW_FOLDER [-d REPORT_FOLDER] [OPTION]...\n"
+             "       smalti diff --collection NAME FOLDER [--approve] [-d REPORT_FOLDER] "
+             "[OPTION]...");
     putchar('\n');
     say_wrapped("", 0, string_at(op, "summary"));
     print_section("Inputs", inputs, print_input);
@@ -176,6 +179,7 @@ static void print_usage(void) {
     printf("%s\n\nCommands:\n", USAGE);
     print_commands(plain_commands);
     print_commands(library_commands);
+    print_commands(collection_commands);
     print_commands(job_commands);
     puts("\nOptions:");
     print_options();
@@ -189,9 +193,11 @@ bool print_help(session *s, const char *topic) {
     } else if (same(topic, "pipeline")) {
         puts(PIPELINE_USAGE);
         print_request_options("Options", true);
-    } else if (same(topic, "library") || same(topic, "job")) {
+    } else if (same(topic, "library") || same(topic, "collection") || same(topic, "job")) {
         printf("usage: smalti %s COMMAND ...\n\n", topic);
-        print_commands(same(topic, "job") ? job_commands : library_commands);
+        print_commands(same(topic, "job")       ? job_commands
+                       : same(topic, "library") ? library_commands
+                                                : collection_commands);
     } else {
         return session_open(s) && describe_operation(s, topic);
     }

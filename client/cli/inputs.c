@@ -72,6 +72,13 @@ bool copy_file(const char *from, const char *to) {
     return target >= 0 && close(target) == 0 && ok;
 }
 
+const char *path_below(const char *folder, const char *path) {
+    size_t length = strlen(folder);
+    while (length > 0 && folder[length - 1] == '/')
+        length--;
+    return path + length + strspn(path + length, "/");
+}
+
 bool is_folder(const char *path) {
     struct stat status;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);

@@ -16,6 +16,9 @@ bool add_tree(list *files, list *skipped, const char *path);
 
 bool is_folder(const char *path);
 
+/* Returns what follows a folder in the path of a file that add_tree has found there. */
+const char *path_below(const char *folder, const char *path);
+
 /* Replaces whatever is at `to`, and follows no link there. */
 bool copy_file(const char *from, const char *to);
 

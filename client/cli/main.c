@@ -35,6 +35,8 @@ static outcome dispatch(session *s, words line) {
         return TROUBLE;
     if (same(name, "library"))
         return library_command(s, line);
+    if (same(name, "collection"))
+        return run_family(s, name, collection_commands, line);
     if (same(name, "diff"))
         return diff_command(s, line);
     if (same(name, "job"))

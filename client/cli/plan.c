@@ -28,6 +28,10 @@ json_t *request_options(bool pipeline) {
     if (pipeline)
         json_array_append_new(own, json_pack("{ssssss}", "name", "file", "type", "name=path",
                                              "help", "A file that steps take by this name."));
+    if (pipeline)
+        json_array_append_new(own,
+                              json_pack("{ssssss}", "name", "reference", "type", "collection/key",
+                                        "help", "A stored picture, as `other`."));
     return own;
 }
 
@@ -85,6 +89,10 @@ bool read_line(session *s, const char *command, words line, plan *p) {
         pipeline ? describe_steps(s->catalogue, NULL) : json_incref(find_operation(s, command));
     json_t *more = request_options(pipeline);
     json_array_extend(more, json_object_get(s->catalogue, "output_parameters"));
+    if (same(command, "diff")) { /* compare.c's own */
+        json_array_append_new(more, json_pack("{ss}", "name", "collection"));
+        json_array_append_new(more, json_pack("{ssss}", "name", "approve", "type", "boolean"));
+    }
     const bool ok = p->about && read_arguments(line, p->about, more, &p->read) &&
                     (!pipeline || (take_steps(s, p) && take_named_files(p))) && take_outputs(s, p);
     json_decref(more);
@@ -188,7 +196,8 @@ static bool assign_operands(const session *s, plan *p, size_t *first, size_t *en
     p->each = !p->named_only && (s->options.given[EACH] || s->options.given[OUTPUT_DIR]);
     if (*end - *first < 2)
         return true;
-    if (p->each || list_find(&p->read.inputs, "other") || !takes(s, p, "other"))
+    if (p->each || list_find(&p->read.inputs, "other") || list_find(&p->read.params, "reference") ||
+        !takes(s, p, "other"))
         return p->each = true;
     if (*end - *first > 2)
         return fail("`%s` takes a second FILE as `other`; for more, give --other or --each",
@@ -196,8 +205,18 @@ static bool assign_operands(const session *s, plan *p, size_t *first, size_t *en
     return list_add(&p->read.inputs, "other", operands->items[--*end].value);
 }
 
+static void warn_of_mistaken_output(const plan *p, const char *output) {
+    const json_t *choices =
+        json_object_get(entry_named(json_object_get(p->about, "parameters"), "output"), "choices");
+    for (size_t i = 0; i < json_array_size(choices); i++)
+        if (same(output, json_string_value(json_array_get(choices, i))))
+            complain("--output names a file; for the parameter, give --%s %s", option_of("output"),
+                     output);
+}
+
 static bool check_destination(const options *o, const plan *p, size_t images) {
     const char *output = o->given[OUTPUT];
+    warn_of_mistaken_output(p, output);
     if (output && o->given[OUTPUT_DIR])
         return fail("give -o or -d, not both");
     if (p->submit || o->given[OUTPUT_DIR])

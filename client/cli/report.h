@@ -10,7 +10,7 @@ enum { OLD, NEW, OVERLAY, VIEW_COUNT };
 
 typedef struct {
     const char *name;     /* below the two folders */
-    const char *paths[2]; /* old and new; NULL for none */
+    const char *paths[2]; /* old and new; NULL for none. The old may be a reference */
     verdict verdict;
     char *detail;            /* for a person; may be NULL */
     char *views[VIEW_COUNT]; /* the pictures of the report, by their names in its folder; or NULL */

@@ -75,6 +75,8 @@ static bool takes_by_default(const json_t *steps, size_t index, const list *file
     const char *named = string_at(json_array_get(steps, index), input);
     if (same(input, "image"))
         return index == 0 && !*named;
+    if (same(input, "other") && *string_at(json_array_get(steps, index), "reference"))
+        return false;
     return !same(named, "image") && !list_find(files, named) && !steps_give(steps, index, named);
 }
 

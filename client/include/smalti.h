@@ -78,7 +78,8 @@ SMALTI_API smalti_request *smalti_request_pipeline(const char *steps);
 SMALTI_API smalti_request *smalti_request_tiles(const char *library);
 
 /* Any route of the API, such as "DELETE" and "/v1/libraries/{name}/tiles/{id}". `first` and
- * `second` are escaped and take the places of the braces; they are NULL where there are none. */
+ * `second` are escaped and take the places of the braces; they are NULL where there are none.
+ * Only {+key} takes slashes. */
 SMALTI_API smalti_request *smalti_request_route(const char *method, const char *path,
                                                 const char *first, const char *second);
 

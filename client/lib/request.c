@@ -20,8 +20,17 @@ static bool is_made_of(const char *text, char lowest, char highest) {
 
 /* Escaping is not enough: servers and proxies decode a path before they route it, so a tile named
  * ".." would be its library. */
-static bool is_segment(const char *name) {
-    return name && *name && !strchr(name, '/') && strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
+static bool is_name(const char *name, bool takes_slashes) {
+    return name && *name && (takes_slashes || !strchr(name, '/')) && strcmp(name, ".") != 0 &&
+           strcmp(name, "..") != 0;
+}
+
+/* Slashes stay. libcurl is told to resolve no "..". */
+static bool append_name(smalti__text *path, const char *name) {
+    bool ok = true;
+    for (const char *c = name; ok && *c; c++)
+        ok = *c == '/' ? smalti__append(path, c, 1) : smalti__append_escaped(path, (char[]){*c, 0});
+    return ok;
 }
 
 static void fill_path(smalti_request *request, const char *pattern, const char *const names[3]) {
@@ -31,9 +40,9 @@ static void fill_path(smalti_request *request, const char *pattern, const char *
         if (length > 0) {
             request->starved = !smalti__append(&path, pattern, length);
         } else if (require(request, strchr(pattern, '}'), "the route has a { without a }") &&
-                   require(request, is_segment(*names),
+                   require(request, is_name(*names, pattern[1] == '+'),
                            "a name or an id cannot be empty, \".\" or \"..\", or hold a slash")) {
-            request->starved = !smalti__append_escaped(&path, *names++);
+            request->starved = !append_name(&path, *names++);
             length = strcspn(pattern, "}") + 1;
         }
         pattern += length;

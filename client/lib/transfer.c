@@ -108,6 +108,7 @@ static bool set_connection(const transfer *t, CURL *curl) {
     curl_easy_setopt(curl, CURLOPT_FRESH_CONNECT, (long)must_not_repeat(t));
     curl_easy_setopt(curl, CURLOPT_MAXCONNECTS, 1L); /* a fresh one takes the old one's place */
     curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, (long)BUFFER);
+    curl_easy_setopt(curl, CURLOPT_PATH_AS_IS, 1L);
     curl_easy_setopt(curl, CURLOPT_UPLOAD_BUFFERSIZE, (long)BUFFER);
     curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
     if (left < INT_MAX)

@@ -12,9 +12,10 @@
 /* clang-format off */
 #define EACH_OP(X) \
     X(absdiff) X(diff) X(combine) X(erode) X(dilate) X(open) X(close) X(gradient) X(tophat) \
-    X(blackhat) X(mosaic) X(lbp) SURF_OPS(X) X(sift) X(match) X(align) X(info) X(convert) \
-    X(gray) X(invert) X(resize) X(crop) X(rotate) X(warp) X(deskew) X(flip) X(blur) X(sharpen) \
-    X(median) X(normalize) X(composite) X(flatten) X(threshold) X(fill_holes) X(regions)
+    X(blackhat) X(mosaic) X(lbp) SURF_OPS(X) X(sift) X(match) X(align) X(hash) X(search) X(info) \
+    X(convert) X(gray) X(invert) X(resize) X(crop) X(rotate) X(warp) X(deskew) X(flip) X(blur) \
+    X(sharpen) X(median) X(normalize) X(composite) X(flatten) X(threshold) X(fill_holes) \
+    X(regions)
 /* clang-format on */
 
 #define DECLARE(name) extern const sm_op sm_op_##name;

@@ -28,12 +28,14 @@ static bool is_outdated(const sm_cache *cache, sm_cache_key key) {
     return key.owner == 0;
 }
 
-/* Takes the entries that are to go off the list, and returns them. Called with the lock held. */
-static sm_cached *evict(sm_cache *cache) {
+/* Takes the entries that are to go off the list, and returns them. Only those of the `owner` that
+ * was last used can have become outdated. Called with the lock held. */
+static sm_cached *evict(sm_cache *cache, uint64_t owner) {
     sm_cached *evicted = NULL;
     size_t kept = 0;
     for (sm_cached **link = &cache->first, *e; (e = *link);) {
-        if (e->users > 0 || (kept + e->size <= cache->limit && !is_outdated(cache, e->key))) {
+        if (e->users > 0 || (kept + e->size <= cache->limit &&
+                             !(e->key.owner == owner && is_outdated(cache, e->key)))) {
             kept += e->size;
             link = &e->next;
             continue;
@@ -60,7 +62,7 @@ void sm_cache_close(sm_cache *cache) {
     if (!cache)
         return;
     cache->limit = 0;
-    discard(cache, NULL, evict(cache));
+    discard(cache, NULL, evict(cache, 0));
     pthread_cond_destroy(&cache->filled);
     pthread_mutex_destroy(&cache->lock);
     free(cache);
@@ -68,6 +70,10 @@ void sm_cache_close(sm_cache *cache) {
 
 void sm_cache_set_limit(sm_cache *cache, size_t limit) {
     cache->limit = limit;
+}
+
+size_t sm_cache_limit(const sm_cache *cache) {
+    return cache->limit;
 }
 
 size_t sm_cache_size(sm_cache *cache) {
@@ -112,7 +118,7 @@ sm_cached *sm_cache_take(sm_lane *lane, sm_cache_key key, size_t size,
     sm_cache *cache = lane->device->cache;
     pthread_mutex_lock(&cache->lock);
     sm_cached *found = unlink_entry(cache, key, lane);
-    sm_cached *e = found || !sm_lane_ok(lane) ? found : calloc(1, sizeof *e);
+    sm_cached *e = found || !fill || !sm_lane_ok(lane) ? found : calloc(1, sizeof *e);
     if (e) {
         if (!found)
             *e = (sm_cached){.key = key, .size = size};
@@ -122,7 +128,7 @@ sm_cached *sm_cache_take(sm_lane *lane, sm_cache_key key, size_t size,
         cache->size += found ? 0 : size;
     }
     pthread_mutex_unlock(&cache->lock);
-    if (!e && sm_lane_ok(lane))
+    if (!e && fill && sm_lane_ok(lane))
         (void)sm_fail_memory(&lane->error);
     if (found || !e)
         return e;
@@ -142,6 +148,10 @@ sm_cached *sm_cache_take(sm_lane *lane, sm_cache_key key, size_t size,
     return NULL;
 }
 
+sm_cached *sm_cache_find(sm_lane *lane, sm_cache_key key) {
+    return sm_cache_take(lane, key, 0, NULL, NULL);
+}
+
 void sm_cache_give(sm_lane *lane, sm_cached *entry) {
     sm_cache *cache = lane->device->cache;
     if (!entry)
@@ -149,7 +159,7 @@ void sm_cache_give(sm_lane *lane, sm_cached *entry) {
     sm_lane_wait(lane);
     pthread_mutex_lock(&cache->lock);
     entry->users--;
-    sm_cached *evicted = evict(cache);
+    sm_cached *evicted = evict(cache, entry->key.owner);
     pthread_mutex_unlock(&cache->lock);
     discard(cache, lane, evicted);
 }

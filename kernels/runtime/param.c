@@ -78,7 +78,7 @@ static bool parse(const sm_param *param, const char *text, sm_value *value) {
     case SM_PARAM_NUMBER:
         return parse_numbers(param, text, 1, "", value);
     case SM_PARAM_NUMBERS:
-        return param->count ? parse_numbers(param, text, param->count, ",;", value) &&
+        return param->count ? parse_numbers(param, text, (int)param->count, ",;", value) &&
                                   value->count == param->count
                             : parse_numbers(param, text, SM_FEW_NUMBERS, ",", value);
     case SM_PARAM_SIZE:
@@ -118,7 +118,7 @@ static void append_accepted(const sm_param *param, sm_error *error) {
         [SM_PARAM_TEXT] = "text",
     };
     if (param->count)
-        sm_error_append(error, "%d numbers with commas between", param->count);
+        sm_error_append(error, "%ld numbers with commas between", param->count);
     else
         sm_error_append(error, "%s", forms[param->type]);
     if (sm_param_is_bounded(param))

@@ -27,7 +27,7 @@ typedef struct {
 
     /* Turns another name for a choice into that choice, and leaves other text. May be NULL. */
     const char *(*unalias)(const char *text);
-    int count;
+    long count;
 } sm_param;
 
 enum { SM_MAX_PARAMS = 20, SM_FEW_NUMBERS = 4, SM_MAX_NUMBERS = 9 };

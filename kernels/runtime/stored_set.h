@@ -18,7 +18,7 @@ struct sm_stored_set {
 /* How a request gives an operation a set of some kind. */
 typedef struct {
     const char *param; /* the operation's parameter that names a stored one */
-    const char *files; /* the name under which items may be sent along in its place */
+    const char *files; /* the name under which items may be sent along in its place, or NULL */
     const char *help;  /* for those files */
 
     /* A set of made-up items, for warming up and for tests. NULL without memory. */

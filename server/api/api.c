@@ -32,7 +32,7 @@ static void finished(sm_api *api, const sm_request *request, int status) {
 static const sm_application application = {
     .exposed_headers = "Smalti-Device, Smalti-Image, Smalti-Result, Smalti-Steps, Smalti-Unused, "
                        "Image-Width, Image-Height, Server-Timing, X-Request-Id, Location, "
-                       "Retry-After, Preference-Applied",
+                       "Retry-After, Preference-Applied, ETag",
     .has_room = has_room,
     .is_json = is_json,
     .hold = hold,

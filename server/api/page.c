@@ -12,7 +12,7 @@
     SCRIPT(X, api) SCRIPT(X, busy) SCRIPT(X, call) SCRIPT(X, camera) SCRIPT(X, cells) \
     SCRIPT(X, chooser) SCRIPT(X, crops) SCRIPT(X, divider) SCRIPT(X, dom) SCRIPT(X, drop) \
     SCRIPT(X, examples) SCRIPT(X, export) SCRIPT(X, fields) SCRIPT(X, gestures) SCRIPT(X, graph) \
-    SCRIPT(X, header) SCRIPT(X, hints) SCRIPT(X, inputs) SCRIPT(X, key) SCRIPT(X, latest) \
+    SCRIPT(X, header) SCRIPT(X, hints) SCRIPT(X, hits) SCRIPT(X, inputs) SCRIPT(X, key) SCRIPT(X, latest) \
     SCRIPT(X, libraries) SCRIPT(X, library_picker) SCRIPT(X, main) SCRIPT(X, marks) \
     SCRIPT(X, memory) SCRIPT(X, notice) SCRIPT(X, paint) SCRIPT(X, pictures) SCRIPT(X, preview) \
     SCRIPT(X, report) SCRIPT(X, scene) SCRIPT(X, snippets) SCRIPT(X, source_picker) \

@@ -64,7 +64,7 @@ static const setting table[] = {
     {FIELD(host_pool), BYTES, "auto", 0x1p40,
      "Host memory kept for reuse, and pinned for the GPUs; auto is up to 512M."},
     {FIELD(library_cache), BYTES, "auto", 0x1p50,
-     "Memory on each device for tiles' features; auto is up to 1G."},
+     "Memory on each device for libraries and collections; auto is up to 1G."},
     {FIELD(sandbox), SWITCH, "on", 0,
      "Read HEIC, AVIF, JPEG XL, TIFF and the rarer formats in processes that can do nothing else."},
     {FIELD(sandbox_memory), BYTES, "auto", 0x1p50,

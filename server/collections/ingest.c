@@ -9,29 +9,26 @@
 #include "kernels/runtime/op.h"
 #include "server/codecs/adapt.h"
 #include "server/codecs/archive.h"
-#include "server/codecs/codec.h"
-#include "server/codecs/colour.h"
 
 enum { BATCH = 256, BATCH_BYTES = 64 << 20, MOST_LISTED = 10000, FORGET_AFTER = 4 << 20 };
 
-/* In the spool, each is followed by its pixels. */
+/* In the spool, each is followed by what was made, and then by the file. */
 typedef struct {
     char name[SM_TILE_NAME];
-    uint8_t digest[SM_DIGEST], patches[3 * SM_TILE_PATCHES];
-    int side;
+    uint8_t digest[SM_DIGEST];
+    size_t made, file;
 } record;
 
 typedef struct {
     record record;
     sm_buffer file;
-    sm_header header;
-    uint8_t *pixels;
-    sm_error problem;
+    sm_raw_item item;
 } entry;
 
 struct sm_ingest {
     const sm_settings *settings;
-    int tile_size;
+    const sm_item_kind *kind;
+    int side;
     size_t room; /* for the spool */
     sm_lender lender;
     sm_cancel_token *cancel;
@@ -50,10 +47,6 @@ struct sm_ingest {
     int unlisted;
 };
 
-static size_t pixels_size(int side) {
-    return 3 * (size_t)side * side;
-}
-
 static bool is_sound(const sm_ingest *in) {
     return in->error->code == SM_OK;
 }
@@ -62,61 +55,50 @@ static bool is_picture(sm_shape shape) {
     return shape.dtype == SM_U8 || shape.dtype == SM_U16;
 }
 
-static void make_tile(void *context, int item, int slot) {
+static void make_item(void *context, int index, int slot) {
     (void)slot;
-    entry *e = &((sm_ingest *)context)->entries[item];
+    sm_ingest *in = context;
+    entry *e = &in->entries[index];
+    sm_raw_item *item = &e->item;
     const sm_bytes file = sm_buffer_bytes(&e->file);
     sm_image picture = {0};
-    const sm_cancel_token *cancel = ((sm_ingest *)context)->cancel;
-    sm_cancel_check(cancel, &e->problem);
-    if (e->problem.code != SM_OK || !sm_decode(file, &e->header, &picture, cancel, &e->problem) ||
-        (!is_picture(picture.shape) && !sm_narrow(&picture, cancel, &e->problem)))
+    sm_cancel_check(in->cancel, &item->problem);
+    if (item->problem.code != SM_OK ||
+        !sm_decode(file, &item->header, &picture, in->cancel, &item->problem) ||
+        (!is_picture(picture.shape) && !sm_narrow(&picture, in->cancel, &item->problem)))
         return;
-    /* A picture is converted before it shrinks only where flattening would otherwise come first. */
-    const bool early = picture.shape.channels != 3;
-    const sm_bytes profile = sm_buffer_bytes(&e->header.profile);
-    if (early && sm_colours(picture.shape) % 2 == 1)
-        sm_convert_to_srgb(&picture, &picture, false, profile, cancel, &e->problem);
-    e->pixels = malloc(pixels_size(e->record.side));
-    if (e->pixels || sm_fail_memory(&e->problem)) {
-        const sm_image tile = sm_tile_image(e->pixels, e->record.side);
-        sm_tile_pixels(e->pixels, e->record.side, &picture, cancel);
-        if (!early)
-            sm_convert_to_srgb(&tile, &tile, false, profile, cancel, &e->problem);
-        sm_tile_patches(e->record.patches, e->pixels, e->record.side);
-        if (gnutls_hash_fast(GNUTLS_DIG_SHA256, file.data, file.size, e->record.digest) < 0)
-            sm_error_set(&e->problem, SM_INTERNAL, "GnuTLS gives no SHA-256");
-    }
+    if ((item->made = calloc(1, item->size)) || sm_fail_memory(&item->problem))
+        in->kind->make(item, &picture, in->cancel);
+    if (gnutls_hash_fast(GNUTLS_DIG_SHA256, file.data, file.size, e->record.digest) < 0)
+        sm_error_set(&item->problem, SM_INTERNAL, "GnuTLS gives no SHA-256");
+    e->record.made = item->size;
+    e->record.file = in->kind->keeps_files ? file.size : 0;
     sm_image_free(&picture);
 }
 
 static void list_as_skipped(sm_ingest *in, const entry *e) {
-    char reason[2 * sizeof e->problem.detail];
-    sm_copy_as_utf8(reason, e->problem.detail);
+    char reason[2 * sizeof e->item.problem.detail];
+    sm_copy_as_utf8(reason, e->item.problem.detail);
     if (json_array_size(in->skipped) == MOST_LISTED ||
         json_array_append_new(in->skipped,
                               json_pack("{ssss}", "name", e->record.name, "reason", reason)) != 0)
         in->unlisted++;
 }
 
-static void fail_with(const sm_ingest *in, const sm_error *problem) {
-    *in->error = *problem;
-    if (problem->code == SM_UNSUPPORTED_FORMAT)
-        sm_error_append(in->error, ", or a tar, tar.gz or zip of those");
-}
-
 static void file_away(sm_ingest *in, const entry *e, bool alone) {
-    if (e->problem.code == SM_OUT_OF_MEMORY || (e->problem.code != SM_OK && alone))
-        fail_with(in, &e->problem);
-    else if (e->problem.code != SM_OK)
+    if (e->item.problem.code == SM_OUT_OF_MEMORY || (e->item.problem.code != SM_OK && alone))
+        *in->error = e->item.problem;
+    else if (e->item.problem.code != SM_OK)
         list_as_skipped(in, e);
     else if (in->spool.size > in->room)
-        sm_error_set(
-            in->error, SM_BODY_TOO_LARGE,
-            "the tiles take more than the %zu bytes allowed (%s); add them to a library in parts",
-            in->room, in->room < in->settings->max_archive ? "4 times max_body" : "max_archive");
-    else if (sm_spool_append(&in->spool, &e->record, sizeof e->record, in->error))
-        sm_spool_append(&in->spool, e->pixels, pixels_size(e->record.side), in->error);
+        sm_error_set(in->error, SM_BODY_TOO_LARGE,
+                     "the %ss take more than the %zu bytes allowed (%s); add them to a %s in parts",
+                     in->kind->noun, in->room,
+                     in->room < in->settings->max_archive ? "4 times max_body" : "max_archive",
+                     in->kind->keeps_files ? "collection" : "library");
+    else if (sm_spool_append(&in->spool, &e->record, sizeof e->record, in->error) &&
+             sm_spool_append(&in->spool, e->item.made, e->record.made, in->error) && e->record.file)
+        sm_spool_append(&in->spool, e->file.data, e->record.file, in->error);
 }
 
 /* No ingest borrows more than this, so they never wait for each other. */
@@ -137,8 +119,8 @@ static bool cover(sm_ingest *in, size_t size) {
 static void clear_batch(sm_ingest *in) {
     for (entry *e = in->entries; e < in->entries + in->count; e++) {
         sm_buffer_free(&e->file);
-        sm_header_clear(&e->header);
-        free(e->pixels);
+        sm_header_clear(&e->item.header);
+        free(e->item.made);
     }
     in->count = 0;
     in->held = in->decoding = 0;
@@ -148,7 +130,7 @@ static void clear_batch(sm_ingest *in) {
 static bool run_batch(sm_ingest *in, bool alone) {
     if (is_sound(in)) {
         if (cover(in, in->held + in->decoding + in->incoming))
-            sm_parallel(in->count, make_tile, in);
+            sm_parallel(in->count, make_item, in);
         sm_cancel_check(in->cancel, in->error);
         sm_progress_report(in->cancel, in->unpacking.fraction);
     }
@@ -172,35 +154,28 @@ static bool expect_file(void *context, size_t size) {
     return cover(in, in->held + size);
 }
 
-/* A long name keeps its end, where the file's own name is. */
-static void copy_name(char to[SM_TILE_NAME], const char *name) {
-    const size_t length = strlen(name), most = SM_TILE_NAME / 2 - 1;
-    const char *start = name + length - SM_MIN(length, most);
-    while (start > name && (*start & 0xc0) == 0x80)
-        start++;
-    sm_copy_as_utf8(to, start);
-}
-
 static size_t size_of(const entry *e) {
-    return e->file.size + e->header.profile.size + pixels_size(e->record.side);
+    return e->file.size + e->item.header.profile.size + e->item.size;
 }
 
 /* Returns the memory that decoding it takes. */
 static size_t probe(const sm_ingest *in, entry *e) {
-    sm_header *h = &e->header;
-    if (!sm_probe_page(sm_buffer_bytes(&e->file), 0, in->settings->max_pixels, h, in->cancel,
-                       &e->problem) ||
-        !sm_check_greyable(h->shape, "tile", &e->problem))
+    sm_raw_item *item = &e->item;
+    const sm_header *h = &item->header;
+    if (!sm_probe_page(sm_buffer_bytes(&e->file), 0, in->settings->max_pixels, &item->header,
+                       in->cancel, &item->problem) ||
+        !sm_check_greyable(h->shape, in->kind->noun, &item->problem))
         return 0;
-    e->record.side = SM_MIN(in->tile_size, SM_MIN(h->shape.width, h->shape.height));
-    sm_shrink_on_load(h, 4 * in->tile_size, 4 * in->tile_size);
-    const size_t memory = (1 + !is_picture(h->shape)) * sm_image_size(h->shape) + h->scratch;
+    item->original = sm_upright_shape(h->shape, h->orientation);
+    const size_t making = in->kind->plan(item);
+    const size_t memory =
+        making + (1 + !is_picture(h->shape)) * sm_image_size(h->shape) + h->scratch;
     if (size_of(e) + memory <= share_of(in))
         return memory;
-    e->record.side = 0;
-    sm_error_set(&e->problem, SM_IMAGE_TOO_LARGE,
-                 "decoding it takes %zu MiB, which is too much of max_memory for a tile",
-                 SM_CEIL_DIV(memory, SM_MIB));
+    item->size = 0;
+    sm_error_set(&item->problem, SM_IMAGE_TOO_LARGE,
+                 "decoding it takes %zu MiB, which is too much of max_memory for a %s",
+                 SM_CEIL_DIV(memory, SM_MIB), in->kind->noun);
     return 0;
 }
 
@@ -208,17 +183,16 @@ static bool take_file(void *context, const char *name, sm_buffer *file, const ch
                       sm_error *error) {
     (void)error;
     sm_ingest *in = context;
-    entry e = {.file = *file};
+    entry e = {.file = *file, .item.side = in->side};
     *file = (sm_buffer){0};
-    copy_name(e.record.name, name);
-    if (problem)
-        sm_error_set(&e.problem,
+    if (in->kind->name(e.record.name, name, &e.item.problem) && problem)
+        sm_error_set(&e.item.problem,
                      problem == sm_too_large_a_file ? SM_IMAGE_TOO_LARGE : SM_DAMAGED_IMAGE, "%s",
                      problem);
-    const size_t memory = problem ? 0 : probe(in, &e);
-    if (e.problem.code != SM_OK) {
+    const size_t memory = e.item.problem.code != SM_OK ? 0 : probe(in, &e);
+    if (e.item.problem.code != SM_OK) {
         sm_buffer_free(&e.file);
-        sm_header_clear(&e.header);
+        sm_header_clear(&e.item.header);
     }
     make_room(in, size_of(&e) + memory);
     in->entries[in->count++] = e;
@@ -228,8 +202,15 @@ static bool take_file(void *context, const char *name, sm_buffer *file, const ch
     return is_sound(in);
 }
 
-sm_ingest *sm_ingest_open(const sm_settings *settings, sm_lender lender, int tile_size, size_t room,
-                          sm_cancel_token *cancel, sm_error *error) {
+/* tar puts ./ before the names of a folder's own files, which is no part of a key. */
+static bool take_unpacked(void *context, const char *name, sm_buffer *file, const char *problem,
+                          sm_error *error) {
+    const bool dotted = ((sm_ingest *)context)->kind->keeps_files && strncmp(name, "./", 2) == 0;
+    return take_file(context, name + 2 * dotted, file, problem, error);
+}
+
+sm_ingest *sm_ingest_open(const sm_settings *settings, sm_lender lender, const sm_item_kind *kind,
+                          int side, size_t room, sm_cancel_token *cancel, sm_error *error) {
     sm_ingest *in = calloc(1, sizeof *in);
     if (!in || !(in->skipped = json_array())) {
         free(in);
@@ -237,7 +218,8 @@ sm_ingest *sm_ingest_open(const sm_settings *settings, sm_lender lender, int til
         return NULL;
     }
     in->settings = settings;
-    in->tile_size = tile_size;
+    in->kind = kind;
+    in->side = side;
     in->room = room;
     in->lender = lender;
     in->cancel = cancel;
@@ -246,7 +228,7 @@ sm_ingest *sm_ingest_open(const sm_settings *settings, sm_lender lender, int til
                                    settings->max_archive,
                                    .cancel = cancel,
                                    .expect = expect_file,
-                                   .visit = take_file,
+                                   .visit = take_unpacked,
                                    .context = in};
     in->spool.folder = settings->spool_dir;
     return in;
@@ -269,10 +251,8 @@ static bool unpack(sm_ingest *in, const char *name, sm_bytes archive, const sm_s
     return is_sound(in);
 }
 
-bool sm_ingest_add(sm_ingest *in, const char *name, sm_bytes file, const sm_spool *source,
-                   bool alone) {
-    if (!is_sound(in) || sm_is_archive(file))
-        return is_sound(in) && unpack(in, name, file, source);
+static bool add_file(sm_ingest *in, const char *name, sm_bytes file, const sm_spool *source,
+                     bool alone) {
     sm_buffer copy = {0};
     const bool large = file.size > in->unpacking.max_file;
     if (alone && file.size > in->settings->max_body)
@@ -289,8 +269,24 @@ bool sm_ingest_add(sm_ingest *in, const char *name, sm_bytes file, const sm_spoo
            (!alone || run_batch(in, true));
 }
 
-static bool next_tile(void *context, sm_tile *tile, const uint8_t **digest) {
-    sm_ingest *in = context;
+bool sm_ingest_add(sm_ingest *in, const char *name, sm_bytes file, const sm_spool *source,
+                   bool alone) {
+    if (!is_sound(in) || sm_is_archive(file))
+        return is_sound(in) && unpack(in, name, file, source);
+    if (!add_file(in, name, file, source, alone) && in->error->code == SM_UNSUPPORTED_FORMAT)
+        sm_error_append(in->error, ", or a tar, tar.gz or zip of those");
+    return is_sound(in);
+}
+
+bool sm_ingest_one(sm_ingest *in, const char *name, sm_bytes file) {
+    return add_file(in, name, file, NULL, true);
+}
+
+bool sm_ingest_finish(sm_ingest *in) {
+    return run_batch(in, false) && sm_spool_seal(&in->spool, in->error);
+}
+
+bool sm_ingest_next(sm_ingest *in, sm_made_item *item) {
     const record *r = &in->current;
     if (in->committed == in->spool.size || !sm_cancel_check(in->cancel, in->error))
         return false;
@@ -300,16 +296,10 @@ static bool next_tile(void *context, sm_tile *tile, const uint8_t **digest) {
     }
     const uint8_t *at = sm_spool_bytes(&in->spool).data + in->committed;
     memcpy(&in->current, at, sizeof *r);
-    *tile = (sm_tile){0, r->name, r->side, r->patches, at + sizeof *r};
-    *digest = r->digest;
-    in->committed += sizeof *r + pixels_size(r->side);
+    *item = (sm_made_item){
+        r->name, r->digest, {at + sizeof *r, r->made}, {at + sizeof *r + r->made, r->file}};
+    in->committed += sizeof *r + r->made + r->file;
     return true;
-}
-
-bool sm_ingest_commit(sm_ingest *in, sm_store *store, const char *library, sm_addition *addition) {
-    return run_batch(in, false) && sm_spool_seal(&in->spool, in->error) &&
-           store->add(store, library, in->tile_size, (sm_tile_source){next_tile, in}, addition,
-                      in->error);
 }
 
 size_t sm_ingest_size(const sm_ingest *in) {

@@ -1,6 +1,6 @@
-/* Turns uploaded files into tiles.
+/* Turns uploaded files into the items of a stored set: tiles, or a collection's pictures.
  *
- * Files are decoded a batch at a time, on all cores, and their tiles wait in a spool. Only when all
+ * Files are decoded a batch at a time, on all cores, and their items wait in a spool. Only when all
  * have been read do they go to the store, in one transaction. So memory doesn't grow with the
  * upload, a failure adds nothing, and other writers wait only for the copying. */
 #pragma once
@@ -9,6 +9,7 @@
 
 #include "server/base/settings.h"
 #include "server/base/spool.h"
+#include "server/codecs/codec.h"
 #include "server/store/store.h"
 
 enum { SM_MOST_INGESTS = 7 }; /* that may run at once; each takes its share of max_memory */
@@ -23,20 +24,57 @@ typedef struct {
     void *context;
 } sm_lender;
 
-/* Its tiles may take `room` bytes. A failure goes to `error`, which must outlive it, and makes
+/* A file on its way to being an item. */
+typedef struct {
+    sm_header header;
+    sm_shape original; /* upright, before any shrinking */
+    int side;          /* that the ingest was opened with */
+    size_t size;       /* of what is made of it */
+    uint8_t *made;
+    sm_error problem;
+} sm_raw_item;
+
+typedef struct {
+    const char *noun; /* for an item */
+    bool keeps_files;
+
+    /* Gives the item its name, or fails. */
+    bool (*name)(char to[SM_TILE_NAME], const char *given, sm_error *error);
+
+    /* Sets `size`, and may have the picture shrink on load. Returns the memory that `make` takes.
+     */
+    size_t (*plan)(sm_raw_item *item);
+
+    /* Fills `made` from the upright picture, which is u8 or u16 and which it may change. */
+    void (*make)(sm_raw_item *item, sm_image *picture, sm_cancel_token *cancel);
+} sm_item_kind;
+
+/* Its items may take `room` bytes. A failure goes to `error`, which must outlive it, and makes
  * every later call false. */
-sm_ingest *sm_ingest_open(const sm_settings *settings, sm_lender lender, int tile_size, size_t room,
-                          sm_cancel_token *cancel, sm_error *error);
+sm_ingest *sm_ingest_open(const sm_settings *settings, sm_lender lender, const sm_item_kind *kind,
+                          int side, size_t room, sm_cancel_token *cancel, sm_error *error);
 void sm_ingest_close(sm_ingest *in);
 
-/* Takes an image or an archive, from `source` if that isn't NULL. Whatever can't be a tile is
+/* Takes an image or an archive, from `source` if that isn't NULL. Whatever can't be an item is
  * skipped, unless it is `alone`: then that is the failure. */
 bool sm_ingest_add(sm_ingest *in, const char *name, sm_bytes file, const sm_spool *source,
                    bool alone);
 
-bool sm_ingest_commit(sm_ingest *in, sm_store *store, const char *library, sm_addition *addition);
+/* Takes one file that is no archive, and fails if it can't be an item. */
+bool sm_ingest_one(sm_ingest *in, const char *name, sm_bytes file);
 
-/* The bytes that its tiles take. */
+/* Its pointers last until the next, and need not be aligned. */
+typedef struct {
+    const char *name;
+    const uint8_t *digest; /* SHA-256 of the file */
+    sm_bytes made, file;   /* the second is empty unless its kind keeps files */
+} sm_made_item;
+
+/* Ends the adding. sm_ingest_next then gives each item in turn, and is false after the last. */
+bool sm_ingest_finish(sm_ingest *in);
+bool sm_ingest_next(sm_ingest *in, sm_made_item *item);
+
+/* The bytes that its items take. */
 size_t sm_ingest_size(const sm_ingest *in);
 
 /* The `name` and `reason` of skipped files, borrowed, and how many more there were. */

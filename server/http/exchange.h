@@ -58,7 +58,7 @@ extern const sm_error sm_draining;
 /* Fails while too much is waiting on the disk. */
 bool sm_check_spooled(const sm_service *service, sm_error *error);
 
-enum { SM_MOST_SUBJECTS = 2, SM_LONGEST_SUBJECT = 128 };
+enum { SM_MOST_SUBJECTS = 2, SM_LONGEST_SUBJECT = 500 };
 enum { SM_TELLING_BYTES = 1024 }; /* at the start of a body, which show if it is JSON */
 
 /* Called with the whole body. It fills in the reply, or calls sm_exchange_suspend. */

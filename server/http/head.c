@@ -9,6 +9,7 @@ static const char *const names[] = {
     [SM_ACCEPT] = "Accept",
     [SM_ASKED_HEADERS] = "Access-Control-Request-Headers",
     [SM_EXPECT] = "Expect",
+    [SM_IF_MATCH] = "If-Match",
     [SM_IF_NONE_MATCH] = "If-None-Match",
     [SM_PREFER] = "Prefer",
     [SM_TRANSFER_ENCODING] = "Transfer-Encoding",

@@ -10,6 +10,7 @@ typedef enum {
     SM_ACCEPT,
     SM_ASKED_HEADERS,
     SM_EXPECT,
+    SM_IF_MATCH,
     SM_IF_NONE_MATCH,
     SM_PREFER,
     SM_TRANSFER_ENCODING, /* the last of the lists */

@@ -23,6 +23,7 @@ static const struct {
     [SM_UNKNOWN_OPERATION] = {404, "unknown_operation", "Not Found"},
     [SM_WRONG_METHOD] = {405, "method_not_allowed", "Method Not Allowed"},
     [SM_CONFLICT] = {409, "conflict", "Conflict"},
+    [SM_PRECONDITION_FAILED] = {412, "precondition_failed", "Precondition Failed"},
     [SM_NOT_FINISHED] = {409, "not_finished", "Conflict"},
     [SM_CANCELLED] = {409, "cancelled", "Conflict"},
     [SM_CLIENT_LEFT] = {499, "client_left", "Client Closed Request"},

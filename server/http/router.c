@@ -6,7 +6,7 @@ bool sm_check_routes(const sm_route *routes, sm_error *error) {
     for (const sm_route *route = routes; route->path; route++) {
         int stars = 0;
         for (const char *at = route->path; *at; at++)
-            stars += *at == '*';
+            stars += *at == '*' && at[1] != '*';
         if (stars > SM_MOST_SUBJECTS)
             return sm_fail(error, SM_INTERNAL, "raise SM_MOST_SUBJECTS for %s", route->path);
     }
@@ -17,7 +17,9 @@ bool sm_check_routes(const sm_route *routes, sm_error *error) {
 static bool matches(const char *pattern, sm_exchange *exchange) {
     const char *path = exchange->path;
     for (int star = 0; *pattern; pattern++) {
-        const size_t length = *pattern == '*' ? strcspn(path, "/") : *pattern == *path;
+        const bool rest = strcmp(pattern, "**") == 0;
+        const size_t length = *pattern == '*' ? strcspn(path, rest ? "" : "/") : *pattern == *path;
+        pattern += rest;
         if (length == 0)
             return false;
         if (*pattern == '*')

@@ -8,7 +8,7 @@ typedef enum { SM_READS, SM_WRITES, SM_PUBLIC } sm_access;
 
 struct sm_route {
     const char *method;
-    const char *path; /* a star stands for one segment */
+    const char *path; /* a star stands for one segment, and two at the end for all the rest */
     sm_handler *handler;
     sm_access access;
     bool takes_archives;  /* so its body is spooled, and may be as large as max_archive */

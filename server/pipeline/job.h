@@ -14,6 +14,7 @@
 #pragma once
 
 #include "kernels/codecs/colour/transform.h"
+#include "kernels/runtime/cache.h"
 #include "kernels/runtime/op.h"
 #include "server/codecs/codec.h"
 
@@ -21,6 +22,15 @@ enum { SM_MOST_OUTPUTS = 16, SM_LONGEST_NAME = 128 /* bytes */ };
 enum { SM_NO_VALUE = -1 };
 
 typedef enum { SM_QUEUE, SM_DECODE, SM_RUN, SM_ENCODE, SM_STAGE_COUNT } sm_stage;
+
+/* Of a file that comes from a collection. The device may have its pixels already. */
+typedef struct {
+    const char *path; /* borrowed; NULL for an uploaded file */
+    sm_buffer file;   /* its maker's to free */
+    sm_cache_key key;
+    bool is_uncached; /* a lane has looked */
+    sm_cached *entry; /* while the job runs */
+} sm_stored_file;
 
 /* An uploaded file. One that nothing uses is never read. */
 typedef struct {
@@ -34,6 +44,7 @@ typedef struct {
     bool on_host;                         /* the host has decoded it */
     sm_image pixels;                      /* from that, until their last use */
     sm_error error;                       /* its own, since files are decoded side by side */
+    sm_stored_file stored;
 } sm_job_file;
 
 /* A picture in the graph. */
@@ -66,6 +77,7 @@ typedef struct {
     char *texts[SM_MAX_PARAMS];        /* of its arguments, where those have no other owner */
     char *input_names[SM_CALL_IMAGES]; /* of the pictures that the step asks for */
     char *name;                        /* of its own picture */
+    bool has_reference;                /* the name of its `other` is a stored picture's path */
     sm_set_source set;
 
     int inputs[SM_CALL_IMAGES]; /* values, or SM_NO_VALUE */

@@ -5,9 +5,11 @@
 #include "server/codecs/adapt.h"
 #include "server/codecs/colour_tables.h"
 #include "server/codecs/device.h"
+#include "server/pipeline/decoded.h"
 
 static bool awaits_decoding(const sm_job *job, int file) {
-    return sm_job_uses_file(job, file) && !job->files[file].on_device && !job->files[file].on_host;
+    return sm_job_uses_file(job, file) && !job->files[file].on_device &&
+           !job->files[file].on_host && !sm_may_be_cached(&job->files[file]);
 }
 
 static bool any_awaits_decoding(const sm_job *job) {
@@ -128,11 +130,16 @@ static void bring_in(sm_job *job, sm_lane *lane) {
     for (int i = 0; i < job->file_count; i++) {
         sm_job_file *file = &job->files[i];
         sm_image *image = &job->values[i].image;
-        if (file->on_device && sm_lane_go_on(lane))
+        if (file->stored.entry)
+            sm_copy_decoded(lane, file, image);
+        else if (file->on_device && sm_lane_go_on(lane))
             file->on_device = sm_device_decode(lane, file->bytes, &file->header, image,
                                                &lane->mailbox->declined[i]);
         else if (file->on_host)
             sm_lane_import(lane, image, &file->pixels);
+        if (file->stored.is_uncached && sm_job_uses_file(job, i) && !awaits_decoding(job, i) &&
+            sm_lane_wait(lane) && !(file->on_device && lane->mailbox->declined[i]))
+            sm_keep_decoded(lane, file, image);
         if (file->converts && !awaits_decoding(job, i) && sm_job_uses_file(job, i) &&
             sm_lane_ok(lane))
             convert_file(job, lane, i);
@@ -200,7 +207,7 @@ static void send_out(sm_job *job, sm_lane *lane) {
 /* After a wait: notes which files the device has declined. */
 static void take_verdicts(sm_job *job, const sm_lane *lane) {
     for (int i = 0; i < job->file_count; i++)
-        if (job->files[i].on_device && lane->mailbox->declined[i])
+        if (job->files[i].on_device && !job->files[i].stored.entry && lane->mailbox->declined[i])
             job->files[i].on_device = false;
 }
 
@@ -240,7 +247,9 @@ static bool conclude(sm_job *job) {
 void sm_job_run(sm_job *job, sm_lane *lane, sm_cancel_token *cancel) {
     lane->cancel = cancel;
     sm_lane_stamp(lane, 0);
-    bring_in(job, lane);
+    sm_find_decoded(lane, job);
+    if (!any_awaits_decoding(job))
+        bring_in(job, lane);
     sm_lane_stamp(lane, SM_DECODE);
     if (waits_for_verdicts(job, lane->backend) && sm_lane_wait(lane))
         take_verdicts(job, lane);
@@ -257,6 +266,7 @@ void sm_job_run(sm_job *job, sm_lane *lane, sm_cancel_token *cancel) {
         job->milliseconds[stage] += sm_lane_between(lane, stage - 1, stage);
     take_verdicts(job, lane);
     give_transforms(job);
+    sm_give_decoded(lane, job);
     const bool again = any_awaits_decoding(job);
     if (!ok || again)
         sm_job_discard_run(job);

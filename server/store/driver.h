@@ -5,7 +5,7 @@
 
 #include "server/store/sql.h"
 
-enum { SM_MOST_ARGUMENTS = 16, SM_MOST_STATEMENTS = 64 };
+enum { SM_MOST_ARGUMENTS = 16, SM_MOST_STATEMENTS = 96 };
 
 typedef struct {
     char type; /* l, t or b */

@@ -28,13 +28,21 @@ static const struct {
           "id, owner, state, progress, attempts, turn, created, expires, size, head", "ttlllllllb",
           "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10"),
     TABLE(SM_JOB_TABLES, "parts", "job, number, bytes", "tlb", "?1, ?2, ?3"),
+    TABLE(SM_LIBRARY_TABLES, "collections", "serial, name, images, version", "ltll",
+          "?1, ?2, ?3, ?4"),
+    TABLE(SM_LIBRARY_TABLES, "images",
+          "serial, collection, key, digest, size, width, height, pdq, quality, points, file",
+          "lltblllblbb", "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11"),
 };
 
 static void check_empty(sm_connection *to, sm_error *error) {
-    sm_change(to, "LOCK libraries, jobs IN EXCLUSIVE MODE", "");
-    if (sm_step(sm_query(to, "SELECT 1 FROM libraries UNION SELECT 1 FROM jobs", "")))
-        sm_error_set(error, SM_CONFLICT,
-                     "the database has libraries or jobs already; import into an empty one");
+    sm_change(to, "LOCK libraries, collections, jobs IN EXCLUSIVE MODE", "");
+    if (sm_step(sm_query(
+            to, "SELECT 1 FROM libraries UNION SELECT 1 FROM collections UNION SELECT 1 FROM jobs",
+            "")))
+        sm_error_set(
+            error, SM_CONFLICT,
+            "the database has libraries, collections or jobs already; import into an empty one");
 }
 
 static void copy_tables(sm_connection *to, sm_connection *const *from, int *rows) {
@@ -45,7 +53,9 @@ static void copy_tables(sm_connection *to, sm_connection *const *from, int *rows
     }
     sm_change(to,
               "SELECT setval('tiles_serial_seq', (SELECT max(serial) FROM tiles)), "
-              "setval('libraries_serial_seq', (SELECT max(serial) FROM libraries))",
+              "setval('libraries_serial_seq', (SELECT max(serial) FROM libraries)), "
+              "setval('images_serial_seq', (SELECT max(serial) FROM images)), "
+              "setval('collections_serial_seq', (SELECT max(serial) FROM collections))",
               "");
 }
 
@@ -61,7 +71,8 @@ static bool copy(sm_database *target, sm_database *const *sources, sm_error *err
     sm_finish(from[1]);
     if (!sm_finish(to))
         return false;
-    sm_log("copied %d libraries, %d tiles and %d jobs", rows[0], rows[1], rows[3]);
+    sm_log("copied %d libraries, %d tiles, %d collections, %d pictures and %d jobs", rows[0],
+           rows[1], rows[5], rows[6], rows[3]);
     return true;
 }
 

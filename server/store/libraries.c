@@ -9,7 +9,6 @@
 
 typedef struct {
     sm_store store;
-    sm_database *database;
     bool is_private;
 } sql_store;
 
@@ -19,7 +18,7 @@ typedef struct {
 } library_row;
 
 static sm_connection *begin(sm_store *store, bool writing, sm_error *error) {
-    return sm_begin(((sql_store *)store)->database, writing, error);
+    return sm_begin(store->database, writing, error);
 }
 
 #define LOOK_UP "SELECT tile_size, tiles, serial, last_id, version FROM libraries WHERE name = ?1"
@@ -43,12 +42,12 @@ static library_row find(sm_connection *c, const char *name, sm_error *error) {
     return row;
 }
 
-bool sm_check_new_library(const char *name, sm_error *error) {
+bool sm_check_new_name(const char *noun, const char *name, sm_error *error) {
     const int control = sm_find_control(name);
     return !control || sm_fail(error, SM_BAD_PARAMETER,
-                               "a library's name cannot have control characters, and \"%.60s\" has "
+                               "a %s's name cannot have control characters, and \"%.60s\" has "
                                "U+%04X; leave that out",
-                               name, control);
+                               noun, name, control);
 }
 
 /* Other writers may make it and drop it meanwhile. */
@@ -56,7 +55,8 @@ static library_row find_or_make(sm_connection *c, const char *name, int tile_siz
                                 sm_error *error) {
     library_row row = {0};
     *created = false;
-    while (!look_up(c, name, &row) && error->code == SM_OK && sm_check_new_library(name, error))
+    while (!look_up(c, name, &row) && error->code == SM_OK &&
+           sm_check_new_name("library", name, error))
         *created = sm_change(
             c, "INSERT INTO libraries (name, tile_size) VALUES (?1, ?2) ON CONFLICT DO NOTHING",
             "ti", name, tile_size ? tile_size : SM_DEFAULT_TILE_SIZE);
@@ -98,10 +98,13 @@ static bool create(sm_store *store, const char *name, int tile_size, sm_library 
     return sm_finish(c);
 }
 
-/* Versions follow the clock. A count would repeat once the database was put back to an earlier
- * state, and would then match features that daemons have cached for other tiles. */
+int64_t sm_next_version(int64_t version) {
+    const int64_t now = sm_wall_clock();
+    return SM_MAX(version + 1, now);
+}
+
 static void record_change(sm_connection *c, const library_row *row) {
-    const int64_t version = SM_MAX(row->version + 1, sm_wall_clock());
+    const int64_t version = sm_next_version(row->version);
     sm_change(c, "UPDATE libraries SET tiles = ?1, last_id = ?2, version = ?3 WHERE serial = ?4",
               "illl", row->library.tiles, row->last_id, version, row->serial);
 }
@@ -274,12 +277,12 @@ static sm_tiles *open_view(sm_store *store, const char *name, sm_error *error) {
 }
 
 static bool is_damaged(const sm_store *store) {
-    return sm_database_is_damaged(((const sql_store *)store)->database);
+    return sm_database_is_damaged(store->database);
 }
 
 static void close_store(sm_store *store) {
     if (((sql_store *)store)->is_private)
-        sm_database_close(((sql_store *)store)->database);
+        sm_database_close(store->database);
     free(store);
 }
 
@@ -287,10 +290,10 @@ sm_store *sm_store_open(sm_database *database) {
     sql_store *s = malloc(sizeof *s);
     if (s)
         *s = (sql_store){{each_library, describe, create, drop, add, remove_tile, each_tile,
-                          open_view, is_damaged, close_store},
-                         database ? database : sm_sqlite_database(NULL, SM_LIBRARY_TABLES),
+                          open_view, is_damaged, close_store,
+                          database ? database : sm_sqlite_database(NULL, SM_LIBRARY_TABLES)},
                          !database};
-    if (s && s->database)
+    if (s && s->store.database)
         return &s->store;
     free(s);
     return NULL;

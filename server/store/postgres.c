@@ -108,7 +108,11 @@ static bool execute(connection *c, const char *sql) {
 static bool read_version(connection *c, int *version) {
     bool ok =
         execute(c, "SELECT 1 FROM pg_tables WHERE schemaname = 'smalti' AND tablename = 'version'");
-    ok = ok && (PQntuples(c->row) == 0 || execute(c, "SELECT number FROM version"));
+    ok = ok &&
+         (PQntuples(c->row) == 0 ||
+          execute(
+              c,
+              "SELECT number + coalesce((to_jsonb(v)->>'additions')::INTEGER, 0) FROM version v"));
     *version = ok && PQntuples(c->row) ? (int)strtol(PQgetvalue(c->row, 0, 0), NULL, 10) : 0;
     return ok;
 }

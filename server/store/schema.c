@@ -21,6 +21,25 @@ static const char *const sqlite_libraries[] = {
     "CREATE TABLE pixels (" /* apart, so that reading every tile's patches skips them */
     "  tile INTEGER PRIMARY KEY REFERENCES tiles ON DELETE CASCADE,"
     "  rgb BLOB NOT NULL);",
+
+    "CREATE TABLE collections ("
+    "  serial INTEGER PRIMARY KEY AUTOINCREMENT,"
+    "  name TEXT NOT NULL UNIQUE,"
+    "  images INTEGER NOT NULL DEFAULT 0,"
+    "  version INTEGER NOT NULL DEFAULT 0);"
+    "CREATE TABLE images ("
+    "  serial INTEGER PRIMARY KEY,"
+    "  collection INTEGER NOT NULL REFERENCES collections ON DELETE CASCADE,"
+    "  key TEXT NOT NULL,"
+    "  digest BLOB NOT NULL,"
+    "  size INTEGER NOT NULL,"
+    "  width INTEGER NOT NULL," /* from here to `points`, an sm_signature */
+    "  height INTEGER NOT NULL,"
+    "  pdq BLOB NOT NULL,"
+    "  quality INTEGER NOT NULL,"
+    "  points BLOB NOT NULL,"
+    "  file BLOB NOT NULL," /* last, so that reading the rest skips it */
+    "  UNIQUE (collection, key));",
 };
 
 static const char *const sqlite_jobs[] = {
@@ -46,7 +65,11 @@ static const char *const sqlite_jobs[] = {
     "  UNIQUE (job, number));",
 };
 
-/* The same tables. Pictures gain nothing from PostgreSQL's compression. */
+/* The same tables. Pictures gain nothing from PostgreSQL's compression.
+ *
+ * The version is `number` and `additions` together. A migration that only adds what earlier
+ * releases never touch counts itself among the latter. Those releases read `number` alone, so their
+ * replicas serve on during an upgrade. */
 static const char *const postgres[] = {
     /* IF NOT EXISTS would demand the right to make one. */
     "DO $$BEGIN IF to_regnamespace('smalti') IS NULL THEN CREATE SCHEMA smalti; END IF; END$$;"
@@ -102,6 +125,28 @@ static const char *const postgres[] = {
     "CREATE FUNCTION take_turn() RETURNS VOID LANGUAGE sql"
     "  AS 'SELECT pg_advisory_xact_lock(8770, 2)';"
     "CREATE FUNCTION announce() RETURNS VOID LANGUAGE sql AS $$SELECT pg_notify('smalti', '')$$;",
+
+    "ALTER TABLE version ADD additions INTEGER NOT NULL DEFAULT 0;"
+    "CREATE TABLE collections ("
+    "  serial BIGSERIAL PRIMARY KEY,"
+    "  name TEXT COLLATE \"C\" NOT NULL UNIQUE,"
+    "  images INTEGER NOT NULL DEFAULT 0,"
+    "  version BIGINT NOT NULL DEFAULT 0);"
+    "CREATE TABLE images ("
+    "  serial BIGSERIAL PRIMARY KEY,"
+    "  collection BIGINT NOT NULL REFERENCES collections ON DELETE CASCADE,"
+    "  key TEXT COLLATE \"C\" NOT NULL,"
+    "  digest BYTEA NOT NULL,"
+    "  size BIGINT NOT NULL,"
+    "  width INTEGER NOT NULL,"
+    "  height INTEGER NOT NULL,"
+    "  pdq BYTEA NOT NULL,"
+    "  quality INTEGER NOT NULL,"
+    "  points BYTEA NOT NULL,"
+    "  file BYTEA NOT NULL,"
+    "  UNIQUE (collection, key));"
+    "ALTER TABLE images ALTER points SET STORAGE EXTERNAL, ALTER file SET STORAGE EXTERNAL;"
+    "UPDATE version SET number = number - 1, additions = additions + 1;",
 };
 
 const sm_schema sm_sqlite_schemas[2] = {{sqlite_libraries, SM_COUNT(sqlite_libraries)},

@@ -60,10 +60,18 @@ struct sm_store {
 
     /* After every view. */
     void (*close)(sm_store *store);
+
+    sm_database *database; /* which holds the collections too */
 };
 
-/* What a name must pass for its library to be made. Stored ones may be from before this rule. */
-bool sm_check_new_library(const char *name, sm_error *error);
+/* What a name must pass for a library or a collection to be made; `noun` says which. Stored ones
+ * may be from before this rule. */
+bool sm_check_new_name(const char *noun, const char *name, sm_error *error);
+
+/* The version of a stored set after a change. Versions follow the clock. A count would repeat once
+ * the database was put back to an earlier state, and would then match what daemons have cached of
+ * other items. */
+int64_t sm_next_version(int64_t version);
 
 /* A store in a database, which must outlive it; or NULL without memory. With no database it is
  * private, lasts until it is closed, and serves one call or view at a time. */

@@ -6,7 +6,7 @@ import { state, takesTiles } from "./state.js";
 /** The chooser's headings. */
 export const FAMILIES = {
   Compose: ["mosaic", "align", "combine", "composite"],
-  Measure: ["surf", "sift", "match", "regions", "absdiff", "diff", "lbp", "info"],
+  Measure: ["surf", "sift", "match", "regions", "absdiff", "diff", "lbp", "hash", "search", "info"],
   Morphology: ["erode", "dilate", "open", "close", "gradient", "tophat", "blackhat"],
   Frame: ["resize", "crop", "rotate", "flip", "warp", "deskew"],
   Clean: ["median", "normalize", "fill_holes"],

@@ -132,6 +132,7 @@ const PAINTERS = [
 
 /** @param {Op} op */
 function painterOf(op) {
+  if (op.name === "search") return undefined; // its matches lie in other pictures
   const found = PAINTERS.find(([member]) => op.result.some(({ name }) => name === member));
   // A step that makes a picture has moved whatever it matched.
   return found && (op.measures || found[0] !== "matches") ? found[1] : undefined;

@@ -1,6 +1,7 @@
 // The cards under the picture that say what was measured and how long it took.
 
 import { byId, el, fill } from "./dom.js";
+import { hitsOf } from "./hits.js";
 import { state, watch } from "./state.js";
 import { bytes, count, dimensions, duration, number } from "./text.js";
 
@@ -83,6 +84,9 @@ function results({ steps, results, after, blob }) {
   return [
     el("dl", {}, ...facts.reverse().flat(), ...(made ? picture : [])),
     histograms && chart(histograms),
+    ...steps.map(
+      ({ op, values }, i) => op.name === "search" && hitsOf(values.collection, results[i].matches),
+    ),
   ];
 }
 

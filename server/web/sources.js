@@ -25,6 +25,7 @@ export const stepOf = (op, values) => ({ op, values, sources: {} });
  */
 function inputsOfOp(op, values = {}) {
   const inputs = op.inputs.flatMap((input) => {
+    if (input.name === SECOND && values.reference) return [];
     if (!input.needs) return input.name === "tiles" ? [] : [input];
     const [name, value] = input.needs.split("=");
     return values[name] === value ? [{ ...input, required: !op.measures }] : [];

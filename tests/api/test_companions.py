@@ -182,7 +182,7 @@ def test_adaptive_threshold_equals_opencv(daemon, size, offset):
         ("resize", {"width": 10**6}, 413, "image_too_large", "max_pixels"),
         ("crop", {"x": 200, "width": 4}, 422, "mismatched_inputs", "203x131"),
         ("crop", {"y": 131}, 422, "mismatched_inputs", "203x131"),
-        ("rotate", {"angle": 45}, 400, "bad_parameter", "multiple of 90"),
+        ("rotate", {"angle": 3601}, 400, "bad_parameter", "to 3600"),
         ("threshold", {"method": "fixed"}, 400, "bad_parameter", "`value`"),
         ("threshold", {"method": "adaptive", "size": 4}, 400, "bad_parameter", "odd"),
     ],

@@ -41,6 +41,7 @@ def check_version_1(store, *jobs):
         assert add(daemon, "/v1/libraries/old", dot(9), "?name=new")["tiles"] == 2
         assert listed(daemon, "/v1/libraries/old") == [(2, "kept.png"), (3, "new")]
         assert add(daemon, "/v1/libraries/other", dot(9))["tiles"] == 1
+        assert daemon.request("PUT", "/v1/collections/new/images/a", dot(9)).status == 201
         for job in jobs:
             reply = result(daemon, job)
             assert (reply.status, reply.body) == (200, FLIPPED)
@@ -55,6 +56,21 @@ def test_postgres_of_version_1_opens_whole(postgres):
     url = postgres.new_database()
     postgres.query(url, (HERE / "postgres_v1.sql").read_text())
     check_version_1(f"--database={url}", DONE, QUEUED)
+
+
+def test_replicas_of_version_1_see_no_change_in_postgres(postgres):
+    """They check `number` at each new connection, and know only their own tables."""
+    url = postgres.new_database()
+    postgres.query(url, (HERE / "postgres_v1.sql").read_text())
+    columns = """
+        SELECT table_name, column_name, data_type FROM information_schema.columns
+        WHERE table_name IN ('libraries', 'tiles', 'pixels', 'jobs', 'parts') ORDER BY 1, 2"""
+    before = postgres.query(url, columns)
+    for _ in range(2):
+        with Daemon("--devices=cpu", f"--database={url}") as daemon:
+            assert daemon.get("/v1/collections").status == 200
+    assert postgres.query(url, columns) == before
+    assert postgres.query(url, "SELECT number FROM smalti.version") == "1"
 
 
 def test_a_stored_name_that_could_not_be_made_now_still_works(old_folder):
@@ -96,6 +112,10 @@ def test_an_import_changes_no_reply(postgres, tmp_path):
     def replies(daemon):
         targets = ("/v1/libraries", f"{path}/tiles", f"{path}/tiles/300", job, f"{job}/result")
         found = [*map(daemon.get, targets), daemon.op("mosaic", COFFEE, library="été", columns=9)]
+        found += [
+            daemon.get("/v1/collections/c/images/a/b"),
+            daemon.op("search", COFFEE, collection="c"),
+        ]
         assert {reply.status for reply in found} == {200}
         return [reply.body for reply in found]
 
@@ -104,6 +124,7 @@ def test_an_import_changes_no_reply(postgres, tmp_path):
         add(daemon, path, tar_of((f"№{i}", png(noise((9, 9, 3), seed=i))) for i in range(300)))
         daemon.request("DELETE", f"{path}/tiles/5")
         daemon.request("PUT", "/v1/libraries/empty?tile_size=5")
+        daemon.request("PUT", "/v1/collections/c/images/a/b", COFFEE)
         job = submit(daemon, "/v1/ops/flip?format=npy", npy(noise((1100, 2000))))
         result(daemon, job)
         before = replies(daemon)
@@ -115,6 +136,7 @@ def test_an_import_changes_no_reply(postgres, tmp_path):
     assert status == 1 and "an empty one" in log
     with Daemon("--devices=cpu", f"--database={url}") as daemon:
         assert replies(daemon) == before
+        assert daemon.request("PUT", "/v1/collections/d/images/a", dot(1)).status == 201
 
 
 def test_imported_jobs_run_and_imported_libraries_grow(postgres, old_folder):

@@ -108,6 +108,21 @@ def test_without_keypoints_it_finds_a_long_way(cpu):
     assert corner_error(found["homography"], true, (SIDE, SIDE)) < 0.05
 
 
+def test_a_repeating_panel_is_found_far_from_its_place(cpu):
+    panel = np.tile(cv2.resize(tracks(), (90, 90), interpolation=cv2.INTER_AREA), (6, 6))
+    found = aligned(
+        cpu,
+        panel[50:450, 50:450],
+        panel[73:473, 24:424],
+        refine=True,
+        model="translation",
+        max_keypoints=1,
+    )
+    assert (
+        corner_error(found["homography"], [[1, 0, 26], [0, 1, -23], [0, 0, 1]], (400, 400)) < 0.05
+    )
+
+
 def test_a_mask_keeps_out_what_moves_otherwise(cpu):
     scene, true = SCENES["photograph"](), MOTIONS["translation"]
     image, other, mask = view(scene, np.eye(3)), view(scene, true), np.ones((SIDE, SIDE), np.uint8)

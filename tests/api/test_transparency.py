@@ -22,6 +22,7 @@ CHANNEL_BY_CHANNEL = {
     "blackhat",
 }
 NEEDED = {
+    "search": {"collection": "seen"},
     "resize": {"width": 47},
     "mosaic": {"columns": 9, "tile_size": 8},
     "warp": {"corners": "9,3,120,-9,150,110,0,99"},
@@ -89,6 +90,7 @@ def outcome(daemon, op, kind, seed, arguments):
 @pytest.mark.parametrize("kind", KINDS)
 def test_hidden_colour_changes_no_result(daemon, kind):
     leaking, refusing = set(), set()
+    daemon.request("PUT", "/v1/collections/seen/images/a", png(PICTURE))
     for op in daemon.get("/v1/ops").json()["ops"]:
         for arguments in [] if op["name"] in CHANNEL_BY_CHANNEL else variations(op):
             a, b = (outcome(daemon, op, kind, seed, arguments) for seed in (1, 5))

@@ -130,8 +130,21 @@ def test_a_page_is_turned_as_rotate_would(daemon, name):
     assert abs(angle_of(daemon, page, max_angle=2)) <= 2
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (50, 70)])
+@pytest.mark.parametrize("angle", [0, -5])
+def test_columns_need_not_share_their_baselines(cpu, angle):
+    page, random = np.full((900, 1240), 255, np.uint8), np.random.default_rng(0)
+    for column in range(3):
+        for y in range(80 + 5 * column, 840, 26):
+            text = "".join(random.choice(list("etaoinshrdlu  "), 36))
+            cv2.putText(
+                page[:, 60 + 380 * column :][:, :350], text, (0, y), 0, 0.6, 0, 1, cv2.LINE_AA
+            )
+    assert angle_of(cpu, skewed(page, angle)) == pytest.approx(angle, abs=0.1)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (50, 70), (300, 600)])
 def test_a_blank_page_stays(daemon, shape):
-    page = np.full(shape, 99, np.uint8)
+    page = 236 + noise(shape) // 32
+    page[40:43, 50:53] = page[130:133, 500:503] = 0
     assert angle_of(daemon, page) == 0
     assert_same(pixels(daemon.op("deskew", png(page))), page)

@@ -17,6 +17,7 @@ from tests.bench import (
     png_reading,
     requests,
     sandbox,
+    searching,
     thumbnails,
     workloads,
 )
@@ -54,6 +55,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "requests": requests.main,
     "jobs": jobs.main,
     "graphs": graphs.main,
+    "collections": searching.main,
     "deadlines": deadlines.main,
     "mosaic": mosaic.main,
     "optimal": mosaic.optimal,

@@ -105,3 +105,10 @@ def test_a_second_file_is_other_only_where_that_is_wanted(smalti):
     assert "mean" in smalti.json("regions", *files, "--measure")["result"]["regions"][0]
     smalti("normalize", *files, "--method=match", "-o", "lit.png")
     assert pixels("lit.png")[0, 0].tolist() == [200, 0, 90]
+
+
+def test_the_parameter_output_is_the_option_show(smalti):
+    files = picture(Path("a.png")), picture(Path("b.png"), 200)
+    smalti("absdiff", *files, "--show", "mask", "--output", "changes.png")
+    assert pixels("changes.png").shape == (16, 24)
+    assert b"--show mask" in smalti("absdiff", *files, "--output", "mask").stderr

@@ -299,9 +299,17 @@ def test_every_operation_has_help_and_no_option_of_ours_hides_a_parameter(smalti
     for op in catalogue["ops"]:
         text = smalti.text(op["name"], "--help").replace("[no-]", "")
         assert f"  {op['name']} " in listed
-        assert op["name"] not in ("help", "ops", "devices", "library", "job", "pipeline")
+        assert op["name"] not in (
+            "help",
+            "ops",
+            "devices",
+            "library",
+            "collection",
+            "job",
+            "pipeline",
+        )
         for entry in op["parameters"] + op["inputs"][1:] + catalogue["output_parameters"]:
-            option = "--" + entry["name"].replace("_", "-")
+            option = "--" + {"output": "show"}.get(entry["name"], entry["name"]).replace("_", "-")
             assert option in text and option not in ours
 
 

@@ -1,4 +1,4 @@
-"""Kills the daemon at random moments, while tiles are uploaded and asynchronous jobs run."""
+"""Kills the daemon at random moments, while pictures are uploaded and asynchronous jobs run."""
 
 import http.client
 import io
@@ -19,6 +19,7 @@ from tests.support.mosaics import tar_of
 from tests.support.pictures import Array, npy
 
 TILES = "/v1/libraries/kept/tiles"
+IMAGES = "/v1/collections/kept/images"
 ASYNC = {"Prefer": "respond-async"}
 BATCH = 5
 
@@ -33,8 +34,18 @@ class Ledger:
     def __init__(self) -> None:
         self.numbers = itertools.count()
         self.batches: list[int] = []
+        self.pictures: list[int] = []
         self.uploads: dict[int, str] = {}
         self.erosions: dict[int, str] = {}
+        self.replacements = [-1, -1]  # the last that was acknowledged, and the last that was sent
+
+    def replace(self, daemon: Daemon) -> None:
+        number = self.replacements[1] = next(self.numbers)
+        files = [(f"{number}/kept", npy(picture(number, 8)))]
+        files += [(f"replaced/{i}", npy(np.full((1, 1), number, np.int32))) for i in range(BATCH)]
+        assert daemon.post(IMAGES, tar_of(files)).status == 200
+        self.replacements[0] = number
+        self.pictures.append(number)
 
     def upload(self, daemon: Daemon, headers: dict[str, str] | None = None) -> None:
         number = next(self.numbers)
@@ -95,16 +106,21 @@ def audit(daemon: Daemon, ledger: Ledger) -> Counter[str]:
         assert np.array_equal(
             np.load(io.BytesIO(daemon.get(f"{TILES}/{tile}?format=npy").body)), picture(number, 8)
         )
-    return counts + Counter(tiles=BATCH * len(ledger.batches))
+    for number in ledger.pictures:
+        assert daemon.get(f"{IMAGES}/{number}/kept").body == npy(picture(number, 8))
+    (last,) = {daemon.get(f"{IMAGES}/replaced/{i}").body for i in range(BATCH)}
+    assert ledger.replacements[0] <= np.load(io.BytesIO(last)).item() <= ledger.replacements[1]
+    return counts + Counter(tiles=BATCH * len(ledger.batches), pictures=len(ledger.pictures))
 
 
 def kills(count: int, store: str) -> Counter[str]:
     """`store` is the flag that names it."""
     flags, ledger, chance = ("--devices=cpu", "--job-lease=1s", store), Ledger(), random.Random(1)
-    actions = (ledger.upload, ledger.upload_later, ledger.erode_later)
+    actions = (ledger.upload, ledger.upload_later, ledger.erode_later, ledger.replace)
     for _ in range(count):
         with ThreadPoolExecutor(len(actions)) as pool, Daemon(*flags) as daemon:
             ledger.upload(daemon)
+            ledger.replace(daemon)
             clients = [pool.submit(repeat, action, daemon) for action in actions]
             time.sleep(chance.uniform(0, 0.3))
             daemon.kill()

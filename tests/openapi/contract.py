@@ -71,7 +71,8 @@ class Contract:
         self.check_headers(reply, response.get("headers", {}))
         assert bool(reply.body) == ("content" in response)
         if reply.body:
-            schema = response["content"][reply.headers.get_content_type()]["schema"]
+            kinds, family = response["content"], f"{reply.headers.get_content_maintype()}/*"
+            schema = (kinds.get(family) or kinds[reply.headers.get_content_type()])["schema"]
             if reply.headers.get_content_type().endswith("json"):
                 assert not self.errors(reply.json(), schema)
 

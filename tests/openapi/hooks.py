@@ -10,11 +10,12 @@ from collections import Counter
 import schemathesis
 
 from tests.openapi.inputs import LIBRARY, NEEDS, OTHERS, PAIRED, PICTURE
+from tests.support.mosaics import tar_of
 
 # What is done to an operation's requests, in turn. All but the last get real files and names.
 PLAIN, THINNED, WHOLE, UNTOUCHED = range(4)
 TURNS = [PLAIN, THINNED, WHOLE, THINNED, UNTOUCHED]
-FILES = ("image", "other", "mask", "tiles")
+FILES = ("image", "other", "mask", "tiles", "images")
 
 turns = Counter()
 jobs = os.environ["FUZZ_JOBS"].split()
@@ -38,7 +39,10 @@ def feed_body(case, turn, dice):
         data = PICTURE if turn == PLAIN else dice.choice([PICTURE] * len(OTHERS) + OTHERS)
         return base64.b64encode(data).decode() if case.media_type == "application/json" else data
 
-    if case.media_type not in ("application/json", "multipart/form-data"):
+    if case.path.endswith("/images"):
+        case.media_type, case.body = "application/octet-stream", tar_of([("new", PICTURE)])
+        return
+    if case.method == "PUT" or case.media_type not in ("application/json", "multipart/form-data"):
         case.media_type = "application/octet-stream"
         case.body = file()
         return
@@ -72,6 +76,10 @@ def feed_path(case, turn, dice):
         case.path_parameters = {"file": dice.choice(["main.js", "base.css", "icon.svg", "cat.jpg"])}
     elif case.path.endswith("/tiles/{id}"):
         case.path_parameters = {"library": LIBRARY, "id": 2 if deletes else 1}
+    elif "{key}" in case.path:
+        case.path_parameters = {"collection": LIBRARY, "key": "doomed" if deletes else "kept"}
+    elif "{collection}" in case.path and (turn == PLAIN or case.method == "GET"):
+        case.path_parameters = {"collection": "doomed" if deletes else LIBRARY}
     elif "{library}" in case.path and (turn == PLAIN or case.method == "GET"):
         case.path_parameters = {"library": "doomed" if deletes else LIBRARY}
 
@@ -81,6 +89,8 @@ def spare_the_stock(case):
     given = case.path_parameters or {}
     if given.get("library") == LIBRARY:
         case.path_parameters = given | ({"id": 2} if "id" in given else {"library": "doomed"})
+    elif given.get("collection") == LIBRARY:
+        case.path_parameters = given | {"key" if "key" in given else "collection": "doomed"}
     elif given.get("id") in jobs:
         case.path_parameters = {"id": jobs[0]}
 
@@ -105,6 +115,8 @@ def before_call(context, case, kwargs):
         feed_body(case, turn, dice)
         given = case.body if isinstance(case.body, dict) else {}
         case.query = {k: v for k, v in needs_of(case).items() if k not in given} | case.query
+    elif case.method == "PUT" and "{key}" in case.path:
+        feed_body(case, turn, dice)
     elif case.method == "PUT" and turn == PLAIN:
         case.body, case.media_type = {}, "application/json"
 

@@ -13,6 +13,7 @@ NEEDS = {
     "absdiff": {"value": 9},
     "mosaic": {"library": LIBRARY, "columns": 3, "tile_size": 4},
     "resize": {"width": 20},
+    "search": {"collection": LIBRARY},
     "warp": {"corners": "0,0,90,9,99,99,9,90"},
 }
 

@@ -41,7 +41,7 @@ def test_it_has_every_route(document):
         (method, re.sub(r"{\w+}|(?<=^/v1/ops/)\w+", "*", path))
         for method, path in operations(document)
     }
-    assert described == set(routes)
+    assert described == {(method, path.replace("**", "*")) for method, path in routes}
 
 
 def test_it_has_the_registry(cpu, document):
@@ -57,15 +57,14 @@ def test_it_has_the_registry(cpu, document):
         for p in op["parameters"]:
             schema = query[p["name"]]
             first = schema.get("anyOf", [schema])[0]
-            assert (first.get("minimum"), first.get("maximum")) == (p.get("min"), p.get("max"))
+            bounds = (None, None) if "count" in p else (p.get("min"), p.get("max"))  # it is text
+            assert (first.get("minimum"), first.get("maximum")) == bounds
             assert (schema.get("enum"), schema.get("x-default")) == (p.get("choices"), p["default"])
-        required = [file["name"] for file in op["inputs"] if file["required"]]
-        raw = "application/octet-stream" in post["requestBody"]["content"]
-        assert raw == (required == ["image"])
+        assert "application/octet-stream" in post["requestBody"]["content"]
 
 
 def test_it_speaks_of_surf_only_where_that_is_built(cpu):
-    traces = re.findall(rb"(?i)surf|hessian|keypoint|homograph", cpu.get("/openapi.json").body)
+    traces = re.findall(rb"(?i)surf|hessian", cpu.get("/openapi.json").body)
     assert bool(traces) == (cpu.get("/v1/ops/surf").status == 200)
 
 

@@ -23,6 +23,7 @@ def encoded(file):
 def api(with_validators):
     with Daemon("--devices=cpu") as daemon:
         assert daemon.post(f"/v1/libraries/{LIBRARY}/tiles", PICTURE).status == 200
+        assert daemon.request("PUT", f"/v1/collections/{LIBRARY}/images/a", PICTURE).status == 201
         yield Contract(daemon)
 
 
@@ -141,6 +142,20 @@ def use_jobs(api):
     api.request("GET", f"{job}/result", status=409)
 
 
+def use_a_collection(api):
+    path = "/v1/collections/passing"
+    api.request("PUT", path, status=201)
+    tag = api.request("PUT", f"{path}/images/a", PICTURE, None, 201).headers["ETag"]
+    api.request("PUT", f"{path}/images/a", PICTURE, {"If-Match": '"another"'}, 412)
+    api.request("POST", f"{path}/images", multipart({"b": FLAT, "c": b"no picture"}), FORM)
+    for target in "/v1/collections", path, f"{path}/images", f"{path}/images?limit=1":
+        api.request("GET", target)
+    assert api.daemon.get(f"{path}/images/a").body == api.request("GET", f"{path}/images/a").body
+    api.request("GET", f"{path}/images/a", None, {"If-None-Match": tag}, 304)
+    api.request("DELETE", f"{path}/images/a", status=204)
+    api.request("DELETE", path, status=204)
+
+
 def use_the_page(api):
     files = [*(ROOT / "server/web").iterdir(), *SAMPLES.iterdir()]
     served = [f for f in files if api.daemon.get(f"/web/{f.name}").status == 200]
@@ -154,6 +169,7 @@ def use_the_page(api):
 def test_every_other_route(api):
     use_the_page(api)
     use_a_library(api)
+    use_a_collection(api)
     use_jobs(api)
     for path in "/v1/ops", "/v1/ops/lbp", "/v1/devices", "/healthz", "/readyz", "/metrics":
         api.request("GET", path)

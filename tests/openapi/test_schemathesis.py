@@ -43,6 +43,8 @@ def stock(daemon):
     """Makes what hooks.py refers to, and returns the ids of the jobs."""
     for library, tile in (LIBRARY, PICTURE), (LIBRARY, FLAT), ("doomed", FLAT):
         assert daemon.post(f"/v1/libraries/{library}/tiles", tile).status == 200
+    for path in f"{LIBRARY}/images/kept", f"{LIBRARY}/images/doomed", "doomed/images/a":
+        assert daemon.request("PUT", f"/v1/collections/{path}", PICTURE).status == 201
     paths = [jobs.submit(daemon, f"/v1/ops/{op}", PICTURE) for op in ("gray", "flip", "regions")]
     assert all(jobs.result(daemon, path).status == 200 for path in paths)
     return [path.removeprefix("/v1/jobs/") for path in paths]

@@ -26,7 +26,7 @@ def test_the_keyboard_alone_will_do(ui):
     expect(ui.button("rotate")).to_be_focused()
     ui.expect_size(300, 451)
     tab_to(ui, ui.page.get_by_role("slider", name="angle"))
-    keyboard.press("ArrowRight")
+    keyboard.press("End")
     ui.expect_size(451, 300)
 
     tab_to(ui, ui.page.locator("#canvas"))

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pytest
 
+from tests.api.images import COFFEE, decoded, png
 from tests.support.daemon import SAMPLES
 from tests.web.driver import encoded, expect, flat
 
@@ -32,7 +33,9 @@ def test_every_operation_has_a_form_for_all_of_its_inputs_and_parameters(ui, cpu
         [op["name"] for op in ops],
     )
     for op in ops:
-        inputs = [each["name"] for each in op["inputs"] if each["name"] != "tiles"]
+        inputs = [
+            each["name"] for each in op["inputs"] if each["name"] != "tiles" and "needs" not in each
+        ]
         parameters = [param["name"] for param in op["parameters"]]
         assert forms[op["name"]] == inputs + ["draw"] * op["measures"] + parameters
 
@@ -272,3 +275,14 @@ def test_what_is_missing_is_asked_for_in_the_pages_words(ui):
     ui.press("Dismiss")
     ui.page.locator("#download").click()
     expect(ui.notice).to_contain_text("Choose a picture for other")
+
+
+def test_a_search_shows_where_the_picture_lies(ui, cpu):
+    assert cpu.request("PUT", "/v1/collections/shown/images/a/%3Cb%3E.png", COFFEE).status == 201
+    ui.give("image", png(decoded(COFFEE)[100:300, 150:450]))
+    ui.choose("search", collection="shown")
+    expect(ui.page.locator(".hits figcaption")).to_contain_text("a/<b>.png")
+    canvas = ui.page.locator(".hits canvas")
+    expect(canvas).to_have_attribute("width", "240")
+    edge = "canvas => [...canvas.getContext('2d').getImageData(60, 80, 1, 1).data]"
+    assert canvas.evaluate(edge) == [0, 230, 118, 255]

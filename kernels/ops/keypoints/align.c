@@ -60,7 +60,8 @@ static void refuse(const sm_call *call, const sm_match_measurements *t, sm_error
         "keypoints, and no homography fits their %d matches; send pictures that overlap, or %s%s",
         t->keypoints[0], t->keypoints[1], t->count,
         capped ? "raise max_keypoints" : "lower the detector's threshold",
-        choice(call, "refine") ? "" : "; if they are nearly in place, try refine=true");
+        choice(call, "refine") ? "; nor do their pixels agree nearby"
+                               : "; if they are nearly in place, try refine=true");
 }
 
 static void run(sm_call *call, sm_lane *lane) {

@@ -29,8 +29,9 @@ SM_SHARED bool sm_keypoint_precedes(const sm_keypoint *a, const sm_keypoint *b) 
 void sm_sort_keypoints(sm_lane *lane, sm_keypoint *keypoints, int count);
 void sm_sort_keypoints_cuda(sm_lane *lane, sm_keypoint *keypoints, int count);
 
-/* What descriptors are wanted for. Those to be matched have a length of about 1, or 0. */
-typedef enum { SM_UNDESCRIBED, SM_TO_LIST, SM_TO_MATCH } sm_describing_for;
+/* What descriptors are wanted for. Those to be matched have a length of about 1, or 0. For an
+ * index SIFT favours large keypoints, which outlast shrinking and blur. */
+typedef enum { SM_UNDESCRIBED, SM_TO_LIST, SM_TO_MATCH, SM_TO_INDEX } sm_describing_for;
 
 enum { SM_MOST_LAYERS = 8 }; /* that are searched in an octave */
 

@@ -30,6 +30,7 @@ extern const char *const sm_descriptor_forms[];
 /* clang-format on */
 
 extern const sm_field sm_keypoint_result[];
+extern const sm_op sm_op_sift;
 
 /* The one that the call's `detector` names, or else its operation. */
 const sm_detector *sm_detector_of(const sm_call *call);

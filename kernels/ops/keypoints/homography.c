@@ -13,6 +13,7 @@ enum {
     SAMPLE = 4,
     FEW = 200,
     FEWEST_DRAWS = 300,
+    HURRIED_DRAWS = 3000,
     MOST_DRAWS = 200000,  /* nearly all are screened out at once */
     MOST_WORK = 50000000, /* in matches that are scored */
     FEWEST_WITNESSES = 8,
@@ -165,7 +166,7 @@ static bool find_roughly(const sm_fitting *f, sm_homography *h) {
     for (int i = 0; i < FEW; i++)
         some[i] = f->matches[(size_t)i * f->count / FEW];
     const bool easy = f->count >= 4 * FEW && search(&trial, FEWEST_DRAWS, h) > FEW / 2.0;
-    if (!easy && search(f, MOST_DRAWS, h) == 0)
+    if (!easy && search(f, f->hurries ? HURRIED_DRAWS : MOST_DRAWS, h) == 0)
         return false;
     *h = widened(easy ? &trial : f, *h);
     return true;

@@ -20,6 +20,7 @@ typedef struct {
     bool oriented;
     sm_shape from, to;             /* the pictures' */
     const sm_cancel_token *cancel; /* once it fires, the search gives up */
+    bool hurries;                  /* most of the matches are right, if any are */
 } sm_fitting;
 
 /* Marks the inliers and returns their number, or 0 for no homography. Its scale is such that the

@@ -112,7 +112,7 @@ sm_match_measurements *sm_find_matches(sm_call *call, sm_lane *lane) {
                                 from.oriented,
                                 call->inputs[SM_IMAGE].shape,
                                 call->inputs[SM_SCENE].shape,
-                                lane->cancel};
+                                .cancel = lane->cancel};
     t->inliers = sm_fit_homography(&fitting, &t->homography);
     t->fitted = t->inliers > 0;
     const double bias = sm_detector_of(call)->bias;

@@ -104,4 +104,35 @@ SM_SHARED void sm_sum_edges(const sm_overlap *o, int column, int run) {
         sm_sums_of(o, column, run, SM_EDGE_SUMS)[i] = sums[i];
 }
 
+/* Every whole shift within a reach, tried on small copies. */
+typedef struct {
+    sm_image fixed, moving;
+    int across, down; /* the reach */
+    double *sums;     /* for each run of rows, a value for each shift */
+} sm_shifting;
+
+enum { SM_SHIFTED_ROWS = 8 };
+
+/* Its share of the mean product of the two pictures' gradients. */
+SM_SHARED void sm_try_shift(const sm_shifting *s, int shift, int run) {
+    const int columns = 2 * s->across + 1, dx = shift % columns - s->across,
+              dy = shift / columns - s->down;
+    const int left = SM_MAX(-dx, 0),
+              right = SM_MIN(s->fixed.shape.width, s->moving.shape.width - dx) - 1;
+    const int top = SM_MAX(-dy, 0),
+              bottom = SM_MIN(s->fixed.shape.height, s->moving.shape.height - dy) - 1;
+    float sum = 0;
+    for (int y = SM_MAX(top, run * SM_SHIFTED_ROWS);
+         y < SM_MIN(bottom, (run + 1) * SM_SHIFTED_ROWS); y++) {
+        const float *a = sm_float_row(&s->fixed, y), *under_a = sm_float_row(&s->fixed, y + 1),
+                    *b = sm_float_row(&s->moving, y + dy),
+                    *under_b = sm_float_row(&s->moving, y + dy + 1);
+        for (int x = left; x < right; x++)
+            sum += (a[x + 1] - a[x]) * (b[x + dx + 1] - b[x + dx]) +
+                   (under_a[x] - a[x]) * (under_b[x + dx] - b[x + dx]);
+    }
+    s->sums[(size_t)run * columns * (2 * s->down + 1) + shift] =
+        sum / ((double)(right - left) * (bottom - top));
+}
+
 SM_END_C

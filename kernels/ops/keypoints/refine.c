@@ -15,6 +15,11 @@
 
 enum { MOST_LEVELS = 7, SMALLEST_SIDE = 32, MOST_STEPS = 25, USUAL_STEPS = 12 };
 enum { PIXEL_WORK = 64, FEW_PIXELS = 1 << 19 };
+enum {
+    SHIFTED_PIXELS = 1 << 15,
+    MOST_REACH = 24,
+    MOST_SHIFTS = (2 * MOST_REACH + 1) * (2 * MOST_REACH + 1)
+};
 enum { GAIN = SM_MOTION_UNKNOWNS };
 
 static const double SIGMA = 1.1;
@@ -27,6 +32,7 @@ static const double SETTLED = 0.002, NEAR_ENOUGH = 0.02;
 static const double LEAST_AGREEMENT = 0.4, LEAST_OVERLAP = 0.25;
 
 SM_PASS(sum_products, sm_sum_products, sm_overlap)
+SM_PASS(try_shifts, sm_try_shift, sm_shifting)
 SM_PASS(sum_edges, sm_sum_edges, sm_overlap)
 
 typedef struct {
@@ -70,7 +76,8 @@ static size_t sums_size(sm_shape fixed) {
 
 void sm_plan_refining(sm_call *call) {
     const sm_shape fixed = call->inputs[SM_SCENE].shape;
-    sm_call alone = {.scratch = sums_size(fixed)};
+    sm_call alone = {.scratch = sums_size(fixed) + sizeof(double) * MOST_SHIFTS *
+                                                       SM_CEIL_DIV(fixed.height, SM_SHIFTED_ROWS)};
     for (int input = SM_IMAGE; input <= SM_SCENE; input++) {
         for (int level = 0; level < levels_of(call); level++) {
             const sm_shape shape = level_shape(call->inputs[input].shape, level);
@@ -174,9 +181,31 @@ static candidate judged(const pyramid *p, sm_homography back, int level, double 
     return (candidate){back, counts ? sums[SM_SHARED_EDGES] / edges : 0};
 }
 
-/* From no movement. A shift alone comes first, since it is the hardest to lead astray. */
-static candidate from_rest(const pyramid *p, int first, int last) {
-    sm_homography back = descend(p, sm_scaling(1, 0, 0), first, SM_TRANSLATION);
+/* The best within an eighth of the sides, at a level. Of a pattern's repeats the nearest wins. */
+static sm_homography best_shift(const pyramid *p, int level) {
+    const sm_shape a = p->at[level].fixed.shape, b = p->at[level].moving.shape;
+    sm_shifting s = {p->at[level].fixed, p->at[level].moving,
+                     SM_MIN(SM_MIN(a.width, b.width) / 8, MOST_REACH),
+                     SM_MIN(SM_MIN(a.height, b.height) / 8, MOST_REACH), NULL};
+    const int columns = 2 * s.across + 1, shifts = columns * (2 * s.down + 1),
+              runs = SM_CEIL_DIV(a.height, SM_SHIFTED_ROWS);
+    double sums[MOST_SHIFTS], most = 0;
+    sm_homography best = sm_scaling(1, 0, 0);
+    s.sums = sm_lane_alloc(p->lane, sizeof *sums * shifts * runs);
+    try_shifts(p->lane, &s, (sm_cells){shifts, runs, 4.0 * SM_SHIFTED_ROWS * a.width});
+    const bool summed = sm_fold(p->lane, sums, s.sums, runs, shifts);
+    for (int i = 0; summed && i < shifts; i++) {
+        const int x = i % columns - s.across, y = i / columns - s.down;
+        const double merit = sums[i] * (1 - 0.002 * hypot(x, y));
+        best = merit > most ? sm_scaling(1, x, y) : best;
+        most = fmax(most, merit);
+    }
+    return rescaled(&best, -level);
+}
+
+/* A shift alone comes first, since it is the hardest to lead astray. */
+static candidate from_shift(const pyramid *p, sm_homography shift, int first, int last) {
+    sm_homography back = descend(p, shift, first, SM_TRANSLATION);
     for (int level = first; level >= last; level--)
         back = descend(p, back, level, p->motion);
     const candidate c = judged(p, back, last, LEAST_OVERLAP);
@@ -196,13 +225,17 @@ bool sm_refine(const sm_call *call, sm_lane *lane, sm_motion motion, bool fitted
         return fitted;
     build(&p, call);
     const int trial = p.levels > 1 && (double)fixed.width * fixed.height > FEW_PIXELS;
-    candidate best = from_rest(&p, trial, trial);
+    candidate best = from_shift(&p, sm_scaling(1, 0, 0), trial, trial);
     if (fitted) {
         const candidate given = judged(&p, sm_invert_homography(h), trial, 0),
                         moved = judged(&p, descend(&p, given.back, trial, motion), trial, 0);
         best = better(best, better(moved, given));
-    } else if (p.levels - 1 > trial) {
-        best = better(best, from_rest(&p, p.levels - 1, trial));
+    } else {
+        int small = trial;
+        while (small + 1 < p.levels &&
+               ldexp((double)fixed.width * fixed.height, -2 * small) > SHIFTED_PIXELS)
+            small++;
+        best = better(best, from_shift(&p, best_shift(&p, small), small, trial));
     }
     if (isinf(best.agreement))
         return false;

@@ -3,3 +3,4 @@
 
 SM_CUDA_PASS(sm_sum_products, sm_overlap)
 SM_CUDA_PASS(sm_sum_edges, sm_overlap)
+SM_CUDA_PASS(sm_try_shift, sm_shifting)

@@ -15,6 +15,7 @@ typedef struct {
     int *sums, *edges; /* for each strip, a value for each row */
     const double *slopes;
     int slope_count;
+    int block;      /* the strips that are laid on each other */
     double *scores; /* for each band of rows, a value for each slope */
 } sm_skew;
 
@@ -36,18 +37,25 @@ SM_SHARED void sm_find_edge(const sm_skew *s, int y, int strip) {
                        : (int)(((int64_t)sums[1] + sums[2] - sums[0] - sums[-1]) / 2);
 }
 
+/* Strips slide by a quadratic spline, which blurs alike at every fraction of a row. */
 SM_SHARED void sm_score_band(const sm_skew *s, int slope, int band) {
     const int height = s->page.shape.height;
     double lines[SM_SKEW_BAND] = {0}, score = 0;
     for (int strip = 0; strip < s->strips; strip++) {
-        const double x = (strip + 0.5) * s->strip_width - s->page.shape.width / 2.0;
-        const int top = band * SM_SKEW_BAND + (int)rint(x * s->slopes[slope]);
+        const double x = (strip % s->block - (s->block - 1) / 2.0) * s->strip_width;
+        const double shift = x * s->slopes[slope], rest = shift - rint(shift);
+        const double weights[] = {(0.5 - rest) * (0.5 - rest) / 2, 0.75 - rest * rest,
+                                  (0.5 + rest) * (0.5 + rest) / 2};
         const int *edges = s->edges + (size_t)strip * height;
-        for (int i = 0; i < SM_SKEW_BAND; i++)
-            lines[i] += top + i >= 0 && top + i < height ? edges[top + i] : 0;
+        for (int k = 0, top = band * SM_SKEW_BAND + (int)rint(shift) - 1; k < 3; k++, top++)
+            for (int i = SM_MAX(-top, 0); i < SM_MIN(SM_SKEW_BAND, height - top); i++)
+                lines[i] += weights[k] * edges[top + i];
+        for (int i = 0; i < SM_SKEW_BAND && ((strip + 1) % s->block == 0 || strip + 1 == s->strips);
+             i++) {
+            score += lines[i] * lines[i];
+            lines[i] = 0;
+        }
     }
-    for (int i = 0; i < SM_SKEW_BAND; i++)
-        score += lines[i] * lines[i];
     s->scores[(size_t)band * s->slope_count + slope] = score;
 }
 

@@ -1,6 +1,7 @@
 /* The registry in OpenAPI: each operation as a path, and as a step of a pipeline. */
 #include "kernels/ops/registry.h"
 #include "server/api/openapi/openapi.h"
+#include "server/api/v1/references.h"
 #include "server/api/v1/reply_format.h"
 
 static json_t *ref(const char *name) {
@@ -35,9 +36,16 @@ static void enlist(sm_draft *d, const char *name, const char *tag, json_t *refer
 
 /* Requests */
 
-static void add_params(sm_draft *d, json_t *schema, const sm_param *params, sm_medium medium) {
-    for (const sm_param *p = params; p->name; p++)
+static void add_reference(sm_draft *d, json_t *schema) {
+    sm_draft_member(d, schema, sm_reference_param.name,
+                    sm_param_schema(d, &sm_reference_param, SM_IN_TEXT), false);
+}
+
+static void add_params(sm_draft *d, json_t *schema, const sm_op *op, sm_medium medium) {
+    for (const sm_param *p = op->params; p->name; p++)
         sm_draft_member(d, schema, p->name, sm_param_schema(d, p, medium), false);
+    if (sm_takes_reference(op))
+        add_reference(d, schema);
 }
 
 static void add_reply_members(sm_draft *d, json_t *schema, sm_medium medium) {
@@ -69,13 +77,13 @@ static json_t *body_schema(sm_draft *d, const sm_op *op, sm_medium medium) {
     for (int i = 0; i < SM_MAX_INPUTS; i++)
         if (op->inputs[i].name)
             sm_draft_member(d, schema, op->inputs[i].name,
-                            described(d, ref(file), op->inputs[i].help), op->inputs[i].required);
-    if (op->set_kind)
+                            described(d, ref(file), op->inputs[i].help), i == SM_IMAGE);
+    if (op->set_kind && op->set_kind->files)
         sm_draft_member(d, schema, op->set_kind->files,
                         described(d, json_pack("{ssso}", "type", "array", "items", ref(file)),
                                   op->set_kind->help),
                         false);
-    add_params(d, schema, op->params, medium);
+    add_params(d, schema, op, medium);
     add_reply_members(d, schema, medium);
     sm_draft_set(d, schema, "additionalProperties", json_false());
     return schema;
@@ -93,9 +101,7 @@ static json_t *request_body(sm_draft *d, const sm_op *op) {
         json_pack("{s{so}s{so}}", "multipart/form-data", "schema",
                   define_for(d, op, "Form", body_schema(d, op, SM_IN_TEXT)), "application/json",
                   "schema", define_for(d, op, "Request", body_schema(d, op, SM_IN_JSON)));
-    if (!needs_two_files(op))
-        sm_draft_set(d, content, "application/octet-stream",
-                     json_pack("{so}", "schema", ref("File")));
+    sm_draft_set(d, content, "application/octet-stream", json_pack("{so}", "schema", ref("File")));
     return json_pack("{sbso}", "required", true, "content", content);
 }
 
@@ -103,13 +109,15 @@ static json_t *query_of(sm_draft *d, const sm_op *op) {
     json_t *list = json_array();
     for (const sm_param *p = op->params; p->name; p++)
         sm_draft_add(d, list, sm_query_parameter(d, p));
+    if (sm_takes_reference(op))
+        sm_draft_add(d, list, sm_query_parameter(d, &sm_reference_param));
     sm_draft_add(d, list, sm_draft_ref("parameters", "outputs"));
     return list;
 }
 
 static json_t *step_schema(sm_draft *d, const sm_op *op) {
     json_t *schema = described(d, tagged_schema(d, op), op->summary);
-    add_params(d, schema, op->params, SM_IN_JSON);
+    add_params(d, schema, op, SM_IN_JSON);
     for (int i = 0; i < SM_MAX_INPUTS; i++)
         if (op->inputs[i].name)
             sm_draft_member(d, schema, op->inputs[i].name,
@@ -182,6 +190,8 @@ void sm_draft_ops(sm_draft *d) {
         add_path(d, *op, pipeline);
     }
     complete_outputs(d);
+    add_reference(d, json_object_get(d->schemas, "PipelineForm"));
+    add_reference(d, json_object_get(d->schemas, "PipelineRequest"));
     add_reply_members(d, json_object_get(d->schemas, "PipelineForm"), SM_IN_TEXT);
     add_reply_members(d, json_object_get(d->schemas, "PipelineRequest"), SM_IN_JSON);
     sm_draft_set(d, json_object_get(d->schemas, "Steps"), "maxItems",

@@ -69,6 +69,8 @@ static json_t *numbers_schema(sm_draft *d, const sm_param *param, sm_medium medi
                         "minItems", least, "maxItems", most)
             : json_pack("{ssso}", "type", "string", "pattern",
                         json_sprintf("^" DECIMAL "(," DECIMAL "){%d,%d}$", least - 1, most - 1));
+    if (param->count && medium == SM_IN_JSON)
+        return json_pack("{s[oo]}", "anyOf", list, numbers_schema(d, param, SM_IN_TEXT));
     return param->count ? list
                         : json_pack("{s[oo]}", "anyOf", number_schema(d, param, "number"), list);
 }

@@ -6,6 +6,7 @@
 #include "kernels/ops/registry.h"
 #include "server/api/common/params.h"
 #include "server/api/v1/output_list.h"
+#include "server/api/v1/references.h"
 #include "server/api/v1/reply_format.h"
 #include "server/api/v1/steps.h"
 #include "server/pipeline/link.h"
@@ -29,9 +30,14 @@ static bool is_list(const sm_job *job, const char *name) {
     return sm_param_find(lists, name) >= (job->is_pipeline ? STEPS : OUTPUTS);
 }
 
+static bool is_reference(const sm_job *job, const char *name) {
+    return strcmp(name, sm_reference_param.name) == 0 &&
+           (job->is_pipeline || sm_takes_reference(job->nodes->call.op));
+}
+
 static bool is_parameter(const sm_job *job, const char *name) {
-    return is_list(job, name) || sm_param_find(params_of(job), name) >= 0 ||
-           sm_param_find(sm_reply_params, name) >= 0;
+    return is_list(job, name) || is_reference(job, name) ||
+           sm_param_find(params_of(job), name) >= 0 || sm_param_find(sm_reply_params, name) >= 0;
 }
 
 /* Files */
@@ -64,7 +70,7 @@ static bool check_file(sm_job *job, const char *name) {
     for (int i = 0; i < SM_MAX_INPUTS; i++)
         if (op->inputs[i].name)
             sm_error_append(&job->error, "%s %s", i ? "," : "", op->inputs[i].name);
-    if (op->set_kind)
+    if (op->set_kind && op->set_kind->files)
         sm_error_append(&job->error, ", %s", op->set_kind->files);
     return false;
 }
@@ -106,7 +112,7 @@ static bool refuse_name(sm_job *job, const sm_item *item) {
 static bool bind_parameter(sm_item *item, sm_job *job, sm_args *reply) {
     if (!is_parameter(job, item->name))
         return refuse_name(job, item);
-    if (is_list(job, item->name))
+    if (is_list(job, item->name) || is_reference(job, item->name))
         return true;
     sm_args *args = sm_param_find(params_of(job), item->name) >= 0 ? &job->nodes->call.args : reply;
     return sm_item_make_text(item, &job->error) &&
@@ -143,13 +149,28 @@ static bool bind_items(sm_form *form, sm_job *job, sm_args *reply) {
                    form->count == 0 ? ", as the body is empty" : "");
 }
 
+/* They follow the files that were sent. A step's reference is a file that is named by it. */
+static bool bind_references(sm_form *form, sm_job *job) {
+    for (sm_item *item = form->items; item < form->items + form->count; item++)
+        if (is_reference(job, item->name) && !sm_item_is_blank(item) && !is_file(job, item) &&
+            !(sm_item_make_text(item, &job->error) && sm_add_reference(job, "other", item->owned)))
+            return false;
+    for (const sm_job_node *node = job->nodes; node < job->nodes + job->node_count; node++) {
+        const char *path =
+            node->has_reference ? node->input_names[sm_input_find(node->call.op, "other")] : NULL;
+        if (path && !sm_add_reference(job, path, path))
+            return sm_job_blame(job, node, &job->error);
+    }
+    return true;
+}
+
 bool sm_bind(sm_form *form, const sm_op *op, size_t max_steps, sm_job *job, sm_args *reply) {
     sm_args given;
     job->is_pipeline = !op;
     return bind_lists(form, job, &given) &&
            (op ? sm_job_add_node(job, op, false) != NULL
                : sm_read_steps(given.values[STEPS].text, max_steps, job)) &&
-           bind_items(form, job, reply) && sm_link(job) &&
+           bind_items(form, job, reply) && bind_references(form, job) && sm_link(job) &&
            sm_read_outputs(given.values[OUTPUTS].text, reply, job);
 }
 

@@ -3,6 +3,7 @@
 
 #include "kernels/ops/registry.h"
 #include "server/api/v1/handlers.h"
+#include "server/api/v1/references.h"
 #include "server/api/v1/reply_format.h"
 
 json_t *sm_json_strings(const char *const *strings) {
@@ -81,12 +82,17 @@ static json_t *describe(const sm_op *op) {
                                   json_pack("{sssbss*ss}", "name", op->inputs[i].name, "required",
                                             op->inputs[i].required, "needs", op->inputs[i].needs,
                                             "help", op->inputs[i].help));
-    if (op->set_kind)
+    if (op->set_kind && op->set_kind->files)
         json_array_append_new(inputs, json_pack("{sssbss}", "name", op->set_kind->files, "required",
                                                 false, "help", op->set_kind->help));
+    json_t *params = describe_params(op->params),
+           *more = describe_params((sm_param[]){sm_reference_param, {0}});
+    if (sm_takes_reference(op))
+        json_array_extend(params, more);
+    json_decref(more);
     return json_pack("{sssssbsososo}", "name", op->name, "summary", op->summary, "measures",
-                     op->measures, "inputs", inputs, "parameters", describe_params(op->params),
-                     "result", describe_fields(op->result));
+                     op->measures, "inputs", inputs, "parameters", params, "result",
+                     describe_fields(op->result));
 }
 
 void sm_list_ops(sm_exchange *exchange) {

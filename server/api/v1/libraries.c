@@ -13,25 +13,25 @@
 enum { NAME, ID };
 _Static_assert((int)SM_LIBRARY_NAME <= SM_LONGEST_SUBJECT, "a path holds a library's whole name");
 
-bool sm_check_library_name(const char *name, sm_error *error) {
+bool sm_check_set_name(const char *noun, const char *name, sm_error *error) {
     bool ok = *name != '\0' && *name != '.' && strlen(name) <= SM_LIBRARY_NAME && sm_is_utf8(name);
     for (const unsigned char *c = (const unsigned char *)name; *c; c++)
         ok &= *c >= ' ' && *c != 0x7f && *c != '/';
-    return ok ||
-           sm_fail(error, SM_BAD_PARAMETER,
-                   "a library cannot be named \"%.60s\"; it takes 1 to %d bytes of UTF-8, without "
-                   "slashes, control characters or a dot at the start",
-                   name, SM_LIBRARY_NAME);
+    return ok || sm_fail(error, SM_BAD_PARAMETER,
+                         "a %s cannot be named \"%.60s\"; it takes 1 to %d bytes of UTF-8, without "
+                         "slashes, control characters or a dot at the start",
+                         noun, name, SM_LIBRARY_NAME);
 }
 
 static bool read_request(const sm_exchange *exchange, sm_form *form, const sm_param *params,
                          sm_args *args, sm_error *error) {
-    return sm_check_library_name(exchange->subjects[NAME], error) &&
+    return sm_check_set_name("library", exchange->subjects[NAME], error) &&
            sm_bind_all(form, params, args, error);
 }
 
 static bool read_plain_request(const sm_exchange *exchange, sm_form *form, sm_error *error) {
-    return sm_check_library_name(exchange->subjects[NAME], error) && sm_bind_none(form, error);
+    return sm_check_set_name("library", exchange->subjects[NAME], error) &&
+           sm_bind_none(form, error);
 }
 
 static json_t *json_of_library(const char *name, sm_library library) {

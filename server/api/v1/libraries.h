@@ -1,6 +1,7 @@
-/* What the routes that touch tile libraries share. */
+/* What the routes that touch libraries and collections share. */
 #pragma once
 
 #include "server/http/exchange.h"
 
-bool sm_check_library_name(const char *name, sm_error *error);
+/* `noun` says which of the two it names. */
+bool sm_check_set_name(const char *noun, const char *name, sm_error *error);

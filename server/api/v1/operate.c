@@ -12,6 +12,7 @@
 #include "server/api/v1/handlers.h"
 #include "server/api/v1/metrics.h"
 #include "server/api/v1/outcome.h"
+#include "server/api/v1/references.h"
 #include "server/api/v1/tiles.h"
 #include "server/base/log.h"
 #include "server/codecs/apart.h"
@@ -41,6 +42,7 @@ static void run_now_or_defer(operation *o, void (*run)(void *context, int worker
 }
 
 static void discard(operation *o) {
+    sm_drop_references(o->exchange, &o->job);
     sm_job_clear(&o->job);
     sm_form_clear(&o->form);
     sm_drop_tiles(o->exchange, &o->sent);
@@ -96,6 +98,7 @@ static bool plan(operation *o) {
     if (o->dialect)
         return o->dialect->plan(exchange, &o->form, &o->job);
     return sm_find_tiles(exchange, &o->form, &o->job, &o->sent) &&
+           sm_read_collections(exchange, &o->job) &&
            sm_plan_bound(&o->job, &o->reply, exchange->accept, exchange->api->settings->max_pixels,
                          exchange->cancel);
 }
@@ -138,7 +141,7 @@ static void start(void *context, int worker) {
               ? o->dialect->bind(&o->form, &o->job)
               : sm_bind(&o->form, o->op, exchange->api->settings->max_steps, &o->job, &o->reply))) {
         answer(o, worker);
-    } else if (sm_job_takes(&o->job, &sm_tile_kind)) {
+    } else if (sm_job_takes(&o->job, &sm_tile_kind) || sm_needs_collections(&o->job)) {
         o->task = (sm_task){submit, o, sm_form_has_tiles(&o->form), .cancel = exchange->cancel};
         sm_thread_pool_post(exchange->api->storage, &o->task);
     } else {

@@ -6,6 +6,7 @@
 
 #include "kernels/ops/registry.h"
 #include "server/api/common/form.h"
+#include "server/api/v1/references.h"
 #include "server/pipeline/link.h"
 
 #define EXAMPLE "[{\"op\":\"gray\"},{\"op\":\"erode\",\"size\":5}]"
@@ -27,10 +28,15 @@ static bool refuse_member(const sm_op *op, const char *name, sm_error *error) {
 static bool read_member(sm_job_node *node, sm_args *own, const char *name, const json_t *value,
                         sm_error *error) {
     const sm_op *op = node->call.op;
-    const int param = sm_param_find(op->params, name), input = sm_input_find(op, name),
+    const bool refers = strcmp(name, sm_reference_param.name) == 0;
+    const int param = sm_param_find(op->params, name),
+              input = sm_input_find(op, refers ? "other" : name),
               common = sm_param_find(step_params, name);
     if (param < 0 && input < 0 && common < 0)
         return refuse_member(op, name, error);
+    if (input >= 0 && node->input_names[input])
+        return sm_fail(error, SM_BAD_PARAMETER, "give `other` or `reference`, not both");
+    node->has_reference |= refers;
     sm_item item = {.name = (char *)name};
     const bool ok = sm_item_from_json(&item, value, error);
     char *text = item.owned;

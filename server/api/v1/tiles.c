@@ -1,7 +1,7 @@
 #include "server/api/v1/tiles.h"
 
 #include "server/api/v1/libraries.h"
-#include "server/collections/ingest.h"
+#include "server/collections/kinds.h"
 
 enum { BODIES = 4 }; /* of the largest size, that sent tiles may grow to */
 
@@ -43,12 +43,14 @@ static bool keep_privately(const sm_exchange *exchange, const sm_form *form, sm_
         return sm_fail_memory(&job->error);
     sm_progress_focus(exchange->cancel, 0, 0.1);
     sm_ingest *ingest = sm_ingest_open(
-        settings, sm_scheduler_lender(exchange->api->scheduler), private_size(job),
+        settings, sm_scheduler_lender(exchange->api->scheduler), &sm_tile_items, private_size(job),
         SM_MIN(settings->max_archive, BODIES * settings->max_body), exchange->cancel, &job->error);
     for (const sm_item *item = form->items; ingest && item < form->items + form->count; item++)
         if (sm_item_is_tiles(item))
             sm_ingest_add(ingest, item->filename ? item->filename : "", item->value, NULL, false);
-    const bool ok = ingest && sm_ingest_commit(ingest, sent->store, private_library, &addition) &&
+    const bool ok = ingest &&
+                    sm_commit_tiles(ingest, sent->store, private_library, private_size(job),
+                                    &addition, &job->error) &&
                     (addition.added > 0 || refuse_all(ingest, &job->error));
     service->spooled += sent->size = ok ? sm_ingest_size(ingest) : 0;
     sm_ingest_close(ingest);
@@ -73,7 +75,7 @@ static bool find_for_node(const sm_exchange *exchange, const sm_form *form, sm_j
                        "(curl -F image=@FILE -F tiles=@ARCHIVE)",
                        node->call.op->name);
     if (!(sent ? kept->store || keep_privately(exchange, form, job, kept)
-               : sm_check_library_name(named->text, &job->error)))
+               : sm_check_set_name("library", named->text, &job->error)))
         return false;
     sm_store *store = sent ? kept->store : exchange->api->store;
     node->set = (sm_set_source){open_view, store, sent ? private_library : named->text};

@@ -1,4 +1,4 @@
-/* POST /v1/libraries/{name}/tiles. */
+/* Uploads of many files: POST /v1/libraries/{name}/tiles and /v1/collections/{name}/images. */
 #include <string.h>
 
 #include "kernels/ops/registry.h"
@@ -8,7 +8,7 @@
 #include "server/api/v1/handlers.h"
 #include "server/api/v1/libraries.h"
 #include "server/codecs/archive.h"
-#include "server/collections/ingest.h"
+#include "server/collections/kinds.h"
 #include "server/http/multipart.h"
 
 enum { TILE_SIZE, FILE_NAME };
@@ -22,6 +22,7 @@ static const sm_param params[] = {
 typedef struct {
     const sm_exchange *exchange;
     sm_form *form;
+    const char *field; /* under which the files are usually sent */
     sm_ingest *ingest;
     int files;
 } upload;
@@ -55,9 +56,14 @@ static bool take_part(void *context, const sm_part *part, sm_error *error) {
                          &u->exchange->body, false);
 }
 
-static bool read_settings(upload *u, sm_body_kind kind, sm_error *error) {
+static sm_body_kind kind_of(const upload *u) {
+    return sm_body_kind_of(u->exchange->content_type, sm_spool_bytes(&u->exchange->body));
+}
+
+static bool read_settings(upload *u, sm_error *error) {
     const sm_exchange *exchange = u->exchange;
     const sm_bytes body = sm_spool_bytes(&exchange->body);
+    const sm_body_kind kind = kind_of(u);
     if (kind == SM_MULTIPART_BODY)
         return sm_each_part(exchange->content_type, body, &exchange->body, exchange->cancel,
                             take_setting, u, error);
@@ -67,9 +73,18 @@ static bool read_settings(upload *u, sm_body_kind kind, sm_error *error) {
     return kind != SM_JSON_BODY || sm_form_read_json(u->form, body, error);
 }
 
-static bool read_files(upload *u, sm_body_kind kind, const char *name, sm_error *error) {
+/* The caller closes the ingest. `name` is for a file that has none. */
+static bool read_files(upload *u, const sm_item_kind *items, int side, const char *name,
+                       sm_error *error) {
     const sm_exchange *exchange = u->exchange;
+    const sm_settings *settings = exchange->api->settings;
     const sm_bytes body = sm_spool_bytes(&exchange->body);
+    const sm_body_kind kind = kind_of(u);
+    sm_progress_focus(exchange->cancel, 0, 0.9);
+    u->ingest = sm_ingest_open(settings, sm_scheduler_lender(exchange->api->scheduler), items, side,
+                               settings->max_archive, exchange->cancel, error);
+    if (!u->ingest)
+        return false;
     if (kind == SM_MULTIPART_BODY) {
         sm_each_part(exchange->content_type, body, &exchange->body, exchange->cancel, take_part, u,
                      error);
@@ -85,15 +100,15 @@ static bool read_files(upload *u, sm_body_kind kind, const char *name, sm_error 
     return error->code == SM_OK &&
            (u->files > 0 ||
             sm_fail(error, SM_MISSING_INPUT,
-                    "no tiles arrived; send an image or an archive as the body (curl "
-                    "--data-binary @FILE), or as multipart parts (curl -F tiles=@FILE)"));
+                    "no %s arrived; send an image or an archive as the body (curl "
+                    "--data-binary @FILE), or as multipart parts (curl -F %s=@FILE)",
+                    u->field, u->field));
 }
 
-static bool reply_with_counts(sm_reply *reply, const sm_ingest *ingest, sm_addition addition) {
+/* Takes over `counts`. */
+static bool reply_with_counts(sm_reply *reply, const sm_ingest *ingest, json_t *counts) {
     int unlisted;
-    json_t *counts =
-        json_pack("{sisisOsi}", "added", addition.added, "duplicates", addition.duplicates,
-                  "skipped", sm_ingest_skipped(ingest, &unlisted), "tiles", addition.library.tiles);
+    json_object_set(counts, "skipped", sm_ingest_skipped(ingest, &unlisted));
     if (unlisted > 0)
         json_object_set_new(counts, "more_skipped", json_integer(unlisted));
     sm_reply_json(reply, 200, counts);
@@ -109,7 +124,7 @@ static int tile_size_of(sm_store *store, const char *name, int asked, sm_error *
                        store->create(store, name, asked, &library, &created, error)
                    ? library.tile_size
                    : 0;
-    if (error->code != SM_NOT_FOUND || !sm_check_new_library(name, error))
+    if (error->code != SM_NOT_FOUND || !sm_check_new_name("library", name, error))
         return 0;
     error->code = SM_OK;
     return asked ? asked : SM_DEFAULT_TILE_SIZE;
@@ -118,29 +133,53 @@ static int tile_size_of(sm_store *store, const char *name, int asked, sm_error *
 static bool add_tiles(sm_exchange *exchange, sm_form *form, sm_error *error) {
     sm_store *store = exchange->api->store;
     const char *name = exchange->subjects[0];
-    const sm_body_kind kind =
-        sm_body_kind_of(exchange->content_type, sm_spool_bytes(&exchange->body));
-    upload u = {exchange, form, NULL, 0};
+    upload u = {exchange, form, "tiles", NULL, 0};
     sm_args args;
     sm_addition addition;
-    if (!sm_check_library_name(name, error) || !read_settings(&u, kind, error) ||
+    if (!sm_check_set_name("library", name, error) || !read_settings(&u, error) ||
         !sm_bind_settings(form, params, &args, error))
         return false;
     const int size = tile_size_of(store, name, args.values[TILE_SIZE].integer, error);
     if (!size || exchange->postpones)
         return size && sm_store_request(exchange, error);
-    sm_progress_focus(exchange->cancel, 0, 0.9);
-    u.ingest =
-        sm_ingest_open(exchange->api->settings, sm_scheduler_lender(exchange->api->scheduler), size,
-                       exchange->api->settings->max_archive, exchange->cancel, error);
-    const bool ok = u.ingest && read_files(&u, kind, args.values[FILE_NAME].text, error) &&
-                    sm_ingest_commit(u.ingest, store, name, &addition) &&
-                    reply_with_counts(&exchange->reply, u.ingest, addition);
+    const bool ok = read_files(&u, &sm_tile_items, size, args.values[FILE_NAME].text, error) &&
+                    sm_commit_tiles(u.ingest, store, name, size, &addition, error) &&
+                    reply_with_counts(&exchange->reply, u.ingest,
+                                      json_pack("{sisisnsi}", "added", addition.added, "duplicates",
+                                                addition.duplicates, "skipped", "tiles",
+                                                addition.library.tiles));
     sm_ingest_close(u.ingest);
     sm_explain_mangling(exchange, error);
     return ok;
 }
 
-void sm_add_tiles(sm_exchange *exchange) {
-    sm_run_store_task(exchange, add_tiles, true);
+static bool add_images(sm_exchange *exchange, sm_form *form, sm_error *error) {
+    const char *name = exchange->subjects[0];
+    const sm_bytes body = sm_spool_bytes(&exchange->body);
+    upload u = {exchange, form, "images", NULL, 0};
+    sm_image_counts counts;
+    if (kind_of(&u) == SM_JSON_BODY ||
+        (kind_of(&u) == SM_RAW_BODY && body.size > 0 && !sm_is_archive(body)))
+        return sm_fail(error, SM_UNSUPPORTED_FORMAT,
+                       "the body is no tar, tar.gz or zip, nor multipart, so it gives no keys; PUT "
+                       "one picture to /v1/collections/NAME/images/KEY");
+    if (!sm_check_set_name("collection", name, error) ||
+        !sm_check_new_name("collection", name, error) || !read_settings(&u, error) ||
+        !sm_bind_none(form, error))
+        return false;
+    if (exchange->postpones)
+        return sm_store_request(exchange, error);
+    const bool ok = read_files(&u, &sm_image_items, 0, "", error) &&
+                    sm_commit_images(u.ingest, exchange->api->store, name,
+                                     (sm_image_commit){.visit = NULL}, &counts, error) &&
+                    reply_with_counts(&exchange->reply, u.ingest,
+                                      json_pack("{sisisisnsi}", "added", counts.added, "replaced",
+                                                counts.replaced, "duplicates", counts.duplicates,
+                                                "skipped", "images", counts.images));
+    sm_ingest_close(u.ingest);
+    sm_explain_mangling(exchange, error);
+    return ok;
 }
+
+SM_STORE_TASK_HANDLER(add_tiles, true)
+SM_STORE_TASK_HANDLER(add_images, true)

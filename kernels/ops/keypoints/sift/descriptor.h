@@ -25,6 +25,7 @@ typedef struct {
     sm_keypoint_list oriented;
     float *descriptors;
     float unit; /* what their whole numbers are multiplied by */
+    bool favours_large;
 } sm_sift_describing;
 
 /* A keypoint in the blur where it was found. */
@@ -91,6 +92,7 @@ SM_SHARED void sm_orient_blob(const sm_sift_describing *d, int index, int row) {
     sm_keypoint k = d->from[index];
     const sm_site site = sm_site_of(d, &k);
     float votes[N], most = 0;
+    k.response *= d->favours_large ? k.size : 1;
     sm_vote_directions(votes, &site);
     for (int i = 0; i < N; i++)
         most = SM_MAX(most, votes[i]);

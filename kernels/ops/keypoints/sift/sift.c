@@ -169,7 +169,8 @@ static sm_features detect(sm_lane *lane, const sm_args *args, const sm_image *pi
     sm_sift_describing d = {.from = s.blobs.keypoints,
                             .oriented = new_list(lane, l.room),
                             .descriptors = f.descriptors,
-                            .unit = purpose == SM_TO_MATCH ? 1.0f / SM_SIFT_NORM : 1};
+                            .unit = purpose == SM_TO_MATCH ? 1.0f / SM_SIFT_NORM : 1,
+                            .favours_large = purpose == SM_TO_INDEX};
     search(lane, &l, d.octaves, picture, &s);
     orient_blobs(lane, &d, (sm_cells){length_of(lane, &s.blobs), 1, window_work(&l)});
     f.found = length_of(lane, &d.oriented);

@@ -1,0 +1,81 @@
+/* A collection's picture is its file and its signature, which is made on the CPU. */
+#include <string.h>
+
+#include "kernels/base/text.h"
+#include "server/collections/kinds.h"
+
+_Static_assert((int)SM_LONGEST_KEY < SM_TILE_NAME, "an item's name holds a key");
+
+typedef struct {
+    sm_signature signature;
+    sm_signed_point points[SM_STORED_POINTS];
+} signed_image;
+
+bool sm_check_key(const char *key, sm_error *error) {
+    return (*key && strlen(key) <= SM_LONGEST_KEY && sm_is_utf8(key) && !sm_find_control(key)) ||
+           sm_fail(error, SM_BAD_PARAMETER,
+                   "a picture's key cannot be \"%.60s\"; it takes 1 to %d bytes of UTF-8, without "
+                   "control characters",
+                   key, SM_LONGEST_KEY);
+}
+
+static bool name_image(char to[SM_TILE_NAME], const char *name, sm_error *error) {
+    char cut[SM_LONGEST_KEY + 2], key[2 * sizeof cut];
+    snprintf(cut, sizeof cut, "%s", name);
+    sm_copy_as_utf8(key, cut);
+    snprintf(to, SM_TILE_NAME, "%.*s", SM_LONGEST_KEY, key);
+    sm_mend_utf8(to);
+    return sm_check_key(key, error);
+}
+
+static size_t plan(sm_raw_item *item) {
+    const sm_shape small = sm_signed_shape(item->original.width, item->original.height);
+    sm_call alone = {0};
+    item->size = sizeof(signed_image);
+    sm_shrink_on_load(&item->header, small.width, small.height);
+    sm_plan_signing(&alone, sm_upright_shape(item->header.shape, item->header.orientation),
+                    SM_STORED_POINTS);
+    return alone.scratch + alone.host_scratch;
+}
+
+static void make(sm_raw_item *item, sm_image *picture, sm_cancel_token *cancel) {
+    signed_image *made = (signed_image *)item->made;
+    sm_device device;
+    sm_lane lane;
+    if (!sm_device_open(&device, &sm_cpu_backend, 0, &item->problem))
+        return;
+    if (sm_lane_open(&lane, &device, 0)) {
+        lane.cancel = cancel;
+        made->signature = sm_sign(&lane, picture, item->original, made->points, SM_STORED_POINTS);
+    }
+    item->problem = lane.error;
+    sm_lane_close(&lane);
+    sm_device_close(&device);
+}
+
+const sm_item_kind sm_image_items = {"picture", true, name_image, plan, make};
+
+typedef struct {
+    sm_ingest *ingest;
+    sm_image_commit how;
+} committing;
+
+static bool next(void *context, sm_stored_image *image) {
+    const committing *c = context;
+    sm_made_item item;
+    if (!sm_ingest_next(c->ingest, &item))
+        return false;
+    *image = (sm_stored_image){item.name, item.digest, (int64_t)item.file.size, .file = item.file};
+    memcpy(&image->signature, item.made.data, sizeof image->signature);
+    image->signature.points = item.made.data + offsetof(signed_image, points);
+    if (c->how.visit)
+        c->how.visit(c->how.context, image);
+    return true;
+}
+
+bool sm_commit_images(sm_ingest *in, sm_store *store, const char *collection, sm_image_commit how,
+                      sm_image_counts *counts, sm_error *error) {
+    return sm_ingest_finish(in) &&
+           sm_store_images(store, collection, (sm_image_source){next, &(committing){in, how}},
+                           how.condition, counts, error);
+}

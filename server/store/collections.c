@@ -1,0 +1,285 @@
+/* A view is a reading transaction. A writer locks its collection's row. */
+#include "server/store/collections.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Devices cache libraries and collections side by side, and their serials would meet. */
+static const uint64_t OF_A_COLLECTION = UINT64_C(1) << 62;
+
+typedef struct {
+    int64_t serial, version;
+    int images;
+} row;
+
+#define LOOK_UP "SELECT serial, version, images FROM collections WHERE name = ?1"
+
+static bool look_up(sm_connection *c, const char *name, row *found) {
+    if (!sm_step(sm_query(c, sm_is_writing(c) ? LOOK_UP " FOR UPDATE" : LOOK_UP, "t", name)))
+        return false;
+    *found = (row){sm_long(c, 0), sm_long(c, 1), sm_int(c, 2)};
+    return true;
+}
+
+/* All zero after a failure. */
+static row find(sm_connection *c, const char *name, sm_error *error) {
+    row found = {0};
+    if (!look_up(c, name, &found) && error->code == SM_OK)
+        sm_error_set(error, SM_NOT_FOUND,
+                     "there is no collection `%.130s`; GET /v1/collections lists them, and a POST "
+                     "to /v1/collections/NAME/images makes one",
+                     name);
+    return found;
+}
+
+/* Other writers may make it and drop it meanwhile. */
+static row find_or_make(sm_connection *c, const char *name, bool *created, sm_error *error) {
+    row found = {0};
+    *created = false;
+    while (!look_up(c, name, &found) && error->code == SM_OK &&
+           sm_check_new_name("collection", name, error))
+        *created = sm_change(c, "INSERT INTO collections (name) VALUES (?1) ON CONFLICT DO NOTHING",
+                             "t", name);
+    return found;
+}
+
+static void record_change(sm_connection *c, row r) {
+    sm_change(c, "UPDATE collections SET images = ?1, version = ?2 WHERE serial = ?3", "ill",
+              r.images, sm_next_version(r.version), r.serial);
+}
+
+bool sm_each_collection(sm_store *store, void (*visit)(void *context, const char *name, int images),
+                        void *context, sm_error *error) {
+    sm_connection *c = sm_begin(store->database, false, error);
+    sm_query(c, "SELECT name, images FROM collections ORDER BY name", "");
+    while (sm_step(c))
+        visit(context, sm_text(c, 0), sm_int(c, 1));
+    return sm_finish(c);
+}
+
+bool sm_describe_collection(sm_store *store, const char *name, int *images, sm_error *error) {
+    sm_connection *c = sm_begin(store->database, false, error);
+    *images = find(c, name, error).images;
+    return sm_finish(c);
+}
+
+bool sm_create_collection(sm_store *store, const char *name, int *images, bool *created,
+                          sm_error *error) {
+    sm_connection *c = sm_begin(store->database, true, error);
+    *images = find_or_make(c, name, created, error).images;
+    return sm_finish(c);
+}
+
+typedef struct {
+    sm_store *store;
+    const char *name;
+} dropping;
+
+static bool drop_some(void *context, int most, sm_error *error) {
+    const dropping *d = context;
+    sm_connection *c = sm_begin(d->store->database, true, error);
+    row r = find(c, d->name, error);
+    r.images -= most;
+    if (r.images > 0) {
+        sm_change(c,
+                  "DELETE FROM images WHERE serial IN (SELECT serial FROM images WHERE collection "
+                  "= ?1 LIMIT ?2)",
+                  "li", r.serial, most);
+        record_change(c, r);
+    } else {
+        sm_change(c, "DELETE FROM collections WHERE serial = ?1", "l", r.serial);
+    }
+    return sm_finish(c) && r.images > 0;
+}
+
+bool sm_drop_collection(sm_store *store, const char *name, sm_error *error) {
+    return sm_delete_in_steps(drop_some, &(dropping){store, name}, error);
+}
+
+/* Pictures */
+
+#define BY_KEY "FROM images WHERE collection = ?1 AND key = ?2"
+
+static const uint8_t *digest_at(sm_connection *c, int column) {
+    const sm_bytes digest = sm_blob(c, column);
+    return digest.size == SM_DIGEST || sm_report_damage(c, "a picture's digest has the wrong size")
+               ? digest.data
+               : NULL;
+}
+
+/* Returns the digest of the picture that has the key, which lasts until the next statement; or
+ * NULL. */
+static const uint8_t *check(sm_connection *c, row r, const char *key, sm_condition condition,
+                            sm_error *error) {
+    const uint8_t *digest =
+        sm_step(sm_query(c, "SELECT digest " BY_KEY, "lt", r.serial, key)) ? digest_at(c, 0) : NULL;
+    if (error->code == SM_OK && condition.holds)
+        condition.holds(condition.context, digest, error);
+    return digest;
+}
+
+static void insert(sm_connection *c, row r, const sm_stored_image *image) {
+    const sm_signature *s = &image->signature;
+    sm_post(c,
+            "INSERT INTO images (collection, key, digest, size, width, height, pdq, quality, "
+            "points, file) "
+            "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
+            "ltbliibibb", r.serial, image->key, (sm_bytes){image->digest, SM_DIGEST}, image->size,
+            s->width, s->height, (sm_bytes){s->hash.bits, SM_PDQ_BYTES}, s->hash.quality,
+            (sm_bytes){s->points, s->count * sizeof(sm_signed_point)}, image->file);
+}
+
+static void erase(sm_connection *c, row r, const char *key) {
+    sm_change(c, "DELETE " BY_KEY, "lt", r.serial, key);
+}
+
+bool sm_store_images(sm_store *store, const char *name, sm_image_source source,
+                     sm_condition condition, sm_image_counts *counts, sm_error *error) {
+    sm_connection *c = sm_begin(store->database, true, error);
+    bool created;
+    row r = find_or_make(c, name, &created, error);
+    *counts = (sm_image_counts){0};
+    for (sm_stored_image image; error->code == SM_OK && source.next(source.context, &image);) {
+        const uint8_t *before = check(c, r, image.key, condition, error);
+        const bool same = before && memcmp(before, image.digest, SM_DIGEST) == 0;
+        ++*(same ? &counts->duplicates : before ? &counts->replaced : &counts->added);
+        if (before && !same)
+            erase(c, r, image.key);
+        if (!same)
+            insert(c, r, &image);
+    }
+    counts->images = r.images += counts->added;
+    if (counts->added + counts->replaced > 0)
+        record_change(c, r);
+    return sm_finish(c);
+}
+
+static void refuse_key(const char *name, const char *key, sm_error *error) {
+    if (error->code == SM_OK)
+        sm_error_set(error, SM_NOT_FOUND,
+                     "`%.130s` has no picture `%.200s`; GET /v1/collections/NAME/images lists them",
+                     name, key);
+}
+
+bool sm_remove_image(sm_store *store, const char *name, const char *key, sm_condition condition,
+                     sm_error *error) {
+    sm_connection *c = sm_begin(store->database, true, error);
+    row r = find(c, name, error);
+    if (!check(c, r, key, condition, error))
+        refuse_key(name, key, error);
+    erase(c, r, key);
+    r.images--;
+    record_change(c, r);
+    return sm_finish(c);
+}
+
+#define LISTED "key, digest, size, width, height"
+
+static sm_stored_image listed(sm_connection *c) {
+    return (sm_stored_image){sm_text(c, 0), digest_at(c, 1), sm_long(c, 2),
+                             .signature = {sm_int(c, 3), .height = sm_int(c, 4)}};
+}
+
+bool sm_read_image(sm_store *store, const char *name, const char *key, sm_image_visitor *visit,
+                   void *context, sm_error *error) {
+    sm_connection *c = sm_begin(store->database, false, error);
+    const row r = find(c, name, error);
+    if (sm_step(sm_query(c, "SELECT " LISTED ", file " BY_KEY, "lt", r.serial, key))) {
+        sm_stored_image image = listed(c);
+        image.file = sm_blob(c, 5);
+        if (error->code == SM_OK)
+            visit(context, &image);
+    } else {
+        refuse_key(name, key, error);
+    }
+    return sm_finish(c);
+}
+
+/* Keys that begin alike lie together, so none with the prefix follows one without. */
+bool sm_each_image(sm_store *store, const char *name, sm_key_range range, sm_image_visitor *visit,
+                   void *context, sm_error *error) {
+    sm_connection *c = sm_begin(store->database, false, error);
+    const row r = find(c, name, error);
+    sm_query(c,
+             "SELECT " LISTED
+             " FROM images WHERE collection = ?1 AND key >= ?2 AND key <> ?3 ORDER BY key LIMIT ?4",
+             "ltti", r.serial, strcmp(range.after, range.prefix) > 0 ? range.after : range.prefix,
+             range.after, range.limit);
+    while (sm_step(c)) {
+        const sm_stored_image image = listed(c);
+        if (image.digest && strncmp(image.key, range.prefix, strlen(range.prefix)) == 0)
+            visit(context, &image);
+    }
+    return sm_finish(c);
+}
+
+/* Views */
+
+typedef struct {
+    sm_members members;
+    sm_connection *connection;
+    int64_t serial;
+} view;
+
+#define MEMBER "SELECT serial, key, width, height, pdq, quality, points FROM images WHERE "
+
+static bool take_member(sm_connection *c, sm_member *member) {
+    const sm_bytes pdq = sm_blob(c, 4), points = sm_blob(c, 6);
+    sm_signature *s = &member->signature;
+    *member = (sm_member){sm_long(c, 0),
+                          sm_text(c, 1),
+                          {sm_int(c, 2),
+                           sm_int(c, 3),
+                           {.quality = sm_int(c, 5)},
+                           (int)(points.size / sizeof(sm_signed_point)),
+                           points.data}};
+    if (pdq.size != SM_PDQ_BYTES || s->count > SM_STORED_POINTS || s->width < 1 || s->height < 1)
+        return sm_report_damage(c, "a picture's signature has the wrong size");
+    memcpy(s->hash.bits, pdq.data, pdq.size);
+    return true;
+}
+
+static bool each_member(sm_members *members, void (*visit)(void *context, const sm_member *member),
+                        void *context, sm_error *error) {
+    const view *v = (view *)members;
+    int count = 0;
+    sm_redirect(v->connection, error);
+    sm_query(v->connection, MEMBER "collection = ?1 ORDER BY key LIMIT ?2", "li", v->serial,
+             members->set.count);
+    for (sm_member member; sm_step(v->connection) && take_member(v->connection, &member); count++)
+        visit(context, &member);
+    return count == members->set.count ||
+           sm_report_damage(v->connection, "a collection lacks some of its pictures");
+}
+
+static bool read_member(sm_members *members, int64_t serial, sm_member *member, sm_error *error) {
+    const view *v = (view *)members;
+    sm_redirect(v->connection, error);
+    return sm_step(sm_query(v->connection, MEMBER "serial = ?1", "l", serial))
+               ? take_member(v->connection, member)
+               : sm_report_damage(v->connection, "a collection lacks one of its pictures");
+}
+
+static void close_view(sm_stored_set *set) {
+    sm_error ignored;
+    sm_redirect(((view *)set)->connection, &ignored);
+    sm_finish(((view *)set)->connection);
+    free(set);
+}
+
+sm_members *sm_view_collection(sm_store *store, const char *name, sm_error *error) {
+    sm_connection *c = sm_begin(store->database, false, error);
+    const row r = find(c, name, error);
+    view *v = error->code == SM_OK ? malloc(sizeof *v) : NULL;
+    if (!v) {
+        if (error->code == SM_OK)
+            (void)sm_fail_memory(error);
+        sm_finish(c);
+        return NULL;
+    }
+    *v = (view){
+        {{r.images, OF_A_COLLECTION | r.serial, r.version, close_view}, each_member, read_member},
+        c,
+        r.serial};
+    return &v->members;
+}
