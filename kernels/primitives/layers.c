@@ -23,7 +23,7 @@ __attribute__((flatten)) SM_VECTORISED static void lay_rows(void *context, int f
     const int left = copies ? SM_MAX(l.at.x, 0) : 0, width = l.to.shape.width;
     const int right = copies ? SM_MIN(l.at.x + l.above.shape.width, width) : width;
     for (int y = first; y < end; y++) {
-        if (copies)
+        if (copies && l.to.data != l.below.data)
             memcpy(sm_row(&l.to, y), sm_row(&l.below, y), sm_row_size(l.to.shape));
         if (!copies || (y >= l.at.y && y < l.at.y + l.above.shape.height))
             for (int x = left; x < right; x++)

@@ -6,8 +6,8 @@
 
 SM_BEGIN_C
 
-/* The pictures are grey or RGB. `to` has the colours and the depth of both, and alpha if what comes
- * of them may be transparent. */
+/* The pictures are grey or RGB. `to` has the colours of both and the depth of `below`, which it may
+ * be, and alpha if what comes of them may be transparent. */
 typedef struct {
     sm_image to;
     sm_image below;       /* of the size of `to`; without pixels, `background` */
@@ -24,7 +24,7 @@ SM_SHARED void sm_load_layer(double *pixel, const sm_image *image, sm_dtype dtyp
     const sm_shape shape = image->shape;
     const uint8_t *row = sm_row(image, y);
     const int first = x * shape.channels, step = shape.channels >= 3;
-    const double scale = dtype == to ? 1 : 257;
+    const double scale = dtype == to ? 1 : to == SM_U8 ? 1.0 / 257 : 257;
     for (int c = 0; c < 3; c++)
         pixel[c] = scale * sm_sample(row, dtype, first + c * step);
     pixel[3] =
@@ -69,7 +69,7 @@ SM_SHARED void sm_lay_pixel_of(const sm_layers *l, bool bytes, int x, int y) {
 }
 
 SM_SHARED void sm_lay_pixel(const sm_layers *l, int x, int y) {
-    if (l->to.shape.dtype == SM_U8)
+    if (l->to.shape.dtype == SM_U8 && l->above.shape.dtype == SM_U8)
         sm_lay_pixel_of(l, true, x, y);
     else
         sm_lay_pixel_of(l, false, x, y);

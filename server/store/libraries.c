@@ -250,6 +250,26 @@ static bool read_view(sm_tiles *tiles, int64_t id, sm_tile *tile, sm_error *erro
     return sm_step(v->connection) ? take_tile(v->connection, true, tile) : refuse_id(id, error);
 }
 
+/* One trip to the database for them all. SQLite has no arrays, so each id is an argument. */
+static bool read_some(sm_tiles *tiles, const int64_t ids[SM_TILES_AT_ONCE], int count,
+                      void (*visit)(void *context, const sm_tile *tile), void *context,
+                      sm_error *error) {
+    _Static_assert(SM_TILES_AT_ONCE == 15, "the statement has a place for each id");
+    const view *v = (view *)tiles;
+    int found = 0;
+    sm_redirect(v->connection, error);
+    sm_query(v->connection,
+             "SELECT " TILE_COLUMNS
+             ", rgb FROM tiles LEFT JOIN pixels ON tile = serial WHERE library = ?1 AND id IN "
+             "(?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16) ORDER BY id",
+             "llllllllllllllll", v->serial, ids[0], ids[1], ids[2], ids[3], ids[4], ids[5], ids[6],
+             ids[7], ids[8], ids[9], ids[10], ids[11], ids[12], ids[13], ids[14]);
+    for (sm_tile tile;
+         found < count && sm_step(v->connection) && take_tile(v->connection, true, &tile); found++)
+        visit(context, &tile);
+    return found == count || sm_report_damage(v->connection, "a library lacks some of its tiles");
+}
+
 static void close_view(sm_stored_set *tiles) {
     sm_error ignored;
     sm_redirect(((view *)tiles)->connection, &ignored);
@@ -270,7 +290,8 @@ static sm_tiles *open_view(sm_store *store, const char *name, sm_error *error) {
     }
     *v = (view){{{row.library.tiles, lasting ? row.serial : 0, row.version, close_view},
                  each_in_view,
-                 read_view},
+                 read_view,
+                 read_some},
                 c,
                 row.serial};
     return &v->tiles;

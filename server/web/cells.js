@@ -37,7 +37,7 @@ export class Cells {
     /** @type {number} */
     this.rows = result.rows;
     /** @type {number} */
-    this.side = result.tile_size;
+    this.side = result.tile_size + result.gap;
     this.library = library;
   }
 

@@ -174,6 +174,8 @@ function usefulSpans(step) {
     "mosaic.rows": { max: 200 },
     "mosaic.tile_size": { max: 96 },
     "mosaic.max_uses": { max: 50 },
+    "mosaic.min_uses": { max: 10 },
+    "mosaic.gap": { max: 16 },
     "mosaic.min_distance": { max: 16 },
     "blur.sigma": { max: 30, step: 0.1 },
     "sharpen.sigma": { max: 10, step: 0.1 },

@@ -2,15 +2,40 @@
 #include "kernels/ops/mosaic/auction.h"
 
 #include "kernels/ops/mosaic/parts.h"
+#include "kernels/primitives/pass.h"
 
 /* It goes on until the total is provably the least. Only after this many rounds will it settle for
  * one that is provably within 1 / TOLERANCE of that. */
 enum { PATIENCE = 8000, TOLERANCE = 2000, STEP_RATIO = 4 };
 
+SM_PASS(split_entries, sm_split_entry, sm_splitting)
+
+static bool splits(const sm_mosaic_plan *p) {
+    return p->least > 0 && p->least < p->uses;
+}
+
+/* More than any tile costs. */
+static uint32_t surcharge_of(const sm_mosaic_plan *p) {
+    return splits(p) ? p->grid.cuts * p->grid.cuts * (p->metric == SM_EUCLIDEAN ? 512 : 3 << 16)
+                     : 0;
+}
+
 size_t sm_auction_memory(const sm_mosaic_plan *p) {
     const size_t cells = sm_cell_count(p), tiles = p->tile_count;
-    return cells * tiles * sizeof(uint32_t) + (tiles * p->uses + cells) * sizeof(sm_bid) +
-           16 * (cells + tiles);
+    return (splits(p) ? 3 : 1) * cells * tiles * sizeof(uint32_t) +
+           (tiles * p->uses + cells) * sizeof(sm_bid) + 16 * (cells + 2 * tiles);
+}
+
+static void tabulate(const sm_mosaic *m, uint32_t *matrix) {
+    const sm_mosaic_plan *p = m->plan;
+    const int cells = sm_cell_count(p);
+    uint32_t *plain =
+        splits(p) ? sm_lane_alloc(m->lane, sizeof *plain * cells * p->tile_count) : matrix;
+    if (sm_lane_ok(m->lane))
+        m->routines->tabulate(m->lane, plain, NULL, cells, &m->matching);
+    if (splits(p))
+        split_entries(m->lane, &(sm_splitting){matrix, plain, p->tile_count, surcharge_of(p)},
+                      (sm_cells){p->tile_count, cells, 12});
 }
 
 static bool set_up(sm_auction *a, const sm_mosaic *m) {
@@ -21,7 +46,7 @@ static bool set_up(sm_auction *a, const sm_mosaic *m) {
     a->choices = sm_lane_alloc(lane, cells * sizeof *a->choices);
     a->prices = sm_lane_alloc(lane, tiles * sizeof *a->prices);
     a->held = sm_lane_alloc(lane, tiles * sizeof *a->held);
-    a->places = sm_lane_alloc(lane, tiles * a->uses * sizeof *a->places);
+    a->places = sm_lane_alloc(lane, sizeof *a->places * m->plan->tile_count * m->plan->uses);
     a->bidders = sm_lane_alloc(lane, cells * sizeof *a->bidders);
     a->bids = sm_lane_alloc(lane, cells * sizeof *a->bids);
     a->latest = sm_lane_alloc(lane, tiles * sizeof *a->latest);
@@ -30,8 +55,7 @@ static bool set_up(sm_auction *a, const sm_mosaic *m) {
     sm_lane_fill(lane, a->prices, 0, tiles * sizeof *a->prices);
     sm_lane_fill(lane, a->latest, 0xff, tiles * sizeof *a->latest);
     sm_lane_fill(lane, a->standing, 0, sizeof *a->standing);
-    if (sm_lane_ok(lane))
-        m->routines->tabulate(lane, matrix, NULL, a->cells, &m->matching);
+    tabulate(m, matrix);
     return sm_lane_go_on(lane);
 }
 
@@ -56,21 +80,41 @@ static bool run_step(sm_auction *a, const sm_mosaic *m, sm_standing *standing) {
     return ok;
 }
 
-static bool is_good_enough(const sm_auction *a, const sm_standing *standing) {
+static bool is_good_enough(const sm_auction *a, const sm_mosaic_plan *p,
+                           const sm_standing *standing) {
     const double excess = 2.0 * a->cells * (double)a->step / SM_COST_UNIT;
-    return excess < 1 || standing->total == 0 ||
-           (standing->rounds > PATIENCE && excess * (TOLERANCE + 1) <= (double)standing->total);
+    const uint64_t total =
+        standing->total - (uint64_t)surcharge_of(p) * (a->cells - a->split * a->first_uses);
+    return excess < 1 || total == 0 ||
+           (standing->rounds > PATIENCE && excess * (TOLERANCE + 1) <= (double)total);
+}
+
+/* Only a step that is small beside the surcharge makes sure of every place that must be filled. */
+static bool is_final(const sm_auction *a, const sm_mosaic_plan *p, const sm_standing *standing) {
+    return is_good_enough(a, p, standing) &&
+           (!splits(p) || 1024 * a->step < surcharge_of(p) * SM_COST_UNIT);
 }
 
 void sm_assign_optimally(const sm_mosaic *m) {
     const sm_mosaic_plan *p = m->plan;
     const int64_t typical_cost =
         p->grid.cuts * p->grid.cuts * (p->metric == SM_EUCLIDEAN ? 16 : 2048);
-    sm_auction a = {sm_cell_count(p), p->tile_count, p->uses, .step = typical_cost * SM_COST_UNIT};
+    const int split = splits(p) ? p->tile_count : 0, owed = splits(p) ? p->least : 0;
+    sm_auction a = {sm_cell_count(p),
+                    p->tile_count + split,
+                    SM_MAX(owed, p->uses - owed),
+                    split,
+                    owed,
+                    p->uses - owed,
+                    .step = SM_MAX(typical_cost, surcharge_of(p) / STEP_RATIO) * SM_COST_UNIT};
     sm_standing standing = {0};
     if (!set_up(&a, m))
         return;
-    while (run_step(&a, m, &standing) && !is_good_enough(&a, &standing))
+    while (run_step(&a, m, &standing) && !is_final(&a, p, &standing))
         a.step /= STEP_RATIO;
     sm_lane_copy(m->lane, m->choices, a.choices, a.cells * sizeof *a.choices);
+    if (!splits(p) || !sm_lane_wait(m->lane))
+        return;
+    for (sm_choice *choice = m->choices; choice < m->choices + a.cells; choice++)
+        *choice -= sm_tile_of(*choice) < split ? 0 : sm_choice_of(surcharge_of(p) << 1, split);
 }

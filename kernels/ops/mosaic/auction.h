@@ -8,6 +8,9 @@
  * Each cell sees the costs with a noise of its own, of less than a step. Otherwise all the cells of
  * a flat sky would bid for one tile in every round.
  *
+ * Under min_uses each tile is split in two: one with the places that must be filled, and one with
+ * the rest, which costs more than any exchange could save.
+ *
  * When every cell has a place and every free place has the lowest price, `floor`, the total is
  * within two steps a cell of the least. auction.c lowers the step and raises the floor. */
 #pragma once
@@ -36,18 +39,43 @@ typedef struct {
 } sm_standing;
 
 typedef struct sm_auction {
-    int cells, tiles, uses;
+    int cells, tiles, uses; /* the last is the most places of any tile */
+    int split; /* the tiles before it have `first_uses` places, the rest `other_uses` */
+    int first_uses, other_uses;
     int64_t step, floor;
     const uint32_t *matrix;
     sm_choice *choices; /* by cell */
     int64_t *prices;    /* by tile */
     int *held;          /* by tile: how many places are taken */
-    sm_bid *places;     /* `uses` for each tile: a heap with the lowest bid first */
+    sm_bid *places;     /* for each tile, a heap with the lowest bid first */
     int *bidders;
     sm_bid *bids;         /* by bidder */
     int *latest, *before; /* by tile and by bidder: the round's bids for a tile, linked; or -1 */
     sm_standing *standing;
 } sm_auction;
+
+SM_SHARED int sm_place_count(const sm_auction *a, int tile) {
+    return tile < a->split ? a->first_uses : a->other_uses;
+}
+
+SM_SHARED sm_bid *sm_places_of(const sm_auction *a, int tile) {
+    return a->places + (size_t)SM_MIN(tile, a->split) * a->first_uses +
+           (size_t)SM_MAX(tile - a->split, 0) * a->other_uses;
+}
+
+typedef struct {
+    uint32_t *to;
+    const uint32_t *from;
+    int tiles;
+    uint32_t surcharge;
+} sm_splitting;
+
+SM_SHARED void sm_split_entry(const sm_splitting *s, int tile, int cell) {
+    const uint32_t entry = s->from[(size_t)cell * s->tiles + tile];
+    uint32_t *row = s->to + (size_t)cell * 2 * s->tiles;
+    row[tile] = entry;
+    row[s->tiles + tile] = entry + (s->surcharge << 1);
+}
 
 /* The least two of some tiles' costs plus prices. */
 typedef struct {
@@ -113,9 +141,9 @@ SM_SHARED void sm_replace_lowest(sm_bid *heap, int count, sm_bid bid) {
 
 /* Returns the cell that is left without a place, or -1. */
 SM_SHARED int sm_settle_bid(const sm_auction *a, sm_bid bid) {
-    sm_bid *heap = a->places + (size_t)bid.tile * a->uses;
+    sm_bid *heap = sm_places_of(a, bid.tile);
     int held = a->held[bid.tile], loser = -1;
-    if (held < a->uses) {
+    if (held < sm_place_count(a, bid.tile)) {
         int at = held;
         for (; at > 0 && sm_bid_is_lower(bid, heap[(at - 1) / 2]); at = (at - 1) / 2)
             heap[at] = heap[(at - 1) / 2];
@@ -127,14 +155,14 @@ SM_SHARED int sm_settle_bid(const sm_auction *a, sm_bid bid) {
     } else {
         return bid.cell;
     }
-    if (held == a->uses)
+    if (held == sm_place_count(a, bid.tile))
         a->prices[bid.tile] = heap[0].price;
     return loser;
 }
 
 /* Frees a place of the tile that is held for less than the floor, and returns its cell, or -1. */
 SM_SHARED int sm_evict(const sm_auction *a, int tile) {
-    sm_bid *heap = a->places + (size_t)tile * a->uses;
+    sm_bid *heap = sm_places_of(a, tile);
     a->prices[tile] = SM_MAX(a->prices[tile], a->floor);
     if (a->held[tile] == 0 || heap[0].price >= a->floor)
         return -1;
@@ -147,9 +175,9 @@ SM_SHARED int sm_evict(const sm_auction *a, int tile) {
  * and adds to a standing. */
 SM_SHARED void sm_audit_tile(const sm_auction *a, int tile, int first, int stride,
                              sm_standing *standing) {
-    standing->overpriced |= a->held[tile] < a->uses && a->prices[tile] > a->floor;
+    standing->overpriced |= a->held[tile] < sm_place_count(a, tile) && a->prices[tile] > a->floor;
     for (int i = first; i < a->held[tile]; i += stride) {
-        const int cell = a->places[(size_t)tile * a->uses + i].cell;
+        const int cell = sm_places_of(a, tile)[i].cell;
         const sm_choice choice = sm_choice_of(a->matrix[(size_t)cell * a->tiles + tile], tile);
         a->choices[cell] = choice;
         standing->total += sm_cost_of(choice);

@@ -10,6 +10,7 @@ static void empty(sm_board *b) {
     memset(b->mosaic->choices, 0xff, sm_cell_count(p) * sizeof(sm_choice));
     memset(b->uses, 0, p->tile_count * sizeof *b->uses);
     memset(b->closed, 0, p->tile_count);
+    b->extra = sm_cell_count(p) - p->tile_count * p->least;
     memset(b->index, 0, b->index_size * sizeof *b->index);
 }
 
@@ -85,7 +86,10 @@ void sm_board_put(sm_board *b, int cell, sm_choice choice) {
         b->spare--;
     b->mosaic->choices[cell] = choice;
     b->latest[tile] = cell;
-    b->closed[tile] = ++b->uses[tile] == p->uses;
+    const bool was_last_extra = ++b->uses[tile] > p->least && --b->extra == 0;
+    b->closed[tile] = b->uses[tile] >= (b->extra > 0 ? p->uses : p->least);
+    for (int i = 0; was_last_extra && i < p->tile_count; i++)
+        b->closed[i] = b->uses[i] >= p->least;
     if (p->distance == 0)
         return;
     uint32_t slot = first_slot(b, tile, cell % columns / side, cell / columns / side);
@@ -122,9 +126,9 @@ static bool repair_cell(sm_board *b, const sm_matching *host, int cell, const in
     }
     if (donor < 0)
         return false;
-    b->uses[sm_tile_of(taken)]--;
-    sm_board_put(b, donor, given);
+    b->extra += b->uses[sm_tile_of(taken)]-- > b->mosaic->plan->least;
     sm_board_put(b, cell, taken);
+    sm_board_put(b, donor, given);
     return true;
 }
 
@@ -160,6 +164,16 @@ bool sm_board_repair(sm_board *b) {
     free(candidates);
     free(cells);
     return ok;
+}
+
+void sm_board_check(const sm_board *b) {
+    const sm_mosaic_plan *p = b->mosaic->plan;
+    for (int cell = 0; cell < sm_cell_count(p) && sm_lane_ok(b->mosaic->lane); cell++)
+        if (b->mosaic->choices[cell] == SM_NO_CHOICE)
+            sm_error_set(&b->mosaic->lane->error, SM_TOO_FEW_TILES,
+                         "no way was found to use every tile %d times with min_distance=%d; lower "
+                         "one of the two",
+                         p->least, p->distance);
 }
 
 bool sm_board_confine(sm_board *b) {

@@ -7,6 +7,7 @@ typedef struct {
     const sm_mosaic *mosaic;
     int *uses;       /* by tile */
     uint8_t *closed; /* by tile: it has no use left */
+    int extra;       /* uses that may still go to tiles that have had their least */
     int *latest;     /* by tile: the cell that it was last put in */
 
     /* A hash table of cells, plus 1, by their tile and by the square of distance + 1 that they lie
@@ -30,6 +31,9 @@ void sm_board_put(sm_board *b, int cell, sm_choice choice);
 
 /* Fills each empty cell with another cell's tile, and that cell with one that has uses left. */
 bool sm_board_repair(sm_board *b);
+
+/* Fails the lane if a cell is empty, which min_uses can leave even once tiles are confined. */
+void sm_board_check(const sm_board *b);
 
 /* Empties the board and confines the tiles, after which no order of placing can leave a cell
  * without one. Fails the lane if there are too few for that. */

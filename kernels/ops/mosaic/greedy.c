@@ -279,8 +279,8 @@ void sm_assign_greedily(const sm_mosaic *m) {
     greedy g = {.mosaic = m};
     /* Only `min_distance` can corner it. */
     if (sm_board_open(&g.board, m) && form_groups(&g) && prepare_lists(&g) && !place(&g) &&
-        !sm_board_repair(&g.board) && sm_board_confine(&g.board))
-        place(&g);
+        !sm_board_repair(&g.board) && sm_board_confine(&g.board) && !place(&g))
+        sm_board_check(&g.board);
     sm_board_close(&g.board);
     sm_host_free(g.fetched);
     void *const arrays[] = {g.members, g.group_of, g.groups, g.lists,

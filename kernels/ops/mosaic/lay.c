@@ -82,14 +82,22 @@ static void label_used(laying *l, const sm_label *labels) {
     }
 }
 
+static void take_tile(void *context, const sm_tile *tile) {
+    laying *l = context;
+    memcpy(l->used[l->scaled + l->waiting].mean, tile->patches, sizeof l->used->mean);
+    add_to_batch(l, tile);
+}
+
 static bool fill_atlas(laying *l, sm_tiles *tiles) {
     sm_lane *lane = l->mosaic->lane;
-    for (used_tile *used = l->used; used < l->used + l->used_count; used++) {
-        sm_tile tile;
-        if (!sm_lane_go_on(lane) || !tiles->read(tiles, used->label.id, &tile, &lane->error))
+    for (int first = 0; first < l->used_count; first += SM_TILES_AT_ONCE) {
+        const int count = SM_MIN(SM_TILES_AT_ONCE, l->used_count - first);
+        int64_t ids[SM_TILES_AT_ONCE] = {0};
+        for (int i = 0; i < count; i++)
+            ids[i] = l->used[first + i].label.id;
+        if (!sm_lane_go_on(lane) ||
+            !tiles->read_some(tiles, ids, count, take_tile, l, &lane->error))
             return false;
-        memcpy(used->mean, tile.patches, sizeof used->mean);
-        add_to_batch(l, &tile);
     }
     scale_batch(l);
     return sm_lane_ok(lane);
@@ -169,16 +177,16 @@ static bool prepare(laying *l, bool drawing) {
     return sm_lane_ok(m->lane);
 }
 
-void sm_lay_tiles(const sm_mosaic *m, sm_call *call, const sm_label *labels,
-                  const uint8_t *patches) {
+void sm_lay_tiles(const sm_mosaic *m, sm_call *call, const sm_label *labels, const uint8_t *patches,
+                  const sm_image *to) {
     laying l = {.mosaic = m};
-    if (prepare(&l, call->output.data != NULL)) {
+    if (prepare(&l, to->data != NULL)) {
         label_used(&l, labels);
         call->text = fill_measurements(&l);
         call->host_scratch += 2 * SM_MAX(l.measurements.size, sm_measurements_memory(m->plan)) -
                               2 * sm_measurements_memory(m->plan);
         if (l.atlas && fill_atlas(&l, (sm_tiles *)call->set))
-            draw(&l, &call->output, patches);
+            draw(&l, to, patches);
     }
     sm_host_free(call->measurements);
     call->measurements = l.measurements.data;

@@ -131,7 +131,8 @@ static void assign(const sm_mosaic *m) {
 }
 
 void sm_make_mosaic(sm_call *call, const sm_mosaic_plan *p, sm_lane *lane,
-                    const sm_mosaic_routines *routines) {
+                    const sm_mosaic_routines *routines, const sm_image *picture,
+                    const sm_image *to) {
     const int cells = sm_cell_count(p);
     sm_mosaic m = {p,
                    lane,
@@ -150,13 +151,13 @@ void sm_make_mosaic(sm_call *call, const sm_mosaic_plan *p, sm_lane *lane,
         m.matching.candidates = known->data;
         m.matching.norms = (const uint32_t *)(m.matching.candidates +
                                               features_size(p, (size_t)p->tile_count * p->ways));
-        routines->average(lane, patches, &call->inputs[SM_IMAGE], p->grid);
+        routines->average(lane, patches, picture, p->grid);
         routines->describe(lane, features, NULL, patches, cells, 1, &m.matching);
         sm_progress_report(lane->cancel, 0.2);
         assign(&m);
         sm_progress_report(lane->cancel, 0.7);
         if (sm_lane_ok(lane))
-            sm_lay_tiles(&m, call, known->host, patches);
+            sm_lay_tiles(&m, call, known->host, patches, to);
     }
     sm_cache_give(lane, known);
     free(m.choices);

@@ -13,6 +13,7 @@ typedef struct {
     sm_metric metric;
     int ways;
     int uses;     /* at most the number of cells, which is no limit */
+    int least;    /* uses of every tile */
     int distance; /* 0 for no limit */
     bool optimal;
     double blend;
@@ -64,13 +65,14 @@ enum { SM_CELL_TEXT = 72, SM_ORDINARY_NAME = 64 };
 /* The cells that a plain loop takes between two checks of the cancel token. */
 enum { SM_CELL_PACE = 1 << 14 };
 
-/* Makes the measurements and, if the call has an output, draws it. `patches` are the picture's, on
+/* Makes the measurements and, if `to` has pixels, draws on it. `patches` are the picture's, on
  * the lane. */
-void sm_lay_tiles(const sm_mosaic *m, sm_call *call, const sm_label *labels,
-                  const uint8_t *patches);
+void sm_lay_tiles(const sm_mosaic *m, sm_call *call, const sm_label *labels, const uint8_t *patches,
+                  const sm_image *to);
 size_t sm_laying_memory(const sm_mosaic_plan *p);
 size_t sm_measurements_memory(const sm_mosaic_plan *p);
 
 void sm_make_mosaic(sm_call *call, const sm_mosaic_plan *plan, sm_lane *lane,
-                    const sm_mosaic_routines *routines);
+                    const sm_mosaic_routines *routines, const sm_image *picture,
+                    const sm_image *to);
 void sm_size_mosaic(sm_call *call, const sm_mosaic_plan *plan);

@@ -58,6 +58,15 @@ static bool each_noise(sm_tiles *tiles, void (*visit)(void *context, const sm_ti
     return error->code == SM_OK;
 }
 
+static bool read_some_noise(sm_tiles *tiles, const int64_t ids[SM_TILES_AT_ONCE], int count,
+                            void (*visit)(void *context, const sm_tile *tile), void *context,
+                            sm_error *error) {
+    sm_tile tile;
+    for (int i = 0; i < count && read_noise(tiles, ids[i], &tile, error); i++)
+        visit(context, &tile);
+    return error->code == SM_OK;
+}
+
 static void close_noise(sm_stored_set *set) {
     free(set);
 }
@@ -65,7 +74,8 @@ static void close_noise(sm_stored_set *set) {
 static sm_stored_set *make_noise(int count) {
     noise *n = malloc(sizeof *n);
     if (n)
-        n->tiles = (sm_tiles){{count, .close = close_noise}, each_noise, read_noise};
+        n->tiles =
+            (sm_tiles){{count, .close = close_noise}, each_noise, read_noise, read_some_noise};
     return (sm_stored_set *)n;
 }
 

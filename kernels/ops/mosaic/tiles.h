@@ -11,7 +11,8 @@ enum {
     SM_MAX_CUTS = 8,
     SM_MAX_TILE_SIZE = 1024,
     SM_TILE_PATCHES = 204, /* 1 + 4 + ... + 64 */
-    SM_TILE_NAME = 512,    /* bytes, with the zero */
+    SM_TILES_AT_ONCE = 15,
+    SM_TILE_NAME = 512, /* bytes, with the zero */
 };
 
 typedef struct {
@@ -34,6 +35,11 @@ struct sm_tiles {
 
     /* What the tile points to lasts until the next call. */
     bool (*read)(sm_tiles *tiles, int64_t id, sm_tile *tile, sm_error *error);
+
+    /* Visits the tiles of the first `count` ids, which rise, with their pixels. The rest are 0. */
+    bool (*read_some)(sm_tiles *tiles, const int64_t ids[SM_TILES_AT_ONCE], int count,
+                      void (*visit)(void *context, const sm_tile *tile), void *context,
+                      sm_error *error);
 };
 
 extern const sm_set_kind sm_tile_kind;
