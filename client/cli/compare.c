@@ -80,7 +80,8 @@ static bool prepare(comparison *c) {
     return (c->collection
                 ? list_collection(&c->pictures[OLD], c->session, c->collection, c->approves)
                 : list_folder(&c->pictures[OLD], first)) &&
-           list_folder(&c->pictures[NEW], last) && pair_up(c) &&
+           list_folder(&c->pictures[NEW], last) &&
+           (!c->collection || check_as_keys(&c->pictures[NEW])) && pair_up(c) &&
            (!c->report || (make_folder(c->report) && check_apart(c->report, first) &&
                            check_apart(c->report, last)));
 }
@@ -205,9 +206,9 @@ static void work(void *context, smalti_client *client) {
     }
 }
 
-static void print_as_json(const comparison *c, bool passed) {
+static void print_as_json(const comparison *c, outcome worst) {
     json_t *files = need(json_array()),
-           *all = need(json_pack("{sbso}", "passed", passed, "files", files));
+           *all = need(json_pack("{sbso}", "passed", worst == SUCCESS, "files", files));
     for (const finding *f = c->findings; f < c->findings + c->count; f++) {
         const bool counted = f->verdict == CHANGED || f->verdict == RESIZED || f->verdict == PASSED;
         json_array_append_new(
@@ -217,6 +218,8 @@ static void print_as_json(const comparison *c, bool passed) {
                              counted ? json_integer((json_int_t)f->changed) : NULL, "fraction",
                              counted ? json_real(f->fraction) : NULL, "ssim", json_real(f->ssim)));
     }
+    if (c->approves)
+        json_object_set_new(all, "approved", json_boolean(worst != TROUBLE));
     print_json(all);
     json_decref(all);
 }
@@ -237,7 +240,7 @@ static outcome tell(const comparison *c) {
     }
     char *summary = summary_of(c->findings, c->count);
     if (o->given[JSON])
-        print_as_json(c, worst == SUCCESS);
+        print_as_json(c, worst);
     else if (!o->given[QUIET])
         say(stdout, "%s%s", summary, c->approves && worst == DIFFERENT ? "; approved" : "");
     free(summary);

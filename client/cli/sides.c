@@ -29,7 +29,9 @@ static int by_name(const void *a, const void *b) {
 bool list_folder(list *pictures, const char *folder) {
     list files = {0}, skipped = {0};
     bool ok = is_folder(folder) ? add_tree(&files, &skipped, folder)
-                                : fail("%s is no folder; give two folders, or two files", folder);
+                                : fail("%s is no folder; a folder is compared with a folder or a "
+                                       "collection, and a file with a file",
+                                       folder);
     for (const pair *file = files.items; file < files.items + files.count; file++) {
         if (is_picture(file->value))
             list_add(pictures, path_below(folder, file->value), file->value);
@@ -51,10 +53,20 @@ bool list_collection(list *pictures, const session *s, const char *collection, b
     for (size_t i = 0; i < json_array_size(images); i++) {
         const char *key = string_at(json_array_get(images, i), "key");
         char *reference = text_of("%s/%s", collection, key);
-        if (is_picture(key))
+        if (is_picture(key) && *key != '.' && !strstr(key, "/.")) /* as in a folder */
             list_add(pictures, key, reference);
         free(reference);
     }
     json_decref(images);
+    return ok;
+}
+
+bool check_as_keys(const list *pictures) {
+    bool ok = true;
+    for (const pair *file = pictures->items; file < pictures->items + pictures->count; file++) {
+        json_t *key = json_string(file->name);
+        ok &= key || fail("the name %s is not UTF-8, as a key must be; rename it", file->value);
+        json_decref(key);
+    }
     return ok;
 }

@@ -9,3 +9,6 @@ bool list_folder(list *pictures, const char *folder);
 
 /* Each has its key, and COLLECTION/KEY. */
 bool list_collection(list *pictures, const session *s, const char *collection, bool may_lack);
+
+/* Fails if a folder's picture could never meet its namesake in a collection. */
+bool check_as_keys(const list *pictures);

@@ -38,6 +38,8 @@ static bool add_counts(upload *u, smalti_reply *reply) {
         const json_t *entry = json_array_get(skipped, i);
         char *reason = reword("unsupported_format", string_at(entry, "reason"));
         list_add(&u->skipped, string_at(entry, "name"), reason);
+        u->refused |=
+            same(u->field, "images") && strstr(reason, "max_"); /* a picture, past a limit */
         free(reason);
     }
     u->added += integer_at(counts, "added");

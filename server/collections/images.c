@@ -58,12 +58,28 @@ const sm_item_kind sm_image_items = {"picture", true, name_image, plan, make};
 typedef struct {
     sm_ingest *ingest;
     sm_image_commit how;
+    json_t *digests; /* by key, of the pictures so far */
+    sm_error *error;
 } committing;
+
+/* Of two pictures with one key, the first would be lost. */
+static bool check_unique(const committing *c, const sm_made_item *item) {
+    const char *earlier = json_string_value(json_object_get(c->digests, item->name));
+    if (earlier)
+        return memcmp(earlier, item->digest, SM_DIGEST) == 0 ||
+               sm_fail(
+                   c->error, SM_BAD_PARAMETER,
+                   "two different pictures are named `%.200s`; rename one, or put them in folders",
+                   item->name);
+    return !json_object_set_new(c->digests, item->name,
+                                json_stringn_nocheck((const char *)item->digest, SM_DIGEST)) ||
+           sm_fail_memory(c->error);
+}
 
 static bool next(void *context, sm_stored_image *image) {
     const committing *c = context;
     sm_made_item item;
-    if (!sm_ingest_next(c->ingest, &item))
+    if (!sm_ingest_next(c->ingest, &item) || !check_unique(c, &item))
         return false;
     *image = (sm_stored_image){item.name, item.digest, (int64_t)item.file.size, .file = item.file};
     memcpy(&image->signature, item.made.data, sizeof image->signature);
@@ -75,7 +91,10 @@ static bool next(void *context, sm_stored_image *image) {
 
 bool sm_commit_images(sm_ingest *in, sm_store *store, const char *collection, sm_image_commit how,
                       sm_image_counts *counts, sm_error *error) {
-    return sm_ingest_finish(in) &&
-           sm_store_images(store, collection, (sm_image_source){next, &(committing){in, how}},
-                           how.condition, counts, error);
+    committing c = {in, how, json_object(), error};
+    const bool ok =
+        sm_ingest_finish(in) && sm_store_images(store, collection, (sm_image_source){next, &c},
+                                                how.condition, counts, error);
+    json_decref(c.digests);
+    return ok;
 }

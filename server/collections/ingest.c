@@ -34,6 +34,7 @@ struct sm_ingest {
     sm_cancel_token *cancel;
     sm_error *error;
     sm_unpacking unpacking;
+    const char *archive; /* the name of the one that is being unpacked */
 
     entry entries[BATCH];
     int count;
@@ -172,10 +173,12 @@ static size_t probe(const sm_ingest *in, entry *e) {
         making + (1 + !is_picture(h->shape)) * sm_image_size(h->shape) + h->scratch;
     if (size_of(e) + memory <= share_of(in))
         return memory;
-    item->size = 0;
     sm_error_set(&item->problem, SM_IMAGE_TOO_LARGE,
-                 "decoding it takes %zu MiB, which is too much of max_memory for a %s",
-                 SM_CEIL_DIV(memory, SM_MIB), in->kind->noun);
+                 "decoding it takes %zu MiB, which is too much of max_memory for a %s; that would "
+                 "have to be %zuM",
+                 SM_CEIL_DIV(memory, SM_MIB), in->kind->noun,
+                 SM_CEIL_DIV(size_of(e) + memory, SM_MIB) * SM_MOST_INGESTS);
+    item->size = 0;
     return 0;
 }
 
@@ -202,11 +205,15 @@ static bool take_file(void *context, const char *name, sm_buffer *file, const ch
     return is_sound(in);
 }
 
-/* tar puts ./ before the names of a folder's own files, which is no part of a key. */
+/* A key begins with the archive's own folder, and lacks the ./ that tar puts before names. */
 static bool take_unpacked(void *context, const char *name, sm_buffer *file, const char *problem,
                           sm_error *error) {
-    const bool dotted = ((sm_ingest *)context)->kind->keeps_files && strncmp(name, "./", 2) == 0;
-    return take_file(context, name + 2 * dotted, file, problem, error);
+    const sm_ingest *in = context;
+    const char *slash = strrchr(in->archive, '/');
+    char key[2 * SM_TILE_NAME];
+    snprintf(key, sizeof key, "%.*s%s", slash ? (int)(slash + 1 - in->archive) : 0, in->archive,
+             name + 2 * (strncmp(name, "./", 2) == 0));
+    return take_file(context, in->kind->keeps_files ? key : name, file, problem, error);
 }
 
 sm_ingest *sm_ingest_open(const sm_settings *settings, sm_lender lender, const sm_item_kind *kind,
@@ -246,6 +253,7 @@ void sm_ingest_close(sm_ingest *in) {
 
 static bool unpack(sm_ingest *in, const char *name, sm_bytes archive, const sm_spool *source) {
     in->unpacking.source = source;
+    in->archive = name;
     if (!sm_unpack(archive, &in->unpacking, in->error) && *name)
         sm_error_append(in->error, " (in `%.100s`)", name);
     return is_sound(in);

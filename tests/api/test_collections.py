@@ -130,6 +130,21 @@ def test_an_upload_is_added_whole_or_not_at_all(server, path):
     assert server.get(path).status == 404
 
 
+def test_no_picture_of_an_upload_replaces_another(server, path):
+    assert_problem(
+        server.post(f"{path}/images", tar_of([("a", dot(1)), ("a", dot(2))])),
+        400,
+        "bad_parameter",
+        "named `a`",
+    )
+    assert server.get(path).status == 404
+    years = {f"{year}/photos.tar": tar_of([("a", dot(year % 256))]) for year in (2020, 2021)}
+    assert (
+        server.request("POST", f"{path}/images", multipart(years), MULTIPART).json()["added"] == 2
+    )
+    assert keys(server, path) == ["2020/a", "2021/a"]
+
+
 def test_keys_are_listed_in_pages_and_by_prefix(server, path):
     names = ["B", "a", "a%", "a/1", "a/2", "a/3", "a0", "é"]
     server.post(f"{path}/images", tar_of((name, dot(1)) for name in reversed(names)))

@@ -101,6 +101,18 @@ def test_what_is_not_there_has_no_match(cpu, collection):
         assert search(cpu, collection, picture) == []
 
 
+def test_a_watermark_is_no_match(cpu):
+    def stamped(name):
+        picture = cv2.resize(decoded((SAMPLES / name).read_bytes()), (600, 400))
+        return cv2.putText(picture, "(c) Jane Doe Studio", (270, 380), 0, 1, (255, 255, 255), 2)
+
+    name = stocked(cpu, [(each, png(stamped(each))) for each in ("rocket.jpg", "coffee.png")])
+    assert (
+        search(cpu, name, stamped("cat.jpg")) == search(cpu, name, stamped("astronaut.jpg")) == []
+    )
+    assert [match["key"] for match in search(cpu, name, stamped("coffee.png"))] == ["coffee.png"]
+
+
 def test_the_best_come_first_and_changes_show_at_once(daemon):
     whole = cv2.resize(PICTURES["astronaut.jpg"], (128, 128), interpolation=cv2.INTER_AREA)
     name = stocked(

@@ -65,3 +65,13 @@ def test_a_visual_test_without_baselines_on_the_disk(smalti, name):
     assert diff() == "1 passed"
     Path("new/deep/a.png").unlink()
     assert "would empty" in smalti.fails("diff", "--collection", name, "new", "--approve")
+
+
+def test_approving_spares_what_a_folder_would_not_show(smalti, server, name):
+    file = picture(Path("new/a.png")).read_bytes()
+    server.request("PUT", f"/v1/collections/{name}/images/.cover.png", file)
+    assert smalti.json("diff", "--collection", name, "new", "--approve")["approved"]
+    assert keys(smalti, name) == [".cover.png", "a.png"]
+    Path("new/a.png").rename("new/caf\udce9.png")
+    assert "UTF-8" in smalti.fails("diff", "--collection", name, "new", "--approve")
+    assert keys(smalti, name) == [".cover.png", "a.png"]

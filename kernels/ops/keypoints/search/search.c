@@ -80,6 +80,39 @@ static sm_keypoint keypoint_of(sm_signed_point p) {
                          .angle = (float)p.angle * (360.0f / 65536)};
 }
 
+typedef struct {
+    double count, x, y, xx, xy, yy;
+} scatter;
+
+static void add_point(scatter *s, double x, double y) {
+    *s = (scatter){s->count + 1, s->x + x, s->y + y, s->xx + x * x, s->xy + x * y, s->yy + y * y};
+}
+
+/* In proportion to the square of the area that the points cover. */
+static double spread_of(scatter s) {
+    const double n = s.count, xx = s.xx / n - s.x * s.x / (n * n),
+                 yy = s.yy / n - s.y * s.y / (n * n), xy = s.xy / n - s.x * s.y / (n * n);
+    return xx * yy - xy * xy;
+}
+
+/* A watermark or a logo fits too, but only in one corner of where the two would overlap. */
+static bool fills_the_overlap(const sm_fitting *f, const sm_signature *stored,
+                              const sm_homography *h) {
+    const double least_share = 0.1;
+    const sm_homography back = sm_invert_homography(h);
+    scatter agreeing = {0}, shown = {0};
+    for (const sm_match *m = f->matches; m < f->matches + f->count; m++)
+        if (m->inlier)
+            add_point(&agreeing, m->to.x, m->to.y);
+    for (int i = 0; i < stored->count; i++) {
+        const sm_keypoint k = keypoint_of(sm_point_at(stored, i));
+        const sm_projected p = sm_project(&back, k.x, k.y);
+        if (p.w > 0 && p.x >= 0 && p.y >= 0 && p.x < f->from.width && p.y < f->from.height)
+            add_point(&shown, k.x, k.y);
+    }
+    return spread_of(agreeing) >= least_share * least_share * spread_of(shown);
+}
+
 /* Between the two small copies. Returns the inliers. */
 __attribute__((flatten)) SM_VECTORISED static int
 fit(measurements *t, const sm_signature *query, const sm_signature *stored, sm_homography *h) {
@@ -100,7 +133,7 @@ fit(measurements *t, const sm_signature *query, const sm_signature *stored, sm_h
                            .distinctive = true};
     }
     const int inliers = sm_fit_homography(&f, h);
-    return inliers >= FEWEST_INLIERS ? inliers : 0;
+    return inliers >= FEWEST_INLIERS && fills_the_overlap(&f, stored, h) ? inliers : 0;
 }
 
 /* The outer corners of the query's outermost pixels. False if one lies beyond the horizon. */
