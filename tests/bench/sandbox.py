@@ -4,9 +4,11 @@ import io
 import json
 import statistics
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from multiprocessing import get_context
+from pathlib import Path
 from urllib.parse import urlencode
 
 import cv2
@@ -80,7 +82,7 @@ def rate_of(daemon: Daemon, file: bytes) -> float:
 
 def previews() -> None:
     """libvips's wheel has no HEVC decoder, so HEIC's peer is pillow-heif."""
-    jobs = [
+    jobs: list[tuple[str, Path, str, Callable[[bytes], object]]] = [
         ("JPEG", LARGE, "libvips", partial(thumbnail_by_libvips, SIDE, "jpeg")),
         (
             "HEIC",

@@ -2,6 +2,7 @@
 
 import io
 import statistics
+from collections.abc import Callable
 from functools import partial
 
 import cv2
@@ -37,7 +38,7 @@ def speed() -> None:
         for name, side in [("dog_12mp", 512), ("dog_12mp", 256), ("dandelion_16mp", 1024)]:
             file = benchmark_input(f"{name}.jpg").read_bytes()
             ours = partial(daemon.op, "resize", file, width=side, height=side, format="jpeg")
-            works = [
+            works: list[Callable[[], object]] = [
                 ours,
                 partial(ours, filter="fast"),
                 partial(thumbnail_by_libvips, side, "jpeg", file),

@@ -44,8 +44,9 @@ class Load:
     def __enter__(self):
         ledger = self.ledger
         ledger.upload(self)
+        ledger.replace(self)
         pauses = [(erode, 0.02), (erode, 0.02), (mosaic, 0.1), (ledger.erode_later, 0.1)]
-        pauses += [(ledger.upload, 0.3), (ledger.upload_later, 0.3)]
+        pauses += [(ledger.upload, 0.3), (ledger.upload_later, 0.3), (ledger.replace, 0.3)]
         self._pool = ThreadPoolExecutor(len(pauses))
         self._clients = [self._pool.submit(self._repeat, *each) for each in pauses]
         return self

@@ -43,7 +43,7 @@ class Ledger:
         number = self.replacements[1] = next(self.numbers)
         files = [(f"{number}/kept", npy(picture(number, 8)))]
         files += [(f"replaced/{i}", npy(np.full((1, 1), number, np.int32))) for i in range(BATCH)]
-        assert daemon.post(IMAGES, tar_of(files)).status == 200
+        assert daemon.request("POST", IMAGES, tar_of(files)).status == 200
         self.replacements[0] = number
         self.pictures.append(number)
 

@@ -25,7 +25,7 @@ def converted(file: bytes, suffix: str, *command: str) -> bytes:
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder, "in.png"), Path(folder, f"out.{suffix}")
         source.write_bytes(file)
-        paths = [source, *["-o"] * (command[0] == "heif-enc"), target]
+        paths = [str(source), *["-o"] * (command[0] == "heif-enc"), str(target)]
         subprocess.run([*command, *paths], check=True, capture_output=True)
         return target.read_bytes()
 

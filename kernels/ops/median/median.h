@@ -22,7 +22,7 @@ typedef struct {
 /* Of any n / 2 + 2 values, neither the least nor the greatest is the median. So those two are
  * dropped and one more is taken in, until one is left. No step depends on the values. */
 #define SM_SELECTION(name, T, n)                                                                   \
-    SM_SHARED T name(T *v) {                                                                       \
+    SM_SHARED T name(T v[]) {                                                                      \
         enum { LAST = (n) / 2 + 1 };                                                               \
         SM_UNROLLED for (int first = 0; first < LAST - 1; first++) {                               \
             v[LAST] = v[LAST + first];                                                             \

@@ -195,7 +195,7 @@ static levels levels_of(const picture *p, sm_shape s, int bits) {
 }
 
 static uint32_t rescaled(uint32_t value, uint32_t whole, uint32_t peak) {
-    return (SM_MIN(value, whole) * peak + whole / 2) / whole;
+    return (SM_MIN(value, whole) * peak + whole / 2) / SM_MAX(whole, 1);
 }
 
 static void copy_row(uint8_t *to, const uint8_t *from, sm_shape s, levels l) {
@@ -212,7 +212,7 @@ static void copy_row(uint8_t *to, const uint8_t *from, sm_shape s, levels l) {
         for (int c = 0; c < sm_colours(s); c++) {
             const uint32_t value = (uint32_t)sm_sample(from, s.dtype, x * step + c);
             sm_set_sample(to, s.dtype, x * s.channels + c,
-                          rescaled(SM_MAX(value, l.black) - l.black, SM_MAX(whole, 1), peak));
+                          rescaled(SM_MAX(value, l.black) - l.black, whole, peak));
         }
         if (s.alpha)
             sm_set_sample(to, s.dtype, (x + 1) * s.channels - 1, rescaled(alpha, l.top, peak));

@@ -25,7 +25,7 @@
     X(context_write) X(have_decoder_for_format) X(init)
 /* clang-format on */
 
-#define SM_POINTER(name) __typeof__(heif_##name) *name;
+#define SM_POINTER(name) __typeof__(heif_##name) *(name);
 extern struct sm_libheif { SM_EACH_HEIF_FUNCTION(SM_POINTER) } libheif;
 #undef SM_POINTER
 
