@@ -48,23 +48,29 @@ static void round_bell(double *bell, int radius, double parts) {
     }
 }
 
+sm_bell sm_bell_of(sm_shape shape, double sigma) {
+    sm_bell bell = {radius_of(shape, sigma), {1}};
+    double total = 1;
+    for (int k = 1; k <= bell.radius; k++)
+        total += 2 * (bell.weights[k] = exp(-k * k / (2 * sigma * sigma)));
+    for (int k = 0; k <= bell.radius; k++)
+        bell.weights[k] /= total;
+    if (shape.dtype == SM_U8 || shape.dtype == SM_U16)
+        round_bell(bell.weights, bell.radius, sm_dtype_peak(shape.dtype) + 1);
+    return bell;
+}
+
 void sm_gaussian(sm_lane *lane, const sm_image *to, const sm_image *from, double sigma) {
     const sm_shape shape = to->shape;
-    const int radius = radius_of(shape, sigma);
+    const sm_bell bell = sm_bell_of(shape, sigma);
+    const int radius = bell.radius;
     const uint64_t mark = sm_lane_mark(lane);
-    double bell[4 * SM_MOST_SIGMA + 1] = {1}, total = 1;
-    for (int k = 1; k <= radius; k++)
-        total += 2 * (bell[k] = exp(-k * k / (2 * sigma * sigma)));
-    for (int k = 0; k <= radius; k++)
-        bell[k] /= total;
-    if (shape.dtype == SM_U8 || shape.dtype == SM_U16)
-        round_bell(bell, radius, sm_dtype_peak(shape.dtype) + 1);
     /* An opaque pixel counts exactly once, so it gets the colours that it would without alpha. */
     const sm_separable s = {*to, *from, .alpha_unit = (float)sm_dtype_peak(shape.dtype)};
     sm_run_separable(lane, s,
                      (sm_weighting){layout_of(radius, shape.width), fill_weights,
-                                    &(axis){shape.width, radius, bell}},
+                                    &(axis){shape.width, radius, bell.weights}},
                      (sm_weighting){layout_of(radius, shape.height), fill_weights,
-                                    &(axis){shape.height, radius, bell}});
+                                    &(axis){shape.height, radius, bell.weights}});
     sm_lane_release(lane, mark);
 }

@@ -5,6 +5,13 @@
 
 enum { SM_MOST_SIGMA = 250 };
 
+typedef struct {
+    int radius;
+    double weights[4 * SM_MOST_SIGMA + 1]; /* by the distance from the middle */
+} sm_bell;
+
+sm_bell sm_bell_of(sm_shape shape, double sigma);
+
 /* Adds to the call's estimates. The scratch is given back after each blur, but not the host's. */
 void sm_plan_gaussian(sm_call *call, sm_shape shape, double sigma);
 

@@ -1,4 +1,4 @@
-/* Planes of f32 at twice or half the size. */
+/* Planes of f32: at twice or half the size, and blurred. */
 #pragma once
 
 #include "kernels/runtime/lane.h"
@@ -35,5 +35,16 @@ static inline sm_shape sm_plane_shape(int width, int height) {
 
 void sm_double_plane(sm_lane *lane, const sm_image *to, const sm_image *grey);
 void sm_halve_plane(sm_lane *lane, const sm_image *to, const sm_image *from);
+
+typedef struct {
+    sm_image to, from;
+    sm_image half; /* gets `to` halved; it may have no pixels */
+} sm_plane_blur;
+
+/* As sm_gaussian, and planned as that, for finite values. A GPU needs only one launch for it, up to
+ * this radius. */
+enum { SM_PLANE_RADIUS = 14 };
+void sm_blur_plane(sm_lane *lane, const sm_plane_blur *b, double sigma);
+void sm_blur_plane_cuda(sm_lane *lane, const sm_plane_blur *b, const double *weights, int radius);
 
 SM_END_C

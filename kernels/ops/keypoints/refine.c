@@ -98,7 +98,7 @@ static sm_image blurred_level(sm_lane *lane, const sm_image *from, int level) {
     else if (sm_lane_image(lane, &sharp, to.shape))
         sm_halve_plane(lane, &sharp, from);
     if (sm_lane_ok(lane)) {
-        sm_gaussian(lane, &to, &sharp, SIGMA);
+        sm_blur_plane(lane, &(sm_plane_blur){to, .from = sharp}, SIGMA);
         sm_lane_free(lane, sharp.data);
     }
     return to;

@@ -1,4 +1,5 @@
-/* A SIFT keypoint's directions and its descriptor: histograms of the gradients around it. */
+/* A SIFT keypoint's directions and its descriptor: histograms of the gradients around it. Each
+ * bin is summed row by row, so both back ends give the same bits. */
 #pragma once
 
 #include "kernels/ops/keypoints/sift/extrema.h"
@@ -11,21 +12,18 @@ enum {
     SM_SIFT_LENGTH = SM_SIFT_SQUARES * SM_SIFT_BINS
 };
 
-/* The gradients that are worked out side by side: a CPU's vector, or one for a GPU's thread. A run
- * may reach past its row, into the blurs that follow; those values are dropped. */
-#ifdef __cplusplus
-enum { SM_GRADIENT_RUN = 1 };
-#else
-enum { SM_GRADIENT_RUN = 8 };
-#endif
+typedef struct {
+    sm_scale_space space;
+    sm_keypoint_list blobs, oriented;
+    bool favours_large;
+} sm_sift_orienting;
 
 typedef struct {
-    sm_sift_octave octaves[SM_SIFT_OCTAVES];
-    const sm_keypoint *from;
-    sm_keypoint_list oriented;
+    sm_scale_space space;
+    const sm_keypoint *keypoints;
+    int count;
     float *descriptors;
     float unit; /* what their whole numbers are multiplied by */
-    bool favours_large;
 } sm_sift_describing;
 
 /* A keypoint in the blur where it was found. */
@@ -36,8 +34,8 @@ typedef struct {
     float sigma;
 } sm_site;
 
-SM_SHARED sm_site sm_site_of(const sm_sift_describing *d, const sm_keypoint *k) {
-    const sm_sift_octave *o = &d->octaves[k->octave + 1];
+SM_SHARED sm_site sm_site_of(const sm_scale_space *space, const sm_keypoint *k) {
+    const sm_sift_octave *o = &space->octaves[k->octave + 1];
     const float scale = 2 / (float)(1 << (k->octave + 1));
     const int x = (int)rintf(k->x * scale), y = (int)rintf(k->y * scale);
     const sm_site site = {o, sm_blur_at(o, k->layer, x, y), x, y, k->size * scale / 2};
@@ -67,84 +65,90 @@ SM_SHARED sm_slope sm_slope_at(const sm_site *s, int x, int y) {
     return slope;
 }
 
-SM_SHARED void sm_vote_directions(float *smooth, const sm_site *s) {
-    enum { N = SM_DIRECTIONS };
+typedef struct {
+    int bin;
+    float weight;
+} sm_vote;
+
+SM_SHARED sm_reach sm_direction_reach(const sm_site *s) {
+    return sm_reach_of(s, 0, 0, (int)rintf(4.5f * s->sigma));
+}
+
+SM_SHARED sm_vote sm_direction_vote(const sm_site *s, int x, int y) {
     const float spread = 1.5f * s->sigma, fall = -1 / (2 * spread * spread);
-    const sm_reach r = sm_reach_of(s, 0, 0, (int)rintf(4.5f * s->sigma));
-    float votes[N] = {0};
-    for (int y = r.top; y <= r.bottom; y++) {
-        for (int x = r.left; x <= r.right; x++) {
-            const sm_slope g = sm_slope_at(s, x, y);
-            votes[(int)rintf(g.degrees * (N / 360.0f)) % N] +=
-                g.length * sm_exp((float)(x * x + y * y) * fall);
-        }
-    }
-    for (int i = 0; i < N; i++)
-        smooth[i] = (votes[(i + N - 2) % N] + votes[(i + 2) % N] +
-                     4 * (votes[(i + N - 1) % N] + votes[(i + 1) % N]) + 6 * votes[i]) /
-                    16;
+    const sm_slope g = sm_slope_at(s, x, y);
+    const sm_vote vote = {(int)rintf(g.degrees * (SM_DIRECTIONS / 360.0f)) % SM_DIRECTIONS,
+                          g.length * sm_exp((float)(x * x + y * y) * fall)};
+    return vote;
+}
+
+SM_SHARED float sm_smooth_votes(const float *votes, int i) {
+    enum { N = SM_DIRECTIONS };
+    return (votes[(i + N - 2) % N] + votes[(i + 2) % N] +
+            4 * (votes[(i + N - 1) % N] + votes[(i + 1) % N]) + 6 * votes[i]) /
+           16;
 }
 
 /* A blob becomes a keypoint for each direction that is nearly as strong as its strongest. */
-SM_SHARED void sm_orient_blob(const sm_sift_describing *d, int index, int row) {
+SM_SHARED void sm_try_direction(const sm_sift_orienting *o, sm_keypoint k, const float *votes,
+                                int i) {
     enum { N = SM_DIRECTIONS };
-    (void)row;
-    sm_keypoint k = d->from[index];
-    const sm_site site = sm_site_of(d, &k);
-    float votes[N], most = 0;
-    k.response *= d->favours_large ? k.size : 1;
-    sm_vote_directions(votes, &site);
-    for (int i = 0; i < N; i++)
-        most = SM_MAX(most, votes[i]);
-    for (int i = 0; i < N; i++) {
-        const float before = votes[(i + N - 1) % N], after = votes[(i + 1) % N];
-        if (votes[i] <= before || votes[i] <= after || votes[i] < 0.8f * most)
-            continue;
-        const float peak =
-            (float)i + (before - after) / (2 * ((before - votes[i]) + (after - votes[i])));
-        k.angle = 360 - peak * (360.0f / N);
-        k.angle -= k.angle >= 360 ? 360 : 0;
-        sm_append_keypoint(&d->oriented, k);
-    }
+    const float before = votes[(i + N - 1) % N], after = votes[(i + 1) % N];
+    if (votes[i] <= before || votes[i] <= after)
+        return;
+    for (int other = 0; other < N; other++)
+        if (votes[i] < 0.8f * votes[other])
+            return;
+    const float peak =
+        (float)i + (before - after) / (2 * ((before - votes[i]) + (after - votes[i])));
+    k.response *= o->favours_large ? k.size : 1;
+    k.angle = 360 - peak * (360.0f / N);
+    k.angle -= k.angle >= 360 ? 360 : 0;
+    sm_append_keypoint(&o->oriented, k);
 }
 
 /* One square of the grid gathers its share of every gradient within a square's width of its middle,
- * so no two cells add to one sum. */
-SM_SHARED void sm_describe_square(const sm_sift_describing *d, int cell, int row) {
-    (void)row;
-    const sm_keypoint *k = d->from + cell / SM_SIFT_SQUARES;
-    const sm_site site = sm_site_of(d, k);
-    const float degrees = k->angle > 0 ? 360 - k->angle : 0, side = 3 * site.sigma;
+ * so no two add to one sum. */
+typedef struct {
+    float degrees, cos, sin; /* of the grid; the last two are over a square's width */
+    float u, v;              /* its middle, in those widths */
+    sm_reach reach;
+} sm_square;
+
+SM_SHARED sm_square sm_square_of(const sm_site *site, const sm_keypoint *k, int index) {
+    const float degrees = k->angle > 0 ? 360 - k->angle : 0, side = 3 * site->sigma;
     const sm_direction t = sm_direction_of(degrees);
-    const int column = cell % SM_SIFT_GRID, line = cell / SM_SIFT_GRID % SM_SIFT_GRID;
-    const float u0 = (float)column - 1.5f, v0 = (float)line - 1.5f, c = t.cos / side,
-                s = t.sin / side;
-    const sm_reach r = sm_reach_of(&site, (int)rintf((u0 * t.cos + v0 * t.sin) * side),
-                                   (int)rintf((v0 * t.cos - u0 * t.sin) * side),
-                                   (int)(side * (fabsf(t.cos) + fabsf(t.sin)) + 0.5f));
-    float bins[SM_SIFT_BINS] = {0};
-    for (int y = r.top; y <= r.bottom; y++) {
-        for (int left = r.left; left <= r.right; left += SM_GRADIENT_RUN) {
-            float weights[SM_GRADIENT_RUN], places[SM_GRADIENT_RUN];
-            for (int i = 0; i < SM_GRADIENT_RUN; i++) {
-                const float x = (float)(left + i), u = x * c - (float)y * s,
-                            v = x * s + (float)y * c;
-                const float across = 1 - fabsf(u - u0), down = 1 - fabsf(v - v0);
-                const sm_slope g = sm_slope_at(&site, left + i, y);
-                weights[i] = g.length * sm_exp((u * u + v * v) * -0.125f) * SM_MAX(across, 0) *
-                             SM_MAX(down, 0);
-                places[i] = (g.degrees - degrees) * (SM_SIFT_BINS / 360.0f) + SM_SIFT_BINS;
-            }
-            for (int i = 0; i < SM_MIN(SM_GRADIENT_RUN, r.right + 1 - left); i++) {
-                const unsigned whole = (unsigned)(int)places[i];
-                const float later = weights[i] * (places[i] - (float)whole);
-                bins[whole % SM_SIFT_BINS] += weights[i] - later;
-                bins[(whole + 1) % SM_SIFT_BINS] += later;
-            }
-        }
-    }
-    for (int i = 0; i < SM_SIFT_BINS; i++)
-        d->descriptors[(size_t)cell * SM_SIFT_BINS + i] = bins[i];
+    const int column = index % SM_SIFT_GRID, line = index / SM_SIFT_GRID;
+    const float u = (float)column - 1.5f, v = (float)line - 1.5f;
+    const sm_reach reach = sm_reach_of(site, (int)rintf((u * t.cos + v * t.sin) * side),
+                                       (int)rintf((v * t.cos - u * t.sin) * side),
+                                       (int)(side * (fabsf(t.cos) + fabsf(t.sin)) + 0.5f));
+    const sm_square square = {degrees, t.cos / side, t.sin / side, u, v, reach};
+    return square;
+}
+
+typedef struct {
+    float weight, place; /* among the bins, which repeat */
+} sm_share;
+
+SM_SHARED sm_share sm_square_share(const sm_site *site, const sm_square *q, int x, int y) {
+    const float u = (float)x * q->cos - (float)y * q->sin,
+                v = (float)x * q->sin + (float)y * q->cos;
+    const float across = 1 - fabsf(u - q->u), down = 1 - fabsf(v - q->v);
+    const sm_slope g = sm_slope_at(site, x, y);
+    const sm_share share = {g.length * sm_exp((u * u + v * v) * -0.125f) * SM_MAX(across, 0) *
+                                SM_MAX(down, 0),
+                            (g.degrees - q->degrees) * (SM_SIFT_BINS / 360.0f) + SM_SIFT_BINS};
+    return share;
+}
+
+/* Between the two nearest bins. */
+SM_SHARED void sm_split_share(sm_vote votes[2], sm_share share) {
+    const unsigned whole = (unsigned)(int)share.place;
+    votes[1].bin = (int)((whole + 1) % SM_SIFT_BINS);
+    votes[1].weight = share.weight * (share.place - (float)whole);
+    votes[0].bin = (int)(whole % SM_SIFT_BINS);
+    votes[0].weight = share.weight - votes[1].weight;
 }
 
 SM_SHARED float sm_clipped_norm(const float *values, float most) {
@@ -154,15 +158,20 @@ SM_SHARED float sm_clipped_norm(const float *values, float most) {
     return sqrtf(sum);
 }
 
-/* Clipping keeps a few strong edges from outweighing the rest. */
-SM_SHARED void sm_scale_descriptor(const sm_sift_describing *d, int index, int row) {
-    (void)row;
-    float *values = d->descriptors + (size_t)index * SM_SIFT_LENGTH;
+/* Clipping at `most` keeps a few strong edges from outweighing the rest. */
+typedef struct {
+    float most, scale;
+} sm_gain;
+
+SM_SHARED sm_gain sm_gain_for(const float *values) {
     const float most = 0.2f * sm_clipped_norm(values, FLT_MAX),
                 norm = sm_clipped_norm(values, most);
-    const float scale = SM_SIFT_NORM / SM_MAX(norm, FLT_EPSILON);
-    for (int i = 0; i < SM_SIFT_LENGTH; i++)
-        values[i] = fminf(rintf(SM_MIN(values[i], most) * scale), UINT8_MAX) * d->unit;
+    const sm_gain gain = {most, SM_SIFT_NORM / SM_MAX(norm, FLT_EPSILON)};
+    return gain;
+}
+
+SM_SHARED float sm_scaled_value(const sm_sift_describing *d, sm_gain gain, float value) {
+    return fminf(rintf(SM_MIN(value, gain.most) * gain.scale), UINT8_MAX) * d->unit;
 }
 
 SM_END_C

@@ -13,8 +13,14 @@ enum { SM_SIFT_BORDER = 5, SM_SIFT_OCTAVES = 20 };
 /* Its blurs are f32, from 0 to 255, and lie one after the other. */
 typedef struct {
     float *blurs;
+    uint32_t *claims; /* a bit for each place, since two searches may end at one */
     int width, height, pitch;
 } sm_sift_octave;
+
+typedef struct {
+    sm_sift_octave octaves[SM_SIFT_OCTAVES]; /* the first is the doubled picture */
+    int count;
+} sm_scale_space;
 
 SM_SHARED float *sm_blur_at(const sm_sift_octave *o, int layer, int x, int y) {
     return o->blurs + ((size_t)layer * o->height + y) * o->pitch + x;
@@ -32,31 +38,21 @@ SM_SHARED void sm_append_keypoint(const sm_keypoint_list *list, sm_keypoint k) {
         list->keypoints[index] = k;
 }
 
+/* 0 for one that has overflowed. */
+SM_SHARED int sm_list_length(const sm_keypoint_list *list) {
+    return *list->count >= 0 && *list->count <= list->room ? *list->count : 0;
+}
+
 typedef struct {
-    sm_sift_octave octave;
-    int index, layers; /* the doubled picture's index is 0 */
+    sm_scale_space space;
+    int layers;
     float floor, contrast, edge, sigma;
-    uint32_t *claims; /* a bit for each place, since two searches may end at one */
     sm_image mask;
     sm_keypoint_list blobs;
 } sm_sift_search;
 
 SM_SHARED float sm_dog(const sm_sift_octave *o, int layer, int x, int y) {
     return *sm_blur_at(o, layer + 1, x, y) - *sm_blur_at(o, layer, x, y);
-}
-
-/* Its own layer comes first, since most fail there. */
-SM_SHARED bool sm_is_extremum(const sm_sift_octave *o, float value, int layer, int x, int y) {
-    const float sign = value > 0 ? 1 : -1;
-    for (int i = 0; i < 3; i++) {
-        bool beaten = false;
-        for (int k = 0; k < 9; k++)
-            beaten |= sign * sm_dog(o, layer + (i + 1) % 3 - 1, x + k % 3 - 1, y + k / 3 - 1) >
-                      sign * value;
-        if (beaten)
-            return false;
-    }
-    return true;
 }
 
 /* The quadratic through a place's neighbours, along x, y and the layers, for a picture of 0 to 1.
@@ -97,12 +93,12 @@ SM_SHARED void sm_offset_to_peak(float offset[3], const sm_quadratic *q) {
 }
 
 /* Moves `at` to the place nearest the peak, if there is one within a few steps. */
-SM_SHARED bool sm_settle(const sm_sift_search *s, int at[3], float offset[3], sm_quadratic *q) {
+SM_SHARED bool sm_settle(const sm_sift_octave *o, int layers, int at[3], float offset[3],
+                         sm_quadratic *q) {
     const int low[] = {SM_SIFT_BORDER, SM_SIFT_BORDER, 1},
-              high[] = {s->octave.width - SM_SIFT_BORDER - 1, s->octave.height - SM_SIFT_BORDER - 1,
-                        s->layers};
+              high[] = {o->width - SM_SIFT_BORDER - 1, o->height - SM_SIFT_BORDER - 1, layers};
     for (int step = 0; step < 5; step++) {
-        *q = sm_quadratic_at(&s->octave, at);
+        *q = sm_quadratic_at(o, at);
         sm_offset_to_peak(offset, q);
         if (fabsf(offset[0]) < 0.5f && fabsf(offset[1]) < 0.5f && fabsf(offset[2]) < 0.5f)
             return true;
@@ -116,17 +112,19 @@ SM_SHARED bool sm_settle(const sm_sift_search *s, int at[3], float offset[3], sm
     return false;
 }
 
-SM_SHARED bool sm_claim(const sm_sift_search *s, const int at[3]) {
-    const size_t place = ((size_t)(at[2] - 1) * s->octave.height + at[1]) * s->octave.width + at[0];
+SM_SHARED bool sm_claim(const sm_sift_octave *o, const int at[3]) {
+    const size_t place = ((size_t)(at[2] - 1) * o->height + at[1]) * o->width + at[0];
     const uint32_t bit = 1U << place % 32;
-    return !(SM_SET_BITS(s->claims + place / 32, bit) & bit);
+    return !(SM_SET_BITS(o->claims + place / 32, bit) & bit);
 }
 
-SM_SHARED void sm_try_blob(const sm_sift_search *s, int layer, int x, int y) {
+/* From an extremum in octave `index`: a difference beyond the floor that no neighbour outdoes. */
+SM_SHARED void sm_try_blob(const sm_sift_search *s, int index, int layer, int x, int y) {
+    const sm_sift_octave *o = &s->space.octaves[index];
     int at[] = {x, y, layer};
     float offset[3];
     sm_quadratic q;
-    if (!sm_settle(s, at, offset, &q))
+    if (!sm_settle(o, s->layers, at, offset, &q))
         return;
     const float contrast =
         q.value + (q.slope[0] * offset[0] + q.slope[1] * offset[1] + q.slope[2] * offset[2]) / 2;
@@ -135,28 +133,18 @@ SM_SHARED void sm_try_blob(const sm_sift_search *s, int layer, int x, int y) {
     if (fabsf(contrast) * (float)s->layers < s->contrast || determinant <= 0 ||
         trace * trace * s->edge >= (s->edge + 1) * (s->edge + 1) * determinant)
         return;
-    const float scale = (float)(1 << s->index) / 2,
+    const float scale = (float)(1 << index) / 2,
                 octaves = ((float)at[2] + offset[2]) / (float)s->layers;
     const sm_keypoint k = {((float)at[0] + offset[0]) * scale,
                            ((float)at[1] + offset[1]) * scale,
                            2 * s->sigma * sm_exp(octaves * (float)M_LN2) * scale,
                            0,
                            fabsf(contrast),
-                           (int8_t)(s->index - 1),
+                           (int8_t)(index - 1),
                            (int8_t)at[2],
                            (int16_t)(contrast > 0 ? 1 : -1)};
-    if (!sm_is_masked(&s->mask, (int)(k.x + 0.5f), (int)(k.y + 0.5f)) && sm_claim(s, at))
+    if (!sm_is_masked(&s->mask, (int)(k.x + 0.5f), (int)(k.y + 0.5f)) && sm_claim(o, at))
         sm_append_keypoint(&s->blobs, k);
-}
-
-/* The cells leave out the border. */
-SM_SHARED void sm_find_blobs(const sm_sift_search *s, int column, int row) {
-    const int x = column + SM_SIFT_BORDER, y = row + SM_SIFT_BORDER;
-    for (int layer = 1; layer <= s->layers; layer++) {
-        const float value = sm_dog(&s->octave, layer, x, y);
-        if (fabsf(value) > s->floor && sm_is_extremum(&s->octave, value, layer, x, y))
-            sm_try_blob(s, layer, x, y);
-    }
 }
 
 SM_END_C

@@ -1,19 +1,13 @@
 /* SIFT (Lowe, 2004) as a detector with OpenCV's results. */
 #include "kernels/ops/keypoints/features.h"
-#include "kernels/ops/keypoints/sift/descriptor.h"
+#include "kernels/ops/keypoints/sift/routines.h"
 #include "kernels/primitives/gaussian.h"
 #include "kernels/primitives/grey.h"
-#include "kernels/primitives/pass.h"
 #include "kernels/primitives/pyramid.h"
 
-enum { MORE_BLURS = 3 };   /* than layers: a difference needs two, and an extremum three of those */
-enum { SEARCH_WORK = 16 }; /* for each place */
+enum { MORE_BLURS = 3 }; /* than layers: a difference needs two, and an extremum three of those */
 enum { GRADIENT_WORK = 16 };
-
-SM_PASS(find_blobs, sm_find_blobs, sm_sift_search)
-SM_PASS(orient_blobs, sm_orient_blob, sm_sift_describing)
-SM_PASS(describe_squares, sm_describe_square, sm_sift_describing)
-SM_PASS(scale_descriptors, sm_scale_descriptor, sm_sift_describing)
+enum { BLOBS, ORIENTED, LISTS };
 
 typedef struct {
     sm_shape picture;
@@ -49,8 +43,17 @@ static double window_work(const layout *l) {
     return GRADIENT_WORK * pow(9 * l->sigma * exp2(0.5 + 0.5 / l->layers), 2);
 }
 
-static size_t claims_size(const layout *l, sm_shape shape) {
-    return SM_CEIL_DIV((size_t)shape.width * shape.height * l->layers, 32) * sizeof(uint32_t);
+static size_t claim_words(const layout *l, int octave) {
+    const sm_shape shape = shape_of(l, octave);
+    return SM_CEIL_DIV((size_t)shape.width * shape.height * l->layers, 32);
+}
+
+/* All that begins as zeros: the lists' counts, and then each octave's claims. */
+static size_t tallies_size(const layout *l) {
+    size_t words = LISTS;
+    for (int octave = 0; octave < l->octaves; octave++)
+        words += claim_words(l, octave);
+    return words * sizeof(uint32_t);
 }
 
 static size_t blurs_size(const layout *l) {
@@ -74,9 +77,9 @@ static sm_feature_limits limits(const sm_args *args, sm_shape picture, bool mask
             most.host_scratch += alone.host_scratch;
             most.work += alone.work / 4;
         }
-        most.work += (double)shape.width * shape.height * l.layers * SEARCH_WORK;
+        most.work += (double)shape.width * shape.height * l.layers * SM_SIFT_SEARCH_WORK;
     }
-    most.scratch += SM_MIB + blurs_size(&l) + claims_size(&l, shape_of(&l, 0)) +
+    most.scratch += SM_MIB + blurs_size(&l) + tallies_size(&l) +
                     sm_image_size(sm_grey_shape(picture, SM_GREY_8)) +
                     sizeof(sm_keypoint) * 2 * l.room +
                     most.count * (sizeof(sm_keypoint) + SM_SIFT_LENGTH * sizeof(float));
@@ -89,56 +92,61 @@ static sm_image blur_of(const sm_sift_octave *o, int blur) {
                       (uint8_t *)sm_blur_at(o, blur, 0, 0)};
 }
 
+static sm_scale_space space_of(const layout *l, float *blurs, uint32_t *claims) {
+    sm_scale_space space = {.count = l->octaves};
+    for (int i = 0; i < l->octaves; i++) {
+        const sm_shape shape = shape_of(l, i);
+        space.octaves[i] = (sm_sift_octave){blurs, claims, shape.width, shape.height,
+                                            (int)(sm_tight_stride(shape) / sizeof *blurs)};
+        blurs = sm_blur_at(&space.octaves[i], l->layers + MORE_BLURS, 0, 0);
+        claims += claim_words(l, i);
+    }
+    return space;
+}
+
 /* Each octave begins with the blur of the one before that is twice as wide as its first. */
-static void blur_octave(sm_lane *lane, const layout *l, const sm_sift_octave *octaves, int index,
-                        const sm_image *grey) {
-    const sm_sift_octave *o = &octaves[index];
-    sm_image to = blur_of(o, 0), from = index ? blur_of(o - 1, l->layers) : blur_of(o, 1);
-    if (index == 0) {
-        sm_double_plane(lane, &from, grey);
-        sm_gaussian(lane, &to, &from, blur_step(l, 0));
-    } else {
-        sm_halve_plane(lane, &to, &from);
-    }
-    for (int blur = 1; blur < l->layers + MORE_BLURS; blur++) {
-        from = to;
-        to = blur_of(o, blur);
-        sm_gaussian(lane, &to, &from, blur_step(l, blur));
-    }
-}
-
-/* Builds the octaves, and fills the search's list. */
-static void search(sm_lane *lane, const layout *l, sm_sift_octave *octaves, const sm_image *picture,
-                   sm_sift_search *s) {
-    float *blurs = sm_lane_alloc(lane, blurs_size(l));
-    s->claims = sm_lane_alloc(lane, claims_size(l, shape_of(l, 0)));
+static void blur_octaves(sm_lane *lane, const layout *l, const sm_scale_space *space,
+                         const sm_image *picture) {
     sm_image grey;
-    sm_make_grey(lane, &grey, picture, SM_GREY_8);
-    for (; s->index < l->octaves && sm_lane_go_on(lane); s->index++) {
-        const sm_shape shape = shape_of(l, s->index);
-        s->octave = octaves[s->index] = (sm_sift_octave){
-            blurs, shape.width, shape.height, (int)(sm_tight_stride(shape) / sizeof *blurs)};
-        blurs = sm_blur_at(&s->octave, l->layers + MORE_BLURS, 0, 0);
-        blur_octave(lane, l, octaves, s->index, &grey);
-        sm_lane_fill(lane, s->claims, 0, claims_size(l, shape));
-        find_blobs(lane, s,
-                   (sm_cells){shape.width - 2 * SM_SIFT_BORDER, shape.height - 2 * SM_SIFT_BORDER,
-                              SEARCH_WORK * l->layers});
+    if (space->count == 0 || !sm_make_grey(lane, &grey, picture, SM_GREY_8))
+        return;
+    const sm_image doubled = blur_of(space->octaves, 1);
+    sm_double_plane(lane, &doubled, &grey);
+    for (int i = 0; i < space->count; i++) {
+        const sm_sift_octave *o = &space->octaves[i];
+        for (int blur = i > 0; blur < l->layers + MORE_BLURS; blur++) {
+            sm_plane_blur b = {blur_of(o, blur), .from = blur ? blur_of(o, blur - 1) : doubled};
+            if (blur == l->layers && i + 1 < space->count)
+                b.half = blur_of(o + 1, 0);
+            sm_blur_plane(lane, &b, blur_step(l, blur));
+        }
     }
 }
 
-static sm_keypoint_list new_list(sm_lane *lane, int room) {
-    const sm_keypoint_list list = {sm_lane_alloc(lane, room * sizeof(sm_keypoint)),
-                                   sm_lane_alloc(lane, sizeof(int)), room};
-    sm_lane_fill(lane, list.count, 0, sizeof(int));
-    return list;
+static sm_sift_search search_of(const layout *l, const sm_args *args, const sm_sift_orienting *o,
+                                const sm_image *mask) {
+    const double contrast = number(args, "contrast_threshold");
+    sm_sift_search s = {.space = o->space,
+                        .layers = l->layers,
+                        .floor = (float)floor(contrast / 2 / l->layers * UINT8_MAX),
+                        .contrast = (float)contrast,
+                        .edge = (float)number(args, "edge_threshold"),
+                        .sigma = (float)l->sigma,
+
+                        .blobs = o->blobs};
+    if (mask)
+        s.mask = *mask;
+    return s;
 }
 
-/* Which ones a full list has dropped is chance, so it is refused. */
-static int length_of(sm_lane *lane, const sm_keypoint_list *list) {
-    const int count = sm_lane_read_count(lane, list->count);
-    if (count >= 0 && count <= list->room)
-        return count;
+/* Waits for the lane. Which ones a full list has dropped is chance, so it is refused. */
+static int count_oriented(sm_lane *lane, const int *on_lane, int room) {
+    int *counts = sm_lane_staging(lane, LISTS * sizeof *counts);
+    sm_lane_copy(lane, counts, on_lane, LISTS * sizeof *counts);
+    if (!sm_lane_wait(lane) || !sm_lane_go_on(lane))
+        return 0;
+    if (SM_MAX((unsigned)counts[BLOBS], (unsigned)counts[ORIENTED]) <= (unsigned)room)
+        return counts[ORIENTED];
     sm_error_set(&lane->error, SM_MISMATCHED_INPUTS,
                  "the picture is a pattern with a keypoint at every other pixel; raise `sigma` or "
                  "`contrast_threshold`");
@@ -147,42 +155,41 @@ static int length_of(sm_lane *lane, const sm_keypoint_list *list) {
 
 static sm_features detect(sm_lane *lane, const sm_args *args, const sm_image *picture,
                           const sm_image *mask, sm_describing_for purpose) {
+    static const sm_sift_routines *(*const routines_of[])(void) = {
+        sm_sift_cpu_routines, SM_IF_CUDA(sm_sift_cuda_routines)};
+    const sm_sift_routines *routines = routines_of[lane->backend->id]();
     const layout l = layout_of(args, picture->shape);
     const int most = SM_MIN(l.room, (int)number(args, "max_keypoints"));
-    const double contrast = number(args, "contrast_threshold");
     sm_features f = {.length = SM_SIFT_LENGTH, .oriented = true};
     f.keypoints = sm_lane_alloc(lane, most * sizeof *f.keypoints);
     f.descriptors =
         purpose == SM_UNDESCRIBED ? NULL : sm_lane_alloc(lane, sizeof(float) * most * f.length);
 
     const uint64_t mark = sm_lane_mark(lane);
-    sm_image allowed = {0};
-    if (mask)
-        allowed = *mask;
-    sm_sift_search s = {.layers = l.layers,
-                        .floor = (float)floor(contrast / 2 / l.layers * UINT8_MAX),
-                        .contrast = (float)contrast,
-                        .edge = (float)number(args, "edge_threshold"),
-                        .sigma = (float)l.sigma,
-                        .mask = allowed,
-                        .blobs = new_list(lane, l.room)};
-    sm_sift_describing d = {.from = s.blobs.keypoints,
-                            .oriented = new_list(lane, l.room),
-                            .descriptors = f.descriptors,
-                            .unit = purpose == SM_TO_MATCH ? 1.0f / SM_SIFT_NORM : 1,
-                            .favours_large = purpose == SM_TO_INDEX};
-    search(lane, &l, d.octaves, picture, &s);
-    orient_blobs(lane, &d, (sm_cells){length_of(lane, &s.blobs), 1, window_work(&l)});
-    f.found = length_of(lane, &d.oriented);
+    int *counts = sm_lane_alloc(lane, tallies_size(&l));
+    sm_keypoint *blobs = sm_lane_alloc(lane, l.room * sizeof *blobs),
+                *found = sm_lane_alloc(lane, l.room * sizeof *found);
+    float *blurs = sm_lane_alloc(lane, blurs_size(&l));
+    if (!blurs)
+        return f;
+    const sm_sift_orienting o = {.space = space_of(&l, blurs, (uint32_t *)counts + LISTS),
+                                 .blobs = {blobs, counts + BLOBS, l.room},
+                                 .oriented = {found, counts + ORIENTED, l.room},
+                                 .favours_large = purpose == SM_TO_INDEX};
+    const sm_sift_search s = search_of(&l, args, &o, mask);
+    sm_lane_fill(lane, counts, 0, tallies_size(&l));
+    blur_octaves(lane, &l, &o.space, picture);
+    routines->search(lane, &s);
+    routines->orient(lane, &o, window_work(&l));
+    f.found = count_oriented(lane, counts, l.room);
     f.count = SM_MIN(f.found, most);
-    sm_lane_free(lane, s.blobs.keypoints);
-    sm_sort_keypoints(lane, d.oriented.keypoints, f.found);
-    sm_lane_copy(lane, f.keypoints, d.oriented.keypoints, f.count * sizeof *f.keypoints);
-    d.from = f.keypoints;
-    if (f.descriptors) {
-        describe_squares(lane, &d, (sm_cells){f.count * SM_SIFT_SQUARES, 1, window_work(&l) / 2});
-        scale_descriptors(lane, &d, (sm_cells){f.count, 1, 8 * SM_SIFT_LENGTH});
-    }
+    sm_lane_free(lane, blobs);
+    sm_sort_keypoints(lane, found, f.found);
+    sm_lane_copy(lane, f.keypoints, found, f.count * sizeof *found);
+    const sm_sift_describing d = {o.space, f.keypoints, f.count, f.descriptors,
+                                  .unit = purpose == SM_TO_MATCH ? 1.0f / SM_SIFT_NORM : 1};
+    if (f.descriptors)
+        routines->describe(lane, &d, window_work(&l));
     sm_lane_release(lane, mark);
     return f;
 }
