@@ -11,21 +11,49 @@
 static const char LIBRARY[] = "/v1/libraries/{name}", TILE[] = "/v1/libraries/{name}/tiles/{id}";
 static const char *const library_columns[] = {"name", "tile_size", "tiles", NULL};
 
+/* In a table, an oblong's size is one column, as WxH. */
+static void join_sizes(json_t *rows, const char *width, const char *height) {
+    for (size_t i = 0; i < json_array_size(rows); i++) {
+        json_t *row = json_array_get(rows, i);
+        const json_int_t across = json_integer_value(json_object_get(row, width)),
+                         down = json_integer_value(json_object_get(row, height));
+        if (down && down != across)
+            json_object_set_new(row, width, need(json_sprintf("%dx%d", (int)across, (int)down)));
+    }
+}
+
+/* The reply is one library, or a list of them. */
+static bool show_libraries(session *s, smalti_request *request) {
+    json_t *json = json_from(session_send(s, request));
+    if (!json)
+        return false;
+    json_t *all = json_object_get(json, "libraries");
+    json_t *rows = all ? json_incref(all) : need(json_pack("[O]", json));
+    if (s->options.given[JSON]) {
+        print_json(json);
+    } else {
+        join_sizes(rows, "tile_size", "tile_height");
+        print_table(rows, library_columns);
+    }
+    json_decref(rows);
+    json_decref(json);
+    return true;
+}
+
 static bool list_libraries(session *s, const arguments *read) {
     (void)read;
-    return show_reply(s, session_send(s, smalti_request_route("GET", "/v1/libraries", NULL, NULL)),
-                      "libraries", library_columns);
+    return show_libraries(s, smalti_request_route("GET", "/v1/libraries", NULL, NULL));
 }
 
 static bool show_library(session *s, const arguments *read) {
     smalti_request *request = smalti_request_route("GET", LIBRARY, operand(read, 0), NULL);
-    return show_reply(s, session_send(s, request), NULL, library_columns);
+    return show_libraries(s, request);
 }
 
 static bool create_library(session *s, const arguments *read) {
     smalti_request *request = smalti_request_route("PUT", LIBRARY, operand(read, 0), NULL);
     set_params(request, read);
-    return show_reply(s, session_send(s, request), NULL, library_columns);
+    return show_libraries(s, request);
 }
 
 static bool remove_at(session *s, const char *route, const char *name, const char *id) {
@@ -68,10 +96,12 @@ static bool list_tiles(session *s, const arguments *read) {
     do
         ok = fetch_page(s, operand(read, 0), &after, tiles);
     while (ok && after > 0);
-    if (ok && s->options.given[JSON])
+    if (ok && s->options.given[JSON]) {
         print_json(all);
-    else if (ok)
+    } else if (ok) {
+        join_sizes(tiles, "size", "height");
         print_table(tiles, columns);
+    }
     json_decref(all);
     return ok;
 }
@@ -94,13 +124,13 @@ static bool fetch_tile(session *s, const arguments *read) {
 static const char TILE_SIZE[] = "[{\"name\":\"tile_size\"}]";
 
 const subcommand library_commands[] = {
-    {"library add", "NAME PATH... [--tile-size N]",
+    {"library add", "NAME PATH... [--tile-size SIZE]",
      "add pictures, archives and whole folders, making the library if need be", 2, SIZE_MAX,
      WITH(JSON) | WITH(AS_JOB), add_to_library, TILE_SIZE},
     {"library list", "", "list the libraries", 0, 0, WITH(JSON), list_libraries, NULL},
     {"library show", "NAME", "show its tile size and its number of tiles", 1, 1, WITH(JSON),
      show_library, NULL},
-    {"library create", "NAME [--tile-size N]", "make an empty library", 1, 1, WITH(JSON),
+    {"library create", "NAME [--tile-size SIZE]", "make an empty library", 1, 1, WITH(JSON),
      create_library, TILE_SIZE},
     {"library remove", "NAME", "delete a library with all its tiles", 1, 1, 0, remove_library,
      NULL},

@@ -4,10 +4,12 @@
 #include "server/collections/ingest.h"
 #include "server/store/collections.h"
 
-/* An ingest of tiles is opened with their size. */
 extern const sm_item_kind sm_tile_items, sm_image_items;
 
-bool sm_commit_tiles(sm_ingest *in, sm_store *store, const char *library, int tile_size,
+/* The number with which an ingest of tiles of this size is opened. */
+int sm_tile_setting(sm_extent size);
+
+bool sm_commit_tiles(sm_ingest *in, sm_store *store, const char *library, sm_extent tile_size,
                      sm_addition *addition, sm_error *error);
 
 /* `visit` is shown each picture before it is stored, and may be NULL. */

@@ -1,11 +1,11 @@
-/* A tile is its side, its patches and its pixels. */
+/* A tile is its size, its patches and its pixels. */
 #include <string.h>
 
 #include "kernels/base/text.h"
 #include "server/codecs/colour.h"
 #include "server/collections/kinds.h"
 
-enum { PATCHES_AT = sizeof(int), PIXELS_AT = PATCHES_AT + 3 * SM_TILE_PATCHES };
+enum { PATCHES_AT = sizeof(sm_extent), PIXELS_AT = PATCHES_AT + 3 * SM_TILE_PATCHES };
 
 /* A long name keeps its end, where the file's own name is. */
 static bool name_tile(char to[SM_TILE_NAME], const char *name, sm_error *error) {
@@ -18,29 +18,45 @@ static bool name_tile(char to[SM_TILE_NAME], const char *name, sm_error *error) 
     return true;
 }
 
-static int side_of(const sm_raw_item *item) {
-    return SM_MIN(item->side, SM_MIN(item->original.width, item->original.height));
+int sm_tile_setting(sm_extent size) {
+    return size.width << 16 | size.height;
+}
+
+static sm_extent wanted_size(const sm_raw_item *item) {
+    return (sm_extent){item->side >> 16, item->side & UINT16_MAX};
+}
+
+static sm_rectangle kept_part(const sm_raw_item *item, sm_shape picture) {
+    return sm_central_part((sm_extent){picture.width, picture.height}, wanted_size(item));
+}
+
+/* A small picture is not enlarged. */
+static sm_extent size_of(const sm_raw_item *item) {
+    const sm_extent wanted = wanted_size(item);
+    const sm_rectangle part = kept_part(item, item->original);
+    return (sm_extent){SM_MIN(wanted.width, part.width), SM_MIN(wanted.height, part.height)};
 }
 
 static size_t plan(sm_raw_item *item) {
-    item->size = PIXELS_AT + 3 * (size_t)side_of(item) * side_of(item);
-    sm_shrink_on_load(&item->header, 4 * item->side, 4 * item->side);
+    item->size = PIXELS_AT + sm_rgb_size(size_of(item));
+    sm_shrink_on_load(&item->header, 4 * wanted_size(item).width, 4 * wanted_size(item).height);
     return 0;
 }
 
 /* A picture is converted before it shrinks only where flattening would otherwise come first. */
 static void make(sm_raw_item *item, sm_image *picture, sm_cancel_token *cancel) {
-    const int side = side_of(item);
+    const sm_extent size = size_of(item);
     const bool early = picture->shape.channels != 3;
     const sm_bytes profile = sm_buffer_bytes(&item->header.profile);
-    const sm_image tile = sm_tile_image(item->made + PIXELS_AT, side);
+    const sm_image tile = sm_tile_image(item->made + PIXELS_AT, size);
     if (early && sm_colours(picture->shape) % 2 == 1)
         sm_convert_to_srgb(picture, picture, false, profile, cancel, &item->problem);
-    sm_tile_pixels(tile.data, side, picture, cancel);
+    const sm_image part = sm_part_of(picture, kept_part(item, picture->shape));
+    sm_tile_pixels(tile.data, size, &part, cancel);
     if (!early)
         sm_convert_to_srgb(&tile, &tile, false, profile, cancel, &item->problem);
-    sm_tile_patches(item->made + PATCHES_AT, tile.data, side);
-    memcpy(item->made, &side, sizeof side);
+    sm_tile_patches(item->made + PATCHES_AT, tile.data, size);
+    memcpy(item->made, &size, sizeof size);
 }
 
 const sm_item_kind sm_tile_items = {"tile", false, name_tile, plan, make};
@@ -49,13 +65,13 @@ static bool next(void *ingest, sm_tile *tile, const uint8_t **digest) {
     sm_made_item item;
     if (!sm_ingest_next(ingest, &item))
         return false;
-    *tile = (sm_tile){0, item.name, 0, item.made.data + PATCHES_AT, item.made.data + PIXELS_AT};
-    memcpy(&tile->side, item.made.data, sizeof tile->side);
+    *tile = (sm_tile){0, item.name, {0}, item.made.data + PATCHES_AT, item.made.data + PIXELS_AT};
+    memcpy(&tile->size, item.made.data, sizeof tile->size);
     *digest = item.digest;
     return true;
 }
 
-bool sm_commit_tiles(sm_ingest *in, sm_store *store, const char *library, int tile_size,
+bool sm_commit_tiles(sm_ingest *in, sm_store *store, const char *library, sm_extent tile_size,
                      sm_addition *addition, sm_error *error) {
     return sm_ingest_finish(in) &&
            store->add(store, library, tile_size, (sm_tile_source){next, in}, addition, error);

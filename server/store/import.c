@@ -19,10 +19,11 @@ static const struct {
     sm_tables source;
     const char *select, *insert, *types;
 } tables[] = {
-    TABLE(SM_LIBRARY_TABLES, "libraries", "serial, name, tile_size, tiles, last_id, version",
-          "ltllll", "?1, ?2, ?3, ?4, ?5, ?6"),
-    TABLE(SM_LIBRARY_TABLES, "tiles", "serial, library, id, name, digest, side, patches", "llltblb",
+    TABLE(SM_LIBRARY_TABLES, "libraries",
+          "serial, name, tile_size, tiles, last_id, version, tile_height", "ltlllll",
           "?1, ?2, ?3, ?4, ?5, ?6, ?7"),
+    TABLE(SM_LIBRARY_TABLES, "tiles", "serial, library, id, name, digest, side, patches, height",
+          "llltblbl", "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8"),
     TABLE(SM_LIBRARY_TABLES, "pixels", "tile, rgb", "lb", "?1, ?2"),
     TABLE(SM_JOB_TABLES, "jobs",
           "id, owner, state, progress, attempts, turn, created, expires, size, head", "ttlllllllb",

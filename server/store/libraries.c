@@ -21,13 +21,27 @@ static sm_connection *begin(sm_store *store, bool writing, sm_error *error) {
     return sm_begin(store->database, writing, error);
 }
 
-#define LOOK_UP "SELECT tile_size, tiles, serial, last_id, version FROM libraries WHERE name = ?1"
+/* A square's height is stored as 0. */
+static int stored_height(sm_extent size) {
+    return size.height == size.width ? 0 : size.height;
+}
+
+/* Reads a width, and the height that follows it. */
+static sm_extent size_at(sm_connection *c, int column) {
+    const int width = sm_int(c, column), height = sm_int(c, column + 1);
+    return (sm_extent){width, height ? height : width};
+}
+
+#define LOOK_UP                                                                                    \
+    "SELECT tile_size, tile_height, tiles, serial, last_id, version FROM libraries WHERE name = "  \
+    "?1"
 
 static bool look_up(sm_connection *c, const char *name, library_row *row) {
     sm_query(c, sm_is_writing(c) ? LOOK_UP " FOR UPDATE" : LOOK_UP, "t", name);
     if (!sm_step(c))
         return false;
-    *row = (library_row){{sm_int(c, 0), sm_int(c, 1)}, sm_long(c, 2), sm_long(c, 3), sm_long(c, 4)};
+    *row =
+        (library_row){{size_at(c, 0), sm_int(c, 2)}, sm_long(c, 3), sm_long(c, 4), sm_long(c, 5)};
     return true;
 }
 
@@ -51,33 +65,38 @@ bool sm_check_new_name(const char *noun, const char *name, sm_error *error) {
 }
 
 /* Other writers may make it and drop it meanwhile. */
-static library_row find_or_make(sm_connection *c, const char *name, int tile_size, bool *created,
-                                sm_error *error) {
+static library_row find_or_make(sm_connection *c, const char *name, sm_extent tile_size,
+                                bool *created, sm_error *error) {
     library_row row = {0};
+    const sm_extent size = tile_size.width ? tile_size : SM_DEFAULT_TILE_SIZE;
     *created = false;
     while (!look_up(c, name, &row) && error->code == SM_OK &&
            sm_check_new_name("library", name, error))
-        *created = sm_change(
-            c, "INSERT INTO libraries (name, tile_size) VALUES (?1, ?2) ON CONFLICT DO NOTHING",
-            "ti", name, tile_size ? tile_size : SM_DEFAULT_TILE_SIZE);
+        *created =
+            sm_change(c,
+                      "INSERT INTO libraries (name, tile_size, tile_height) VALUES (?1, ?2, ?3) "
+                      "ON CONFLICT DO NOTHING",
+                      "tii", name, size.width, stored_height(size));
     return row;
 }
 
-static void check_size(const char *name, sm_library library, int tile_size, sm_error *error) {
-    if (error->code == SM_OK && tile_size && tile_size != library.tile_size)
-        sm_error_set(error, SM_CONFLICT,
-                     "`%.130s` has tiles of tile_size=%d; give that, delete the library, or use "
-                     "another name",
-                     name, library.tile_size);
+static void check_size(const char *name, sm_library library, sm_extent tile_size, sm_error *error) {
+    if (error->code != SM_OK || !tile_size.width || sm_same_extent(tile_size, library.tile_size))
+        return;
+    sm_error_set(error, SM_CONFLICT, "`%.130s` has tiles of tile_size=%d", name,
+                 library.tile_size.width);
+    if (stored_height(library.tile_size))
+        sm_error_append(error, "x%d", library.tile_size.height);
+    sm_error_append(error, "; give that, delete the library, or use another name");
 }
 
 static bool each_library(sm_store *store,
                          void (*visit)(void *context, const char *name, sm_library library),
                          void *context, sm_error *error) {
     sm_connection *c = begin(store, false, error);
-    sm_query(c, "SELECT name, tile_size, tiles FROM libraries ORDER BY name", "");
+    sm_query(c, "SELECT name, tile_size, tile_height, tiles FROM libraries ORDER BY name", "");
     while (sm_step(c))
-        visit(context, sm_text(c, 0), (sm_library){sm_int(c, 1), sm_int(c, 2)});
+        visit(context, sm_text(c, 0), (sm_library){size_at(c, 1), sm_int(c, 3)});
     return sm_finish(c);
 }
 
@@ -87,12 +106,13 @@ static bool describe(sm_store *store, const char *name, sm_library *library, sm_
     return sm_finish(c);
 }
 
-static bool create(sm_store *store, const char *name, int tile_size, sm_library *library,
+static bool create(sm_store *store, const char *name, sm_extent tile_size, sm_library *library,
                    bool *created, sm_error *error) {
     sm_connection *c = begin(store, true, error);
     *library = find_or_make(c, name, tile_size, created, error).library;
-    if (tile_size && library->tiles == 0 &&
-        sm_change(c, "UPDATE libraries SET tile_size = ?1 WHERE name = ?2", "it", tile_size, name))
+    if (tile_size.width && library->tiles == 0 &&
+        sm_change(c, "UPDATE libraries SET tile_size = ?1, tile_height = ?2 WHERE name = ?3", "iit",
+                  tile_size.width, stored_height(tile_size), name))
         library->tile_size = tile_size;
     check_size(name, *library, tile_size, error);
     return sm_finish(c);
@@ -144,16 +164,18 @@ static void insert(sm_connection *c, const library_row *row, const sm_tile *tile
                    const uint8_t *digest) {
     const sm_bytes key = {digest, SM_DIGEST},
                    patches = {tile->patches, 3 * (size_t)SM_TILE_PATCHES};
-    const sm_bytes pixels = {tile->pixels, 3 * (size_t)tile->side * tile->side};
-    sm_post(c,
-            "INSERT INTO tiles (library, id, name, digest, side, patches) VALUES (?1, " LAST_ID
-            " + 1, ?3, ?4, ?5, ?6) ON CONFLICT (library, digest) DO NOTHING",
-            "lltbib", row->serial, row->last_id, tile->name, key, tile->side, patches);
+    const sm_bytes pixels = {tile->pixels, sm_rgb_size(tile->size)};
+    sm_post(
+        c,
+        "INSERT INTO tiles (library, id, name, digest, side, height, patches) VALUES (?1, " LAST_ID
+        " + 1, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (library, digest) DO NOTHING",
+        "lltbiib", row->serial, row->last_id, tile->name, key, tile->size.width,
+        stored_height(tile->size), patches);
     sm_post(c, "INSERT INTO pixels SELECT serial, ?3 " NEWEST " ON CONFLICT DO NOTHING", "llb",
             row->serial, row->last_id, pixels);
 }
 
-static bool add(sm_store *store, const char *name, int tile_size, sm_tile_source source,
+static bool add(sm_store *store, const char *name, sm_extent tile_size, sm_tile_source source,
                 sm_addition *addition, sm_error *error) {
     sm_connection *c = begin(store, true, error);
     bool created;
@@ -191,15 +213,16 @@ static bool remove_tile(sm_store *store, const char *name, int64_t id, sm_error 
     return sm_finish(c);
 }
 
-#define TILE_COLUMNS "id, name, side, patches"
+#define TILE_COLUMNS "id, name, side, height, patches"
 
 /* Reads those columns, and with `pixels` the next one too. */
 static bool take_tile(sm_connection *c, bool with_pixels, sm_tile *tile) {
-    const sm_bytes patches = sm_blob(c, 3), pixels = with_pixels ? sm_blob(c, 4) : (sm_bytes){0};
-    *tile = (sm_tile){sm_long(c, 0), sm_text(c, 1), sm_int(c, 2), patches.data, pixels.data};
-    return (tile->side >= 1 && tile->side <= SM_MAX_TILE_SIZE &&
+    const sm_bytes patches = sm_blob(c, 4), pixels = with_pixels ? sm_blob(c, 5) : (sm_bytes){0};
+    *tile = (sm_tile){sm_long(c, 0), sm_text(c, 1), size_at(c, 2), patches.data, pixels.data};
+    return (SM_MIN(tile->size.width, tile->size.height) >= 1 &&
+            SM_MAX(tile->size.width, tile->size.height) <= SM_MAX_TILE_SIZE &&
             patches.size == 3 * (size_t)SM_TILE_PATCHES &&
-            (!with_pixels || pixels.size == 3 * (size_t)tile->side * tile->side)) ||
+            (!with_pixels || pixels.size == sm_rgb_size(tile->size))) ||
            sm_report_damage(c, "a tile has the wrong size");
 }
 

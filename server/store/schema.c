@@ -1,5 +1,10 @@
 #include "server/store/schema.h"
 
+/* `tile_size` and `side` are widths. A height of 0 is the same as its width. */
+#define HEIGHTS                                                                                    \
+    "ALTER TABLE libraries ADD tile_height INTEGER NOT NULL DEFAULT 0;"                            \
+    "ALTER TABLE tiles ADD height INTEGER NOT NULL DEFAULT 0;"
+
 static const char *const sqlite_libraries[] = {
     "CREATE TABLE libraries ("
     "  serial INTEGER PRIMARY KEY AUTOINCREMENT,"
@@ -39,7 +44,7 @@ static const char *const sqlite_libraries[] = {
     "  quality INTEGER NOT NULL,"
     "  points BLOB NOT NULL,"
     "  file BLOB NOT NULL," /* last, so that reading the rest skips it */
-    "  UNIQUE (collection, key));",
+    "  UNIQUE (collection, key));" HEIGHTS,
 };
 
 static const char *const sqlite_jobs[] = {
@@ -145,7 +150,7 @@ static const char *const postgres[] = {
     "  points BYTEA NOT NULL,"
     "  file BYTEA NOT NULL,"
     "  UNIQUE (collection, key));"
-    "ALTER TABLE images ALTER points SET STORAGE EXTERNAL, ALTER file SET STORAGE EXTERNAL;"
+    "ALTER TABLE images ALTER points SET STORAGE EXTERNAL, ALTER file SET STORAGE EXTERNAL;" HEIGHTS
     "UPDATE version SET number = number - 1, additions = additions + 1;",
 };
 

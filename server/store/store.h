@@ -5,10 +5,11 @@
 #include "kernels/ops/mosaic/tiles.h"
 #include "server/store/sql.h"
 
-enum { SM_LIBRARY_NAME = 128, SM_DEFAULT_TILE_SIZE = 128, SM_DIGEST = 32 };
+enum { SM_LIBRARY_NAME = 128, SM_DIGEST = 32 };
+#define SM_DEFAULT_TILE_SIZE ((sm_extent){128, 128})
 
 typedef struct {
-    int tile_size;
+    sm_extent tile_size;
     int tiles;
 } sm_library;
 
@@ -33,9 +34,9 @@ struct sm_store {
                          void *context, sm_error *error);
     bool (*describe)(sm_store *store, const char *name, sm_library *library, sm_error *error);
 
-    /* Makes a library unless it is there. A `tile_size` of 0 takes any; another one changes an
+    /* Makes a library unless it is there. A `tile_size` of 0 by 0 takes any; another one changes an
      * empty library's, and is SM_CONFLICT for one that has tiles. */
-    bool (*create)(sm_store *store, const char *name, int tile_size, sm_library *library,
+    bool (*create)(sm_store *store, const char *name, sm_extent tile_size, sm_library *library,
                    bool *created, sm_error *error);
 
     /* On a full disk the tiles go in several transactions, so a crash may leave some. */
@@ -43,7 +44,7 @@ struct sm_store {
 
     /* Adds each tile whose digest is new, to a library of this `tile_size` that it makes if need
      * be. Ids rise, and a library never gives one twice. */
-    bool (*add)(sm_store *store, const char *name, int tile_size, sm_tile_source source,
+    bool (*add)(sm_store *store, const char *name, sm_extent tile_size, sm_tile_source source,
                 sm_addition *addition, sm_error *error);
     bool (*remove)(sm_store *store, const char *name, int64_t id, sm_error *error);
 

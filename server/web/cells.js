@@ -2,9 +2,9 @@
 
 import { libraryPath, send } from "./api.js";
 import { byId, contextOf, el, fill } from "./dom.js";
-import { clamp, count, messageOf, number } from "./text.js";
+import { count, messageOf, number } from "./text.js";
 
-/** @typedef {{tile: number, name: string, cost: number, flipped: boolean}} Cell */
+/** @typedef {{tile: number, name: string, cost: number, flipped: boolean} & Box} Cell */
 
 const card = byId("tile");
 
@@ -33,41 +33,38 @@ export class Cells {
     /** @type {Cell[]} */
     this.list = result.cells;
     /** @type {number} */
-    this.columns = result.columns;
-    /** @type {number} */
-    this.rows = result.rows;
-    /** @type {number} */
-    this.side = result.tile_size + result.gap;
+    this.gap = result.gap;
+    /** From one cell that is not quartered to the next. */
+    this.pitch = { x: result.tile_size + result.gap, y: result.tile_height + result.gap };
     this.library = library;
   }
 
   /**
-   * -1 outside the mosaic.
+   * A cell has the gap after it. -1 outside the mosaic.
    * @param {Point} point in its pixels
    */
   indexAt({ x, y }) {
-    const [column, row] = [Math.floor(x / this.side), Math.floor(y / this.side)];
-    return column >= 0 && column < this.columns && row >= 0 && row < this.rows
-      ? row * this.columns + column
-      : -1;
+    return this.list.findIndex(
+      (cell) =>
+        y >= cell.y &&
+        y < cell.y + cell.height + this.gap &&
+        x >= cell.x &&
+        x < cell.x + cell.width + this.gap,
+    );
   }
 
-  /** @param {number} index @returns {Box} */
-  boxOf(index) {
-    const { side, columns } = this;
-    return {
-      x: (index % columns) * side,
-      y: Math.floor(index / columns) * side,
-      width: side,
-      height: side,
-    };
-  }
-
-  /** @param {number} dx @param {number} dy */
+  /**
+   * Chooses a neighbour, if there is one.
+   * @param {number} dx
+   * @param {number} dy
+   */
   step(dx, dy) {
-    const column = clamp((this.chosen % this.columns) + dx, 0, this.columns - 1);
-    const row = clamp(Math.floor(this.chosen / this.columns) + dy, 0, this.rows - 1);
-    this.choose(row * this.columns + column);
+    const { x, y, width, height } = this.list[this.chosen];
+    const index = this.indexAt({
+      x: x + (dx > 0 ? width + this.gap : dx),
+      y: y + (dy > 0 ? height + this.gap : dy),
+    });
+    if (index >= 0) this.choose(index);
   }
 
   /** @param {number} index */
@@ -82,7 +79,8 @@ export class Cells {
       role: "img",
       "aria-label": "The stored tile",
     });
-    const where = `Column ${(index % this.columns) + 1}, row ${Math.floor(index / this.columns) + 1}`;
+    const [column, row] = [cell.x / this.pitch.x, cell.y / this.pitch.y].map(Math.floor);
+    const where = `Column ${column + 1}, row ${row + 1}`;
     const facts = el(
       "figcaption",
       {},
@@ -115,14 +113,13 @@ export class Cells {
    * @param {number} hovered
    */
   draw(context, at, hovered) {
-    /** @param {number[]} indices @param {string} colour @param {number} width */
-    const frame = (indices, colour, width) => {
+    /** @param {number[]} indices @param {string} colour @param {number} line */
+    const frame = (indices, colour, line) => {
       const path = new Path2D();
-      const side = this.side * at.scale;
-      for (const { x, y } of indices.filter((i) => i >= 0).map((i) => this.boxOf(i)))
-        path.rect(at.x + x * at.scale, at.y + y * at.scale, side, side);
-      Object.assign(context, { strokeStyle: "#000a", lineWidth: width + 2 }).stroke(path);
-      Object.assign(context, { strokeStyle: colour, lineWidth: width }).stroke(path);
+      for (const { x, y, width, height } of indices.flatMap((i) => this.list[i] ?? []))
+        path.rect(at.x + x * at.scale, at.y + y * at.scale, width * at.scale, height * at.scale);
+      Object.assign(context, { strokeStyle: "#000a", lineWidth: line + 2 }).stroke(path);
+      Object.assign(context, { strokeStyle: colour, lineWidth: line }).stroke(path);
     };
     frame(this.twins, "#4cc9ff", 1.5);
     frame([hovered], "#fff", 1.5);

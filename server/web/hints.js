@@ -50,8 +50,11 @@ export function firstValues(op, library) {
   if (!library || !takesTiles(op)) return {};
   // A distance of d needs (d + 1)² tiles.
   const distance = Math.min(4, Math.floor(Math.sqrt(library.tiles) / 2));
+  const { tile_size: width, tile_height: height } = library;
+  const cell = [width, height].map((side) => Math.ceil((32 * side) / Math.max(width, height)));
   return {
     library: library.name,
+    ...(width !== height && { tile_size: cell.join("x") }),
     blend: "0.4",
     ...(distance && { min_distance: String(distance) }),
   };

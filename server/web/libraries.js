@@ -32,15 +32,17 @@ function* batchesOf(tiles) {
 /**
  * Counts in `counts`, which therefore tells how far it got if it fails or is aborted.
  * @param {string} library
+ * @param {string} size of its tiles; empty for the usual one
  * @param {Tile[]} tiles
  * @param {Counts} counts
  * @param {(sent: number) => void} progress
  * @param {AbortSignal} signal
  */
-export async function addTiles(library, tiles, counts, progress, signal) {
+export async function addTiles(library, size, tiles, counts, progress, signal) {
   let sent = 0;
   for (const batch of batchesOf(tiles)) {
     const body = new FormData();
+    if (size) body.append("tile_size", size);
     for (const { name, blob } of batch) body.append("tiles", blob, name);
     const response = await send(`${libraryPath(library)}/tiles`, { method: "POST", body, signal });
     /** @type {Counts} */

@@ -137,6 +137,7 @@ interface Scene extends Size {
 interface Library {
   name: string;
   tile_size: number;
+  tile_height: number;
   tiles: number;
 }
 

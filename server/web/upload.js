@@ -12,6 +12,7 @@ const LISTED = 200;
 
 const dialog = byId("upload", HTMLDialogElement);
 const nameBox = byId("library-name", HTMLInputElement);
+const sizeBox = byId("library-size", HTMLInputElement);
 const progress = byId("upload-progress", HTMLProgressElement);
 
 /** @typedef {import("./libraries.js").Counts} Counts */
@@ -68,7 +69,7 @@ function suggestName([first, second]) {
 /** @param {"naming" | "sending" | "done"} phase @param {string} status */
 function show(phase, status) {
   dialog.dataset.phase = phase;
-  nameBox.disabled = phase !== "naming";
+  nameBox.disabled = sizeBox.disabled = phase !== "naming";
   byId("upload-status").textContent = status;
   byId("upload-close").textContent = { naming: "Cancel", sending: "Stop", done: "Done" }[phase];
   if (phase !== "naming") byId("upload-close").focus();
@@ -77,6 +78,7 @@ function show(phase, status) {
 /** @param {string} name @param {string} status */
 function open(name, status) {
   nameBox.value = name;
+  sizeBox.value = "";
   progress.removeAttribute("value");
   fill(byId("upload-skipped"));
   fill(byId("upload-error"));
@@ -118,7 +120,7 @@ async function upload(name, all) {
   fill(byId("upload-error"));
   advance(0);
   try {
-    await addTiles(name, tiles, counts, advance, stop.signal);
+    await addTiles(name, sizeBox.value, tiles, counts, advance, stop.signal);
     showCounts(counts);
   } catch (error) {
     // Sending again is harmless, since the daemon stores equal files once.

@@ -155,10 +155,10 @@ function showOutcome() {
 function move(dx, dy) {
   if (!cells || cells.chosen < 0 || !scene?.after) return camera.pan(-dx * PAN, -dy * PAN);
   cells.step(dx, dy);
-  const { x, y } = cells.boxOf(cells.chosen);
+  const { x, y, width, height } = cells.list[cells.chosen];
   const at = camera.toView({
-    x: scene.after.x + x + cells.side / 2,
-    y: scene.after.y + y + cells.side / 2,
+    x: scene.after.x + x + width / 2,
+    y: scene.after.y + y + height / 2,
   });
   camera.pan(camera.middle.x - at.x, camera.middle.y - at.y);
 }

@@ -107,6 +107,7 @@ def test_tiles_can_be_added_later(start):
         assert daemon.get("/v1/libraries/late").json() == {
             "name": "late",
             "tile_size": 8,
+            "tile_height": 8,
             "tiles": 5,
         }
 

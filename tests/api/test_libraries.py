@@ -83,7 +83,12 @@ def test_a_library_s_life(keeper, path):
     name = path.rsplit("/", 1)[1]
     assert_problem(keeper.get(path), 404, "not_found", name)
     assert keeper.request("PUT", path).status == 201
-    assert keeper.get(path).json() == {"name": name, "tile_size": 128, "tiles": 0}
+    assert keeper.get(path).json() == {
+        "name": name,
+        "tile_size": 128,
+        "tile_height": 128,
+        "tiles": 0,
+    }
     assert keeper.request("PUT", path, b'{"tile_size": 64}').json()["tile_size"] == 64
     assert add(keeper, path, dot(1), "?name=one") == {
         "added": 1,
@@ -91,9 +96,9 @@ def test_a_library_s_life(keeper, path):
         "skipped": [],
         "tiles": 1,
     }
-    assert {"name": name, "tile_size": 64, "tiles": 1} in keeper.get("/v1/libraries").json()[
-        "libraries"
-    ]
+    assert {"name": name, "tile_size": 64, "tile_height": 64, "tiles": 1} in keeper.get(
+        "/v1/libraries"
+    ).json()["libraries"]
     assert (
         keeper.request("PUT", path).status
         == keeper.request("PUT", f"{path}?tile_size=64").status
@@ -226,6 +231,7 @@ def test_many_parts_and_json(keeper, path):
         "id": 5001,
         "name": "z",
         "size": 20,
+        "height": 20,
     }
     body = json.dumps({"tiles": [base64.b64encode(dot(i)).decode() for i in (1, 2)]}).encode()
     assert add(keeper, path, body)["added"] == 2
@@ -269,6 +275,19 @@ def test_a_tile_is_the_upright_centre_square(keeper, path, kind, orientation):
     )
     assert error.max() <= 1 if kind == "PNG" else error.mean() < 1.5
     assert keeper.get(f"{path}/tiles/1?format=jpeg").headers["Content-Type"] == "image/jpeg"
+
+
+def test_an_oblong_library_keeps_the_middle_in_its_proportions(keeper, path):
+    add(keeper, path, png(decoded(COFFEE)), "?tile_size=20x40")
+    small = noise((10, 9, 3))
+    add(keeper, path, png(small))
+    middle = cv2.resize(decoded(COFFEE)[:, 200:400], (20, 40), interpolation=cv2.INTER_AREA)
+    assert cv2.absdiff(pixels(keeper.get(f"{path}/tiles/1")), middle).max() <= 1
+    assert_same(pixels(keeper.get(f"{path}/tiles/2")), small[:, 2:7])
+    tiles, library = keeper.get(f"{path}/tiles").json()["tiles"], keeper.get(path).json()
+    assert [(tile["size"], tile["height"]) for tile in tiles] == [(20, 40), (5, 10)]
+    assert (library["tile_size"], library["tile_height"]) == (20, 40)
+    assert_problem(keeper.request("PUT", f"{path}?tile_size=20"), 409, "conflict", "=20x40;")
 
 
 def test_a_refused_upload_adds_nothing(keeper, path):

@@ -17,6 +17,7 @@ from .libraries import add, dot, listed
 
 HERE = Path(__file__).parent
 DONE, QUEUED, ABANDONED = (f"/v1/jobs/{digit * 32}" for digit in "dab")
+OLD_LIBRARY = {"name": "old", "tile_size": 2, "tile_height": 2, "tiles": 1}
 FLIPPED = b"P5\n2 1\n255\nba"
 
 
@@ -34,7 +35,7 @@ def old_folder(tmp_path):
 
 def check_version_1(store, *jobs):
     with Daemon("--devices=cpu", store) as daemon:
-        assert daemon.get("/v1/libraries/old").json() == {"name": "old", "tile_size": 2, "tiles": 1}
+        assert daemon.get("/v1/libraries/old").json() == OLD_LIBRARY
         reply = daemon.op("mosaic", dot(7), library="old", columns=1, tile_size=2)
         assert_same(pixels(reply), decoded(dot(7)))
         assert json.loads(reply.headers["Smalti-Result"])["total_cost"] == 0
@@ -59,12 +60,13 @@ def test_postgres_of_version_1_opens_whole(postgres):
 
 
 def test_replicas_of_version_1_see_no_change_in_postgres(postgres):
-    """They check `number` at each new connection, and know only their own tables."""
+    """They check `number` at each new connection, and know only their own columns."""
     url = postgres.new_database()
     postgres.query(url, (HERE / "postgres_v1.sql").read_text())
     columns = """
         SELECT table_name, column_name, data_type FROM information_schema.columns
-        WHERE table_name IN ('libraries', 'tiles', 'pixels', 'jobs', 'parts') ORDER BY 1, 2"""
+        WHERE table_name IN ('libraries', 'tiles', 'pixels', 'jobs', 'parts')
+        AND column_default IS NULL ORDER BY 1, 2"""
     before = postgres.query(url, columns)
     for _ in range(2):
         with Daemon("--devices=cpu", f"--database={url}") as daemon:
@@ -78,7 +80,7 @@ def test_a_stored_name_that_could_not_be_made_now_still_works(old_folder):
         database.executescript("UPDATE libraries SET name = 'a\u0085b'")
     path = "/v1/libraries/a%C2%85b"
     with Daemon("--devices=cpu", f"--data-dir={old_folder}") as daemon:
-        assert daemon.request("PUT", path).json() == {"name": "a\x85b", "tile_size": 2, "tiles": 1}
+        assert daemon.request("PUT", path).json() == OLD_LIBRARY | {"name": "a\x85b"}
         assert add(daemon, path, dot(9))["tiles"] == 2
         assert pixels(daemon.op("mosaic", dot(7), library="a\x85b", columns=1)).max() == 7
         assert daemon.request("DELETE", path).status == 204
@@ -121,9 +123,14 @@ def test_an_import_changes_no_reply(postgres, tmp_path):
 
     url, path = postgres.new_database(), "/v1/libraries/%C3%A9t%C3%A9"
     with Daemon("--devices=cpu", f"--data-dir={tmp_path}") as daemon:
-        add(daemon, path, tar_of((f"№{i}", png(noise((9, 9, 3), seed=i))) for i in range(300)))
+        add(
+            daemon,
+            path,
+            tar_of((f"№{i}", png(noise((9, 9, 3), seed=i))) for i in range(300)),
+            "?tile_size=9x6",
+        )
         daemon.request("DELETE", f"{path}/tiles/5")
-        daemon.request("PUT", "/v1/libraries/empty?tile_size=5")
+        daemon.request("PUT", "/v1/libraries/empty?tile_size=5x3")
         daemon.request("PUT", "/v1/collections/c/images/a/b", COFFEE)
         job = submit(daemon, "/v1/ops/flip?format=npy", npy(noise((1100, 2000))))
         result(daemon, job)

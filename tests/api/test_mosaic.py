@@ -264,7 +264,7 @@ def test_large_tiles_are_drawn_in_batches(daemon):
     reply = daemon.op("mosaic", png(image), library=name, columns=9, tile_size=8)
     assert_same(pixels(reply), image)
     scalars = {"columns": 9, "rows": 1, "gap": 0, "tile_size": 8, "total_cost": 0, "tiles_used": 9}
-    assert json.loads(reply.headers["Smalti-Result"]) == scalars
+    assert json.loads(reply.headers["Smalti-Result"]) == scalars | {"tile_height": 8}
 
 
 @pytest.mark.parametrize("blend", [0, 0.5, 1])

@@ -33,9 +33,15 @@ def test_from_a_folder_to_a_poster(smalti):
 
 def test_life_of_a_library(smalti):
     name = "P5 été & 100% #1?"
+    assert smalti.text("library", "create", name, "--tile-size", "9x6").split()[-2] == "9x6"
     assert smalti.json("library", "create", name, "--tile-size", 8)["tile_size"] == 8
     smalti("library", "add", name, *(picture(Path(f"in/{i}.png"), i) for i in range(3)))
-    assert smalti.json("library", "show", name) == {"name": name, "tile_size": 8, "tiles": 3}
+    assert smalti.json("library", "show", name) == {
+        "name": name,
+        "tile_size": 8,
+        "tile_height": 8,
+        "tiles": 3,
+    }
     assert name in smalti.text("library", "list")
     assert smalti.json("mosaic", CAT, "--library", name, "--columns=2")["result"]["columns"] == 2
     smalti("library", "tile", name, 2, "-o", "tile.jpg")

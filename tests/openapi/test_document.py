@@ -106,7 +106,7 @@ def test_the_libraries_ranges_are_the_daemon_s(locked, name):
     document = locked.get("/openapi.json").json()
     listing = document["paths"]["/v1/libraries/{library}/tiles"]["get"]["parameters"]
     schemas = {p["name"]: p["schema"] for p in listing if "name" in p}
-    schema = schemas.get(name, document["components"]["schemas"]["TileSize"])
+    schema = schemas.get(name, document["components"]["schemas"]["TileSize"]["anyOf"][0])
     method, path = (
         ("GET", "/v1/libraries/a/tiles") if name in schemas else ("PUT", "/v1/libraries/a")
     )

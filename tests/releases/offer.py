@@ -16,7 +16,8 @@ Subjects = Iterator[tuple[str, Facts]]
 # Whether a fact's new value keeps the old one's promise. Any other list may grow, and any other
 # value stays. A bound of None is no bound.
 RULES: dict[str, Callable[[Any, Any], bool]] = {
-    "type": lambda old, new: new == old or (old, new) == ("integer", "number"),
+    "type": lambda old, new: new == old or (old == "integer" and new in ("number", "size")),
+    "default": lambda old, new: new in (old, str(old)),  # a size's is text
     "types": lambda old, new: set(old) <= {*new, *["integer"] * ("number" in new)},
     "min": lambda old, new: new is None or (old is not None and new <= old),
     "max": lambda old, new: new is None or (old is not None and new >= old),

@@ -118,7 +118,9 @@ def test_a_dropped_folder_adds_to_the_users_steps(ui, tmp_path):
     ui.choose("invert")
     ui.add("flip")
     ui.drop(ui.page.locator("#view"), tmp_path)
+    ui.page.get_by_label("Tile size").fill("30x20")
     confirm_upload(ui, "Added 1 tile.")
+    expect(ui.fact("mosaic tile_height")).to_have_text("22")
     expect(ui.page.locator(".step .op")).to_have_text(["invert", "flip", "mosaic"])
     expect(ui.fact("mosaic tiles_used")).to_have_text("1")
 

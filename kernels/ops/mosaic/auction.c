@@ -21,14 +21,14 @@ static uint32_t surcharge_of(const sm_mosaic_plan *p) {
 }
 
 size_t sm_auction_memory(const sm_mosaic_plan *p) {
-    const size_t cells = sm_cell_count(p), tiles = p->tile_count;
+    const size_t cells = p->cell_count, tiles = p->tile_count;
     return (splits(p) ? 3 : 1) * cells * tiles * sizeof(uint32_t) +
            (tiles * p->uses + cells) * sizeof(sm_bid) + 16 * (cells + 2 * tiles);
 }
 
 static void tabulate(const sm_mosaic *m, uint32_t *matrix) {
     const sm_mosaic_plan *p = m->plan;
-    const int cells = sm_cell_count(p);
+    const int cells = p->cell_count;
     uint32_t *plain =
         splits(p) ? sm_lane_alloc(m->lane, sizeof *plain * cells * p->tile_count) : matrix;
     if (sm_lane_ok(m->lane))
@@ -100,7 +100,7 @@ void sm_assign_optimally(const sm_mosaic *m) {
     const int64_t typical_cost =
         p->grid.cuts * p->grid.cuts * (p->metric == SM_EUCLIDEAN ? 16 : 2048);
     const int split = splits(p) ? p->tile_count : 0, owed = splits(p) ? p->least : 0;
-    sm_auction a = {sm_cell_count(p),
+    sm_auction a = {p->cell_count,
                     p->tile_count + split,
                     SM_MAX(owed, p->uses - owed),
                     split,

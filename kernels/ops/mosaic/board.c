@@ -7,10 +7,10 @@ enum { MOST_REPAIR_WORK = 50 << 20 }; /* in pairs of cells */
 
 static void empty(sm_board *b) {
     const sm_mosaic_plan *p = b->mosaic->plan;
-    memset(b->mosaic->choices, 0xff, sm_cell_count(p) * sizeof(sm_choice));
+    memset(b->mosaic->choices, 0xff, p->cell_count * sizeof(sm_choice));
     memset(b->uses, 0, p->tile_count * sizeof *b->uses);
     memset(b->closed, 0, p->tile_count);
-    b->extra = sm_cell_count(p) - p->tile_count * p->least;
+    b->extra = p->cell_count - p->tile_count * p->least;
     memset(b->index, 0, b->index_size * sizeof *b->index);
 }
 
@@ -19,7 +19,7 @@ bool sm_board_open(sm_board *b, const sm_mosaic *m) {
     b->uses = sm_mosaic_array(m, m->plan->tile_count, sizeof *b->uses);
     b->closed = sm_mosaic_array(m, m->plan->tile_count, 1);
     b->latest = sm_mosaic_array(m, m->plan->tile_count, sizeof *b->latest);
-    b->index_size = m->plan->distance ? 4 * sm_cell_count(m->plan) : 1;
+    b->index_size = m->plan->distance ? 4 * m->plan->cell_count : 1;
     b->index = sm_mosaic_array(m, b->index_size, sizeof *b->index);
     if (b->index)
         empty(b);
@@ -35,7 +35,7 @@ void sm_board_close(sm_board *b) {
 }
 
 static int class_of(const sm_board *b, int cell) {
-    return sm_class_of(b->lattice, b->mosaic->plan->grid.columns, cell);
+    return sm_class_of(b->lattice, b->mosaic->cells[cell]);
 }
 
 static uint32_t first_slot(const sm_board *b, int tile, int square_x, int square_y) {
@@ -50,9 +50,9 @@ static uint32_t next_slot(const sm_board *b, uint32_t slot) {
 
 /* The cell's own square comes first, since any use there is near. */
 static bool is_near(const sm_board *b, int cell, int tile, int ignored) {
-    const int columns = b->mosaic->plan->grid.columns, d = b->mosaic->plan->distance;
-    const int x = cell % columns, y = cell / columns, square_x = x / (d + 1),
-              square_y = y / (d + 1);
+    const sm_cell *cells = b->mosaic->cells;
+    const int d = b->mosaic->plan->distance, x = cells[cell].column, y = cells[cell].row;
+    const int square_x = x / (d + 1), square_y = y / (d + 1);
     for (int i = 4; b->uses[tile] > 0 && i < 4 + 9; i++) {
         const int across = square_x + i % 3 - 1, down = square_y + i / 3 % 3 - 1;
         if (across < 0 || down < 0)
@@ -61,7 +61,8 @@ static bool is_near(const sm_board *b, int cell, int tile, int ignored) {
              slot = next_slot(b, slot)) {
             const int use = b->index[slot] - 1;
             if (sm_tile_of(b->mosaic->choices[use]) == tile && use != ignored &&
-                abs(use % columns - x) <= d && abs(use / columns - y) <= d)
+                cells[use].level == cells[cell].level && abs(cells[use].column - x) <= d &&
+                abs(cells[use].row - y) <= d)
                 return true;
         }
     }
@@ -79,7 +80,7 @@ bool sm_board_allows(const sm_board *b, int cell, int tile) {
 
 void sm_board_put(sm_board *b, int cell, sm_choice choice) {
     const sm_mosaic_plan *p = b->mosaic->plan;
-    const int tile = sm_tile_of(choice), columns = p->grid.columns, side = p->distance + 1;
+    const int tile = sm_tile_of(choice), side = p->distance + 1;
     if (b->owed && b->uses[tile] == 0 && b->owed[class_of(b, cell)] > 0)
         b->owed[class_of(b, cell)]--;
     else if (b->owed && b->uses[tile] == 0)
@@ -92,7 +93,8 @@ void sm_board_put(sm_board *b, int cell, sm_choice choice) {
         b->closed[i] = b->uses[i] >= p->least;
     if (p->distance == 0)
         return;
-    uint32_t slot = first_slot(b, tile, cell % columns / side, cell / columns / side);
+    uint32_t slot = first_slot(b, tile, b->mosaic->cells[cell].column / side,
+                               b->mosaic->cells[cell].row / side);
     while (b->index[slot])
         slot = next_slot(b, slot);
     b->index[slot] = cell + 1;
@@ -168,7 +170,7 @@ bool sm_board_repair(sm_board *b) {
 
 void sm_board_check(const sm_board *b) {
     const sm_mosaic_plan *p = b->mosaic->plan;
-    for (int cell = 0; cell < sm_cell_count(p) && sm_lane_ok(b->mosaic->lane); cell++)
+    for (int cell = 0; cell < p->cell_count && sm_lane_ok(b->mosaic->lane); cell++)
         if (b->mosaic->choices[cell] == SM_NO_CHOICE)
             sm_error_set(&b->mosaic->lane->error, SM_TOO_FEW_TILES,
                          "no way was found to use every tile %d times with min_distance=%d; lower "
@@ -182,7 +184,7 @@ bool sm_board_confine(sm_board *b) {
     if (!b->owed)
         return false;
     empty(b);
-    b->spare = p->tile_count - sm_find_lattice(p, b->mosaic->lane->cancel, &b->lattice, b->owed);
+    b->spare = p->tile_count - sm_find_lattice(b->mosaic, &b->lattice, b->owed);
     if (!sm_lane_go_on(b->mosaic->lane))
         return false;
     return b->spare >= 0 ||

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "kernels/ops/mosaic/tiles.h"
+#include "kernels/ops/mosaic/layout.h"
 #include "kernels/primitives/flatten.h"
 
 typedef enum { SM_LAB, SM_RGB, SM_EUCLIDEAN } sm_metric;
@@ -42,7 +42,7 @@ SM_SHARED sm_range sm_patch_range(int index, int count, int side) {
     return range;
 }
 
-/* Patches of a picture, numbered cell by cell and then row by row within the cell. */
+/* The cells of level 0 over a picture, and the patches across and down in any cell. */
 typedef struct {
     int columns, rows, cuts;
 } sm_grid;
@@ -51,11 +51,12 @@ typedef struct {
     sm_range x, y;
 } sm_area;
 
-SM_SHARED sm_area sm_patch_area(sm_grid g, sm_shape shape, int patch) {
-    const int cell = patch / (g.cuts * g.cuts), inner = patch % (g.cuts * g.cuts);
-    const sm_area area = {
-        sm_patch_range(cell % g.columns * g.cuts + inner % g.cuts, g.columns * g.cuts, shape.width),
-        sm_patch_range(cell / g.columns * g.cuts + inner / g.cuts, g.rows * g.cuts, shape.height)};
+/* A cell's patches are numbered row by row. */
+SM_SHARED sm_area sm_patch_area(sm_grid g, sm_shape shape, sm_cell cell, int patch) {
+    const sm_area area = {sm_patch_range(cell.column * g.cuts + patch % g.cuts,
+                                         g.columns * g.cuts << cell.level, shape.width),
+                          sm_patch_range(cell.row * g.cuts + patch / g.cuts,
+                                         g.rows * g.cuts << cell.level, shape.height)};
     return area;
 }
 
@@ -63,23 +64,40 @@ SM_SHARED uint64_t sm_area_size(sm_area a) {
     return (uint64_t)(a.x.end - a.x.first) * (a.y.end - a.y.first);
 }
 
-/* Pixel (x, y) of a square picture scaled to `size`: the mean over the pixel's own area, or over
- * one source pixel's if that is larger, which interpolates. Lengths are in 1 / (2 * size) pixels.
- */
-SM_SHARED void sm_scaled_pixel(uint8_t *to, const sm_image *square, int size, int x, int y) {
-    const int side = square->shape.width, unit = 2 * size, reach = SM_MAX(side, size);
-    const int left = SM_MAX((2 * x + 1) * side - reach, 0),
-              top = SM_MAX((2 * y + 1) * side - reach, 0);
-    const int right = SM_MIN((2 * x + 1) * side + reach, unit * side);
-    const int bottom = SM_MIN((2 * y + 1) * side + reach, unit * side);
+/* A length along a side, in units of which a pixel has `unit`. */
+typedef struct {
+    unsigned first, end, unit;
+} sm_reach;
+
+/* How much of pixel `index` lies within it. */
+SM_SHARED unsigned sm_share_of(sm_reach r, unsigned index) {
+    return SM_MIN((index + 1) * r.unit, r.end) - SM_MAX(index * r.unit, r.first);
+}
+
+SM_SHARED void sm_mean_over(uint8_t *to, const sm_image *picture, sm_reach across, sm_reach down) {
     sm_colour_sum sum = {{0}};
-    for (int j = top / unit; j * unit < bottom; j++) {
-        const uint64_t height = SM_MIN((j + 1) * unit, bottom) - SM_MAX(j * unit, top);
-        for (int i = left / unit; i * unit < right; i++)
-            sm_add_pixel(&sum, sm_row(square, j), square->shape, i,
-                         height * (SM_MIN((i + 1) * unit, right) - SM_MAX(i * unit, left)));
+    for (unsigned j = down.first / down.unit; j * down.unit < down.end; j++) {
+        const uint64_t height = sm_share_of(down, j);
+        for (unsigned i = across.first / across.unit; i * across.unit < across.end; i++)
+            sm_add_pixel(&sum, sm_row(picture, (int)j), picture->shape, (int)i,
+                         height * sm_share_of(across, i));
     }
-    sm_put_mean(to, sum, (uint64_t)(right - left) * (bottom - top));
+    sm_put_mean(to, sum, (uint64_t)(across.end - across.first) * (down.end - down.first));
+}
+
+/* A scaled pixel is the mean over its own length, or over one source pixel's if that is larger,
+ * which interpolates. */
+SM_SHARED sm_reach sm_scaled_reach(unsigned pixel, unsigned size, unsigned side) {
+    const unsigned middle = (2 * pixel + 1) * side, half = SM_MAX(side, size);
+    const sm_reach r = {SM_MAX(middle, half) - half, SM_MIN(middle + half, 2 * size * side),
+                        2 * size};
+    return r;
+}
+
+/* Pixel (x, y) of a picture that is scaled to `size`. */
+SM_SHARED void sm_scaled_pixel(uint8_t *to, const sm_image *picture, sm_extent size, int x, int y) {
+    sm_mean_over(to, picture, sm_scaled_reach(x, size.width, picture->shape.width),
+                 sm_scaled_reach(y, size.height, picture->shape.height));
 }
 
 /* sRGB's 256 levels as linear light. */

@@ -44,7 +44,7 @@ static int strip_of(const sm_mosaic_plan *p, int rows) {
 }
 
 size_t sm_greedy_memory(const sm_mosaic_plan *p, bool on_host) {
-    const size_t cells = sm_cell_count(p), strip = strip_of(p, (int)cells), tiles = p->tile_count;
+    const size_t cells = p->cell_count, strip = strip_of(p, (int)cells), tiles = p->tile_count;
     const size_t list = SM_SHORTLIST * sizeof(sm_choice) + 2 * sizeof(sm_wish);
     return on_host ? (cells + strip) * list + cells * (sizeof(group) + 56) + 16 * tiles
                    : strip * (tiles * sizeof(uint32_t) + list) + tiles;

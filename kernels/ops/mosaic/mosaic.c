@@ -2,7 +2,8 @@
 #include <jansson.h>
 
 #include "kernels/base/text.h"
-#include "kernels/ops/mosaic/finish.h"
+#include "kernels/ops/mosaic/drawing.h"
+#include "kernels/ops/mosaic/parts.h"
 
 enum {
     LIBRARY,
@@ -20,7 +21,8 @@ enum {
     FIT,
     OVERLAY,
     GAP,
-    BACKGROUND
+    BACKGROUND,
+    SUBDIVIDE
 };
 enum { FILL, COVER };
 enum { GREEDY, OPTIMAL };
@@ -37,7 +39,7 @@ static const sm_param params[] = {
     [ROWS] = {"rows", SM_PARAM_INTEGER,
               .help = "Cells down; without it, as many as keep the picture's proportions.",
               .min = 1, .max = LONGEST_SIDE},
-    [TILE_SIZE] = {"tile_size", SM_PARAM_INTEGER, "32", "A cell's side in the output, in pixels.",
+    [TILE_SIZE] = {"tile_size", SM_PARAM_SIZE, "32", "A cell's size in the output, in pixels.",
                    .min = 1, .max = SM_MAX_TILE_SIZE},
     [CUTS] = {"cuts", SM_PARAM_INTEGER, "4",
               "Cells and tiles are compared in this many patches across and down.", .min = 1,
@@ -66,6 +68,8 @@ static const sm_param params[] = {
                  "How strongly the picture itself is laid over the tiles.", .min = 0, .max = 1},
     [GAP] = {"gap", SM_PARAM_INTEGER, "0", "Pixels between the cells.", .min = 0, .max = 256},
     [BACKGROUND] = {"background", SM_PARAM_COLOUR, "ffffff", .help = "The colour of the gaps."},
+    [SUBDIVIDE] = {"subdivide", SM_PARAM_INTEGER, "0",
+                   "How often a detailed cell may be quartered.", .min = 0, .max = SM_MAX_DEPTH},
     {0},
 };
 
@@ -74,18 +78,22 @@ static const sm_field cell_members[] = {
     {"name", "string", .help = "The tile's name."},
     {"cost", "integer", .help = "Of that tile for this cell."},
     {"flipped", "boolean", .help = "Whether the tile is mirrored."},
+    {"x", "integer", .help = "The cell's left edge in the output."},
+    {"y", "integer", .help = "Its top edge."},
+    {"width", "integer", .help = "Its width, without the gap."},
+    {"height", "integer", .help = "Its height, without the gap."},
     {0},
 };
 
 static const sm_field result[] = {
     {"columns", "integer", .help = "Cells across."},
     {"rows", "integer", .help = "Cells down."},
-    {"tile_size", "integer", .help = "A cell's side in the output."},
+    {"tile_size", "integer", .help = "The width of a cell that is not quartered."},
+    {"tile_height", "integer", .help = "Its height."},
     {"gap", "integer", .help = "Between two cells."},
     {"total_cost", "integer", .help = "The sum of the cells' costs."},
     {"tiles_used", "integer", .help = "How many different tiles were placed."},
-    {"cells", "array",
-     .help = "Row by row: each cell's tile, that tile's name, its cost, and whether it is flipped.",
+    {"cells", "array", .help = "Row by row, by their top left corners.",
      .items = SM_EACH("cell", "object", .members = cell_members)},
     {0},
 };
@@ -98,126 +106,123 @@ static const char *const examples[] = {
     "columns=8&rows=5&tile_size=3&cuts=1&min_uses=1&assign=optimal&fit=cover&overlay=0.3&gap=1",
     "columns=9&rows=9&tile_size=1&cuts=5&min_distance=2",
     "columns=7&rows=6&tile_size=1&cuts=2&max_uses=2&assign=optimal&flip",
+    "columns=4&rows=3&tile_size=14x11&subdivide=2&gap=1&background=20406080&min_distance=1&blend=1",
     NULL,
 };
 
 static int rows_of(const sm_call *call) {
     const sm_value *args = call->args.values;
     const sm_shape shape = call->inputs[SM_IMAGE].shape;
-    const double fitting = round((double)args[COLUMNS].integer * shape.height / shape.width);
+    const double *tile = args[TILE_SIZE].numbers;
+    const double fitting =
+        round(args[COLUMNS].integer * tile[0] * shape.height / (tile[1] * shape.width));
     return args[ROWS].given ? args[ROWS].integer : (int)SM_CLAMP(fitting, 1, INT32_MAX);
 }
 
-static sm_mosaic_plan plan_of(const sm_call *call) {
+sm_mosaic_plan sm_mosaic_plan_of(const sm_call *call) {
     const sm_value *args = call->args.values;
-    const sm_grid grid = {args[COLUMNS].integer, rows_of(call), args[CUTS].integer};
-    const int distance = args[MIN_DISTANCE].integer;
-    const int room = SM_CEIL_DIV(grid.columns, distance + 1) * SM_CEIL_DIV(grid.rows, distance + 1);
-    const int least = args[MIN_USES].integer,
-              most = args[MAX_USES].given ? SM_MIN(args[MAX_USES].integer, room) : room;
-    const int64_t left_to_one =
-        (int64_t)grid.columns * grid.rows - (call->set_size - INT64_C(1)) * least;
-    return (sm_mosaic_plan){
-        .grid = grid,
-        .tile_size = args[TILE_SIZE].integer,
+    sm_mosaic_plan p = {
+        .grid = {args[COLUMNS].integer, rows_of(call), args[CUTS].integer},
+        .layout = {sm_stated_extent(&args[TILE_SIZE]), args[GAP].integer, args[SUBDIVIDE].integer},
         .tile_count = call->set_size,
         .metric = args[METRIC].integer,
         .ways = 1 + args[FLIP].integer,
-        .uses = (int)SM_CLAMP(left_to_one, 1, most),
-        .least = least,
-        .distance = distance,
+        .max_uses = args[MAX_USES].given ? args[MAX_USES].integer : INT32_MAX,
+        .least = args[MIN_USES].integer,
+        .distance = args[MIN_DISTANCE].integer,
         .optimal = args[ASSIGN].integer == OPTIMAL,
+        .covers = args[FIT].integer == COVER,
         .blend = args[BLEND].numbers[0],
+        .overlay = args[OVERLAY].numbers[0],
     };
+    for (int c = 0; c < SM_COUNT(p.background); c++)
+        p.background[c] = (uint8_t)args[BACKGROUND].numbers[c];
+    sm_set_cell_count(&p, sm_finest_grid(&p).width * sm_finest_grid(&p).height);
+    return p;
 }
 
-static sm_finish_plan finish_of(const sm_call *call) {
+static bool check_grid(const sm_call *call, sm_error *error) {
     const sm_value *args = call->args.values;
-    return (sm_finish_plan){args[FIT].integer == COVER, args[OVERLAY].numbers[0], args[GAP].integer,
-                            args[BACKGROUND].numbers};
+    const int depth = args[SUBDIVIDE].integer, gap = args[GAP].integer;
+    const sm_extent tile = sm_stated_extent(&args[TILE_SIZE]);
+    const int least_side = ((gap + 1) << depth) - gap;
+    if (rows_of(call) > (MOST_CELLS >> 2 * depth) / args[COLUMNS].integer)
+        return sm_fail(error, SM_IMAGE_TOO_LARGE,
+                       "%dx%d is more than the %d cells allowed%s; give fewer `columns` or `rows`",
+                       args[COLUMNS].integer, rows_of(call), MOST_CELLS >> 2 * depth,
+                       depth ? " with that `subdivide`" : "");
+    return SM_MIN(tile.width, tile.height) >= least_side ||
+           sm_fail(error, SM_BAD_PARAMETER,
+                   "subdivide=%d with gap=%d leaves the smallest cells no pixels; lower one of the "
+                   "two, or give a `tile_size` of %d or more",
+                   depth, gap, least_side);
 }
 
-static bool check_limits(const sm_mosaic_plan *p, sm_error *error) {
-    const sm_grid g = p->grid;
-    const int near = SM_MIN(g.columns, p->distance + 1) * SM_MIN(g.rows, p->distance + 1);
-    const int needed = SM_CEIL_DIV(sm_cell_count(p), p->uses);
-    if (p->tile_count == 0)
-        return sm_fail(error, SM_TOO_FEW_TILES, "there are 0 tiles; add some to the library");
-    if ((int64_t)p->tile_count * p->least > sm_cell_count(p))
-        return sm_fail(
-            error, SM_MISMATCHED_INPUTS,
-            "%d tiles with min_uses=%d need %lld cells, and %dx%d are %d; give more `columns`",
-            p->tile_count, p->least, (long long)p->tile_count * p->least, g.columns, g.rows,
-            sm_cell_count(p));
-    if (p->least > p->uses)
-        return sm_fail(
-            error, SM_BAD_PARAMETER,
-            "`min_uses` is %d, and max_uses and min_distance let a tile be used %d times", p->least,
-            p->uses);
-    if (near > p->tile_count && near >= needed)
-        return sm_fail(error, SM_TOO_FEW_TILES,
-                       "%dx%d cells with min_distance=%d need %d tiles, and there are %d; add "
-                       "tiles, or lower min_distance",
-                       g.columns, g.rows, p->distance, near, p->tile_count);
-    if (needed > p->tile_count)
-        return sm_fail(error, SM_TOO_FEW_TILES,
-                       "%dx%d cells with max_uses=%d need %d tiles, and there are %d; add tiles, "
-                       "or raise max_uses to %d",
-                       g.columns, g.rows, p->uses, needed, p->tile_count,
-                       SM_CEIL_DIV(sm_cell_count(p), p->tile_count));
-    return true;
+static sm_extent extent_of(sm_shape shape) {
+    return (sm_extent){shape.width, shape.height};
 }
 
+/* How many cells `subdivide` makes depends on the pixels, so the run checks the limits again. */
 static bool plan(sm_call *call, sm_error *error) {
-    const sm_shape shape = call->inputs[SM_IMAGE].shape;
     const sm_value *args = call->args.values;
     if (args[ASSIGN].integer == OPTIMAL && args[MIN_DISTANCE].integer > 0)
         return sm_fail(
             error, SM_BAD_PARAMETER,
             "assign=optimal cannot keep a `min_distance`; leave that out, or give assign=greedy");
-    if (!sm_check_picture(shape, "image", error))
+    if (!sm_check_picture(call->inputs[SM_IMAGE].shape, "image", error) || !check_grid(call, error))
         return false;
-    if (rows_of(call) > MOST_CELLS / args[COLUMNS].integer)
-        return sm_fail(error, SM_IMAGE_TOO_LARGE,
-                       "%dx%d is more than the %d cells allowed; give fewer `columns` or `rows`",
-                       args[COLUMNS].integer, rows_of(call), MOST_CELLS);
-    const sm_mosaic_plan p = plan_of(call);
-    call->output.shape = sm_finished_shape(&p, finish_of(call));
-    if (!check_limits(&p, error))
+    const sm_mosaic_plan p = sm_mosaic_plan_of(call);
+    call->output.shape = sm_mosaic_shape(&p);
+    if (p.tile_count == 0)
+        return sm_fail(error, SM_TOO_FEW_TILES, "there are 0 tiles; add some to the library");
+    if (!sm_check_least(&p, error) || (p.layout.depth == 0 && !sm_check_most(&p, error)))
         return false;
-    sm_size_mosaic(call, &p);
-    sm_size_finish(call, &p, finish_of(call));
+    sm_size_choosing(call, &p);
+    if (sm_call_draws(call))
+        sm_size_drawing(call, &p, extent_of(call->output.shape));
     return true;
 }
 
-static void run_on_cpu(sm_call *call, sm_lane *lane) {
-    const sm_mosaic_plan p = plan_of(call);
-    sm_make_finished_mosaic(call, &p, finish_of(call), lane, sm_mosaic_cpu_routines());
+static void run(sm_call *call, sm_lane *lane) {
+    sm_drawing drawing;
+    sm_choose_tiles(call, sm_mosaic_plan_of(call), lane);
+    if (!call->output.data || !sm_lane_ok(lane))
+        return;
+    if (sm_open_drawing(&drawing, call, lane, extent_of(call->output.shape)))
+        sm_draw_part(&drawing, &call->output, (sm_point){0, 0});
+    sm_close_drawing(&drawing);
 }
-
-#ifdef SM_WITH_CUDA
-static void run_on_cuda(sm_call *call, sm_lane *lane) {
-    const sm_mosaic_plan p = plan_of(call);
-    sm_make_finished_mosaic(call, &p, finish_of(call), lane, sm_mosaic_cuda_routines());
-}
-#endif
 
 static json_t *report(const sm_call *call) {
     const sm_mosaic_measurements *t = call->measurements;
-    return json_pack("{sisisisisIsi}", "columns", t->plan.grid.columns, "rows", t->plan.grid.rows,
-                     "tile_size", t->plan.tile_size, "gap", call->args.values[GAP].integer,
+    const sm_layout l = t->plan.layout;
+    return json_pack("{sisisisisisIsi}", "columns", t->plan.grid.columns, "rows", t->plan.grid.rows,
+                     "tile_size", l.tile.width, "tile_height", l.tile.height, "gap", l.gap,
                      "total_cost", (json_int_t)t->total_cost, "tiles_used", t->tiles_used);
+}
+
+static bool write_member(sm_buffer *to, const char *start, int64_t value) {
+    return sm_write_text(to, start) && sm_write_integer(to, value);
+}
+
+static bool write_cell(sm_buffer *to, const sm_mosaic_measurements *t,
+                       const struct sm_filled_cell *cell) {
+    const sm_rectangle box = sm_cell_box(t->plan.layout, cell->place);
+    return write_member(to, "{\"tile\":", sm_used_tiles(t)[cell->tile].id) &&
+           sm_write_text(to, ",\"name\":") && sm_write_text(to, sm_used_name(t, cell->tile)) &&
+           write_member(to, ",\"cost\":", cell->cost) &&
+           sm_write_text(to, cell->flipped ? ",\"flipped\":true" : ",\"flipped\":false") &&
+           write_member(to, ",\"x\":", box.x) && write_member(to, ",\"y\":", box.y) &&
+           write_member(to, ",\"width\":", box.width) &&
+           write_member(to, ",\"height\":", box.height) && sm_write_text(to, "}");
 }
 
 static bool list(const sm_call *call, const sm_cancel_token *cancel, sm_buffer *to) {
     const sm_mosaic_measurements *t = call->measurements;
     bool ok = sm_write_text(to, ",\"cells\":[");
-    for (int i = 0; ok && i < sm_cell_count(&t->plan); i++)
-        ok = sm_may_list(cancel, i) && sm_write_text(to, i ? ",{\"tile\":" : "{\"tile\":") &&
-             sm_write_integer(to, t->cells[i].label.id) && sm_write_text(to, ",\"name\":") &&
-             sm_write_text(to, (const char *)t + t->cells[i].label.name) &&
-             sm_write_text(to, ",\"cost\":") && sm_write_integer(to, t->cells[i].cost) &&
-             sm_write_text(to, t->cells[i].flipped ? ",\"flipped\":true}" : ",\"flipped\":false}");
+    for (int i = 0; ok && i < t->plan.cell_count; i++)
+        ok = sm_may_list(cancel, i) && sm_write_text(to, i ? "," : "") &&
+             write_cell(to, t, &t->cells[i]);
     return ok && sm_write_text(to, "]");
 }
 
@@ -232,7 +237,7 @@ const sm_op sm_op_mosaic = {
     .wants_srgb = true,
     .draws_on_demand = true,
     .plan = plan,
-    .run = {run_on_cpu, SM_IF_CUDA(run_on_cuda)},
+    .run = {run, SM_IF_CUDA(run)},
     .report = report,
     .list = list,
 };

@@ -2,7 +2,7 @@
  * is shared, so both back ends place the same tiles. Pointers here are to a lane's memory. */
 #pragma once
 
-#include "kernels/ops/mosaic/colours.h"
+#include "kernels/ops/mosaic/compose.h"
 #include "kernels/runtime/lane.h"
 
 SM_BEGIN_C
@@ -55,28 +55,15 @@ typedef struct {
 /* A stored tile, within a batch of them. */
 typedef struct {
     uint32_t offset;
-    int side;
+    sm_extent size;
 } sm_source;
-
-typedef struct {
-    uint32_t slot; /* in the atlas; << 1 | mirrored */
-    int16_t shift[3];
-} sm_placement;
-
-/* Pixel (x, y) of a cell. */
-SM_SHARED void sm_laid_pixel(uint8_t *to, sm_placement cell, const uint8_t *atlas, int size, int x,
-                             int y) {
-    const uint8_t *from = atlas + 3 * (((size_t)(cell.slot >> 1) * size + y) * size +
-                                       (cell.slot & 1 ? size - 1 - x : x));
-    for (int c = 0; c < 3; c++)
-        to[c] = (uint8_t)SM_CLAMP(from[c] + cell.shift[c], 0, 255);
-}
 
 struct sm_auction;
 
 typedef struct {
-    /* The RGB mean of each patch. */
-    void (*average)(sm_lane *lane, uint8_t *patches, const sm_image *picture, sm_grid grid);
+    /* The RGB mean of each patch of `count` cells. */
+    void (*average)(sm_lane *lane, uint8_t *patches, const sm_image *picture, sm_grid grid,
+                    const sm_cell *cells, int count);
 
     /* The features of `count` cells or tiles, each `ways` ways round. `norms` may be NULL. */
     void (*describe)(sm_lane *lane, uint8_t *features, uint32_t *norms, const uint8_t *patches,
@@ -98,20 +85,20 @@ typedef struct {
     void (*reopen)(sm_lane *lane, const struct sm_auction *auction, bool everyone);
     void (*bid)(sm_lane *lane, const struct sm_auction *auction);
 
-    /* Scales `count` stored tiles into an atlas of RGB squares. */
-    void (*scale)(sm_lane *lane, uint8_t *atlas, int size, const sm_source *sources, int count,
-                  const uint8_t *pixels);
+    /* Scales `count` stored tiles into an atlas, one after another. */
+    void (*scale)(sm_lane *lane, uint8_t *atlas, sm_extent size, const sm_source *sources,
+                  int count, const uint8_t *pixels);
 
-    void (*compose)(sm_lane *lane, const sm_image *to, const sm_placement *cells,
-                    const uint8_t *atlas, int size);
+    void (*compose)(sm_lane *lane, const sm_composition *composition);
 } sm_mosaic_routines;
 
 const sm_mosaic_routines *sm_mosaic_cpu_routines(void);
 const sm_mosaic_routines *sm_mosaic_cuda_routines(void);
+const sm_mosaic_routines *sm_routines_for(const sm_lane *lane);
 
 /* These work on host memory. */
 const sm_linear *sm_linear_light(void);
-void sm_patch_mean(uint8_t *to, const sm_image *picture, sm_grid grid, int patch);
+void sm_patch_mean(uint8_t *to, const sm_image *picture, int cuts, int patch);
 uint32_t sm_entry_for(const sm_matching *m, int cell, int tile);
 
 SM_END_C

@@ -24,12 +24,11 @@ const sm_linear *sm_linear_light(void) {
 
 /* Features */
 
-static void mean_of(uint8_t *to, const sm_image *picture, sm_grid grid, int patch,
+static void mean_of(uint8_t *to, const sm_image *picture, sm_area area,
                     const sm_cancel_token *cancel) {
     enum { LARGE_PATCH = 1 << 20 };
     const sm_shape shape = picture->shape, rgb = {.channels = 3, .dtype = SM_U8};
     const bool plain = shape.channels == 3 && shape.dtype == SM_U8; /* lets the compiler know */
-    const sm_area area = sm_patch_area(grid, shape, patch);
     sm_colour_sum sum = {{0}};
     cancel = sm_area_size(area) > LARGE_PATCH ? cancel : NULL;
     for (int y = area.y.first; y < area.y.end && !(cancel && sm_is_cancelled(cancel)); y++) {
@@ -41,8 +40,9 @@ static void mean_of(uint8_t *to, const sm_image *picture, sm_grid grid, int patc
     sm_put_mean(to, sum, sm_area_size(area));
 }
 
-void sm_patch_mean(uint8_t *to, const sm_image *picture, sm_grid grid, int patch) {
-    mean_of(to, picture, grid, patch, NULL);
+void sm_patch_mean(uint8_t *to, const sm_image *picture, int cuts, int patch) {
+    const sm_grid grid = {1, 1, cuts};
+    mean_of(to, picture, sm_patch_area(grid, picture->shape, (sm_cell){0}, patch), NULL);
 }
 
 typedef struct {
@@ -50,18 +50,24 @@ typedef struct {
     uint8_t *patches;
     const sm_image *picture;
     sm_grid grid;
+    const sm_cell *cells;
 } averaging;
 
 static void average_some(void *context, int first, int end) {
     const averaging *a = context;
+    const int each = a->grid.cuts * a->grid.cuts;
     for (int i = first; i < end; i++)
-        mean_of(a->patches + 3 * (size_t)i, a->picture, a->grid, i, a->lane->cancel);
+        mean_of(a->patches + 3 * (size_t)i, a->picture,
+                sm_patch_area(a->grid, a->picture->shape, a->cells[i / each], i % each),
+                a->lane->cancel);
 }
 
-static void average(sm_lane *lane, uint8_t *patches, const sm_image *picture, sm_grid grid) {
-    const int count = grid.columns * grid.rows * grid.cuts * grid.cuts;
-    sm_lane_rows(lane, count, SM_MAX(16, sm_image_size(picture->shape) / count), average_some,
-                 &(averaging){lane, patches, picture, grid});
+static void average(sm_lane *lane, uint8_t *patches, const sm_image *picture, sm_grid grid,
+                    const sm_cell *cells, int count) {
+    const int each = grid.cuts * grid.cuts;
+    const size_t largest = sm_image_size(picture->shape) / grid.columns / grid.rows / each;
+    sm_lane_rows(lane, count * each, SM_MAX(16, largest), average_some,
+                 &(averaging){lane, patches, picture, grid, cells});
 }
 
 typedef struct {
@@ -241,7 +247,7 @@ static void bid(sm_lane *lane, const sm_auction *a) {
 
 typedef struct {
     uint8_t *atlas;
-    int size;
+    sm_extent size;
     const sm_source *sources;
     const uint8_t *pixels;
 } scaling;
@@ -249,43 +255,40 @@ typedef struct {
 static void scale_tile(void *context, int index, int slot) {
     (void)slot;
     const scaling s = *(const scaling *)context;
-    const sm_image square =
-        sm_tile_image(s.pixels + s.sources[index].offset, s.sources[index].side);
-    uint8_t *to = s.atlas + 3 * (size_t)index * s.size * s.size;
-    for (int y = 0; y < s.size; y++)
-        for (int x = 0; x < s.size; x++, to += 3)
-            sm_scaled_pixel(to, &square, s.size, x, y);
+    const sm_image tile = sm_tile_image(s.pixels + s.sources[index].offset, s.sources[index].size);
+    uint8_t *to = s.atlas + index * sm_rgb_size(s.size);
+    for (int y = 0; y < s.size.height; y++)
+        for (int x = 0; x < s.size.width; x++, to += 3)
+            sm_scaled_pixel(to, &tile, s.size, x, y);
 }
 
-static void scale(sm_lane *lane, uint8_t *atlas, int size, const sm_source *sources, int count,
-                  const uint8_t *pixels) {
+static void scale(sm_lane *lane, uint8_t *atlas, sm_extent size, const sm_source *sources,
+                  int count, const uint8_t *pixels) {
     sm_lane_parallel(lane, count, scale_tile, &(scaling){atlas, size, sources, pixels});
 }
 
-typedef struct {
-    const sm_image *to;
-    const sm_placement *cells;
-    const uint8_t *atlas;
-    int size;
-} composing;
-
-static void compose_rows(void *context, int first, int end) {
-    const composing c = *(const composing *)context;
-    const int columns = c.to->shape.width / c.size;
-    for (int y = first; y < end; y++) {
-        uint8_t *to = sm_row(c.to, y);
-        for (int column = 0; column < columns; column++) {
-            const sm_placement cell = c.cells[y / c.size * columns + column];
-            for (int x = 0; x < c.size; x++, to += 3)
-                sm_laid_pixel(to, cell, c.atlas, c.size, x, y % c.size);
-        }
+SM_INLINE void compose_row(const sm_composition *c, int channels, int y) {
+    uint8_t *to = sm_row(&c->to, y - c->at.y);
+    for (int x = c->at.x, end = x + c->to.shape.width; x < end;) {
+        const sm_stretch s = sm_stretch_at(c, x, y);
+        for (const int stop = SM_MIN(s.end, end); x < stop; x++, to += channels)
+            sm_compose_pixel(to, channels, c, &s, x, y);
     }
 }
 
-static void compose(sm_lane *lane, const sm_image *to, const sm_placement *cells,
-                    const uint8_t *atlas, int size) {
-    sm_lane_rows(lane, to->shape.height, to->stride, compose_rows,
-                 &(composing){to, cells, atlas, size});
+__attribute__((flatten)) static void compose_rows(void *context, int first, int end) {
+    const sm_composition c = *(const sm_composition *)context;
+    for (int y = c.at.y + first; y < c.at.y + end; y++) {
+        if (c.to.shape.channels == 3)
+            compose_row(&c, 3, y);
+        else
+            compose_row(&c, 4, y);
+    }
+}
+
+static void compose(sm_lane *lane, const sm_composition *c) {
+    sm_lane_rows(lane, c->to.shape.height, c->to.stride * (c->overlay.strength ? 8 : 1),
+                 compose_rows, (void *)c);
 }
 
 const sm_mosaic_routines *sm_mosaic_cpu_routines(void) {

@@ -10,11 +10,13 @@ constexpr int THREADS = 256;
 // A thread, a warp or a block takes a patch.
 template <int Team>
 __global__ void __launch_bounds__(SM_MAX(Team, THREADS))
-    mosaic_average_patches(uint8_t *patches, sm_image picture, sm_grid grid, int count) {
+    mosaic_average_patches(uint8_t *patches, sm_image picture, sm_grid grid, const sm_cell *cells,
+                           int count) {
     const int patch = int(thread_index() / Team), member = threadIdx.x % Team;
     if (patch >= count)
         return;
-    const sm_area area = sm_patch_area(grid, picture.shape, patch);
+    const int each = grid.cuts * grid.cuts;
+    const sm_area area = sm_patch_area(grid, picture.shape, cells[patch / each], patch % each);
     constexpr int ACROSS = Team == 1 ? 1 : Team == WARP ? 8 : WARP;
     sm_colour_sum sum = {};
     for (int y = area.y.first + member / ACROSS; y < area.y.end; y += Team / ACROSS)
@@ -26,8 +28,9 @@ __global__ void __launch_bounds__(SM_MAX(Team, THREADS))
         sm_put_mean(patches + 3 * size_t(patch), sum, sm_area_size(area));
 }
 
-void average(sm_lane *lane, uint8_t *patches, const sm_image *picture, sm_grid grid) {
-    const int count = grid.columns * grid.rows * grid.cuts * grid.cuts;
+void average(sm_lane *lane, uint8_t *patches, const sm_image *picture, sm_grid grid,
+             const sm_cell *cells, int cell_count) {
+    const int count = cell_count * grid.cuts * grid.cuts;
     const size_t area = size_t(picture->shape.width) * picture->shape.height / count;
     with_constant<1, WARP, 1024>(area < 128     ? 1
                                  : area < 16384 ? WARP
@@ -36,7 +39,7 @@ void average(sm_lane *lane, uint8_t *patches, const sm_image *picture, sm_grid g
                                      constexpr int Team = decltype(team)::value;
                                      launch(lane, mosaic_average_patches<Team>,
                                             grid_for(size_t(count) * Team, SM_MAX(Team, THREADS)),
-                                            patches, *picture, grid, count);
+                                            patches, *picture, grid, cells, count);
                                  });
 }
 
@@ -63,47 +66,53 @@ void describe(sm_lane *lane, uint8_t *features, uint32_t *norms, const uint8_t *
            count, ways, *m, *sm_linear_light());
 }
 
-__global__ void mosaic_scale_tiles(uint8_t *atlas, int size, const sm_source *sources, int count,
-                                   const uint8_t *pixels) {
-    const size_t i = thread_index(), tile = i / (size * size);
+__global__ void mosaic_scale_tiles(uint8_t *atlas, sm_extent size, const sm_source *sources,
+                                   int count, const uint8_t *pixels) {
+    const size_t i = thread_index(), tile = i / (size.width * size.height);
     if (tile >= size_t(count))
         return;
-    const int at = int(i - tile * size * size);
-    const sm_image square = sm_tile_image(pixels + sources[tile].offset, sources[tile].side);
-    sm_scaled_pixel(atlas + 3 * i, &square, size, at % size, at / size);
+    const int at = int(i - tile * size.width * size.height);
+    const sm_image stored = sm_tile_image(pixels + sources[tile].offset, sources[tile].size);
+    sm_scaled_pixel(atlas + 3 * i, &stored, size, at % size.width, at / size.width);
 }
 
-void scale(sm_lane *lane, uint8_t *atlas, int size, const sm_source *sources, int count,
+void scale(sm_lane *lane, uint8_t *atlas, sm_extent size, const sm_source *sources, int count,
            const uint8_t *pixels) {
-    launch(lane, mosaic_scale_tiles, grid_for(size_t(count) * size * size), atlas, size, sources,
-           count, pixels);
+    launch(lane, mosaic_scale_tiles, grid_for(size_t(count) * size.width * size.height), atlas,
+           size, sources, count, pixels);
 }
 
-// A thread makes four pixels, which are three words.
-__global__ void mosaic_compose_cells(sm_image to, const sm_placement *cells, const uint8_t *atlas,
-                                     int size, int blocks_across) {
-    const int y = blockIdx.x / blocks_across,
+// A thread makes four pixels, which are as many words as there are channels.
+template <int Channels>
+__global__ void __launch_bounds__(THREADS)
+    mosaic_compose_cells(const __grid_constant__ sm_composition c, int blocks_across) {
+    const int row = blockIdx.x / blocks_across, y = c.at.y + row,
               left = 4 * (blockIdx.x % blocks_across * THREADS + threadIdx.x);
-    cells += y / size * (to.shape.width / size);
-    uint8_t bytes[12];
+    if (left >= c.to.shape.width)
+        return;
+    uint8_t bytes[4 * Channels];
+    sm_stretch stretch = {};
 #pragma unroll
     for (int i = 0; i < 4; i++) {
-        const int x = min(left + i, to.shape.width - 1);
-        sm_laid_pixel(bytes + 3 * i, cells[x / size], atlas, size, x % size, y % size);
+        const int x = c.at.x + min(left + i, c.to.shape.width - 1);
+        if (x >= stretch.end)
+            stretch = sm_stretch_at(&c, x, y);
+        sm_compose_pixel(bytes + Channels * i, Channels, &c, &stretch, x, y);
     }
-    uint32_t words[3];
+    uint32_t words[Channels];
     memcpy(words, bytes, sizeof words);
 #pragma unroll
-    for (int i = 0; i < 3; i++)
-        if (left + i < to.shape.width)
-            reinterpret_cast<uint32_t *>(sm_row(&to, y) + 3 * left)[i] = words[i];
+    for (int i = 0; i < Channels; i++)
+        if (left + i < c.to.shape.width)
+            reinterpret_cast<uint32_t *>(sm_row(&c.to, row) + Channels * left)[i] = words[i];
 }
 
-void compose(sm_lane *lane, const sm_image *to, const sm_placement *cells, const uint8_t *atlas,
-             int size) {
-    const int across = SM_CEIL_DIV(to->shape.width, 4 * THREADS);
-    launch(lane, mosaic_compose_cells, {size_t(across) * to->shape.height, THREADS}, *to, cells,
-           atlas, size, across);
+void compose(sm_lane *lane, const sm_composition *c) {
+    const int across = SM_CEIL_DIV(c->to.shape.width, 4 * THREADS);
+    with_constant<3, 4>(c->to.shape.channels, [&](auto channels) {
+        launch(lane, mosaic_compose_cells<decltype(channels)::value>,
+               {size_t(across) * c->to.shape.height, THREADS}, *c, across);
+    });
 }
 
 } // namespace

@@ -4,29 +4,59 @@
 #include <string.h>
 
 #include "kernels/ops/mosaic/routines.h"
+#include "kernels/primitives/resample.h"
 
-void sm_tile_pixels(uint8_t *pixels, int side, const sm_image *picture,
+sm_rectangle sm_central_part(sm_extent whole, sm_extent proportions) {
+    const int width = SM_MIN(whole.width,
+                             sm_in_proportion(whole.height, proportions.height, proportions.width)),
+              height = SM_MIN(whole.height,
+                              sm_in_proportion(whole.width, proportions.width, proportions.height));
+    return (sm_rectangle){(whole.width - width) / 2, (whole.height - height) / 2, width, height};
+}
+
+sm_image sm_part_of(const sm_image *image, sm_rectangle part) {
+    sm_image view = *image;
+    view.data = sm_row(image, part.y) + part.x * sm_pixel_size(image->shape);
+    view.shape.width = part.width;
+    view.shape.height = part.height;
+    return view;
+}
+
+void sm_tile_pixels(uint8_t *pixels, sm_extent size, const sm_image *picture,
                     const sm_cancel_token *cancel) {
-    sm_image square = *picture;
-    const int extent = SM_MIN(square.shape.width, square.shape.height);
-    square.data = sm_row(picture, (square.shape.height - extent) / 2) +
-                  (square.shape.width - extent) / 2 * sm_pixel_size(square.shape);
-    square.shape.width = square.shape.height = extent;
-    const bool as_it_is =
-        side == extent && square.shape.channels == 3 && square.shape.dtype == SM_U8;
-    for (int y = 0; y < side && !sm_is_cancelled(cancel); y++, pixels += 3 * side) {
+    const bool as_it_is = sm_same_shape(picture->shape, sm_tile_image(pixels, size).shape);
+    for (int y = 0; y < size.height && !sm_is_cancelled(cancel); y++, pixels += 3 * size.width) {
         if (as_it_is)
-            memcpy(pixels, sm_row(&square, y), 3 * (size_t)side);
-        for (int x = 0; !as_it_is && x < side; x++)
-            sm_scaled_pixel(pixels + 3 * x, &square, side, x, y);
+            memcpy(pixels, sm_row(picture, y), 3 * (size_t)size.width);
+        for (int x = 0; !as_it_is && x < size.width; x++)
+            sm_scaled_pixel(pixels + 3 * x, picture, size, x, y);
     }
 }
 
-void sm_tile_patches(uint8_t patches[3 * SM_TILE_PATCHES], const uint8_t *pixels, int side) {
-    const sm_image image = sm_tile_image(pixels, side);
+void sm_tile_patches(uint8_t patches[3 * SM_TILE_PATCHES], const uint8_t *pixels, sm_extent size) {
+    const sm_image image = sm_tile_image(pixels, size);
     for (int cuts = 1; cuts <= SM_MAX_CUTS; cuts++)
         for (int i = 0; i < cuts * cuts; i++, patches += 3)
-            sm_patch_mean(patches, &image, (sm_grid){1, 1, cuts}, i);
+            sm_patch_mean(patches, &image, cuts, i);
+}
+
+/* Patch `index` of `cuts` along a part of a side, in the side's finest patches. */
+static sm_reach reach_of_patch(int index, int cuts, int start, int length, int side) {
+    const unsigned first = SM_MAX_CUTS * (start * cuts + index * length);
+    return (sm_reach){first, first + SM_MAX_CUTS * length, side * cuts};
+}
+
+void sm_patches_in_cell(uint8_t *to, const sm_tile *tile, sm_extent cell, int cuts) {
+    const sm_rectangle part = sm_central_part(tile->size, cell);
+    const sm_image finest = sm_tile_image(tile->patches + sm_patches_offset(SM_MAX_CUTS),
+                                          (sm_extent){SM_MAX_CUTS, SM_MAX_CUTS});
+    const bool is_whole = sm_same_extent(tile->size, (sm_extent){part.width, part.height});
+    if (is_whole)
+        memcpy(to, tile->patches + sm_patches_offset(cuts), sm_rgb_size((sm_extent){cuts, cuts}));
+    for (int i = 0; !is_whole && i < cuts * cuts; i++)
+        sm_mean_over(to + 3 * i, &finest,
+                     reach_of_patch(i % cuts, cuts, part.x, part.width, tile->size.width),
+                     reach_of_patch(i / cuts, cuts, part.y, part.height, tile->size.height));
 }
 
 /* Small tiles of noise, some of them alike */
@@ -42,10 +72,11 @@ static bool read_noise(sm_tiles *tiles, int64_t id, sm_tile *tile, sm_error *err
     (void)error;
     noise *n = (noise *)tiles;
     const uint32_t seed = sm_scramble((uint32_t)(id - (id % ALIKE == 0)));
-    *tile = (sm_tile){id, "noise", NOISE_SIDE - (int)(seed >> 30), n->patches, n->pixels};
+    const int side = NOISE_SIDE - (int)(seed >> 30);
+    *tile = (sm_tile){id, "noise", {side, side}, n->patches, n->pixels};
     for (uint32_t i = 0; i < sizeof n->pixels; i++)
         n->pixels[i] = (uint8_t)((seed >> 8 * (i % 3) & 0xc0) + (sm_scramble(seed + i) >> 26));
-    sm_tile_patches(n->patches, n->pixels, tile->side);
+    sm_tile_patches(n->patches, n->pixels, tile->size);
     return true;
 }
 

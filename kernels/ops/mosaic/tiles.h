@@ -3,6 +3,7 @@
 
 #include "kernels/base/cancel.h"
 #include "kernels/runtime/image.h"
+#include "kernels/runtime/param.h"
 #include "kernels/runtime/stored_set.h"
 
 SM_BEGIN_C
@@ -16,9 +17,17 @@ enum {
 };
 
 typedef struct {
+    int width, height;
+} sm_extent;
+
+typedef struct {
+    int x, y, width, height;
+} sm_rectangle;
+
+typedef struct {
     int64_t id;
     const char *name; /* UTF-8 */
-    int side;
+    sm_extent size;
     const uint8_t *patches; /* RGB means, row by row, for 1 cut, then for 2, and so on */
     const uint8_t *pixels;  /* RGB, without padding */
 } sm_tile;
@@ -49,16 +58,41 @@ static inline int sm_patches_offset(int cuts) {
     return (cuts - 1) * cuts * (2 * cuts - 1) / 2;
 }
 
+/* The value of a parameter that is a size; all zero if it has none. */
+static inline sm_extent sm_stated_extent(const sm_value *value) {
+    const sm_extent size = {(int)value->numbers[0], (int)value->numbers[1]};
+    return size;
+}
+
+SM_SHARED bool sm_same_extent(sm_extent a, sm_extent b) {
+    return a.width == b.width && a.height == b.height;
+}
+
+SM_SHARED size_t sm_rgb_size(sm_extent size) {
+    return 3 * (size_t)size.width * size.height;
+}
+
 /* Its rows are not aligned, as an operation's must be. */
-SM_SHARED sm_image sm_tile_image(const uint8_t *pixels, int side) {
-    const sm_image image = {{side, side, 3, SM_U8, false}, 3 * (size_t)side, (uint8_t *)pixels};
+SM_SHARED sm_image sm_tile_image(const uint8_t *pixels, sm_extent size) {
+    const sm_image image = {
+        {size.width, size.height, 3, SM_U8, false}, 3 * (size_t)size.width, (uint8_t *)pixels};
     return image;
 }
 
-/* Crops a u8 or u16 picture to its central square, and scales that to `side`. It leaves rows
- * unwritten once the cancel token has fired. */
-void sm_tile_pixels(uint8_t *pixels, int side, const sm_image *picture,
+/* The largest part in the middle of something that has these proportions. */
+sm_rectangle sm_central_part(sm_extent whole, sm_extent proportions);
+
+/* It shares the image's pixels, so its rows are not aligned either. */
+sm_image sm_part_of(const sm_image *image, sm_rectangle part);
+
+/* Scales a u8 or u16 picture to `size`. It leaves rows unwritten once the cancel token has fired.
+ */
+void sm_tile_pixels(uint8_t *pixels, sm_extent size, const sm_image *picture,
                     const sm_cancel_token *cancel);
-void sm_tile_patches(uint8_t patches[3 * SM_TILE_PATCHES], const uint8_t *pixels, int side);
+void sm_tile_patches(uint8_t patches[3 * SM_TILE_PATCHES], const uint8_t *pixels, sm_extent size);
+
+/* The patches of the part of a tile that a cell of this size shows. For a tile of other proportions
+ * they are worked out from its finest ones, so that no pixels need be read. */
+void sm_patches_in_cell(uint8_t *to, const sm_tile *tile, sm_extent cell, int cuts);
 
 SM_END_C

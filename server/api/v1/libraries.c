@@ -35,8 +35,8 @@ static bool read_plain_request(const sm_exchange *exchange, sm_form *form, sm_er
 }
 
 static json_t *json_of_library(const char *name, sm_library library) {
-    return json_pack("{sssisi}", "name", name, "tile_size", library.tile_size, "tiles",
-                     library.tiles);
+    return json_pack("{sssisisi}", "name", name, "tile_size", library.tile_size.width,
+                     "tile_height", library.tile_size.height, "tiles", library.tiles);
 }
 
 static void append_library(void *list, const char *name, sm_library library) {
@@ -64,7 +64,7 @@ static bool get_library(sm_exchange *exchange, sm_form *query, sm_error *error) 
 
 static bool put_library(sm_exchange *exchange, sm_form *form, sm_error *error) {
     static const sm_param params[] = {
-        {"tile_size", SM_PARAM_INTEGER, .min = 1, .max = SM_MAX_TILE_SIZE}, {0}};
+        {"tile_size", SM_PARAM_SIZE, .min = 1, .max = SM_MAX_TILE_SIZE}, {0}};
     sm_store *store = exchange->api->store;
     const sm_bytes body = sm_spool_bytes(&exchange->body);
     sm_args args;
@@ -76,8 +76,8 @@ static bool put_library(sm_exchange *exchange, sm_form *form, sm_error *error) {
                        "/v1/libraries/NAME/tiles");
     if (!sm_form_read(form, exchange->content_type, body, error) ||
         !read_request(exchange, form, params, &args, error) ||
-        !store->create(store, exchange->subjects[NAME], args.values[0].integer, &library, &created,
-                       error))
+        !store->create(store, exchange->subjects[NAME], sm_stated_extent(&args.values[0]), &library,
+                       &created, error))
         return false;
     sm_reply_json(&exchange->reply, created ? 201 : 200,
                   json_of_library(exchange->subjects[NAME], library));
@@ -92,8 +92,8 @@ static bool delete_library(sm_exchange *exchange, sm_form *query, sm_error *erro
 }
 
 static json_t *json_of_tile(const sm_tile *tile) {
-    return json_pack("{sIsssi}", "id", (json_int_t)tile->id, "name", tile->name, "size",
-                     tile->side);
+    return json_pack("{sIsssisi}", "id", (json_int_t)tile->id, "name", tile->name, "size",
+                     tile->size.width, "height", tile->size.height);
 }
 
 static void append_tile(void *list, const sm_tile *tile) {
@@ -128,7 +128,7 @@ static bool read_id(const sm_exchange *exchange, int64_t *id, sm_error *error) {
 
 static bool reply_with_tile(sm_exchange *exchange, const sm_tile *tile, const sm_args *output,
                             sm_error *error) {
-    const sm_image packed = sm_tile_image(tile->pixels, tile->side);
+    const sm_image packed = sm_tile_image(tile->pixels, tile->size);
     sm_image image;
     sm_delivery d = sm_stated_delivery(output);
     sm_reply_kind kind;
@@ -146,7 +146,7 @@ static bool reply_with_tile(sm_exchange *exchange, const sm_tile *tile, const sm
     }
     if (!sm_check_delivery(&d, packed.shape, error) || !sm_image_alloc(&image, packed.shape, error))
         return false;
-    for (int y = 0; y < tile->side; y++)
+    for (int y = 0; y < tile->size.height; y++)
         memcpy(sm_row(&image, y), sm_row(&packed, y), packed.stride);
     exchange->reply.status = 200;
     exchange->reply.content_type = d.codec->media_type;

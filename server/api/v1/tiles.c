@@ -1,5 +1,6 @@
 #include "server/api/v1/tiles.h"
 
+#include "kernels/primitives/resample.h"
 #include "server/api/v1/libraries.h"
 #include "server/collections/kinds.h"
 
@@ -23,15 +24,28 @@ static bool refuse_all(const sm_ingest *ingest, sm_error *error) {
                    reason);
 }
 
-/* They are kept as a library of the default size would keep them, or larger if the cells are. */
-static int private_size(const sm_job *job) {
-    int size = SM_DEFAULT_TILE_SIZE;
-    for (int i = 0; i < job->node_count; i++) {
-        const sm_args *args = &job->nodes[i].call.args;
-        const int index = sm_param_find(args->params, "tile_size");
-        size = SM_MAX(size, index < 0 ? 0 : args->values[index].integer);
+/* Cells of several proportions get squares. */
+static sm_extent largest_cell(const sm_job *job) {
+    sm_extent largest = {0};
+    bool are_alike = true;
+    for (const sm_job_node *node = job->nodes; node < job->nodes + job->node_count; node++) {
+        if (node->call.op->set_kind != &sm_tile_kind)
+            continue;
+        const sm_extent own = sm_stated_extent(sm_args_get(&node->call.args, "tile_size"));
+        are_alike &= own.width * largest.height == own.height * largest.width;
+        largest = (sm_extent){SM_MAX(largest.width, own.width), SM_MAX(largest.height, own.height)};
     }
-    return size;
+    const int side = SM_MAX(largest.width, largest.height);
+    return are_alike ? largest : (sm_extent){side, side};
+}
+
+/* They are kept as large as a library of the default size would keep them, or as the cells are. */
+static sm_extent private_size(const sm_job *job) {
+    const sm_extent cell = largest_cell(job);
+    const int side = SM_MAX(cell.width, cell.height),
+              kept = SM_MAX(side, SM_DEFAULT_TILE_SIZE.width);
+    return (sm_extent){sm_in_proportion(cell.width, side, kept),
+                       sm_in_proportion(cell.height, side, kept)};
 }
 
 static bool keep_privately(const sm_exchange *exchange, const sm_form *form, sm_job *job,
@@ -42,9 +56,10 @@ static bool keep_privately(const sm_exchange *exchange, const sm_form *form, sm_
     if (!(sent->store = sm_store_open(NULL)))
         return sm_fail_memory(&job->error);
     sm_progress_focus(exchange->cancel, 0, 0.1);
-    sm_ingest *ingest = sm_ingest_open(
-        settings, sm_scheduler_lender(exchange->api->scheduler), &sm_tile_items, private_size(job),
-        SM_MIN(settings->max_archive, BODIES * settings->max_body), exchange->cancel, &job->error);
+    sm_ingest *ingest = sm_ingest_open(settings, sm_scheduler_lender(exchange->api->scheduler),
+                                       &sm_tile_items, sm_tile_setting(private_size(job)),
+                                       SM_MIN(settings->max_archive, BODIES * settings->max_body),
+                                       exchange->cancel, &job->error);
     for (const sm_item *item = form->items; ingest && item < form->items + form->count; item++)
         if (sm_item_is_tiles(item))
             sm_ingest_add(ingest, item->filename ? item->filename : "", item->value, NULL, false);

@@ -14,7 +14,7 @@
 enum { TILE_SIZE, FILE_NAME };
 
 static const sm_param params[] = {
-    [TILE_SIZE] = {"tile_size", SM_PARAM_INTEGER, .min = 1, .max = SM_MAX_TILE_SIZE},
+    [TILE_SIZE] = {"tile_size", SM_PARAM_SIZE, .min = 1, .max = SM_MAX_TILE_SIZE},
     [FILE_NAME] = {"name", SM_PARAM_TEXT, ""},
     {0},
 };
@@ -115,19 +115,21 @@ static bool reply_with_counts(sm_reply *reply, const sm_ingest *ingest, json_t *
     return true;
 }
 
-/* The size that new tiles must have, or 0. A conflict shows here, before anything is decoded. */
-static int tile_size_of(sm_store *store, const char *name, int asked, sm_error *error) {
+/* Makes `size` the one that new tiles must have. A conflict shows here, before anything is decoded.
+ */
+static bool settle_size(sm_store *store, const char *name, sm_extent *size, sm_error *error) {
     sm_library library;
     bool created;
-    if (store->describe(store, name, &library, error))
-        return !asked || asked == library.tile_size ||
-                       store->create(store, name, asked, &library, &created, error)
-                   ? library.tile_size
-                   : 0;
+    if (store->describe(store, name, &library, error)) {
+        *size = size->width ? *size : library.tile_size;
+        return sm_same_extent(*size, library.tile_size) ||
+               store->create(store, name, *size, &library, &created, error);
+    }
     if (error->code != SM_NOT_FOUND || !sm_check_new_name("library", name, error))
-        return 0;
+        return false;
     error->code = SM_OK;
-    return asked ? asked : SM_DEFAULT_TILE_SIZE;
+    *size = size->width ? *size : SM_DEFAULT_TILE_SIZE;
+    return true;
 }
 
 static bool add_tiles(sm_exchange *exchange, sm_form *form, sm_error *error) {
@@ -139,15 +141,18 @@ static bool add_tiles(sm_exchange *exchange, sm_form *form, sm_error *error) {
     if (!sm_check_set_name("library", name, error) || !read_settings(&u, error) ||
         !sm_bind_settings(form, params, &args, error))
         return false;
-    const int size = tile_size_of(store, name, args.values[TILE_SIZE].integer, error);
-    if (!size || exchange->postpones)
-        return size && sm_store_request(exchange, error);
-    const bool ok = read_files(&u, &sm_tile_items, size, args.values[FILE_NAME].text, error) &&
-                    sm_commit_tiles(u.ingest, store, name, size, &addition, error) &&
-                    reply_with_counts(&exchange->reply, u.ingest,
-                                      json_pack("{sisisnsi}", "added", addition.added, "duplicates",
-                                                addition.duplicates, "skipped", "tiles",
-                                                addition.library.tiles));
+    sm_extent size = sm_stated_extent(&args.values[TILE_SIZE]);
+    if (!settle_size(store, name, &size, error))
+        return false;
+    if (exchange->postpones)
+        return sm_store_request(exchange, error);
+    const bool ok =
+        read_files(&u, &sm_tile_items, sm_tile_setting(size), args.values[FILE_NAME].text, error) &&
+        sm_commit_tiles(u.ingest, store, name, size, &addition, error) &&
+        reply_with_counts(&exchange->reply, u.ingest,
+                          json_pack("{sisisnsi}", "added", addition.added, "duplicates",
+                                    addition.duplicates, "skipped", "tiles",
+                                    addition.library.tiles));
     sm_ingest_close(u.ingest);
     sm_explain_mangling(exchange, error);
     return ok;

@@ -1,4 +1,4 @@
-/* A mosaic from start to end: features, then choices, then the picture. */
+/* The choice of a mosaic's tiles: its cells, then features, then choices, then measurements. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,14 +20,14 @@ static size_t cached_size(const sm_mosaic_plan *p) {
 }
 
 static bool is_limited(const sm_mosaic_plan *p) {
-    return p->uses < sm_cell_count(p);
+    return p->uses < p->cell_count || p->distance > 0;
 }
 
 /* Under a limit, cells compete for tiles, and each may have its row of costs gone through again and
  * again. How often depends on the picture, so each pair is charged as a hard case. */
 static double choosing_work(const sm_mosaic_plan *p) {
     enum { FEATURE_PASSES = 16, GREEDY_PAIR = 64, AUCTION_PAIR = 1024 };
-    const double cells = sm_cell_count(p), size = (double)features_size(p, 1);
+    const double cells = p->cell_count, size = (double)features_size(p, 1);
     const double pair =
         size * p->ways / (p->metric == SM_EUCLIDEAN ? 2 : 4) + (!is_limited(p) ? 0
                                                                 : p->optimal   ? AUCTION_PAIR
@@ -35,20 +35,21 @@ static double choosing_work(const sm_mosaic_plan *p) {
     return FEATURE_PASSES * size * (cells + p->tile_count * p->ways) + cells * p->tile_count * pair;
 }
 
-void sm_size_mosaic(sm_call *call, const sm_mosaic_plan *p) {
-    const size_t cells = sm_cell_count(p), listing = patches_size(p, p->tile_count);
+void sm_size_choosing(sm_call *call, const sm_mosaic_plan *p) {
+    const size_t cells = p->cell_count, listing = patches_size(p, p->tile_count);
     const bool greedy = is_limited(p) && !p->optimal;
     const size_t assigning = greedy          ? sm_greedy_memory(p, false)
                              : is_limited(p) ? sm_auction_memory(p)
                                              : 0;
-    const size_t by_cell =
-        patches_size(p, cells) + features_size(p, cells) + cells * sizeof(sm_choice);
-    call->scratch =
-        SM_MIB + by_cell + cached_size(p) + SM_MAX(listing, SM_MAX(assigning, sm_laying_memory(p)));
-    call->work = sm_call_passes(call, 1) + choosing_work(p);
+    const size_t by_cell = patches_size(p, cells) + features_size(p, cells) +
+                           cells * sizeof(sm_choice) + sm_subdividing_memory(p);
+    call->scratch = SM_MIB + by_cell + cached_size(p) + SM_MAX(listing, assigning);
+    call->work = sm_call_passes(call, 1) +
+                 p->layout.depth * (double)sm_image_size(call->inputs[SM_IMAGE].shape) +
+                 choosing_work(p);
     call->text = cells * (SM_CELL_TEXT + SM_ORDINARY_NAME);
     call->host_scratch = by_cell + sm_measurements_memory(p) + listing +
-                         (2 * SM_ORDINARY_NAME + 64) * (size_t)p->tile_count + sm_laying_memory(p) +
+                         (2 * SM_ORDINARY_NAME + 64) * (size_t)p->tile_count +
                          (greedy ? sm_greedy_memory(p, true) + cached_size(p) : 0);
 }
 
@@ -71,8 +72,7 @@ typedef struct {
 static void load_tile(void *context, const sm_tile *tile) {
     loading *l = context;
     const sm_mosaic_plan *p = l->mosaic->plan;
-    memcpy(l->patches + patches_size(p, l->count), tile->patches + sm_patches_offset(p->grid.cuts),
-           patches_size(p, 1));
+    sm_patches_in_cell(l->patches + patches_size(p, l->count), tile, p->layout.tile, p->grid.cuts);
     l->labels[l->count++] = (sm_label){tile->id, p->tile_count * sizeof *l->labels + l->names.size};
     if (!sm_buffer_append(&l->names, tile->name, strlen(tile->name) + 1))
         (void)sm_fail_memory(&l->mosaic->lane->error);
@@ -115,7 +115,7 @@ static void load_features(sm_cached *entry, void *context) {
 }
 
 static void assign(const sm_mosaic *m) {
-    const size_t size = sm_cell_count(m->plan) * sizeof(sm_choice);
+    const size_t size = m->plan->cell_count * sizeof(sm_choice);
     const uint64_t mark = sm_lane_mark(m->lane);
     if (is_limited(m->plan)) {
         (m->plan->optimal ? sm_assign_optimally : sm_assign_greedily)(m);
@@ -130,35 +130,53 @@ static void assign(const sm_mosaic *m) {
     sm_lane_release(m->lane, mark);
 }
 
-void sm_make_mosaic(sm_call *call, const sm_mosaic_plan *p, sm_lane *lane,
-                    const sm_mosaic_routines *routines, const sm_image *picture,
-                    const sm_image *to) {
-    const int cells = sm_cell_count(p);
-    sm_mosaic m = {p,
-                   lane,
-                   routines,
-                   {p->metric, p->grid.cuts, p->ways, cells, .tile_count = p->tile_count},
-                   NULL};
-    const sm_cache_key key = {call->set->id, call->set->version,
-                              p->metric << 8 | p->ways << 4 | p->grid.cuts};
-    sm_cached *known = sm_cache_take(lane, key, cached_size(p), load_features,
-                                     &(loading){&m, .tiles = (sm_tiles *)call->set});
-    uint8_t *patches = sm_lane_alloc(lane, patches_size(p, cells));
-    uint8_t *features = sm_lane_alloc(lane, features_size(p, cells));
-    m.choices = sm_mosaic_array(&m, cells, sizeof *m.choices);
-    if (known && m.choices) {
-        m.matching.cells = features;
-        m.matching.candidates = known->data;
-        m.matching.norms = (const uint32_t *)(m.matching.candidates +
-                                              features_size(p, (size_t)p->tile_count * p->ways));
-        routines->average(lane, patches, picture, p->grid);
-        routines->describe(lane, features, NULL, patches, cells, 1, &m.matching);
-        sm_progress_report(lane->cancel, 0.2);
-        assign(&m);
-        sm_progress_report(lane->cancel, 0.7);
-        if (sm_lane_ok(lane))
-            sm_lay_tiles(&m, call, known->host, patches, to);
+/* Tiles' features depend on the proportions of the cells that show them. */
+static uint64_t variant_of(const sm_mosaic_plan *p) {
+    const uint64_t proportions = ((uint64_t)p->layout.tile.width << 32) / p->layout.tile.height;
+    return proportions << 12 | p->metric << 8 | p->ways << 4 | p->grid.cuts;
+}
+
+static void fill_cells(sm_mosaic *m, sm_call *call, const sm_image *picture) {
+    const sm_mosaic_plan *p = m->plan;
+    const int cells = m->matching.cell_count = p->cell_count;
+    const sm_cache_key key = {call->set->id, call->set->version, variant_of(p)};
+    sm_cached *known = sm_cache_take(m->lane, key, cached_size(p), load_features,
+                                     &(loading){m, .tiles = (sm_tiles *)call->set});
+    uint8_t *patches = sm_lane_alloc(m->lane, patches_size(p, cells));
+    uint8_t *features = sm_lane_alloc(m->lane, features_size(p, cells));
+    m->choices = sm_mosaic_array(m, cells, sizeof *m->choices);
+    if (known && m->choices) {
+        m->matching.cells = features;
+        m->matching.candidates = known->data;
+        m->matching.norms = (const uint32_t *)(m->matching.candidates +
+                                               features_size(p, (size_t)p->tile_count * p->ways));
+        sm_average_cells(m, patches, picture, p->grid, cells);
+        m->routines->describe(m->lane, features, NULL, patches, cells, 1, &m->matching);
+        sm_progress_report(m->lane->cancel, 0.2);
+        assign(m);
+        sm_progress_report(m->lane->cancel, 0.7);
+        sm_measure(m, call, known->host, patches);
     }
-    sm_cache_give(lane, known);
-    free(m.choices);
+    sm_cache_give(m->lane, known);
+    free(m->choices);
+}
+
+const sm_mosaic_routines *sm_routines_for(const sm_lane *lane) {
+    const sm_mosaic_routines *(*const by_backend[])(void) = {sm_mosaic_cpu_routines,
+                                                             SM_IF_CUDA(sm_mosaic_cuda_routines)};
+    return by_backend[lane->backend->id]();
+}
+
+void sm_choose_tiles(sm_call *call, sm_mosaic_plan p, sm_lane *lane) {
+    const sm_image *whole = &call->inputs[SM_IMAGE];
+    const sm_image picture = sm_part_of(whole, sm_shown_part(&p, whole->shape));
+    const uint64_t mark = sm_lane_mark(lane);
+    sm_mosaic m = {&p, lane, sm_routines_for(lane),
+                   .matching = {p.metric, p.grid.cuts, p.ways, .tile_count = p.tile_count}};
+    m.cells = sm_mosaic_array(&m, p.cell_count, sizeof *m.cells);
+    sm_set_cell_count(&p, sm_subdivide(&m, &picture));
+    if (sm_lane_ok(lane) && sm_check_least(&p, &lane->error) && sm_check_most(&p, &lane->error))
+        fill_cells(&m, call, &picture);
+    sm_lane_release(lane, mark);
+    free(m.cells);
 }
