@@ -49,7 +49,8 @@ wrap = $(foreach name,$1,-Xlinker --wrap=$(name))
 
 $(BIN)/test_scheduler: $(OBJ)/tests/unit/test_scheduler.c.o $(OBJ)/tests/unit/simulation.c.o \
         $(OBJ)/tests/support/rig.c.o \
-        $(filter $(OBJ)/kernels/% %/scheduler.c.o %/queue.c.o %/log.c.o %/runtime.cpp.o %/grid.cpp.o,$(OBJECTS))
+        $(filter $(OBJ)/kernels/% %/scheduler.c.o %/queue.c.o %/places.c.o %/turns.c.o %/log.c.o \
+                 %/runtime.cpp.o %/grid.cpp.o,$(OBJECTS))
 	@echo 'LD $@'
 	@$(LINK) -lcmocka $(call wrap,clock_gettime)
 

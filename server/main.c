@@ -118,7 +118,7 @@ static int act(process *p, int argc, char **argv, sm_error *error) {
 }
 
 int main(int argc, char **argv) {
-    process p = {.service.settings = &p.settings,
+    process p = {.service = {&p.settings, .accounts.lock = PTHREAD_MUTEX_INITIALIZER},
                  .api = {&p.service, &p.settings},
                  .loop = {&p.service, &p.api, .listener = &p.listener, .argv = argv}};
     sm_error error;

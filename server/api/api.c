@@ -11,8 +11,8 @@
 #include "server/api/v1/metrics.h"
 #include "server/collections/ingest.h"
 
-static bool has_room(sm_api *api, sm_error *error) {
-    return sm_scheduler_has_place(api->scheduler, error);
+static bool has_room(sm_api *api, const sm_caller *caller, sm_error *error) {
+    return sm_places_check(sm_scheduler_places(api->scheduler), caller, error);
 }
 
 static bool is_json(const char *content_type, sm_bytes start) {

@@ -9,8 +9,9 @@
 
 #include "kernels/base/text.h"
 #include "server/base/secrets.h"
+#include "server/base/settings.h"
 
-enum { SHORTEST = 16, LONGEST = 512 };
+enum { SHORTEST = 16, LONGEST = 512, HEAVIEST = 1000 };
 enum { DIGEST = 32, SHOWN = 8 }; /* bytes of a SHA-256, and the digits of it that the log shows */
 
 #define BLANK " \t\r"
@@ -19,7 +20,7 @@ enum { DIGEST = 32, SHOWN = 8 }; /* bytes of a SHA-256, and the digits of it tha
 enum { LISTED = 1, READ_ONLY = 2, REVOKED = 4 };
 
 typedef struct {
-    char owner[2 * DIGEST + 1]; /* or only its start */
+    sm_caller caller; /* whose `owner` may be only its start */
     int marks;
 } entry;
 
@@ -41,6 +42,8 @@ static const struct {
      "this is a rule or a heading, and no key; put # before it", 0},
     {"read.?only|^" PLAIN "{16,}[,;:|](r[ow]?|read|write|read.?write|admin|full|revoked)$",
      "rights follow the key after a space, as in `KEY read-only`", READ_ONLY},
+    {"(^|[,;:|#])(namespace|weight|max.queued|max.storage)=",
+     "options follow the key after a space, as in `KEY weight=2`", 0},
     {"^[\"'`<[({]+" PLAIN "+[]\"'`>)}]+[,;]?$", "write the key without quotes or brackets", 0},
     {"^[$%]\\{?[a-z0-9]+(_[a-z0-9]+)+[}%]?$", "variables are not expanded; write the key itself",
      0},
@@ -89,19 +92,74 @@ static bool is_at_end(const char *at) {
     return strchr("#\n", at[strspn(at, BLANK)]);
 }
 
-/* Of what follows a key; 0 if that makes no sense. */
-static int read_marks(const char *rest) {
-    static const struct {
-        const char *word;
-        int marks;
-    } words[] = {{"", LISTED}, {"read-only", LISTED | READ_ONLY}, {"revoked", REVOKED}};
-    rest += strspn(rest, BLANK);
-    for (int i = 0; i < SM_COUNT(words); i++) {
-        const size_t length = strlen(words[i].word);
-        if (strncmp(rest, words[i].word, length) == 0 && is_at_end(rest + length))
-            return words[i].marks;
+static bool read_space(const char *text, sm_caller *caller) {
+    const size_t length =
+        strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.");
+    snprintf(caller->space, sizeof caller->space, "%s", text);
+    return length > 0 && length <= SM_LONGEST_NAMESPACE && !text[length];
+}
+
+static bool read_weight(const char *text, sm_caller *caller) {
+    caller->weight = (int)sm_parse_count(text, HEAVIEST);
+    return caller->weight > 0;
+}
+
+static bool read_max_queued(const char *text, sm_caller *caller) {
+    return (caller->max_queued = sm_parse_count(text, 1e9)) > 0;
+}
+
+static bool read_max_storage(const char *text, sm_caller *caller) {
+    return (caller->max_storage = sm_parse_size(text, 0x1p60)) > 0;
+}
+
+static const struct {
+    const char *start;
+    bool (*read)(const char *text, sm_caller *caller);
+    const char *mend;
+} options[] = {
+    {"namespace=", read_space,
+     "namespace takes 1 to 63 letters, digits, dots, dashes and underscores"},
+    {"weight=", read_weight, "weight takes a whole number from 1 to 1000"},
+    {"max_queued=", read_max_queued, "max_queued takes a whole number above 0"},
+    {"max_storage=", read_max_storage, "max_storage takes a size above 0, such as 512M or 20G"},
+};
+
+static bool refuse_words(const reader *r) {
+    return refuse(r,
+                  "expected `KEY`, `KEY read-only` or `KEY revoked`, in ASCII; the first two may "
+                  "have namespace=NAME, weight=N, max_queued=N and max_storage=SIZE, once each");
+}
+
+/* `seen` has a bit for each option that the line has had. */
+static bool read_word(const reader *r, const char *word, entry *e, int *seen) {
+    for (int i = 0; i < SM_COUNT(options); i++) {
+        const size_t length = strlen(options[i].start);
+        if (strncmp(word, options[i].start, length) != 0 || *seen >> i & 1)
+            continue;
+        *seen |= 1 << i;
+        return options[i].read(word + length, &e->caller) || refuse(r, options[i].mend);
     }
-    return 0;
+    e->marks |= READ_ONLY;
+    return strcmp(word, "read-only") == 0 || refuse_words(r);
+}
+
+/* Reads what follows a key. */
+static bool read_words(const reader *r, const char *rest, entry *e) {
+    const char *first = rest + strspn(rest, BLANK);
+    const bool revokes = strncmp(first, "revoked", 7) == 0 && is_at_end(first + 7);
+    e->marks = revokes ? REVOKED : LISTED;
+    for (int seen = 0; !revokes && !is_at_end(rest);) {
+        char word[2 * SM_LONGEST_NAMESPACE];
+        rest += strspn(rest, BLANK);
+        const size_t length = strcspn(rest, BLANK "#\n");
+        if (length >= sizeof word)
+            return refuse_words(r);
+        snprintf(word, sizeof word, "%.*s", (int)length, rest);
+        if (!read_word(r, word, e, &seen))
+            return false;
+        rest += length;
+    }
+    return true;
 }
 
 static bool check_key(const reader *r, const char *word, size_t length, int marks) {
@@ -115,6 +173,21 @@ static bool check_key(const reader *r, const char *word, size_t length, int mark
             mend = slips[i].mend;
     explicit_bzero(key, sizeof key);
     return !mend || refuse(r, mend);
+}
+
+static bool have_same_options(const sm_caller *a, const sm_caller *b) {
+    return strcmp(a->space, b->space) == 0 && sm_weight_of(a) == sm_weight_of(b) &&
+           a->max_queued == b->max_queued && a->max_storage == b->max_storage;
+}
+
+static bool check_repeats(const reader *r, const entry *e) {
+    const entry *earlier = (const entry *)r->entries.data;
+    for (size_t i = 0; i < r->entries.size / sizeof *earlier; i++)
+        if (e->marks & earlier[i].marks & LISTED &&
+            !have_same_options(&e->caller, &earlier[i].caller) &&
+            strcmp(e->caller.owner, earlier[i].caller.owner) == 0)
+            return refuse(r, "an earlier line has this key with other options; keep one of them");
+    return true;
 }
 
 /* A comment would swallow the lines after it. */
@@ -132,16 +205,17 @@ static bool read_line(reader *r, const char *line) {
     size_t length = 0;
     while (line[length] > ' ' && line[length] <= '~')
         length++;
-    entry e = {.marks = read_marks(line + length)};
-    if (!e.marks)
-        return refuse(r, "expected `KEY`, `KEY read-only` or `KEY revoked`, in ASCII");
+    entry e = {0};
+    if (!read_words(r, line + length, &e))
+        return false;
     if (e.marks == REVOKED && length == SHOWN && strspn(line, "0123456789abcdef") == SHOWN)
-        memcpy(e.owner, line, SHOWN);
+        memcpy(e.caller.owner, line, SHOWN);
     else if (!check_key(r, line, length, e.marks))
         return false;
-    else if (!name_owner(e.owner, (sm_bytes){(const uint8_t *)line, length}))
+    else if (!name_owner(e.caller.owner, (sm_bytes){(const uint8_t *)line, length}))
         return sm_fail(r->error, SM_INTERNAL, "GnuTLS gives no SHA-256");
-    return sm_buffer_append(&r->entries, &e, sizeof e) || sm_fail_memory(r->error);
+    return check_repeats(r, &e) &&
+           (sm_buffer_append(&r->entries, &e, sizeof e) || sm_fail_memory(r->error));
 }
 
 static bool read_lines(reader *r, const char *text) {
@@ -199,28 +273,42 @@ int sm_keys_edition(const sm_keys *keys) {
     return keys->edition;
 }
 
-static int marks_of(sm_keys *keys, const char owner[65]) {
+/* Returns the marks of all the lines for an owner, and copies the caller from one that lists it. */
+static int look_up(sm_keys *keys, const char owner[65], sm_caller *listed) {
     int marks = 0;
+    const entry *found = NULL;
     pthread_rwlock_rdlock(&keys->lock);
     const entry *entries = (const entry *)keys->entries.data;
     for (size_t i = 0; i < keys->entries.size / sizeof *entries; i++) {
-        const entry *e = &entries[i];
-        marks |= e->marks * (gnutls_memcmp(owner, e->owner, strlen(e->owner)) == 0);
+        const char *known = entries[i].caller.owner;
+        const int own = entries[i].marks * (gnutls_memcmp(owner, known, strlen(known)) == 0);
+        marks |= own;
+        found = own & LISTED ? &entries[i] : found;
     }
+    if (found)
+        *listed = found->caller;
     pthread_rwlock_unlock(&keys->lock);
     return marks;
 }
 
 sm_standing sm_keys_standing(sm_keys *keys, const char owner[65]) {
-    const int marks = marks_of(keys, owner);
+    const int marks = look_up(keys, owner, &(sm_caller){0});
     return marks & REVOKED ? SM_KEY_REVOKED : marks ? SM_KEY_LISTED : SM_KEY_UNKNOWN;
 }
 
 /* A key that is listed more than once has the least of its rights. */
-bool sm_keys_check(sm_keys *keys, sm_bytes key, sm_caller *caller) {
-    const int marks = name_owner(caller->owner, key) ? marks_of(keys, caller->owner) : 0;
-    const bool admitted = (marks & (LISTED | REVOKED)) == LISTED;
+bool sm_keys_describe(sm_keys *keys, sm_caller *caller) {
+    sm_caller listed = {0};
+    const int marks = look_up(keys, caller->owner, &listed);
+    if ((marks & (LISTED | REVOKED)) != LISTED)
+        return false;
+    *caller = listed;
     caller->read_only = marks & READ_ONLY;
+    return true;
+}
+
+bool sm_keys_check(sm_keys *keys, sm_bytes key, sm_caller *caller) {
+    const bool admitted = name_owner(caller->owner, key) && sm_keys_describe(keys, caller);
     if (!admitted)
         *caller = (sm_caller){0};
     return admitted;

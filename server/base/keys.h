@@ -1,15 +1,12 @@
-/* The API keys: a file with `KEY`, `KEY read-only` or `KEY revoked` on each line. A revoked key may
- * be given by the 8 digits that the log shows. Only digests are kept. Thread-safe. */
+/* The API keys: a file with `KEY`, `KEY read-only` or `KEY revoked` on each line. The first two may
+ * have options, such as `weight=2`. A revoked key may be given by the 8 digits that the log shows.
+ * Only digests are kept. Thread-safe. */
 #pragma once
 
 #include "kernels/base/error.h"
+#include "server/base/caller.h"
 
 typedef struct sm_keys sm_keys;
-
-typedef struct {
-    char owner[65]; /* the key's SHA-256 in hexadecimal; empty without keys */
-    bool read_only;
-} sm_caller;
 
 /* With no keys yet; NULL without memory. */
 sm_keys *sm_keys_open(void);
@@ -28,6 +25,9 @@ int sm_keys_edition(const sm_keys *keys);
 /* What the file says of an sm_caller's `owner`. */
 typedef enum { SM_KEY_UNKNOWN, SM_KEY_LISTED, SM_KEY_REVOKED } sm_standing;
 sm_standing sm_keys_standing(sm_keys *keys, const char owner[65]);
+
+/* Fills in the rest of a caller from its `owner`. Fails, and leaves it, unless that is listed. */
+bool sm_keys_describe(sm_keys *keys, sm_caller *caller);
 
 /* Takes the same time whichever key matches, and however nearly. */
 bool sm_keys_check(sm_keys *keys, sm_bytes key, sm_caller *caller);

@@ -123,6 +123,24 @@ static double unit_of(kind its_kind, const char *suffix) {
     return 0;
 }
 
+/* 0 unless it lies between 1 and `max`. */
+static size_t parse_number(kind its_kind, const char *text, double max) {
+    char *suffix;
+    double number = strtod(text, &suffix);
+    number *= unit_of(its_kind, suffix + strspn(suffix, " "));
+    return number >= 1 && number <= max && (its_kind != COUNT || number == floor(number))
+               ? (size_t)number
+               : 0;
+}
+
+size_t sm_parse_count(const char *text, double max) {
+    return parse_number(COUNT, text, max);
+}
+
+size_t sm_parse_size(const char *text, double max) {
+    return parse_number(BYTES, text, max);
+}
+
 static bool is_text(const setting *s) {
     return s->kind == TEXT || s->kind == LIST;
 }
@@ -162,13 +180,7 @@ static bool parse(const setting *s, const char *text, void *field) {
         *(size_t *)field = 0;
         return true;
     }
-    char *suffix;
-    double number = strtod(text, &suffix);
-    number *= unit_of(s->kind, suffix + strspn(suffix, " "));
-    if (!(number >= 1 && number <= s->max) || (s->kind == COUNT && number != floor(number)))
-        return false;
-    *(size_t *)field = (size_t)number;
-    return true;
+    return (*(size_t *)field = parse_number(s->kind, text, s->max)) > 0;
 }
 
 /* `source` says where the text came from, for the error. */

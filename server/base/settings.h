@@ -31,3 +31,7 @@ typedef enum { SM_SERVE, SM_SHOW_HELP, SM_SHOW_VERSION, SM_CHECK_ONLY, SM_IMPORT
 bool sm_settings_load(sm_settings *settings, sm_intent *intent, int argc, char **argv,
                       sm_error *error);
 void sm_settings_help(FILE *to);
+
+/* A number as the settings spell it; 0 unless it lies between 1 and `max`. */
+size_t sm_parse_count(const char *text, double max);
+size_t sm_parse_size(const char *text, double max);

@@ -6,7 +6,7 @@
 struct sm_thread_pool {
     pthread_mutex_t lock;
     pthread_cond_t posted, begun;
-    sm_task *first, **last;
+    sm_turns waiting;
     sm_thread_pool_hooks hooks;
     sm_error *error; /* while opening */
     int size, started, ready, busy, low_priority;
@@ -16,15 +16,10 @@ struct sm_thread_pool {
 
 static sm_task *take(sm_thread_pool *pool) {
     const bool low_priority_may = pool->low_priority < SM_MAX(1, pool->size - 1);
-    sm_task **link = &pool->first;
+    sm_turn **link = &pool->waiting.first;
     while (*link && (*link)->low_priority && !low_priority_may)
         link = &(*link)->next;
-    sm_task *task = *link;
-    if (task) {
-        *link = task->next;
-        pool->last = *link ? pool->last : link;
-    }
-    return task;
+    return *link ? sm_task_of(sm_turns_take(&pool->waiting, link)) : NULL;
 }
 
 /* Called and returns with the lock held. */
@@ -39,13 +34,13 @@ static void serve(sm_thread_pool *pool, int worker) {
         }
         const sm_task task = *taken; /* running it may free it */
         pool->busy++;
-        pool->low_priority += task.low_priority;
+        pool->low_priority += task.turn.low_priority;
         pthread_mutex_unlock(&pool->lock);
         task.run(task.context, worker);
         pthread_mutex_lock(&pool->lock);
         pool->busy--;
-        pool->low_priority -= task.low_priority;
-        if (task.low_priority && pool->first)
+        pool->low_priority -= task.turn.low_priority;
+        if (task.turn.low_priority && pool->waiting.first)
             pthread_cond_signal(&pool->posted);
     }
 }
@@ -75,7 +70,6 @@ sm_thread_pool *sm_thread_pool_open(const char *name, int threads, sm_thread_poo
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->posted, NULL);
     pthread_cond_init(&pool->begun, NULL);
-    pool->last = &pool->first;
     pool->hooks = hooks;
     pool->error = error;
     pool->size = threads;
@@ -112,31 +106,27 @@ void sm_thread_pool_close(sm_thread_pool *pool) {
 }
 
 void sm_thread_pool_post(sm_thread_pool *pool, sm_task *task) {
-    task->next = NULL;
     pthread_mutex_lock(&pool->lock);
-    *pool->last = task;
-    pool->last = &task->next;
+    sm_turns_add(&pool->waiting, &task->turn);
     pthread_cond_signal(&pool->posted); /* under the lock, so that the pool outlives this call */
     pthread_mutex_unlock(&pool->lock);
 }
 
 void sm_thread_pool_hurry(sm_thread_pool *pool) {
-    sm_task *over = NULL, **link = &pool->first;
+    sm_turn *over = NULL, **end = &over;
     pthread_mutex_lock(&pool->lock);
-    for (sm_task *task; (task = *link);) {
-        if (!sm_is_cancelled(task->cancel)) {
-            link = &task->next;
-            continue;
+    for (sm_turn **link = &pool->waiting.first; *link;) {
+        if (sm_is_cancelled(sm_task_of(*link)->cancel)) {
+            *end = sm_turns_drop(&pool->waiting, link);
+            end = &(*end)->next;
+        } else {
+            link = &(*link)->next;
         }
-        *link = task->next;
-        task->next = over;
-        over = task;
     }
-    pool->last = link;
     pthread_mutex_unlock(&pool->lock);
-    for (sm_task *next; over; over = next) {
-        next = over->next;
-        over->run(over->context, -1);
+    for (const sm_task *task; (task = sm_task_of(over));) {
+        over = over->next;
+        task->run(task->context, -1);
     }
 }
 

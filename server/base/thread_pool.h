@@ -1,8 +1,10 @@
-/* Threads that take tasks in order of arrival, except that low-priority tasks never get the last
- * one. */
+/* Threads that take tasks by turns (turns.h), except that low-priority tasks never get the last
+ * one.
+ */
 #pragma once
 
 #include "kernels/base/cancel.h"
+#include "server/base/turns.h"
 
 typedef struct sm_thread_pool sm_thread_pool;
 
@@ -10,11 +12,15 @@ typedef struct sm_thread_pool sm_thread_pool;
 typedef struct sm_task {
     void (*run)(void *context, int worker);
     void *context;
-    bool low_priority;
     /* May be NULL. Once it has fired, `run` must be quick and use no worker. */
     const sm_cancel_token *cancel;
-    struct sm_task *next;
+    sm_turn turn;
 } sm_task;
+
+/* Takes NULL. */
+static inline sm_task *sm_task_of(sm_turn *turn) {
+    return turn ? (sm_task *)((char *)turn - offsetof(sm_task, turn)) : NULL;
+}
 
 /* What each thread does first and last. Either may be NULL. `end` follows a failed `begin` too. */
 typedef struct {

@@ -12,11 +12,35 @@
 
 const sm_error sm_draining = {SM_NOT_READY, "the daemon is shutting down; try again shortly"};
 
-bool sm_check_spooled(const sm_service *service, sm_error *error) {
+void sm_count_upload(const sm_exchange *exchange, ptrdiff_t change) {
+    exchange->service->uploads += change;
+    exchange->service->own[exchange->caller.account].uploads += change;
+}
+
+void sm_count_spooled(const sm_exchange *exchange, ptrdiff_t change) {
+    exchange->service->spooled += change;
+    exchange->service->own[exchange->caller.account].spooled += change;
+}
+
+bool sm_may_upload(const sm_exchange *exchange, size_t more, size_t slack) {
+    const sm_service *s = exchange->service;
+    const size_t limit = s->settings->max_memory / 2;
+    return sm_is_within(limit + slack, sm_reserve_for(limit), s->uploads + more,
+                        s->own[exchange->caller.account].uploads + more, more);
+}
+
+bool sm_check_spooling(const sm_exchange *exchange, sm_error *error) {
     enum { ARCHIVES = 4 }; /* of the largest size */
-    return service->spooled <= ARCHIVES * service->settings->max_archive ||
+    const sm_service *s = exchange->service;
+    const size_t limit = ARCHIVES * s->settings->max_archive;
+    return sm_is_within(limit, sm_reserve_for(limit), s->spooled,
+                        s->own[exchange->caller.account].spooled, 0) ||
            sm_fail(error, SM_OUT_OF_MEMORY,
                    "too many archives are on their way (max_archive); try again shortly");
+}
+
+bool sm_check_spooled(const sm_service *service, sm_error *error) {
+    return sm_check_spooling(&(sm_exchange){.service = (sm_service *)service}, error);
 }
 
 typedef struct {

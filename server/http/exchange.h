@@ -1,6 +1,7 @@
 /* One request and its reply, as a route sees them. libmicrohttpd stays behind this header. */
 #pragma once
 
+#include "server/base/accounts.h"
 #include "server/base/keys.h"
 #include "server/base/settings.h"
 #include "server/base/spool.h"
@@ -18,7 +19,7 @@ typedef struct {
     const char *exposed_headers; /* that other origins' pages may read */
 
     /* Whether a request would find room, before its body is read. */
-    bool (*has_room)(sm_api *api, sm_error *error);
+    bool (*has_room)(sm_api *api, const sm_caller *caller, sm_error *error);
 
     /* Whether a body will be parsed as JSON, which takes more memory. Its start is enough. */
     bool (*is_json)(const char *content_type, sm_bytes start);
@@ -42,6 +43,7 @@ typedef struct {
     sm_api *api;
 
     sm_clients clients;
+    sm_accounts accounts;
     /* The stages of shutting down: the daemon says that it is not ready; it refuses new requests;
      * it refuses those that it awaited too. */
     _Atomic bool leaving, draining, closed;
@@ -50,13 +52,13 @@ typedef struct {
     _Atomic int open, sending; /* requests that have begun, and those whose reply has */
     _Atomic size_t uploads, spooled; /* bytes of their bodies in memory, and on the disk */
     _Atomic size_t on_trust;         /* set aside for bytes of theirs that have yet to come */
+    struct {
+        _Atomic size_t uploads, spooled;
+    } own[SM_MOST_ACCOUNTS];
 } sm_service;
 
 /* What new work is told while the service drains. */
 extern const sm_error sm_draining;
-
-/* Fails while too much is waiting on the disk. */
-bool sm_check_spooled(const sm_service *service, sm_error *error);
 
 enum { SM_MOST_SUBJECTS = 2, SM_LONGEST_SUBJECT = 500 };
 enum { SM_TELLING_BYTES = 1024 }; /* at the start of a body, which show if it is JSON */
@@ -102,6 +104,17 @@ bool sm_each_argument(const sm_exchange *exchange, sm_argument_visitor *visit, v
  * reply and resumes, once; from then on the exchange may be gone. */
 void sm_exchange_suspend(sm_exchange *exchange);
 void sm_exchange_resume(sm_exchange *exchange);
+
+/* These count a change in what its caller has waiting in memory, and on the disk. */
+void sm_count_upload(const sm_exchange *exchange, ptrdiff_t change);
+void sm_count_spooled(const sm_exchange *exchange, ptrdiff_t change);
+
+/* Whether its caller may have so much `more` waiting in memory; `slack` raises the limit. */
+bool sm_may_upload(const sm_exchange *exchange, size_t more, size_t slack);
+
+/* Fails while too much is waiting on the disk. */
+bool sm_check_spooling(const sm_exchange *exchange, sm_error *error);
+bool sm_check_spooled(const sm_service *service, sm_error *error);
 
 /* Counts its reply against the memory for jobs, until it is cleared. */
 void sm_exchange_hold_reply(sm_exchange *exchange);

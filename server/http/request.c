@@ -24,8 +24,8 @@ static void repay_trust(sm_request *r, size_t size) {
 static void drop_body(sm_request *r) {
     repay_trust(r, r->on_trust);
     sm_spool_clear(&r->exchange.body);
-    r->exchange.service->uploads -= r->in_memory;
-    r->exchange.service->spooled -= r->on_disk;
+    sm_count_upload(&r->exchange, -(ptrdiff_t)r->in_memory);
+    sm_count_spooled(&r->exchange, -(ptrdiff_t)r->on_disk);
     r->in_memory = r->on_disk = 0;
 }
 
@@ -64,19 +64,20 @@ static bool check_size(const sm_request *r, size_t size, sm_error *error) {
 
 /* Whether the uploads would fit with so much more. One that is alone always does. */
 static bool check_uploads(const sm_request *r, size_t more, sm_error *error) {
-    const sm_service *s = r->exchange.service;
-    const size_t uploads = s->uploads + more;
-    if (!sm_check_spooled(s, error))
+    if (!sm_check_spooling(&r->exchange, error))
         return false;
-    return uploads <= SM_MAX(s->settings->max_memory / 2, r->in_memory + more) ||
+    return sm_may_upload(&r->exchange, more, 0) || r->exchange.service->uploads <= r->in_memory ||
            sm_fail(error, SM_OUT_OF_MEMORY,
                    "too many large uploads are under way (max_memory); try again shortly");
 }
 
 /* What can be refused from the headers alone. */
 static bool screen(sm_request *r, sm_error *error) {
-    const sm_service *s = r->exchange.service;
+    sm_service *s = r->exchange.service;
+    sm_caller *caller = &r->exchange.caller;
     const bool spooled = r->route->takes_archives;
+    caller->account =
+        sm_account_open(&s->accounts, *caller->owner ? caller->owner : r->client->peer);
     r->limit = spooled ? s->settings->max_archive : s->settings->max_body;
     r->exchange.body.folder = spooled ? s->settings->spool_dir : NULL;
     if (!check_size(r, r->announced, error))
@@ -87,7 +88,7 @@ static bool screen(sm_request *r, sm_error *error) {
     if (r->announced == 0)
         return true;
     *error = sm_draining;
-    return awaited && (r->route->waits || (s->application->has_room(s->api, error) &&
+    return awaited && (r->route->waits || (s->application->has_room(s->api, caller, error) &&
                                            check_uploads(r, spooled ? 0 : r->announced, error)));
 }
 
@@ -174,11 +175,11 @@ static bool spill(sm_request *r, sm_error *error) {
     sm_spool *body = &r->exchange.body;
     body->folder = service->settings->spool_dir;
     repay_trust(r, r->on_trust);
-    service->uploads -= r->in_memory;
-    service->spooled += body->size - r->on_disk;
+    sm_count_upload(&r->exchange, -(ptrdiff_t)r->in_memory);
+    sm_count_spooled(&r->exchange, (ptrdiff_t)(body->size - r->on_disk));
     r->in_memory = 0;
     r->on_disk = body->size;
-    return sm_spool_spill(body, error) && sm_check_spooled(service, error);
+    return sm_spool_spill(body, error) && sm_check_spooling(&r->exchange, error);
 }
 
 static bool store_chunk(sm_request *r, const char *data, size_t size, sm_error *error) {
@@ -195,8 +196,8 @@ static bool store_chunk(sm_request *r, const char *data, size_t size, sm_error *
     repay_trust(r, size);
     r->in_memory += more;
     r->on_disk += filed;
-    service->uploads += more;
-    service->spooled += filed;
+    sm_count_upload(&r->exchange, (ptrdiff_t)more);
+    sm_count_spooled(&r->exchange, (ptrdiff_t)filed);
     r->client->bytes += size;
     const bool fits = check_uploads(r, 0, error);
     return r->route->waits && (body->folder || !fits) ? spill(r, error) : fits;
@@ -245,6 +246,7 @@ void sm_request_end(sm_request *r, bool timed_out) {
     stop_awaiting(r);
     drop_body(r);
     sm_exchange_clear(&r->exchange);
+    sm_account_close(&service->accounts, r->exchange.caller.account);
     service->sending -= r->sent;
     service->open--;
 }

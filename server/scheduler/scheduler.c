@@ -12,7 +12,8 @@
 /* Past either, a job is expected to take long. */
 enum { LOW_PRIORITY_MIB = 256, LOW_PRIORITY_WORK = 1 << 30 };
 
-enum { SPARE_PLACES = 64 };
+/* Milliseconds for which the devices count as shared, after two callers' jobs have met. */
+enum { SHARED_FOR = 2000 };
 
 /* Milliseconds that a device which has failed may still keep a worker. */
 enum { LAST_CHANCE = 500 };
@@ -28,12 +29,15 @@ struct sm_scheduler {
     const sm_settings *settings;
     sm_device_contexts contexts;
     sm_thread_pool *host;
-    atomic_size_t places, unread;
+    sm_places places;
+    atomic_size_t unread;
 
     pthread_mutex_t lock;
     sm_queue queue;
     device_queue device_queues[SM_MAX_DEVICES];
     int turn; /* where the search for a device context starts, so that equals take turns */
+    int last_account;
+    double shared_until;
 };
 
 sm_scheduler *sm_scheduler_open(const sm_settings *settings, sm_error *error) {
@@ -43,6 +47,8 @@ sm_scheduler *sm_scheduler_open(const sm_settings *settings, sm_error *error) {
         return NULL;
     }
     s->settings = settings;
+    s->places.limit = settings->max_queue;
+    pthread_mutex_init(&s->places.lock, NULL);
     pthread_mutex_init(&s->lock, NULL);
     s->host = sm_thread_pool_open("codec", (int)SM_MAX(2, settings->threads),
                                   (sm_thread_pool_hooks){0}, error);
@@ -50,12 +56,13 @@ sm_scheduler *sm_scheduler_open(const sm_settings *settings, sm_error *error) {
         sm_scheduler_close(s);
         return NULL;
     }
-    sm_queue_init(&s->queue, settings->max_memory - s->contexts.host_memory);
+    s->queue.host.limit = settings->max_memory - s->contexts.host_memory;
     for (int i = 0; i < s->contexts.count; i++) {
         sm_device_context *context = s->contexts.contexts[i];
         s->device_queues[i] = (device_queue){
             context, .queued = {.memory.limit = context->max_memory,
                                 .slots = 2 * (context->lane_count + (int)settings->threads)}};
+        sm_queue_add_device(&s->queue, &s->device_queues[i].queued);
     }
     return s;
 }
@@ -64,29 +71,16 @@ void sm_scheduler_close(sm_scheduler *s) {
     sm_thread_pool_close(s->host);
     sm_device_contexts_close(&s->contexts);
     pthread_mutex_destroy(&s->lock);
+    pthread_mutex_destroy(&s->places.lock);
     free(s);
 }
 
-static bool check_places(const sm_scheduler *s, size_t taken, sm_place place, sm_error *error) {
-    return place == SM_ANY_PLACE ||
-           taken < s->settings->max_queue + (place == SM_SPARE_PLACE ? SPARE_PLACES : 0) ||
-           sm_fail(error, SM_QUEUE_FULL,
-                   "%zu jobs are waiting or running (max_queue); try again shortly", taken);
-}
-
-bool sm_scheduler_enter(sm_scheduler *s, sm_place place, sm_error *error) {
-    for (size_t taken = s->places; check_places(s, taken, place, error);)
-        if (atomic_compare_exchange_weak(&s->places, &taken, taken + 1))
-            return true;
-    return false;
-}
-
-bool sm_scheduler_has_place(sm_scheduler *s, sm_error *error) {
-    return check_places(s, s->places, SM_USUAL_PLACE, error);
+sm_places *sm_scheduler_places(sm_scheduler *s) {
+    return &s->places;
 }
 
 bool sm_scheduler_is_at_ease(sm_scheduler *s) {
-    return s->places <= s->settings->max_queue / 2 && !sm_scheduler_has_failed(s);
+    return s->places.taken <= s->settings->max_queue / 2 && !sm_scheduler_has_failed(s);
 }
 
 bool sm_scheduler_has_failed(sm_scheduler *s) {
@@ -109,10 +103,6 @@ bool sm_scheduler_has_room_for(sm_scheduler *s, size_t size, sm_error *error) {
     return unread == 0 || unread + size <= s->queue.host.limit ||
            sm_fail(error, SM_OUT_OF_MEMORY,
                    "too many large replies are on their way (max_memory); try again shortly");
-}
-
-void sm_scheduler_leave(sm_scheduler *s) {
-    atomic_fetch_sub(&s->places, 1);
 }
 
 void sm_scheduler_defer(sm_scheduler *s, sm_task *task) {
@@ -185,8 +175,8 @@ static void fail_device(sm_queue_entry *entry) {
 
 static void run_on_lane(sm_queue_entry *entry, sm_worker *worker) {
     worker->job = entry;
-    worker->low_priority = entry->reservation.low_priority;
-    sm_lane_set_low_priority(&worker->lane, entry->reservation.low_priority);
+    worker->low_priority = entry->yields;
+    sm_lane_set_low_priority(&worker->lane, entry->yields);
     sm_job_run(entry->job, &worker->lane, entry->cancel);
     if (entry->job->error.code == SM_DEVICE_FAULT)
         fail_device(entry);
@@ -218,8 +208,8 @@ static void move_on(sm_queue_entry *entry) {
                             &entry->task);
 }
 
-static void move_all_on(sm_reservation *list) {
-    for (sm_reservation *next; list; list = next) {
+static void move_all_on(sm_turn *list) {
+    for (sm_turn *next; list; list = next) {
         next = list->next;
         move_on((sm_queue_entry *)list);
     }
@@ -234,20 +224,41 @@ static bool choose_context(sm_scheduler *s, sm_queue_entry *entry) {
     bool decodes_on_host = false;
     for (int i = 0; i < s->contexts.count; i++) {
         device_queue *q = &s->device_queues[(s->turn + i) % s->contexts.count];
-        if (q->failed || (entry->device_queue &&
-                          sm_queue_load(&q->queued) >= sm_queue_load(&entry->device_queue->queued)))
+        if (q->failed ||
+            (entry->device_queue && q->queued.load >= entry->device_queue->queued.load))
             continue;
         sm_memory memory;
         if (fit(s, q, entry->job, &memory, &why)) {
             decodes_on_host = entry->job->decodes_on_host;
             entry->device_queue = q;
-            entry->reservation = (sm_reservation){&q->queued, .memory = memory};
+            entry->reservation = (sm_reservation){.device = &q->queued, .memory = memory};
         }
     }
     entry->job->decodes_on_host = decodes_on_host;
     if (!entry->device_queue)
         entry->job->error = why;
     return entry->device_queue != NULL;
+}
+
+/* A job's `work` leaves out what a device's own codecs do, and its memory there stands for that. */
+static sm_turn turn_for(const sm_queue_entry *entry) {
+    const sm_job *job = entry->job;
+    const sm_memory memory = entry->reservation.memory;
+    return (sm_turn){entry->caller, job->work + (double)memory.device,
+                     .low_priority =
+                         SM_MAX(memory.host, memory.device) > LOW_PRIORITY_MIB * SM_MIB ||
+                         job->work > LOW_PRIORITY_WORK || job->has_slow_codec};
+}
+
+/* Whether a job's caller could fill half of its device's lanes, while others are about. Called with
+ * the lock held. */
+static bool is_crowding(sm_scheduler *s, const sm_queue_entry *entry) {
+    const int account = sm_account_of(&entry->reservation.turn);
+    if (s->last_account != account && s->last_account != 0)
+        s->shared_until = entry->posted + SHARED_FOR;
+    s->last_account = account;
+    return entry->posted < s->shared_until &&
+           s->queue.jobs[account] >= entry->device_queue->context->lane_count / 2;
 }
 
 /* Called with the lock held. */
@@ -259,16 +270,15 @@ static bool enqueue(sm_scheduler *s, sm_queue_entry *entry) {
     s->turn = (int)(entry->device_queue - s->device_queues + 1) % s->contexts.count;
     entry->device = entry->device_queue->context->id;
     sm_job_route(entry->job, entry->device_queue->context->device.backend);
-    entry->task.low_priority = r->low_priority =
-        SM_MAX(r->memory.host, r->memory.device) > LOW_PRIORITY_MIB * SM_MIB ||
-        entry->job->work > LOW_PRIORITY_WORK || entry->job->has_slow_codec;
+    entry->task.turn = r->turn = turn_for(entry);
+    entry->yields = is_crowding(s, entry) || r->turn.low_priority;
     sm_queue_add(&s->queue, r);
     return true;
 }
 
 /* Starts what can start, and releases the lock. */
 static void advance(sm_scheduler *s) {
-    sm_reservation *started = sm_queue_start(&s->queue, s->unread);
+    sm_turn *started = sm_queue_start(&s->queue, s->unread);
     pthread_mutex_unlock(&s->lock);
     move_all_on(started);
 }
@@ -357,7 +367,7 @@ void sm_scheduler_patrol(sm_scheduler *s) {
     pthread_mutex_lock(&s->lock);
     for (int i = 0; i < count; i++)
         s->device_queues[i].queued.paused = starved[i];
-    sm_reservation *ended = sm_queue_drop(&s->queue, is_over);
+    sm_turn *ended = sm_queue_drop(&s->queue, is_over);
     advance(s); /* replies may have been read meanwhile */
     move_all_on(ended);
     sm_thread_pool_hurry(s->host);
@@ -369,7 +379,7 @@ void sm_scheduler_patrol(sm_scheduler *s) {
 
 sm_usage sm_scheduler_usage(sm_scheduler *s) {
     pthread_mutex_lock(&s->lock);
-    const sm_usage usage = {s->places, sm_reserved(&s->queue.host), s->unread};
+    const sm_usage usage = {s->places.taken, sm_reserved(&s->queue.host), s->unread};
     pthread_mutex_unlock(&s->lock);
     return usage;
 }
@@ -378,7 +388,7 @@ int sm_scheduler_loads(sm_scheduler *s, sm_load loads[SM_MAX_DEVICES]) {
     pthread_mutex_lock(&s->lock);
     for (int i = 0; i < s->contexts.count; i++) {
         const device_queue *q = &s->device_queues[i];
-        const int load = sm_queue_load(&q->queued);
+        const int load = q->queued.load;
         const int running = SM_MIN(sm_thread_pool_busy(q->context->threads), load);
         const bool on_host = q->context->device.backend->uses_host_memory;
         loads[i] = (sm_load){

@@ -14,9 +14,13 @@
  * that a slow file holds no lane. A job skips them where its device can decode or encode for
  * itself, and comes back to them if the device declines.
  *
+ * Wherever jobs wait, in the queue or for a pool's thread, their callers take turns by planned cost
+ * and weight (turns.h). Work without a caller counts as one more caller's.
+ *
  * A job that plans much memory or work has low priority. It never gets a pool's last thread, and
- * its stream yields to the others, so quick jobs stay quick beside it. Nothing is ever pre-empted:
- * work stops by checking its cancel token.
+ * its stream yields to the others, so quick jobs stay quick beside it. So does the stream of a
+ * caller who crowds a device that others are using. Nothing is ever pre-empted: work stops by
+ * checking its cancel token.
  *
  * The exception is a device that hangs, since its worker cannot check anything. The patrol sees
  * that worker stay inside one call of the driver, abandons it, and answers its job. The device is
@@ -28,6 +32,7 @@
 
 #include "server/collections/ingest.h"
 #include "server/scheduler/device_context.h"
+#include "server/scheduler/places.h"
 #include "server/scheduler/queue.h"
 
 typedef struct sm_scheduler sm_scheduler;
@@ -37,7 +42,8 @@ typedef struct sm_queue_entry {
     sm_reservation reservation; /* the scheduler's; first, so that either leads to the other */
     sm_job *job;
     sm_cancel_token *cancel;
-    bool waits; /* even for replies to be read, where others are refused */
+    const sm_caller *caller; /* whose turn it takes; may be NULL */
+    bool waits;              /* even for replies to be read, where others are refused */
 
     /* Called once, on any thread, when the job has succeeded or failed. sm_scheduler_retire must
      * follow. */
@@ -51,6 +57,7 @@ typedef struct sm_queue_entry {
     struct sm_device_queue *device_queue;
     sm_task task;
     double posted;
+    bool yields; /* on the device */
 } sm_queue_entry;
 
 typedef struct {
@@ -71,15 +78,9 @@ sm_scheduler *sm_scheduler_open(const sm_settings *settings, sm_error *error);
 /* Call when no place is taken any more. */
 void sm_scheduler_close(sm_scheduler *scheduler);
 
-/* One of the `max_queue` places; one of those or a few more; or one however many are taken. */
-typedef enum { SM_USUAL_PLACE, SM_SPARE_PLACE, SM_ANY_PLACE } sm_place;
+sm_places *sm_scheduler_places(sm_scheduler *scheduler);
 
-/* Hold a place from before any work until after the last. */
-bool sm_scheduler_enter(sm_scheduler *scheduler, sm_place place, sm_error *error);
-void sm_scheduler_leave(sm_scheduler *scheduler);
-
-/* Whether a place is free now; and whether work that could wait should start. */
-bool sm_scheduler_has_place(sm_scheduler *scheduler, sm_error *error);
+/* Whether work that could wait should start. */
 bool sm_scheduler_is_at_ease(sm_scheduler *scheduler);
 
 /* Replies count against `max_memory` until they have been read. Nothing waits for them: what

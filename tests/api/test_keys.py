@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import random
-import signal
 import string
 import subprocess
 import uuid
@@ -15,8 +14,8 @@ from tests.support.daemon import BIN, Daemon, environment
 from .endless import submit_endless
 from .images import assert_problem
 from .jobs import ASYNC, SMALL, jobs_in, submit, wait_until
+from .keys import KEY, OTHER, Keeper, bearer
 
-KEY, OTHER = (hashlib.sha256(word).hexdigest()[:48] for word in (b"one", b"two"))
 SLIPS = {
     "heading": [
         "-" * 20,
@@ -48,13 +47,23 @@ SLIPS = {
     "NAME=": [f"API_KEY={KEY}", f'token="{KEY}"'],
     "one key on each line": [f"{KEY},{OTHER}", f"{KEY},", f"alice;{KEY}", f"{KEY},alice,2026"],
     "CR alone": [f"# ours\r{KEY}", f"{KEY} # ours\r{OTHER}"],
+    "as in `KEY weight=2`": [
+        f"{KEY},weight=2",
+        f"{KEY}:namespace=a",
+        "namespace=a-long-enough-name",
+    ],
+    "namespace takes": [f"{KEY} namespace={name}" for name in ("", "a/b", "é", '"a"', "a" * 64)],
+    "weight takes": [f"{KEY} weight={value}" for value in ("", 0, -1, 1.5, 1001, "nan", "2,")],
+    "max_queued takes": [f"{KEY} max_queued={value}" for value in (0, "many")],
+    "max_storage takes": [f"{KEY} max_storage={value}" for value in (0, "1X", "inf")],
+    "once each": [
+        f"{KEY} {words}"
+        for words in ("weight=1 weight=2", "wieght=2", "weight = 2", "revoked weight=2", "a" * 999)
+    ],
+    "other options": [f"{OTHER} namespace=a", f"{OTHER} read-only max_queued=1"],
     "expected": [f"{KEY} readonly", f"{KEY}\u00a0read-only", f"Bearer {KEY}", f"\u201c{KEY}\u201d"],
     "16 to 512": ["9b74c989", "9b74c98 revoked", "a1" * 257],
 }
-
-
-def bearer(key):
-    return {"Authorization": f"Bearer {key}"}
 
 
 def shown(key):
@@ -90,32 +99,6 @@ def test_the_keys_of_usual_generators_work(tmp_path):
     with Daemon("--devices=cpu", f"--api-keys-file={tmp_path}/keys") as daemon:
         for key, status in (*((key, 404) for key in keys[:40]), (reader, 403)):
             assert daemon.request("DELETE", "/v1/libraries/a", None, bearer(key)).status == status
-
-
-class Keeper(Daemon):
-    """Has a file of keys to itself, and sends KEY unless a request has headers of its own."""
-
-    def __init__(self, path, text, *flags):
-        self.path = path
-        path.write_text(text)
-        super().__init__("--devices=cpu", f"--api-keys-file={path}", *flags)
-
-    def request(self, method, target, body=None, headers=None):
-        return super().request(method, target, body, bearer(KEY) | (headers or {}))
-
-    def await_line(self, words):
-        wait_until(lambda: any(words in line for line in self.log))
-
-    def reload(self, text, words):
-        self.log.clear()
-        self.path.write_text(text)
-        self.process.send_signal(signal.SIGHUP)
-        self.await_line(words)
-
-    def finish(self, key):
-        job = submit(self, **bearer(key))
-        wait_until(lambda: self.request("GET", f"{job}/result", None, bearer(key)).status == 200)
-        return job
 
 
 @pytest.mark.parametrize("name", [KEY, shown(KEY)], ids=["whole", "as in the log"])

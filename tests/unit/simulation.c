@@ -10,11 +10,12 @@
 #include "server/pipeline/run.h"
 #include "tests/support/rig.h"
 
-enum { MOST_JOBS = 1 << 13, MOST_STREAMS = 4 };
+enum { MOST_JOBS = 1 << 14, MOST_STREAMS = 4 };
 
 struct sm_thread_pool {
     sm_device_context *context; /* NULL for the host's, which no simulated job uses */
-    sm_task *waiting, *running[MOST_STREAMS];
+    sm_turns waiting;
+    sm_task *running[MOST_STREAMS];
 };
 
 sm_scheduler *sim_scheduler;
@@ -47,11 +48,7 @@ void sm_thread_pool_close(sm_thread_pool *pool) {
 }
 
 void sm_thread_pool_post(sm_thread_pool *pool, sm_task *task) {
-    sm_task **link = &pool->waiting;
-    while (*link)
-        link = &(*link)->next;
-    *link = task;
-    task->next = NULL;
+    sm_turns_add(&pool->waiting, &task->turn);
 }
 
 void sm_thread_pool_hurry(sm_thread_pool *pool) {
@@ -134,8 +131,8 @@ sim_job *sim_submit(sim_job job) {
         rig_die("too many jobs");
     *(jobs[job_count++] = j) = job;
     sm_cancel_after(&j->cancel, job.timeout ? job.timeout : 1e9, "timeout");
-    j->entry =
-        (sm_queue_entry){.job = &j->job, .cancel = &j->cancel, .done = on_done, .context = j};
+    j->entry = (sm_queue_entry){
+        .job = &j->job, .cancel = &j->cancel, .caller = j->caller, .done = on_done, .context = j};
     sm_scheduler_submit(sim_scheduler, &j->entry);
     return j;
 }
@@ -146,18 +143,17 @@ sim_job *sim_submit(sim_job job) {
 static void begin(sm_thread_pool *pool, int stream) {
     int low_priority = 0;
     for (int i = 0; i < machine.streams; i++)
-        low_priority += pool->running[i] && pool->running[i]->low_priority;
-    sm_task **link = &pool->waiting;
+        low_priority += pool->running[i] && pool->running[i]->turn.low_priority;
+    sm_turn **link = &pool->waiting.first;
     while (*link && (*link)->low_priority && low_priority >= SM_MAX(1, machine.streams - 1))
         link = &(*link)->next;
-    sm_task *task = pool->running[stream] = *link;
-    if (!task)
+    if (!*link)
         return;
+    sm_task *task = pool->running[stream] = sm_task_of(sm_turns_take(&pool->waiting, link));
     sm_worker *worker = &pool->context->workers[stream];
-    *link = task->next;
     job_of(task)->began = now;
     worker->job = task->context;
-    worker->low_priority = task->low_priority;
+    worker->low_priority = job_of(task)->entry.yields;
     sm_lane_enter_driver(&worker->lane);
 }
 
@@ -165,7 +161,7 @@ static void work(sm_thread_pool *pool, int stream) {
     sm_task *task = pool->running[stream];
     sm_lane *lane = &pool->context->workers[stream].lane;
     sim_job *j = job_of(task);
-    if (j->ended || (j->yields && (sm_thread_pool_busy(pool) > 1 || pool->waiting)))
+    if (j->ended || (j->yields && (sm_thread_pool_busy(pool) > 1 || pool->waiting.first)))
         return;
     const bool last = ++j->ran >= j->milliseconds;
     if (!last && !(j->launch && j->ran % j->launch == 0))

@@ -14,6 +14,7 @@ typedef struct {
 
 typedef struct {
     sm_job job; /* first, so that a job is its sim_job */
+    const sm_caller *caller;
     size_t host, device;
     size_t host_after; /* what its run shows that it needs, if that is more */
     double work;

@@ -184,7 +184,7 @@ static void low_priority_tasks_leave_a_thread_free(void **state) {
     int held_at_once = 0;
     sm_task low_priority[5], brief = {.run = release, .context = &held_at_once};
     for (int i = 0; i < SM_COUNT(low_priority); i++) {
-        low_priority[i] = (sm_task){.run = hold, .low_priority = true};
+        low_priority[i] = (sm_task){.run = hold, .turn.low_priority = true};
         sm_thread_pool_post(pool, &low_priority[i]);
     }
     sm_thread_pool_post(pool, &brief);

@@ -13,6 +13,9 @@
 static const sim_machine two_gpus = {.devices = 2, .streams = 2, .host = 1000, .device = 800};
 static const sim_machine one_gpu = {.devices = 1, .streams = 2, .host = 1000, .device = 800};
 
+static const sm_caller ann = {.account = 1}, bob = {.account = 2},
+                       cat = {.account = 3, .weight = 3};
+
 static int clean_up(void **state) {
     (void)state;
     sim_close();
@@ -152,9 +155,11 @@ static void random_traffic_stays_within_memory_and_all_of_it_ends(void **state) 
     for (int seed = 0; seed < 20; seed++) {
         rig_seed(seed);
         sim_open((sim_machine){rig_between(1, 3), rig_between(1, 4), 1000, 800, false});
+        const sm_caller *const callers[] = {NULL, &ann, &bob, &cat};
         const sim_job *jobs[200];
         for (int i = 0; i < SM_COUNT(jobs); i++) {
-            jobs[i] = sim_submit((sim_job){.host = 1000 >> rig_between(0, 6),
+            jobs[i] = sim_submit((sim_job){.caller = callers[rig_between(0, 3)],
+                                           .host = 1000 >> rig_between(0, 6),
                                            .device = 800 >> rig_between(0, 6),
                                            .milliseconds = rig_between(1, 30)});
             sim_pass(rig_between(0, 10));
@@ -215,6 +220,138 @@ static void a_process_that_was_stopped_blames_no_device(void **state) {
     assert_true(job->ended && !sm_scheduler_has_failed(sim_scheduler));
 }
 
+/* Turns */
+
+/* Clients that each send a job like `kind` as soon as their last has ended. */
+typedef struct {
+    sim_job kind;
+    int clients;
+    int busy, longest; /* milliseconds that their jobs have had; that one has waited */
+    int sent[64];
+    const sim_job *jobs[64];
+} party;
+
+static party party_of(const sm_caller *caller, int clients, int milliseconds) {
+    return (party){{.caller = caller, .work = 1e7 * milliseconds, .milliseconds = milliseconds},
+                   .clients = clients};
+}
+
+static void send_jobs(party *p, int now) {
+    for (int i = 0; i < p->clients; i++) {
+        const sim_job *last = p->jobs[i];
+        if (last && !last->ended)
+            continue;
+        p->busy += last ? last->ran : 0;
+        p->longest = SM_MAX(p->longest, last ? now - p->sent[i] - last->ran : 0);
+        p->jobs[i] = sim_submit(p->kind);
+        p->sent[i] = now;
+    }
+}
+
+static void compete(party *parties, int count, int milliseconds) {
+    for (int now = 0; now < milliseconds; now++) {
+        for (int i = 0; i < count; i++)
+            send_jobs(&parties[i], now);
+        sim_pass(1);
+    }
+}
+
+static void assert_ratio(int a, int b, double ratio) {
+    assert_in_range(a, 0.85 * ratio * b, 1.15 * ratio * b);
+}
+
+/* Few jobs wait only for a stream, many for a slot too, and large ones for memory. */
+static void callers_share_by_cost_and_weight_however_many_jobs_they_send(void **state) {
+    (void)state;
+    static const struct {
+        int clients, scale;
+        size_t host;
+    } cases[] = {{4, 1, 0}, {64, 1, 0}, {64, 1, 250}, {64, 60, 0}, {64, 60, 600}};
+    for (int i = 0; i < SM_COUNT(cases); i++) {
+        const int scale = cases[i].scale;
+        party parties[] = {party_of(&ann, cases[i].clients, 20 * scale),
+                           party_of(&bob, 16, 2 * scale), party_of(&cat, 24, 5 * scale)};
+        for (int j = 0; j < SM_COUNT(parties); j++)
+            parties[j].kind.host = cases[i].host;
+        sim_open(one_gpu);
+        compete(parties, SM_COUNT(parties), 5000 * scale);
+        assert_ratio(parties[0].busy, parties[1].busy, 1);
+        assert_ratio(parties[2].busy, parties[1].busy, 3);
+        sim_close();
+    }
+}
+
+static void a_quiet_caller_waits_for_one_job_of_a_flood(void **state) {
+    (void)state;
+    for (int devices = 1; devices <= 2; devices++) {
+        sim_open((sim_machine){devices, 4, .host = 1000, .device = 800});
+        party parties[] = {party_of(&ann, 64, 10), party_of(&bob, 1, 2)};
+        compete(parties, 2, 2000);
+        assert_in_range(parties[1].longest, 0, 12);
+        assert_true(parties[0].longest > 60);
+        sim_close();
+    }
+}
+
+static void a_caller_alone_keeps_every_stream_busy(void **state) {
+    (void)state;
+    sim_open(two_gpus);
+    party flood = party_of(&ann, 64, 5);
+    compete(&flood, 1, 1000);
+    assert_in_range(flood.busy, 4 * 990, 4 * 1000);
+    assert_false(flood.jobs[0]->entry.yields);
+}
+
+static void neither_idleness_nor_work_on_an_idle_device_counts_later(void **state) {
+    (void)state;
+    sim_open(one_gpu);
+    party parties[] = {party_of(&ann, 30, 5), party_of(&bob, 30, 5)};
+    compete(parties, 1, 3000);
+    parties[0].busy = 0;
+    compete(parties, 2, 1000);
+    assert_ratio(parties[0].busy, parties[1].busy, 1);
+}
+
+static void long_jobs_do_not_put_their_callers_quick_ones_in_debt(void **state) {
+    (void)state;
+    sim_open(one_gpu);
+    party parties[] = {party_of(&ann, 30, 5), party_of(&bob, 8, 500), party_of(&bob, 1, 1)};
+    compete(parties, 3, 3000);
+    assert_true(parties[1].busy > 1000 && parties[2].busy > 100);
+}
+
+static void a_flood_gives_way_on_the_device_while_others_are_there(void **state) {
+    (void)state;
+    sim_open((sim_machine){1, 4, .host = 1000, .device = 800});
+    party parties[] = {party_of(&ann, 20, 10), party_of(&bob, 1, 2)};
+    compete(parties, 2, 200);
+    assert_true(parties[0].jobs[0]->entry.yields && !parties[1].jobs[0]->entry.yields);
+    compete(parties, 1, 3000);
+    assert_false(parties[0].jobs[0]->entry.yields);
+}
+
+/* Places */
+
+static int take_all(sm_places *places, const sm_caller *caller, sm_place place) {
+    int taken = 0;
+    for (sm_error error; taken < 1000 && sm_places_take(places, caller, place, &error);)
+        taken++;
+    return taken;
+}
+
+static void floods_leave_places_for_a_newcomer(void **state) {
+    (void)state;
+    sm_places places = {100, .lock = PTHREAD_MUTEX_INITIALIZER};
+    assert_int_equal(take_all(&places, &ann, SM_USUAL_PLACE), 100);
+    assert_int_equal(take_all(&places, &ann, SM_SPARE_PLACE), 64);
+    assert_int_equal(take_all(&places, &ann, SM_ANY_PLACE), 1000);
+    assert_int_equal(take_all(&places, &bob, SM_USUAL_PLACE), 50);
+    assert_int_equal(take_all(&places, &cat, SM_USUAL_PLACE), 25);
+    for (int i = 0; i < 1164; i++)
+        sm_places_free(&places, &ann);
+    assert_int_equal(take_all(&places, &bob, SM_USUAL_PLACE), 38);
+}
+
 #define TEST(name) cmocka_unit_test_teardown(name, clean_up)
 
 int main(void) {
@@ -235,6 +372,13 @@ int main(void) {
         TEST(a_hung_job_past_its_deadline_says_so),
         TEST(a_launch_that_others_starve_gets_the_device),
         TEST(a_process_that_was_stopped_blames_no_device),
+        TEST(callers_share_by_cost_and_weight_however_many_jobs_they_send),
+        TEST(a_quiet_caller_waits_for_one_job_of_a_flood),
+        TEST(a_caller_alone_keeps_every_stream_busy),
+        TEST(neither_idleness_nor_work_on_an_idle_device_counts_later),
+        TEST(long_jobs_do_not_put_their_callers_quick_ones_in_debt),
+        TEST(a_flood_gives_way_on_the_device_while_others_are_there),
+        TEST(floods_leave_places_for_a_newcomer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

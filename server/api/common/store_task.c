@@ -10,15 +10,19 @@ typedef struct {
     sm_task task;
 } running;
 
+sm_turn sm_turn_for(const sm_exchange *exchange, bool low_priority) {
+    return (sm_turn){&exchange->caller, (double)exchange->body.size, .low_priority = low_priority};
+}
+
 bool sm_admit(sm_exchange *exchange) {
     sm_error error = sm_draining;
     const sm_service *service = exchange->service;
     if ((exchange->awaited ? service->closed : service->draining) ||
-        !sm_scheduler_enter(exchange->api->scheduler,
-                            exchange->waits    ? SM_ANY_PLACE
-                            : exchange->urgent ? SM_SPARE_PLACE
-                                               : SM_USUAL_PLACE,
-                            &error)) {
+        !sm_places_take(sm_scheduler_places(exchange->api->scheduler), &exchange->caller,
+                        exchange->waits    ? SM_ANY_PLACE
+                        : exchange->urgent ? SM_SPARE_PLACE
+                                           : SM_USUAL_PLACE,
+                        &error)) {
         sm_reply_problem(&exchange->reply, &error);
         return false;
     }
@@ -27,7 +31,7 @@ bool sm_admit(sm_exchange *exchange) {
 }
 
 void sm_dismiss(sm_exchange *exchange) {
-    sm_scheduler_leave(exchange->api->scheduler);
+    sm_places_free(sm_scheduler_places(exchange->api->scheduler), &exchange->caller);
     sm_exchange_resume(exchange);
 }
 
@@ -50,7 +54,8 @@ void sm_end_with_store_task(sm_exchange *exchange, sm_store_task *store_task, bo
         sm_dismiss(exchange);
         return;
     }
-    *r = (running){exchange, store_task, .task = {run, r, low_priority, exchange->cancel}};
+    *r = (running){exchange, store_task,
+                   .task = {run, r, exchange->cancel, sm_turn_for(exchange, low_priority)}};
     sm_form_read_query(&r->query, exchange, &r->error);
     sm_thread_pool_post(exchange->api->storage, &r->task);
 }

@@ -16,6 +16,9 @@ void sm_run_store_task(sm_exchange *exchange, sm_store_task *store_task, bool lo
         sm_run_store_task(exchange, name, low_priority);                                           \
     }
 
+/* For a task whose cost is known only by the request's size. */
+sm_turn sm_turn_for(const sm_exchange *exchange, bool low_priority);
+
 /* Takes a place in the queue and suspends the exchange, or fills in the reply. */
 bool sm_admit(sm_exchange *exchange);
 

@@ -34,7 +34,7 @@ typedef struct {
 } operation;
 
 static void run_now_or_defer(operation *o, void (*run)(void *context, int worker), bool defer) {
-    o->task = (sm_task){.run = run, .context = o};
+    o->task = (sm_task){run, o, .turn = sm_turn_for(o->exchange, false)};
     if (defer)
         sm_scheduler_defer(o->exchange->api->scheduler, &o->task);
     else
@@ -119,11 +119,11 @@ static void submit(void *context, int worker) {
 /* A header that a helper reads is waited for on the codec threads. */
 static void plan_and_submit(operation *o) {
     bool waits = o->job.file_count > MANY_FILES;
-    o->task = (sm_task){submit, o, .cancel = o->exchange->cancel};
+    o->task = (sm_task){submit, o, o->exchange->cancel, sm_turn_for(o->exchange, false)};
     for (int i = 0; i < o->job.file_count; i++) {
         const sm_codec *codec = sm_codec_of(o->job.files[i].bytes);
         waits |= codec && sm_reads_apart(codec);
-        o->task.low_priority |= codec && codec->slow;
+        o->task.turn.low_priority |= codec && codec->slow;
     }
     if (waits)
         sm_scheduler_defer(o->exchange->api->scheduler, &o->task);
@@ -142,7 +142,8 @@ static void start(void *context, int worker) {
               : sm_bind(&o->form, o->op, exchange->api->settings->max_steps, &o->job, &o->reply))) {
         answer(o, worker);
     } else if (sm_job_takes(&o->job, &sm_tile_kind) || sm_needs_collections(&o->job)) {
-        o->task = (sm_task){submit, o, sm_form_has_tiles(&o->form), .cancel = exchange->cancel};
+        o->task = (sm_task){submit, o, exchange->cancel,
+                            sm_turn_for(exchange, sm_form_has_tiles(&o->form))};
         sm_thread_pool_post(exchange->api->storage, &o->task);
     } else {
         plan_and_submit(o);
@@ -160,6 +161,7 @@ static void operate(sm_exchange *exchange, const sm_op *op, const sm_dialect *di
     o->exchange = exchange;
     o->entry = (sm_queue_entry){.job = &o->job,
                                 .cancel = exchange->cancel,
+                                .caller = &exchange->caller,
                                 .waits = exchange->waits,
                                 .done = on_done,
                                 .context = o};

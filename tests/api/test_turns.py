@@ -1,0 +1,109 @@
+"""Callers who share a daemon: their turns, and what none of them can fill."""
+
+import http.client
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+
+import pytest
+
+from tests.support.daemon import Daemon
+
+from .images import assert_problem
+from .jobs import SMALL, WIDE, jobs_in, slow, wait_until
+from .keys import KEY, OTHER, Caller, Keeper, bearer
+
+BOTH = f"{KEY}\n{OTHER}\n"
+
+
+class Neighbour(Caller):
+    """Has no key, and comes from another address of the loopback network."""
+
+    def connect(self):
+        host = self.url.removeprefix("http://")
+        return http.client.HTTPConnection(host, source_address=("127.0.0.2", 0))
+
+
+def send(stack, caller, target="/v1/ops/erode", body=SMALL):
+    """Leaves the reply to be read. Closing the connection cancels the job."""
+    connection = stack.enter_context(closing(caller.connect()))
+    connection.request("POST", target, body, bearer(caller.key))
+    return connection
+
+
+def order_of_turns(daemon, *batches):
+    """Queues each caller's requests behind one that holds the only stream, and then frees that.
+
+    Returns the callers' numbers, in the order in which their jobs began.
+    """
+    with ExitStack() as stack:
+        plug = send(stack, batches[0][0], slow(), WIDE)
+        wait_until(lambda: daemon.devices()[0]["running"])
+        waiting = []
+        for number, (caller, count, size) in enumerate(batches):
+            for _ in range(count):
+                waiting.append((number, send(stack, caller, f"/v1/ops/resize?width={size}")))
+            wait_until(lambda: jobs_in(daemon) == 1 + len(waiting))
+        plug.close()
+        ids = {}
+        for number, connection in waiting:
+            reply = connection.getresponse()
+            assert reply.status == 200 and reply.read()
+            ids[reply.headers["X-Request-Id"]] = number
+
+    def logged():
+        lines = [json.loads(line)["id"] for line in daemon.log if line.startswith("{")]
+        order = [ids[each] for each in lines if each in ids]
+        return len(order) == len(ids) and order
+
+    return wait_until(logged)
+
+
+def test_a_key_s_few_requests_pass_another_s_many(tmp_path):
+    with Keeper(tmp_path / "keys", BOTH, "--streams=1") as daemon:
+        order = order_of_turns(
+            daemon, (Caller(daemon, KEY), 80, 99), (Caller(daemon, OTHER), 2, 99)
+        )
+    assert order[:30].count(1) == 2
+
+
+def test_without_keys_addresses_take_turns():
+    with Daemon("--devices=cpu", "--streams=1") as daemon:
+        order = order_of_turns(daemon, (Caller(daemon, ""), 80, 99), (Neighbour(daemon, ""), 2, 99))
+    assert order[:30].count(1) == 2
+
+
+@pytest.mark.parametrize("option, size", [("weight=10", 300), ("", 10)], ids=["weight", "cost"])
+def test_more_weight_or_less_cost_gives_more_turns(tmp_path, option, size):
+    with Keeper(tmp_path / "keys", f"{KEY}\n{OTHER} {option}", "--streams=1") as daemon:
+        batches = (Caller(daemon, KEY), 40, 300), (Caller(daemon, OTHER), 40, size)
+        order = order_of_turns(daemon, *batches)
+    assert order[:60].count(1) == 40
+
+
+def test_a_key_that_fills_the_queue_leaves_room_for_another(tmp_path):
+    with (
+        Keeper(tmp_path / "keys", BOTH, "--max-queue=4", "--streams=2") as daemon,
+        ExitStack() as stack,
+    ):
+        for _ in range(4):
+            send(stack, Caller(daemon, KEY), slow(), WIDE)
+        wait_until(lambda: jobs_in(daemon) == 4)
+        assert_problem(daemon.op("erode", SMALL), 503, "queue_full", "max_queue")
+        with ThreadPoolExecutor(2) as pool:
+            replies = pool.map(Caller(daemon, OTHER).op, ["erode"] * 10, [SMALL] * 10)
+            assert {reply.status for reply in replies} == {200}
+
+
+def test_a_key_that_fills_the_memory_for_uploads_leaves_room_for_another(tmp_path):
+    with (
+        Keeper(tmp_path / "keys", BOTH, "--max-memory=16M") as daemon,
+        closing(daemon.connect()) as upload,
+    ):
+        headers = bearer(KEY) | {"Content-Length": str(8 << 20)}
+        upload.request("POST", "/v1/ops/erode", bytes((8 << 20) - 1), headers)
+        wait_until(lambda: daemon.metrics()["memory_uploads_bytes"] == (8 << 20) - 1)
+        other = Caller(daemon, OTHER)
+        assert_problem(daemon.op("erode", SMALL), 503, "out_of_memory", "uploads")
+        assert other.op("erode", SMALL.ljust(900 << 10)).status == 200
+        assert_problem(other.op("erode", SMALL.ljust(3 << 20)), 503, "out_of_memory", "uploads")
