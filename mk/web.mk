@@ -2,6 +2,7 @@
 
 # The compiler's dependency files leave out what the assembler includes.
 $(OBJ)/server/api/page.c.o: $(wildcard server/web/* samples/* samples/recipes/table.jpg)
+$(OBJ)/server/api/v1/bundle.c.o: server/web/zoom/index.html server/web/zoom/zoom.js
 
 .PHONY: lint-web
 lint: lint-web

@@ -41,11 +41,11 @@ const char *format_of_reply(const json_t *catalogue, const smalti_reply *reply) 
 }
 
 bool is_bundle(const char *format) {
-    return same(format, "json") || same(format, "zip");
+    return same(format, "json") || same(format, "zip") || same(format, "dzi");
 }
 
 const char *extension_for(const char *format) {
-    return same(format, "jpeg") ? "jpg" : format;
+    return same(format, "jpeg") ? "jpg" : same(format, "dzi") ? "zip" : format;
 }
 
 const char *format_for(const char *input, const char *format) {

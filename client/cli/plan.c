@@ -109,6 +109,8 @@ static bool take_asked_format(const session *s, plan *p) {
     const char *implied = format_named(s->catalogue, extension);
     const char *known = format_named(s->catalogue, asked);
     asked = known ? known : asked;
+    if (same(implied, "dzi"))
+        return fail("a pyramid comes as a zip; give --format dzi, and a name in .zip");
     const bool json = o->given[JSON] && !(p->outputs && o->given[OUTPUT_DIR] && !is_bundle(asked));
     if (json && asked && !same(asked, "json"))
         return fail("--json and --format %s disagree; give one", asked);

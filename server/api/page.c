@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "server/api/page.h"
+#include "server/base/embed.h"
 
 /* clang-format off */
 #define EACH_FILE(X) \
@@ -31,14 +32,8 @@
 #define TYPE_png "image/png"
 #define TYPE_svg "image/svg+xml"
 
-/* A label is global, since link-time optimisation may part a label from the code that uses it. */
-#define LABEL(name) ".globl " #name "\n.hidden " #name "\n" #name ":\n"
-#define INCLUDE(path, start, end)                                                                  \
-    __asm__(".pushsection .rodata\n" LABEL(start) ".incbin \"" path                                \
-                                                  "\"\n" LABEL(end) ".popsection");                \
-    extern const uint8_t(start)[], (end)[];
 #define EMBED(folder, stem, extension)                                                             \
-    INCLUDE(folder "/" #stem "." #extension, sm_web_##stem, sm_web_##stem##_end)
+    SM_EMBED_FILE(folder "/" #stem "." #extension, sm_web_##stem, sm_web_##stem##_end)
 EACH_FILE(EMBED)
 
 typedef struct {

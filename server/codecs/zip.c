@@ -3,54 +3,86 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <locale.h>
+#include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
-enum { PIECE = 16 << 20, ROOM_FOR_HEADERS = 1024 /* of each entry, and of the whole */ };
+enum { PIECE = 16 << 20, INDEX_ENTRY = 128 /* besides its name */ };
 
-static la_ssize_t append(struct archive *zip, void *to, const void *data, size_t size) {
-    (void)zip;
+struct sm_zip {
+    struct archive *archive;
+    sm_buffer bytes;
+    size_t index_size;
+    locale_t utf8; /* libarchive marks names as UTF-8 if that is the thread's character set */
+};
+
+static la_ssize_t append(struct archive *archive, void *to, const void *data, size_t size) {
+    (void)archive;
     return sm_buffer_append(to, data, size) ? (la_ssize_t)size : -1;
 }
 
-static bool write_entry(struct archive *zip, const sm_zip_entry *file,
-                        const sm_cancel_token *cancel) {
+sm_zip *sm_zip_open(size_t size) {
+    sm_zip *zip = calloc(1, sizeof *zip);
+    if (!zip)
+        return NULL;
+    zip->utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    zip->archive = archive_write_new();
+    if (zip->archive && sm_buffer_reserve(&zip->bytes, size) &&
+        archive_write_set_format_zip(zip->archive) == ARCHIVE_OK &&
+        archive_write_zip_set_compression_store(zip->archive) == ARCHIVE_OK &&
+        archive_write_set_bytes_per_block(zip->archive, 0) == ARCHIVE_OK &&
+        archive_write_open(zip->archive, &zip->bytes, NULL, append, NULL) == ARCHIVE_OK)
+        return zip;
+    sm_zip_close(zip);
+    return NULL;
+}
+
+static bool write_header(const sm_zip *zip, const char *name, size_t size) {
     struct archive_entry *entry = archive_entry_new();
     if (!entry)
         return false;
-    archive_entry_copy_pathname(entry, file->name);
+    locale_t before = uselocale(zip->utf8);
+    archive_entry_copy_pathname(entry, name);
     archive_entry_set_mode(entry, AE_IFREG | 0644);
-    archive_entry_set_size(entry, (la_int64_t)file->bytes.size);
+    archive_entry_set_size(entry, (la_int64_t)size);
     archive_entry_set_mtime(entry, time(NULL), 0);
-    bool ok = archive_write_header(zip, entry) == ARCHIVE_OK;
+    const bool ok = archive_write_header(zip->archive, entry) == ARCHIVE_OK;
     archive_entry_free(entry);
-    for (size_t at = 0; ok && at < file->bytes.size; at += PIECE)
-        ok = !sm_is_cancelled(cancel) &&
-             archive_write_data(zip, file->bytes.data + at, SM_MIN(PIECE, file->bytes.size - at)) >
-                 0;
+    uselocale(before);
     return ok;
 }
 
-bool sm_write_zip(sm_buffer *to, const sm_zip_entry *entries, int count,
-                  const sm_cancel_token *cancel) {
-    size_t size = to->size + ROOM_FOR_HEADERS;
-    for (int i = 0; i < count; i++)
-        size += ROOM_FOR_HEADERS + entries[i].bytes.size;
-    /* libarchive marks names as UTF-8 if that is the thread's character set. */
-    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0), before = uselocale(utf8);
-    struct archive *zip = archive_write_new();
-    bool ok = zip && sm_buffer_reserve(to, size) &&
-              archive_write_set_format_zip(zip) == ARCHIVE_OK &&
-              archive_write_zip_set_compression_store(zip) == ARCHIVE_OK &&
-              archive_write_set_bytes_per_block(zip, 0) == ARCHIVE_OK &&
-              archive_write_open(zip, to, NULL, append, NULL) == ARCHIVE_OK;
-    for (int i = 0; ok && i < count; i++)
-        ok = write_entry(zip, &entries[i], cancel);
-    if (zip && !ok)
-        archive_write_fail(zip);
-    ok = ok && archive_write_close(zip) == ARCHIVE_OK;
-    archive_write_free(zip);
-    uselocale(before);
-    if (utf8)
-        freelocale(utf8);
+bool sm_zip_add(sm_zip *zip, const char *name, sm_bytes file, const sm_cancel_token *cancel) {
+    bool ok = write_header(zip, name, file.size);
+    zip->index_size += INDEX_ENTRY + strlen(name);
+    for (size_t at = 0; ok && at < file.size; at += PIECE)
+        ok = !sm_is_cancelled(cancel) &&
+             archive_write_data(zip->archive, file.data + at, SM_MIN(PIECE, file.size - at)) > 0;
     return ok;
+}
+
+size_t sm_zip_size(const sm_zip *zip) {
+    return zip->bytes.size + zip->index_size;
+}
+
+bool sm_zip_finish(sm_zip *zip, sm_buffer *to) {
+    if (archive_write_close(zip->archive) != ARCHIVE_OK)
+        return false;
+    sm_buffer_trim(&zip->bytes);
+    *to = zip->bytes;
+    zip->bytes = (sm_buffer){0};
+    return true;
+}
+
+/* libarchive would go on to end an archive that is open, so that is marked as failed first. */
+void sm_zip_close(sm_zip *zip) {
+    if (!zip)
+        return;
+    if (zip->archive && zip->bytes.data)
+        archive_write_fail(zip->archive);
+    archive_write_free(zip->archive);
+    if (zip->utf8)
+        freelocale(zip->utf8);
+    sm_buffer_free(&zip->bytes);
+    free(zip);
 }

@@ -2,6 +2,7 @@
 #include "server/codecs/colour_tables.h"
 #include "server/codecs/device.h"
 #include "server/pipeline/plan.h"
+#include "server/pipeline/pyramid.h"
 
 /* The passes over a picture that take as long as coding it on the host. */
 enum { CODING_PASSES = 16, SLOW_CODING_PASSES = 256 };
@@ -88,6 +89,11 @@ sm_memory sm_job_memory(const sm_job *job, const sm_backend *backend) {
     }
     results *= job->reply == SM_JSON_REPLY ? 1 : 2; /* a bundle has a copy */
     results += tables;
+    if (job->reply == SM_PYRAMID_REPLY) {
+        const sm_memory pyramid = sm_pyramid_memory(job, backend);
+        results += pyramid.host;
+        lane += pyramid.device;
+    }
     for (int i = 0; i < job->node_count; i++)
         results += job->nodes[i].call.host_scratch;
     const size_t host = SM_MAX(reading, writing);

@@ -57,6 +57,8 @@ sm_job_output *sm_job_add_output(sm_job *job, const char *name, int value) {
 }
 
 void sm_job_discard_run(sm_job *job) {
+    sm_zip_close(job->pyramid.zip);
+    job->pyramid.zip = NULL;
     for (int i = 0; i < job->node_count; i++)
         sm_call_clear(&job->nodes[i].call);
     for (int i = 0; i < job->output_count; i++) {

@@ -17,6 +17,7 @@
 #include "kernels/runtime/cache.h"
 #include "kernels/runtime/op.h"
 #include "server/codecs/codec.h"
+#include "server/codecs/zip.h"
 
 enum { SM_MOST_OUTPUTS = 16, SM_LONGEST_NAME = 128 /* bytes */ };
 enum { SM_NO_VALUE = -1 };
@@ -108,7 +109,13 @@ typedef struct {
 } sm_job_output;
 
 /* All but the first hold the steps' whole results, and a copy of each output's file. */
-typedef enum { SM_PICTURE_REPLY, SM_JSON_REPLY, SM_MULTIPART_REPLY, SM_ZIP_REPLY } sm_reply_kind;
+typedef enum {
+    SM_PICTURE_REPLY,
+    SM_JSON_REPLY,
+    SM_MULTIPART_REPLY,
+    SM_ZIP_REPLY,
+    SM_PYRAMID_REPLY
+} sm_reply_kind;
 
 typedef struct {
     const char *name;
@@ -124,6 +131,10 @@ typedef struct {
     int page;         /* of each file that has several, from 0 */
     bool is_pipeline; /* so its errors and its reply name the steps */
     sm_reply_kind reply;
+    struct {
+        sm_encoding encoding;
+        sm_zip *zip;
+    } pyramid; /* for that kind of reply, which has no outputs */
 
     /* Once it is linked. The names stand as they do after the last step. */
     sm_job_value *values;

@@ -6,6 +6,7 @@
 #include "server/codecs/colour_tables.h"
 #include "server/codecs/device.h"
 #include "server/pipeline/decoded.h"
+#include "server/pipeline/pyramid.h"
 
 static bool awaits_decoding(const sm_job *job, int file) {
     return sm_job_uses_file(job, file) && !job->files[file].on_device &&
@@ -147,13 +148,15 @@ static void bring_in(sm_job *job, sm_lane *lane) {
 }
 
 /* Items may have come and gone since the job was planned, so it is planned again for its view. */
-static void run_with_set(sm_job_node *node, sm_lane *lane) {
+static void run_with_set(sm_job *job, sm_job_node *node, sm_lane *lane) {
     sm_call *call = &node->call;
     if (!(call->set = node->set.open(node->set.store, node->set.name, &lane->error)))
         return;
     call->set_size = call->set->count;
     if (sm_call_plan(call, &lane->error))
         sm_call_run(call, lane);
+    if (job->reply == SM_PYRAMID_REPLY && node == sm_job_last(job) && sm_lane_ok(lane))
+        sm_make_pyramid(job, lane);
     call->set->close(call->set);
     call->set = NULL;
 }
@@ -166,7 +169,7 @@ static void run_node(sm_job *job, sm_job_node *node, sm_lane *lane) {
         if (node->inputs[i] != SM_NO_VALUE)
             call->inputs[i] = job->values[node->inputs[i]].image;
     if (call->op->set_kind)
-        run_with_set(node, lane);
+        run_with_set(job, node, lane);
     else
         sm_call_run(call, lane);
     if (!sm_lane_ok(lane))

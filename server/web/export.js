@@ -11,6 +11,9 @@ import { announce, state, watch } from "./state.js";
 import { stem } from "./text.js";
 import { zipOutputs } from "./zip.js";
 
+/** @type {Record<string, string | undefined>} */
+const EXTENSIONS = { jpeg: "jpg", dzi: "zip" };
+
 const code = byId("code");
 const download = byId("download", HTMLButtonElement);
 const copy = byId("copy", HTMLButtonElement);
@@ -44,7 +47,7 @@ function currentRequest() {
   // The format is always named, so that the file's extension is known before the reply is.
   const format =
     state.output.format ?? (op.measures ? "json" : state.outcome?.reduced ? "npy" : "png");
-  const name = `${stem(first.file.name)}-${op.name}.${format === "jpeg" ? "jpg" : format}`;
+  const name = `${stem(first.file.name)}-${op.name}.${EXTENSIONS[format] ?? format}`;
   const call = callOf(nodes, state.pictures, { ...state.output, format }, zipOutputs());
   return { call: withDistinctNames(call), name, format };
 }

@@ -23,7 +23,7 @@ export function zipOutputs() {
 
 function formatRow() {
   const formats = state.catalogue.output_parameters.find(({ name }) => name === "format")?.choices;
-  const choices = formats?.filter((format) => format !== "json" && format !== "zip");
+  const choices = formats?.filter((format) => !["json", "zip", "dzi"].includes(format));
   const help = "The format of the pictures in the zip.";
   const param = { name: "pictures", type: "choice", default: null, help, choices };
   return field(undefined, param, options, () => announce("output"));

@@ -8,6 +8,7 @@ import resource
 import shlex
 import stat
 import threading
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -288,6 +289,16 @@ def test_tiles_can_be_sent_along(smalti):
         smalti.json("mosaic", "tiles/200.png", *line)["result"]["cells"][0]["name"]
         == "tiles/200.png"
     )
+
+
+def test_a_pyramid_is_saved_as_a_zip(smalti):
+    line = ["mosaic", CAT, "--tiles", CAT, "--columns", 4, "--tile-size", "12x8", "--subdivide", 1]
+    smalti(*line, "--format", "dzi", "-o", "site.zip")
+    smalti(*line, "--format", "dzi", "-d", "out")
+    for path in ("site.zip", "out/cat.zip"):
+        with zipfile.ZipFile(path) as archive:
+            assert b'Width="48"' in archive.read("mosaic.dzi")
+    assert "--format dzi" in smalti.fails(*line, "-o", "site.dzi")
 
 
 def test_every_operation_has_help_and_no_option_of_ours_hides_a_parameter(smalti, server):

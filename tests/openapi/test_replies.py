@@ -82,6 +82,7 @@ def test_a_graph_with_several_outputs(api):
 
 def test_every_format(api):
     formats = api.document["components"]["schemas"]["OutputFormat"]["enum"]
+    formats = [name for name in formats if name != "dzi"]  # which only a mosaic has
     replies = [api.request("POST", f"/v1/ops/gray?format={name}", PICTURE) for name in formats]
     replies.append(api.request("POST", "/v1/ops/gray?outputs=[{}]", PICTURE))
     declared = api.operations["POST", "/v1/ops/gray"]["responses"]["200"]["content"]

@@ -7,7 +7,7 @@ from urllib.parse import quote
 import numpy as np
 import pytest
 
-from tests.web.driver import encoded, expect, flat
+from tests.web.driver import encoded, expect, flat, pixels_of
 
 RED, BLUE = (220, 20, 20), (20, 20, 220)
 ODD_NAME = "<script>'blue' & \"co\".png"
@@ -136,3 +136,29 @@ def test_one_click_makes_a_library_of_the_samples(ui, cpu):
     expect(ui.page.locator("#upload")).to_be_hidden()
     assert cpu.get("/v1/libraries/sample-crops").json()["tiles"] == 1000
     assert int(ui.fact("tiles_used").inner_text()) > 100
+
+
+def test_a_pyramid_s_page_opens_from_the_disk_and_shows_names_as_text(ui, browser, tmp_path):
+    name = "<img src=x onerror=alert(1)> é.png"
+    (tmp_path / "tiles/<").mkdir(parents=True)
+    (tmp_path / "tiles/</script>.png").write_bytes(flat(RED))
+    (tmp_path / "tiles" / name).write_bytes(flat(BLUE))
+    ui.give("image", encoded(np.repeat([[RED, BLUE]], 40, axis=0).repeat(40, axis=1)))
+    ui.drop(ui.page.locator("#view"), tmp_path / "tiles")
+    confirm_upload(ui, "Added 2 tiles.")
+    ui.set(0, columns=16, tile_size=80)
+    ui.page.get_by_label("format", exact=True).select_option("dzi")
+    with ui.page.expect_download() as download:
+        ui.page.locator("#download").click()
+    assert download.value.suggested_filename.endswith("-mosaic.zip")
+    with zipfile.ZipFile(download.value.path()) as archive:
+        archive.extractall(tmp_path / "site")
+
+    with browser.new_page(viewport={"width": 400, "height": 200}) as page:
+        page.goto((tmp_path / "site/index.html").as_uri())
+        for x, text in ((90, "tiles/</script>.png"), (310, f"tiles/{name}")):
+            page.mouse.move(x, 40)
+            expect(page.get_by_role("status")).to_have_text(text)
+        with page.expect_request_finished(lambda request: "mosaic_files/11/" in request.url):
+            page.mouse.wheel(0, -900)
+        assert np.abs(pixels_of(page.screenshot())[5, 5, :3] - np.array(BLUE)).max() <= 3

@@ -152,9 +152,9 @@ static void fill_cells(sm_mosaic *m, sm_call *call, const sm_image *picture) {
                                                features_size(p, (size_t)p->tile_count * p->ways));
         sm_average_cells(m, patches, picture, p->grid, cells);
         m->routines->describe(m->lane, features, NULL, patches, cells, 1, &m->matching);
-        sm_progress_report(m->lane->cancel, 0.2);
+        sm_progress_report(m->lane->cancel, SM_CHOOSING_SHARE / 4);
         assign(m);
-        sm_progress_report(m->lane->cancel, 0.7);
+        sm_progress_report(m->lane->cancel, SM_CHOOSING_SHARE);
         sm_measure(m, call, known->host, patches);
     }
     sm_cache_give(m->lane, known);

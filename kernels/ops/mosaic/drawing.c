@@ -3,12 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/ops/mosaic/halve.h"
+#include "kernels/primitives/pass.h"
 #include "kernels/primitives/remap.h"
 #include "kernels/primitives/resample.h"
 
 /* Parts share this much of scaled tiles. When it is full it is emptied, and tiles are read again.
  */
 enum { SHARED_ATLAS = 256 << 20 };
+
+SM_PASS(halve_pixels, sm_halve_rgb, sm_halving)
 
 /* The most cells of level 0 that a part touches. */
 static size_t cells_under(const sm_mosaic_plan *p, sm_extent part) {
@@ -166,4 +170,11 @@ void sm_draw_part(sm_drawing *d, const sm_image *to, sm_point at) {
         sm_routines_for(lane)->compose(lane, &c);
     sm_lane_wait(lane);
     sm_lane_free(lane, c.placements);
+}
+
+void sm_halve_part(sm_lane *lane, const sm_image *to, sm_point at, const sm_image *part) {
+    const sm_rectangle place = {at.x, at.y, SM_CEIL_DIV(part->shape.width, 2),
+                                SM_CEIL_DIV(part->shape.height, 2)};
+    const sm_halving h = {sm_part_of(to, place), *part};
+    halve_pixels(lane, &h, sm_pixels(h.to.shape, 16));
 }

@@ -23,5 +23,8 @@ void sm_close_drawing(sm_drawing *d);
 /* Fills `to` with the mosaic's pixels from `at` on, and waits for that. */
 void sm_draw_part(sm_drawing *d, const sm_image *to, sm_point at);
 
+/* Puts `part`, which is RGB, into `to` at half its size. */
+void sm_halve_part(sm_lane *lane, const sm_image *to, sm_point at, const sm_image *part);
+
 /* The plan of a mosaic's call, once that has been planned. */
 sm_mosaic_plan sm_mosaic_plan_of(const sm_call *call);

@@ -3,6 +3,9 @@
 
 #include "kernels/ops/mosaic/colours.h"
 
+/* The progress that a run has made once its tiles are chosen. */
+#define SM_CHOOSING_SHARE 0.4
+
 typedef struct {
     sm_grid grid;
     sm_layout layout;

@@ -1,10 +1,12 @@
 #include "server/api/v1/bundle.h"
 
 #include <gnutls/crypto.h>
+#include <stdio.h>
 
 #include "kernels/base/text.h"
 #include "server/api/v1/output_list.h"
-#include "server/codecs/zip.h"
+#include "server/base/embed.h"
+#include "server/pipeline/pyramid.h"
 
 enum { PIECE = 16 << 20, ROOM_FOR_HEADERS = 2048 /* of a part */ };
 
@@ -64,13 +66,49 @@ bool sm_bundle_as_multipart(sm_reply *reply, const sm_job *job, sm_bytes result,
 
 bool sm_bundle_as_zip(sm_reply *reply, const sm_job *job, sm_bytes result,
                       const sm_cancel_token *cancel) {
-    sm_file_name names[SM_MOST_OUTPUTS];
-    sm_zip_entry entries[SM_MOST_OUTPUTS + 1];
-    for (int i = 0; i < job->output_count; i++) {
-        names[i] = sm_file_name_of(&job->outputs[i]);
-        entries[i] = (sm_zip_entry){names[i].text, sm_buffer_bytes(&job->outputs[i].file)};
-    }
-    entries[job->output_count] = (sm_zip_entry){SM_RESULT ".json", result};
+    size_t size = 2 * SM_ZIP_HEADERS + result.size;
+    for (int i = 0; i < job->output_count; i++)
+        size += SM_ZIP_HEADERS + job->outputs[i].file.size;
+    sm_zip *zip = sm_zip_open(size);
+    bool ok = zip != NULL;
+    for (const sm_job_output *o = job->outputs; ok && o < job->outputs + job->output_count; o++)
+        ok = sm_zip_add(zip, sm_file_name_of(o).text, sm_buffer_bytes(&o->file), cancel);
+    ok = ok && sm_zip_add(zip, SM_RESULT ".json", result, cancel) &&
+         sm_zip_finish(zip, &reply->body);
+    sm_zip_close(zip);
     reply->content_type = "application/zip";
-    return sm_write_zip(&reply->body, entries, job->output_count + 1, cancel);
+    return ok;
+}
+
+SM_EMBED_FILE("server/web/zoom/index.html", sm_zoom_page, sm_zoom_page_end)
+SM_EMBED_FILE("server/web/zoom/zoom.js", sm_zoom_script, sm_zoom_script_end)
+
+static sm_bytes between(const uint8_t *start, const uint8_t *end) {
+    return (sm_bytes){start, (uintptr_t)end - (uintptr_t)start};
+}
+
+/* A page that is opened from the disk cannot read JSON, so it gets the result as a script. That is
+ * a file of its own, in which no name can be taken for markup. */
+static bool write_script(sm_buffer *to, const sm_job_node *mosaic, const sm_cancel_token *cancel) {
+    const sm_shape shape = mosaic->call.output.shape;
+    char head[128];
+    snprintf(head, sizeof head,
+             "const pyramid = {width: %d, height: %d, side: %d};\nconst result = ", shape.width,
+             shape.height, SM_PYRAMID_TILE);
+    return sm_buffer_reserve(to, SM_KIB + mosaic->call.text) && sm_write_text(to, head) &&
+           sm_call_write(&mosaic->call, mosaic->result, cancel, to) && sm_write_text(to, ";\n");
+}
+
+bool sm_bundle_pyramid(sm_reply *reply, const sm_job *job, const sm_cancel_token *cancel) {
+    sm_zip *zip = job->pyramid.zip;
+    sm_buffer script = {0};
+    const bool ok =
+        write_script(&script, sm_job_last(job), cancel) &&
+        sm_zip_add(zip, SM_RESULT ".js", sm_buffer_bytes(&script), cancel) &&
+        sm_zip_add(zip, "zoom.js", between(sm_zoom_script, sm_zoom_script_end), cancel) &&
+        sm_zip_add(zip, "index.html", between(sm_zoom_page, sm_zoom_page_end), cancel) &&
+        sm_zip_finish(zip, &reply->body);
+    sm_buffer_free(&script);
+    reply->content_type = "application/zip";
+    return ok;
 }

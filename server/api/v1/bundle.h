@@ -10,3 +10,6 @@ bool sm_bundle_as_multipart(sm_reply *reply, const sm_job *job, sm_bytes result,
                             const sm_cancel_token *cancel);
 bool sm_bundle_as_zip(sm_reply *reply, const sm_job *job, sm_bytes result,
                       const sm_cancel_token *cancel);
+
+/* Ends the zip that a pyramid's run has begun, with a page that shows it. */
+bool sm_bundle_pyramid(sm_reply *reply, const sm_job *job, const sm_cancel_token *cancel);

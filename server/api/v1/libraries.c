@@ -136,7 +136,7 @@ static bool reply_with_tile(sm_exchange *exchange, const sm_tile *tile, const sm
         return sm_fail(error, SM_BAD_PARAMETER, "a tile cannot be embedded; leave out `embed`");
     if (output->values[SM_PAGE].given)
         return sm_fail(error, SM_BAD_PARAMETER, "a tile has no pages; leave out `page`");
-    if (!sm_stated_reply(output, SM_PICTURE_REPLY, &kind, error) || kind == SM_ZIP_REPLY)
+    if (!sm_stated_reply(output, SM_PICTURE_REPLY, &kind, error) || kind >= SM_ZIP_REPLY)
         return sm_fail(error, SM_BAD_PARAMETER, "a tile is one picture; ask for format=png");
     if (!d.codec && kind == SM_PICTURE_REPLY)
         d.codec = sm_negotiate(exchange->accept, packed.shape, false);

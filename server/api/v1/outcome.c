@@ -105,6 +105,8 @@ static bool write_body(sm_reply *reply, sm_job *job, const char *device,
     }
     if (!add_scalars(reply, job))
         return false;
+    if (job->reply == SM_PYRAMID_REPLY)
+        return sm_bundle_pyramid(reply, job, cancel);
     if (job->reply != SM_PICTURE_REPLY)
         return write_bundle(reply, job, device, cancel);
     add_shape(reply, job);

@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "server/http/fields.h"
+#include "server/pipeline/pyramid.h"
 
 enum { FAST, SMALL };
 enum { HALF_CHROMA, FULL_CHROMA };
@@ -12,7 +13,8 @@ enum { HALF_CHROMA, FULL_CHROMA };
 #define NAME(format) #format,
 #define NOTHING(format)
 
-static const char *const formats[] = {SM_EACH_FORMAT(NAME, NAME, NOTHING) "json", "zip", NULL};
+static const char *const formats[] = {SM_EACH_FORMAT(NAME, NAME, NOTHING) "json", "zip", "dzi",
+                                      NULL};
 static const char *const compressions[] = {"fast", "small", NULL};
 static const char *const subsamplings[] = {"420", "444", NULL};
 static const char *const depths[] = {"1", NULL};
@@ -29,7 +31,8 @@ const sm_param sm_reply_params[] = {
                    .help =
                        "The reply's format. Without it Accept decides, and without a preference "
                        "there it is png, or npy for what PNG cannot hold, or json for an "
-                       "operation that measures. zip holds the pictures and the result as files.",
+                       "operation that measures. zip holds the pictures and the result as files. "
+                       "dzi is a zip of a mosaic's Deep Zoom pyramid.",
                    .choices = formats, .unalias = format_named},
     [SM_QUALITY] = {"quality", SM_PARAM_INTEGER, "85",
                     "For JPEG, WebP and AVIF. At 100, WebP is lossless.", .min = 1, .max = 100},
@@ -151,6 +154,7 @@ bool sm_stated_reply(const sm_args *reply, sm_reply_kind otherwise, sm_reply_kin
                                                 : "";
     *kind = strcmp(format, "json") == 0  ? SM_JSON_REPLY
             : strcmp(format, "zip") == 0 ? SM_ZIP_REPLY
+            : strcmp(format, "dzi") == 0 ? SM_PYRAMID_REPLY
                                          : otherwise;
     return !args[SM_EMBED].given || strcmp(format, "json") == 0 ||
            sm_fail(error, SM_BAD_PARAMETER,
@@ -182,7 +186,20 @@ static bool choose_one(sm_job *job, const sm_args *reply, const char *accept) {
     return output != NULL;
 }
 
+static bool choose_pyramid(sm_job *job, const sm_args *reply) {
+    const sm_encoding how = sm_stated_delivery(reply).encoding;
+    if (job->output_count > 0)
+        return sm_fail(&job->error, SM_BAD_PARAMETER,
+                       "format=dzi is of the last step's picture; leave out `outputs`");
+    if (how.bilevel)
+        return sm_fail(&job->error, SM_BAD_PARAMETER,
+                       "format=dzi is made of JPEGs, which cannot have bits=1");
+    return sm_plan_pyramid(job, &how);
+}
+
 bool sm_choose_formats(sm_job *job, const sm_args *reply, const char *accept) {
+    if (job->reply == SM_PYRAMID_REPLY)
+        return choose_pyramid(job, reply);
     if (job->output_count == 0 && !choose_one(job, reply, accept))
         return false;
     for (int i = 0; i < job->output_count; i++) {
