@@ -11,6 +11,7 @@
 #include "server/api/imaginary/imaginary.h"
 #include "server/base/log.h"
 #include "server/http/guard.h"
+#include "server/http/tls.h"
 #include "server/main_loop.h"
 #include "server/sandbox/sandbox.h"
 #include "server/storage.h"
@@ -22,7 +23,6 @@ enum { FAILED = 1, BAD_SETTINGS = 2, HOST_POOL_MIB = 512 };
 typedef struct {
     sm_settings settings;
     sm_listener listener;
-    sm_tls tls;
     sm_service service;
     sm_api api;
     sm_main_loop loop;
@@ -49,7 +49,7 @@ static bool check_settings(process *p, sm_error *error) {
     return sm_listener_resolve(&p->listener, s, error) && sm_device_contexts_check(s, error) &&
            sm_check_origins(s, error) && sm_check_imaginary(s, error) &&
            (!*s->database || sm_postgres_check(s->database, error)) && load_keys(p, error) &&
-           sm_tls_load(&p->tls, s, error);
+           sm_tls_load(s, error);
 }
 
 static bool serve(process *p, sm_error *error) {
@@ -57,7 +57,7 @@ static bool serve(process *p, sm_error *error) {
         return false;
     sm_sandbox_open(&p->settings);
     sm_server *server = p->loop.server =
-        sm_api_open(&p->api, error) ? sm_server_open(&p->service, &p->tls, error) : NULL;
+        sm_api_open(&p->api, error) ? sm_server_open(&p->service, error) : NULL;
     if (server) {
         sm_api_start(&p->api);
         sm_log("listening on %s", p->listener.url);
@@ -125,7 +125,7 @@ int main(int argc, char **argv) {
     const int status = act(&p, argc, argv, &error);
     if (status != 0)
         sm_log("%s", error.detail);
-    sm_tls_clear(&p.tls);
+    sm_tls_close();
     sm_keys_close(p.service.keys);
     sm_host_close();
     sm_log_flush();

@@ -10,6 +10,7 @@
 
 #include "kernels/base/clock.h"
 #include "server/base/log.h"
+#include "server/http/tls.h"
 
 /* In milliseconds. After a fault the daemon stays long enough for probes to see it fail, and gives
  * the jobs of other devices that long too. */
@@ -72,14 +73,29 @@ static _Noreturn void start_afresh(const sm_main_loop *loop) {
     quit(loop, 1);
 }
 
-static void reload(const sm_service *service) {
+static void reload_keys(const sm_service *service) {
     sm_error error;
-    if (!service->keys)
-        sm_log("SIGHUP: there is no api_keys_file to read again");
-    else if (sm_keys_load(service->keys, service->settings->api_keys_file, &error))
+    if (sm_keys_load(service->keys, service->settings->api_keys_file, &error))
         sm_log("read %d keys", sm_keys_count(service->keys));
     else
         sm_log("the keys stay as they were: %s", error.detail);
+}
+
+static void reload_certificate(const sm_settings *settings) {
+    sm_error error;
+    if (sm_tls_load(settings, &error))
+        sm_log("read the certificate");
+    else
+        sm_log("the certificate stays as it was: %s", error.detail);
+}
+
+static void reload(const sm_service *service) {
+    if (service->keys)
+        reload_keys(service);
+    if (service->clients.encrypted)
+        reload_certificate(service->settings);
+    if (!service->keys && !service->clients.encrypted)
+        sm_log("SIGHUP: there is no api_keys_file or tls_cert to read again");
 }
 
 static void handle_signal(state *s, unsigned signal) {

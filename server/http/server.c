@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "server/http/request.h"
+#include "server/http/tls.h"
 
 enum {
     CONNECTION_MEMORY = 192 << 10, /* holds the headers; half of it is the size of a read */
@@ -124,18 +125,18 @@ static int connection_limit(const sm_settings *settings) {
 
 /* Its own timeout is for silence, however many bytes have come. Its own limit on connections must
  * never be reached: in version 0.9.75 its threads then hang. */
-static struct MHD_Daemon *start_daemon(const sm_server *server, const sm_tls *tls) {
+static struct MHD_Daemon *start_daemon(const sm_server *server) {
     sm_service *service = server->service;
     const sm_settings *settings = service->settings;
+    const bool encrypted = service->clients.encrypted;
     const struct MHD_OptionItem secure[] = {
-        {MHD_OPTION_HTTPS_MEM_CERT, 0, tls->certificate},
-        {MHD_OPTION_HTTPS_MEM_KEY, 0, tls->key},
+        {MHD_OPTION_HTTPS_CERT_CALLBACK, 0, __extension__(void *) sm_tls_retrieve},
         {MHD_OPTION_HTTPS_PRIORITIES, 0, "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1"},
         {MHD_OPTION_END, 0, NULL},
     };
     return MHD_start_daemon(
         MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
-            (tls->key ? MHD_USE_TLS : 0),
+            (encrypted ? MHD_USE_TLS : 0),
         0, NULL, NULL, on_request, service,                                                      //
         MHD_OPTION_THREAD_POOL_SIZE, (unsigned)SM_CLAMP(settings->threads / 2, 2, MOST_THREADS), //
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT32_MAX,                                        //
@@ -144,19 +145,20 @@ static struct MHD_Daemon *start_daemon(const sm_server *server, const sm_tls *tl
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, service,                                    //
         MHD_OPTION_URI_LOG_CALLBACK, on_target, NULL,                                            //
         MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,                                         //
-        MHD_OPTION_ARRAY, tls->key ? secure : &secure[SM_COUNT(secure) - 1], MHD_OPTION_END);
+        MHD_OPTION_ARRAY, encrypted ? secure : &secure[SM_COUNT(secure) - 1], MHD_OPTION_END);
 }
 
-sm_server *sm_server_open(sm_service *service, const sm_tls *tls, sm_error *error) {
+sm_server *sm_server_open(sm_service *service, sm_error *error) {
     sm_server *server = malloc(sizeof *server);
     sm_error_set(error, SM_INTERNAL, "cannot start the HTTP server");
     if (!server)
         return NULL;
     *server = (sm_server){service, .connection_limit = connection_limit(service->settings)};
-    service->clients = (sm_clients){(double)service->settings->timeout, tls->key,
-                                    .lock = PTHREAD_MUTEX_INITIALIZER};
+    service->clients =
+        (sm_clients){(double)service->settings->timeout, *service->settings->tls_cert != '\0',
+                     .lock = PTHREAD_MUTEX_INITIALIZER};
     if (sm_check_routes(service->routes, error) && sm_check_problems(error) &&
-        (server->daemon = start_daemon(server, tls)))
+        (server->daemon = start_daemon(server)))
         return server;
     sm_server_close(server);
     return NULL;

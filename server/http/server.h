@@ -3,12 +3,11 @@
 #pragma once
 
 #include "server/http/exchange.h"
-#include "server/http/tls.h"
 
 typedef struct sm_server sm_server;
 
 /* Takes a service with its settings, keys and application, and fills in the rest. */
-sm_server *sm_server_open(sm_service *service, const sm_tls *tls, sm_error *error);
+sm_server *sm_server_open(sm_service *service, sm_error *error);
 
 /* Takes over a connection that waits on a listening socket. The caller accepts it, not the
  * server's threads, since the first of those to wake would take a whole burst for itself. */

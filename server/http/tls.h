@@ -1,12 +1,16 @@
+/* The process's certificate, which may be replaced while connections use it. These functions are
+ * for the main thread, but for the last. */
 #pragma once
+
+#include <gnutls/abstract.h>
 
 #include "server/base/settings.h"
 
-/* PEM text; both NULL for plain HTTP. */
-typedef struct {
-    char *certificate, *key;
-} sm_tls;
+/* Reads `tls_cert` and `tls_key`, if they are set, for the connections that come from now on. After
+ * a failure those get the certificate of before. */
+bool sm_tls_load(const sm_settings *settings, sm_error *error);
 
-/* Reads the files, and checks that they belong together. Clear it even after a failure. */
-bool sm_tls_load(sm_tls *tls, const sm_settings *settings, sm_error *error);
-void sm_tls_clear(sm_tls *tls);
+/* Call when no connection is left. */
+void sm_tls_close(void);
+
+gnutls_certificate_retrieve_function2 sm_tls_retrieve;

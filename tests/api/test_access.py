@@ -1,8 +1,10 @@
 """Keys, TLS, and other sites' pages."""
 
 import http.client
+import shutil
 import signal
 import ssl
+from contextlib import closing
 
 import pytest
 
@@ -198,3 +200,38 @@ def test_tls(tmp_path, cpu):
     for flags, word in (([], "both"), ([f"--tls-key={tmp_path}/b.key"], "match")):
         with pytest.raises(StartError, match=word):
             Daemon(certificate, *flags)
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_sighup_brings_a_new_certificate_and_keeps_connections(tmp_path, version):
+    def connect(name):
+        trust = ssl.create_default_context(cafile=tmp_path / f"{name}.pem")
+        trust.maximum_version = version
+        connection = http.client.HTTPSConnection(daemon.url.removeprefix("https://"), context=trust)
+        connection.connect()
+        return closing(connection)
+
+    def install(certificate, key):
+        shutil.copy(tmp_path / f"{certificate}.pem", tmp_path / "chain")
+        shutil.copy(tmp_path / f"{key}.key", tmp_path / "key")
+
+    def reload(words):
+        daemon.process.send_signal(signal.SIGHUP)
+        wait_until(lambda: any(words in line for line in daemon.log))
+
+    for name in "ab":
+        make_certificate(tmp_path / name, "127.0.0.1")
+    install("a", "a")
+    flags = f"--tls-cert={tmp_path}/chain", f"--tls-key={tmp_path}/key"
+    with Daemon("--devices=cpu", *flags) as daemon:
+        install("b", "a")
+        reload("the certificate stays as it was")
+        with connect("a") as before:
+            install("b", "b")
+            reload("read the certificate")
+            with connect("b") as after:
+                for connection in (before, after):
+                    connection.request("GET", "/healthz")
+                    assert connection.getresponse().status == 200
+        with pytest.raises(ssl.SSLCertVerificationError):
+            connect("a")
