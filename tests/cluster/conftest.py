@@ -1,7 +1,14 @@
 import pytest
 
+from tests.cluster.replicas import HAPROXY
 from tests.conftest import lacking
 from tests.support.postgres import PROGRAMS, Postgres
+
+
+@pytest.fixture
+def haproxy():
+    if not HAPROXY:
+        lacking("there is no HAProxy", "SMALTI_REQUIRE_TOOLS")
 
 
 @pytest.fixture(scope="package")

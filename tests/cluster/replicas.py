@@ -1,4 +1,4 @@
-"""Three daemons behind a real HAProxy that reads config/haproxy.cfg."""
+"""Daemons behind a real HAProxy that reads config/haproxy.cfg."""
 
 import csv
 import subprocess
@@ -18,13 +18,15 @@ class Proxy(Daemon):
     """It is spoken to as a daemon is."""
 
     def __init__(self, replicas):
-        self._listen, self._status = Port(), Port()
+        self._listen, self._status, self._count = Port(), Port(), len(replicas)
+        self._nowhere = Port()
+        replicas = [*replicas, self._nowhere][:3]
         self.url = f"http://{self._listen}"
         places = {f"REPLICA_{number}": port for number, port in enumerate(replicas, 1)}
         places |= {"PROXY_LISTEN": self._listen, "PROXY_STATUS": self._status}
         env = environment({name: str(port) for name, port in places.items()})
         env.pop("REPLICA_DNS", None)
-        command = [HAPROXY, "-db", "-q", "-f", CONFIG]
+        command = [HAPROXY, "-db", "-dMglobal", "-q", "-f", CONFIG]
         self.process = subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL)
 
     def __exit__(self, *_):
@@ -41,7 +43,7 @@ class Proxy(Daemon):
 
     def wait_for_all(self):
         """A replica counts as up before its first check, so this asks for one that has passed."""
-        ready = [("UP", "L7OK")] * 3
+        ready = [("UP", "L7OK")] * self._count + [("DOWN", "L4CON")] * (3 - self._count)
         wait_until(
             lambda: [(r["status"], r["check_status"].strip("* ")) for r in self.replicas()] == ready
         )

@@ -8,13 +8,8 @@ import pytest
 from tests.api.jobs import WIDE, jobs_in, slow, wait_until
 from tests.cluster.replicas import CONFIG, HAPROXY, Cluster
 from tests.cluster.trials import crashes, rolling_restarts
-from tests.conftest import lacking
 
-
-@pytest.fixture(autouse=True)
-def _haproxy():
-    if not HAPROXY:
-        lacking("there is no HAProxy", "SMALTI_REQUIRE_TOOLS")
+pytestmark = pytest.mark.usefixtures("haproxy")
 
 
 @pytest.mark.parametrize(
