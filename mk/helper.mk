@@ -1,7 +1,7 @@
 # smaltid-codec, the sandbox's program. It shares the daemon's objects, but for those that lead to CUDA.
 
 HELPER_SHARED := $(filter-out %_cuda.c,$(filter %.c,$(filter kernels/base/% kernels/runtime/% \
-    kernels/primitives/% kernels/codecs/colour/% server/base/% server/codecs/% server/sandbox/%,$(SOURCES))))
+    kernels/primitives/% kernels/codecs/% server/base/% server/codecs/% server/sandbox/%,$(SOURCES))))
 HELPER_ANEW := $(shell grep -lE 'SM_(IF|WITH)_CUDA' $(HELPER_SHARED))
 HELPER_OBJECTS := $(patsubst %,$(OBJ)/%.o,$(wildcard server/sandbox/helper/*.c)) $(OBJ)/helper.a
 # libjxl is optional. This is looked for only once the packages are installed.

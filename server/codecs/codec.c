@@ -54,6 +54,7 @@ static bool refuse_format(sm_bytes file, sm_error *error) {
 
 void sm_header_clear(sm_header *header) {
     sm_buffer_free(&header->profile);
+    sm_buffer_free(&header->prepared);
     sm_dismiss_helper(header);
 }
 

@@ -32,10 +32,11 @@ typedef struct {
     int frames;
     int page; /* the frame that is to be read, from 0; a probe is given it */
     sm_inks inks;
-    bool extra_band; /* its last channel is neither colour nor alpha */
-    bool shrinks;    /* its decoder can halve it, up to three times */
-    int halvings;    /* so often it is to do that; the shape is what comes of it */
-    bool plain;      /* of the kind, within its format, that a device can decode */
+    bool extra_band;      /* its last channel is neither colour nor alpha */
+    bool shrinks;         /* its decoder can halve it, up to three times */
+    int halvings;         /* so often it is to do that; the shape is what comes of it */
+    bool plain;           /* of the kind, within its format, that a device can decode */
+    bool needs_preparing; /* for that, by the host (device.h) */
     bool apart; /* a helper decodes it (apart.h). A probe sets this if that cannot be stopped soon
                    enough */
     int stored_bits;   /* of a pixel before it is compressed, where a device needs to know */
@@ -45,6 +46,7 @@ typedef struct {
     bool is_srgb;      /* whatever else the file states, but for a profile */
     sm_resolution resolution; /* of the upright picture */
     sm_capture capture;
+    sm_buffer prepared;       /* what the host has made of the file for a device; mostly empty */
     struct sm_helper *helper; /* that has read it, and waits to decode the file; mostly NULL */
 } sm_header;
 

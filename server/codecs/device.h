@@ -14,6 +14,8 @@ enum { SM_STAGED_EXTRA = 32 << 10 };
 struct sm_device_codec {
     bool (*reads)(sm_bytes file, const sm_header *header);
     size_t (*decoding_scratch)(sm_bytes file, const sm_header *header);
+    bool (*prepare)(sm_bytes file, const sm_header *header, sm_buffer *to,
+                    const sm_cancel_token *cancel);
     bool (*decode)(sm_lane *lane, sm_bytes file, const sm_header *header, const sm_image *to,
                    uint64_t *declined);
     bool decodes_slowly; /* so that waiting for its verdict adds next to nothing */
@@ -30,9 +32,15 @@ bool sm_device_reads(const sm_backend *backend, sm_bytes file, const sm_header *
 size_t sm_device_decoding_scratch(const sm_backend *backend, sm_bytes file,
                                   const sm_header *header);
 
+/* The host's share of decoding a file that `needs_preparing`, which holds no lane. It fills the
+ * header's `prepared`, within the memory that the host's decoder would take. False to decline. */
+bool sm_device_prepare(const sm_backend *backend, sm_bytes file, sm_header *header,
+                       const sm_cancel_token *cancel);
+
 /* Queues the decoding into a new, upright image on the lane; false if it is declined at once.
- * The file must last until the next wait. After that `declined`, a word of the lane's mailbox, has
- * the verdict. The lane's staging takes at most the file's size and SM_STAGED_EXTRA. */
+ * The file and its header must last until the next wait. After that `declined`, a word of the
+ * lane's mailbox, has the verdict. The lane's staging takes at most the file's size and
+ * SM_STAGED_EXTRA. */
 bool sm_device_decode(sm_lane *lane, sm_bytes file, const sm_header *header, sm_image *image,
                       uint64_t *declined);
 

@@ -1,4 +1,4 @@
-/* JPEG's row for CUDA: libjpeg-turbo does the headers, and the kernels the scan. */
+/* JPEG's row for CUDA: libjpeg-turbo does the headers, and the kernels the scans. */
 #include "kernels/codecs/jpeg/jpeg_cuda.h"
 #include "server/codecs/device.h"
 #include "server/codecs/jpeg.h"
@@ -25,11 +25,15 @@ static bool reads(sm_bytes file, const sm_header *header) {
 }
 
 static size_t decoding_scratch(sm_bytes file, const sm_header *header) {
-    return sm_jpeg_decoding_scratch(stored_shape(header), file.size);
+    return sm_jpeg_decoding_scratch(stored_shape(header), file.size, header->needs_preparing);
 }
 
 static bool decode(sm_lane *lane, sm_bytes file, const sm_header *header, const sm_image *to,
                    uint64_t *declined) {
+    if (header->needs_preparing) {
+        sm_cuda_decode_progressive_jpeg(lane, sm_buffer_bytes(&header->prepared), to, declined);
+        return true;
+    }
     sm_jpeg_scan scan;
     return sm_jpeg_read_scan_as_planned(file, header, &scan) &&
            sm_cuda_decode_jpeg(lane, &scan, to, declined);
@@ -54,6 +58,7 @@ static bool encode(sm_lane *lane, const sm_image *image, const sm_encoding *how,
 const sm_device_codec sm_jpeg_on_cuda = {
     .reads = reads,
     .decoding_scratch = decoding_scratch,
+    .prepare = sm_jpeg_index_as_planned,
     .decode = decode,
     .writes = writes,
     .encoding_scratch = encoding_scratch,

@@ -102,6 +102,7 @@ static void describe(j_decompress_ptr jpeg, void *context) {
         jpeg->arith_code ? 0 : 16 * 8 * DCTSIZE2; /* a bit for a block of up to 32x32 */
     header->inks = jpeg->out_color_space == JCS_CMYK ? SM_INVERTED_INKS : SM_NO_INKS;
     header->plain = sm_jpeg_is_plain(jpeg);
+    header->needs_preparing = jpeg->progressive_mode;
     header->scratch =
         (size_t)(jpeg->image_width + LARGEST_UNIT) * (jpeg->image_height + LARGEST_UNIT) *
         jpeg->num_components *

@@ -102,6 +102,7 @@ sm_memory sm_job_memory(const sm_job *job, const sm_backend *backend) {
 }
 
 void sm_job_route(sm_job *job, const sm_backend *backend) {
+    job->backend = backend;
     for (int i = 0; i < job->file_count; i++) {
         sm_job_file *file = &job->files[i];
         if (!sm_job_uses_file(job, i))
@@ -111,6 +112,8 @@ void sm_job_route(sm_job *job, const sm_backend *backend) {
         job->has_slow_codec |= codec->slow;
         if (!file->on_device)
             job->work += (1.0 + file->header.page) * coding_work(size_of(job, i), codec->slow);
+        else if (file->header.needs_preparing)
+            job->work += coding_work(file->bytes.size, false);
     }
     for (int i = 0; i < job->output_count; i++) {
         sm_job_output *output = &job->outputs[i];

@@ -141,9 +141,10 @@ typedef struct {
     sm_job_name *names;
     int name_count;
 
-    bool decodes_on_host; /* since the device has no room for its own decoders */
-    bool has_slow_codec;  /* which may take long even for a small picture */
-    double work;          /* its nodes' and its codecs', together */
+    const sm_backend *backend; /* that it has been routed to */
+    bool decodes_on_host;      /* since the device has no room for its own decoders */
+    bool has_slow_codec;       /* which may take long even for a small picture */
+    double work;               /* its nodes' and its codecs', together */
     sm_error error;
     double milliseconds[SM_STAGE_COUNT];
 } sm_job;

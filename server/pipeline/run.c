@@ -8,9 +8,13 @@
 #include "server/pipeline/decoded.h"
 #include "server/pipeline/pyramid.h"
 
-static bool awaits_decoding(const sm_job *job, int file) {
-    return sm_job_uses_file(job, file) && !job->files[file].on_device &&
-           !job->files[file].on_host && !sm_may_be_cached(&job->files[file]);
+/* Whether the host has yet to decode a file, or to prepare it for the device. */
+static bool awaits_decoding(const sm_job *job, int index) {
+    const sm_job_file *file = &job->files[index];
+    const bool is_ready = file->on_device
+                              ? !file->header.needs_preparing || file->header.prepared.data
+                              : file->on_host;
+    return sm_job_uses_file(job, index) && !is_ready && !sm_may_be_cached(file);
 }
 
 static bool any_awaits_decoding(const sm_job *job) {
@@ -44,6 +48,11 @@ static void decode_file(void *context, int item, int slot) {
     (void)slot;
     const batch *b = context;
     sm_job_file *file = &b->job->files[b->indices[item]];
+    if (file->on_device &&
+        sm_device_prepare(b->job->backend, file->bytes, &file->header, b->cancel))
+        return;
+    sm_buffer_free(&file->header.prepared);
+    file->on_device = false;
     file->on_host =
         sm_cancel_check(b->cancel, &file->error) &&
         sm_decode_as_stored(file->bytes, &file->header, &file->pixels, b->cancel, &file->error);
@@ -237,8 +246,10 @@ static void give_transforms(sm_job *job) {
 }
 
 static bool conclude(sm_job *job) {
-    for (int i = 0; i < job->file_count; i++)
+    for (int i = 0; i < job->file_count; i++) {
         sm_image_free(&job->files[i].pixels);
+        sm_buffer_free(&job->files[i].header.prepared);
+    }
     for (int i = 0; i < job->output_count; i++)
         job->outputs[i].on_device = !job->outputs[i].pixels.data;
     for (sm_job_node *node = job->nodes; node < job->nodes + job->node_count; node++)

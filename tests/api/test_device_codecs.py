@@ -3,6 +3,7 @@
 import io
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -45,6 +46,41 @@ def test_baseline_jpegs_are_read_on_the_gpu(gpu, sampling, restart):
         assert_read_on("gpu", gpu, cjpeg(image, *kind, "-restart", restart, *more))
 
 
+def bands(component, *edges):
+    return "".join(f"{component}: {a + 1}-{b}, 0, 0;" for a, b in pairwise((0, *edges, 63)))
+
+
+# Each scan is its components, its band, and the lowest bits before it and after it.
+SCRIPTS = {
+    "libjpeg": None,
+    "mozjpeg": "0: 0-0, 0, 0; 1 2: 0-0, 0, 0; 0: 1-2, 0, 2; 0: 3-63, 0, 2; 0: 1-63, 2, 1;"
+    f"0: 1-63, 1, 0; {bands(1, 8)} {bands(2)}",
+    "Photoshop": f"0 1 2: 0-0, 0, 0; 0: 1-2, 0, 0; {bands(1, 5)} {bands(2, 5)}"
+    "0: 3-20, 0, 0; 0: 21-63, 0, 0;",
+}
+
+
+def progressive(image, script, folder, *options):
+    if not SCRIPTS[script]:
+        return cjpeg(image, "-progressive", *options)
+    (folder / "scans").write_text(SCRIPTS[script])
+    return cjpeg(image, "-scans", folder / "scans", *options)
+
+
+@pytest.mark.parametrize("restart", ["0", "5B"])
+@pytest.mark.parametrize("sampling", ["1x1", "2x1", "2x2"])
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_progressive_jpegs_are_read_on_the_gpu(gpu, tmp_path, script, sampling, restart):
+    options = ["-sample", sampling, "-restart", restart, "-quality", 97]
+    assert_read_on("gpu", gpu, progressive(PICTURE, script, tmp_path, *options))
+
+
+def test_a_progressive_jpeg_without_its_last_scan_is_smoothed_by_libjpeg(cpu, gpu):
+    whole = cjpeg(PICTURE, "-progressive")
+    file = whole[: whole.rindex(b"\xff\xc4")] + b"\xff\xd9"
+    assert_read_on("cpu", gpu, file, pixels(unchanged(cpu, file, format="npy")))
+
+
 @pytest.mark.parametrize("orientation", range(2, 9))
 def test_the_gpu_turns_pictures_upright(gpu, orientation):
     exif = Image.Exif()
@@ -55,7 +91,7 @@ def test_the_gpu_turns_pictures_upright(gpu, orientation):
 
 
 @pytest.mark.parametrize(
-    "options", ["-progressive", "-rgb", "-sample 4x1", "-sample 4x2", "-sample 2x2,2x1,1x2"]
+    "options", ["-arithmetic", "-rgb", "-sample 4x1", "-sample 4x2", "-sample 2x2,2x1,1x2"]
 )
 def test_other_jpegs_are_read_on_the_cpu(gpu, options):
     assert_read_on("cpu", gpu, cjpeg(PICTURE, *options.split()))
@@ -66,7 +102,7 @@ def test_a_small_jpeg_is_read_on_the_cpu(gpu):
 
 
 def test_two_inputs_may_take_different_routes(gpu):
-    first, second = cjpeg(PICTURE), cjpeg(PICTURE[::-1], "-progressive")
+    first, second = cjpeg(PICTURE), cjpeg(PICTURE[::-1], "-rgb")
     expected = cv2.absdiff(decoded(first), decoded(second))
     assert_same(pixels(gpu.op("absdiff", first, other=second, format="npy")), expected)
     assert gpu.op("absdiff", first, other=first, format="json").json()["result"]["changed"] == 0
@@ -90,8 +126,7 @@ def test_photographs_are_read_on_the_gpu(gpu, data):
     for path in files:
         picture = Image.open(path)
         expected = np.asarray(ImageOps.exif_transpose(picture))
-        route = "cpu" if picture.info.get("progressive") else "gpu"
-        assert_read_on(route, gpu, path.read_bytes(), expected)
+        assert_read_on("gpu", gpu, path.read_bytes(), expected)
 
 
 @pytest.mark.large
@@ -108,7 +143,7 @@ def damaged_files():
     first, later = restarts.index(b"\xff\xd1"), restarts.rindex(b"\xff\xd1")
     random = np.random.default_rng(3)
     yield restarts[:first] + restarts[later:]
-    for file in (cjpeg(PICTURE), restarts):
+    for file in (cjpeg(PICTURE), restarts, cjpeg(PICTURE, "-progressive")):
         yield file[: len(file) // 2]
         yield file[: len(file) // 2] + b"\xff\xd9"
         yield file[:-3] + b"\xff\xd9"

@@ -14,7 +14,7 @@ static void compare(sm_bytes file, sm_header header) {
     sm_image actual, expected;
     sm_jpeg_scan scan;
     sm_error error;
-    REQUIRE(sm_jpeg_read_scan(file, &scan));
+    REQUIRE(header.needs_preparing || sm_jpeg_read_scan(file, &scan));
     REQUIRE(sm_image_alloc(&actual, shape, &error) && sm_image_alloc(&expected, shape, &error));
     if (jpeg_decode_in_loops(file, &header, &actual)) {
         REQUIRE(sm_jpeg_decode(file, &header, &expected, NULL, &error));

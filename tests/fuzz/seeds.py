@@ -60,6 +60,8 @@ def jpegs() -> Seeds:
         yield saved("JPEG", image=LARGER, subsampling=subsampling, optimize=True)
     yield saved("JPEG", image=LARGER, restart_marker_blocks=2, quality=98)
     yield saved("JPEG", "L", LARGER, exif=EXIF)
+    yield saved("JPEG", image=LARGER, progressive=True)
+    yield saved("JPEG", "L", LARGER, progressive=True, restart_marker_blocks=3, quality=95)
 
 
 def tiffs() -> Seeds:

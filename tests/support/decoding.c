@@ -6,10 +6,12 @@
 #include "tests/support/guard.h"
 #include "tests/support/rig.h"
 
-bool decode_on_lane(sm_lane *lane, sm_bytes file, const sm_header *header, const sm_image *to) {
+bool decode_on_lane(sm_lane *lane, sm_bytes file, sm_header *header, const sm_image *to) {
     sm_image image;
     guarded.peak = 0;
-    const bool queued = sm_device_decode(lane, file, header, &image, lane->mailbox->declined);
+    const bool queued =
+        (!header->needs_preparing || sm_device_prepare(lane->backend, file, header, NULL)) &&
+        sm_device_decode(lane, file, header, &image, lane->mailbox->declined);
     if (queued)
         sm_lane_copy(lane, to->data, image.data, sm_image_size(to->shape));
     if (!sm_lane_wait(lane))

@@ -5,7 +5,7 @@
 #include "server/codecs/codec.h"
 
 /* Decodes into the upright host image `to`; false if it declines. */
-typedef bool decoder(sm_lane *lane, sm_bytes file, const sm_header *header, const sm_image *to);
+typedef bool decoder(sm_lane *lane, sm_bytes file, sm_header *header, const sm_image *to);
 
 /* The device's own, on a guarded lane. It dies if that oversteps its memory or its plan. */
 decoder decode_on_lane;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/codecs/jpeg/read/huffman.h"
+#include "kernels/codecs/jpeg/read/progressive.h"
 #include "kernels/codecs/jpeg/read/shrink.h"
 #include "server/codecs/jpeg.h"
 
@@ -41,7 +41,6 @@ static bool read_coefficients(const sm_jpeg_stream *s, bool careless, int16_t *c
         sm_jpeg_walk(s, sm_jpeg_piece_at(s, i), &entries[i + 1], &before[i + 1], NULL);
     }
     bool sound = true;
-    memset(coefficients, 0, (size_t)s->blocks * SM_JPEG_BLOCK * sizeof *coefficients);
     for (uint32_t i = 0; i < count; i++) {
         const sm_jpeg_piece piece = sm_jpeg_piece_at(s, i);
         const sm_jpeg_claim claim = {entries[i], entries[i + 1], before[piece.first], before[i],
@@ -50,6 +49,24 @@ static bool read_coefficients(const sm_jpeg_stream *s, bool careless, int16_t *c
     }
     free(entries);
     free(before);
+    return sound;
+}
+
+/* A careless pass that fails may have written anything, so it writes to a copy. */
+static bool read_scan(sm_jpeg_stream s, sm_bytes data, int16_t *coefficients, size_t size) {
+    uint32_t *words = zeros(data.size + SM_JPEG_OVERREAD, 1);
+    uint32_t *starts = zeros(s.intervals + 1, sizeof *starts);
+    int16_t *copy = memcpy(zeros(size, 1), coefficients, size);
+    s.words = words;
+    s.starts = starts;
+    bool sound = unstuff(data, &s, (uint8_t *)words, starts);
+    if (sound && read_coefficients(&s, true, copy))
+        memcpy(coefficients, copy, size);
+    else
+        sound = sound && read_coefficients(&s, false, coefficients);
+    free(words);
+    free(starts);
+    free(copy);
     return sound;
 }
 
@@ -68,39 +85,65 @@ static void write_pixels(const sm_jpeg_frame *f, const sm_jpeg_planes *planes, c
     free(stored);
 }
 
-static bool decode(const sm_jpeg_frame *f, const sm_jpeg_stream *s, const sm_image *to) {
-    int16_t *coefficients = zeros(s->blocks, SM_JPEG_BLOCK * sizeof *coefficients);
-    const sm_jpeg_planes planes = sm_jpeg_planes_in(f, zeros(s->blocks, SM_JPEG_BLOCK));
-    bool sound =
-        read_coefficients(s, true, coefficients) || read_coefficients(s, false, coefficients);
-    for (int i = 0; i < (int)s->blocks; i++)
+static bool restore(const sm_jpeg_frame *f, const int16_t *coefficients, const sm_image *to) {
+    const sm_jpeg_planes planes = sm_jpeg_planes_in(f, zeros(sm_jpeg_blocks(f), SM_JPEG_BLOCK));
+    bool sound = true;
+    for (int i = 0; i < sm_jpeg_blocks(f); i++)
         sound &= (f->halvings ? sm_jpeg_shrink_block : sm_jpeg_restore_block)(
             f, i, coefficients + (size_t)i * SM_JPEG_BLOCK, &planes);
     const sm_jpeg_frame shrunk = sm_jpeg_shrunk_frame(f);
     if (sound)
         write_pixels(&shrunk, &planes, to);
     free(planes.data[0]);
+    return sound;
+}
+
+static size_t coefficients_size(const sm_jpeg_frame *f) {
+    return sizeof(int16_t) * SM_JPEG_BLOCK * sm_jpeg_blocks(f);
+}
+
+static bool decode_baseline(const sm_jpeg_scan *scan, const sm_image *to) {
+    sm_jpeg_stream s;
+    if (!sm_jpeg_plan_stream(scan, &s))
+        return false;
+    const size_t size = coefficients_size(&scan->frame);
+    int16_t *coefficients = zeros(size, 1);
+    sm_jpeg_table *tables = zeros(s.table_count, sizeof *tables);
+    for (int i = 0; i < s.table_count; i++)
+        sm_jpeg_fill_table(&tables[i], &scan->codes[i / 2][i % 2], i % 2 ? SM_JPEG_AC : SM_JPEG_DC,
+                           0, 1);
+    s.tables = tables;
+    const bool sound =
+        read_scan(s, scan->data, coefficients, size) && restore(&scan->frame, coefficients, to);
+    free(tables);
+    free(coefficients);
+    return sound;
+}
+
+static bool decode_progressive(const sm_jpeg_index *index, const sm_image *to) {
+    const size_t size = coefficients_size(&index->frame);
+    int16_t *coefficients = zeros(size, 1);
+    bool sound = true;
+    for (int i = 0; i < sm_jpeg_blocks(&index->frame); i++)
+        sm_jpeg_read_block(index, i, coefficients + (size_t)i * SM_JPEG_BLOCK);
+    for (const sm_jpeg_indexed_scan *s = index->scans; s < index->scans + index->count; s++) {
+        sm_jpeg_stream band = sm_jpeg_plan_band(&s->band, s->restart_interval, s->size);
+        const sm_bytes data = {SM_JPEG_PART(uint8_t, index, s->data), s->size};
+        band.tables = SM_JPEG_PART(sm_jpeg_table, index, s->table);
+        sound = sound && (s->starts || read_scan(band, data, coefficients, size));
+    }
+    sound = sound && restore(&index->frame, coefficients, to);
     free(coefficients);
     return sound;
 }
 
 bool jpeg_decode_in_loops(sm_bytes file, const sm_header *header, const sm_image *to) {
     sm_jpeg_scan scan;
-    sm_jpeg_stream s;
-    if (!sm_jpeg_read_scan_as_planned(file, header, &scan) || !sm_jpeg_plan_stream(&scan, &s))
-        return false;
-    sm_jpeg_table *tables = zeros((size_t)2 * scan.frame.components, sizeof *tables);
-    uint32_t *words = zeros(scan.data.size + SM_JPEG_OVERREAD, 1);
-    uint32_t *starts = zeros(s.intervals + 1, sizeof *starts);
-    for (int i = 0; i < 2 * scan.frame.components; i++)
-        sm_jpeg_fill_table(&tables[i], &scan.codes[i / 2][i % 2], i % 2 == 0, 0, 1);
-    s.tables = tables;
-    s.words = words;
-    s.starts = starts;
-    const bool sound =
-        unstuff(scan.data, &s, (uint8_t *)words, starts) && decode(&scan.frame, &s, to);
-    free(tables);
-    free(words);
-    free(starts);
+    sm_buffer index = {0};
+    if (!header->needs_preparing)
+        return sm_jpeg_read_scan_as_planned(file, header, &scan) && decode_baseline(&scan, to);
+    const bool sound = sm_jpeg_index_as_planned(file, header, &index, NULL) &&
+                       decode_progressive((const sm_jpeg_index *)index.data, to);
+    sm_buffer_free(&index);
     return sound;
 }

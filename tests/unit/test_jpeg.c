@@ -28,13 +28,46 @@ static void *zeroed(size_t count, size_t size) {
 static void write_rows(j_compress_ptr jpeg) {
     const int size = (int)jpeg->image_width * jpeg->input_components;
     const int grain = 1 << rig_between(3, 8), slope = rig_between(0, 3);
+    const bool has_flat_rows = rig_between(0, 1);
     uint8_t *row = zeroed(size, 1);
     for (int y = 0; y < (int)jpeg->image_height; y++) {
+        const int noise = has_flat_rows && y / 24 % 2 ? 0 : grain - 1;
         for (int i = 0; i < size; i++)
-            row[i] = (uint8_t)(slope * (y + i / (1 + i % 3)) + rig_between(0, grain - 1));
+            row[i] = (uint8_t)(slope * (y + i / (1 + i % 3)) + rig_between(0, noise));
         jpeg_write_scanlines(jpeg, &row, 1);
     }
     free(row);
+}
+
+/* A component's AC in one or two bands, which may be refined. */
+static int add_bands(jpeg_scan_info *scans, int count, int component) {
+    const int split = rig_between(1, 63), shift = rig_between(0, 1) * rig_between(1, 2);
+    const int lower = split < 63 && rig_between(0, 1) ? 0 : shift;
+    scans[count++] = (jpeg_scan_info){1, {component}, 1, split, 0, lower};
+    if (split < 63)
+        scans[count++] = (jpeg_scan_info){1, {component}, split + 1, 63, 0, shift};
+    for (int high = shift; high > 0; high--)
+        scans[count++] =
+            (jpeg_scan_info){1, {component}, lower ? 1 : split + 1, 63, high, high - 1};
+    return count;
+}
+
+/* The DC of the first components comes together, and that of the others together too. */
+static int add_dc(jpeg_scan_info *scans, int count, int components, int high, int low) {
+    const int first = rig_between(1, components);
+    scans[count++] = (jpeg_scan_info){first, {0, 1, 2}, 0, 0, high, low};
+    if (first < components)
+        scans[count++] = (jpeg_scan_info){components - first, {first, 2}, 0, 0, high, low};
+    return count;
+}
+
+static void choose_script(j_compress_ptr jpeg, jpeg_scan_info *scans) {
+    const int shift = rig_between(0, 1);
+    int count = add_dc(scans, 0, jpeg->num_components, 0, shift);
+    for (int c = 0; c < jpeg->num_components; c++)
+        count = add_bands(scans, count, c);
+    jpeg->scan_info = scans;
+    jpeg->num_scans = shift ? add_dc(scans, count, jpeg->num_components, 1, 0) : count;
 }
 
 static sm_bytes random_file(void) {
@@ -55,6 +88,9 @@ static sm_bytes random_file(void) {
     jpeg.comp_info[0].v_samp_factor = rig_between(1, 2);
     jpeg.optimize_coding = rig_between(0, 1);
     jpeg.restart_interval = rig_between(0, 1) * rig_between(1, 1 << rig_between(0, 7));
+    jpeg_scan_info scans[SM_JPEG_MOST_SCANS];
+    if (rig_between(0, 1))
+        choose_script(&jpeg, scans);
     jpeg_start_compress(&jpeg, TRUE);
     write_rows(&jpeg);
     jpeg_finish_compress(&jpeg);
@@ -86,7 +122,7 @@ static sm_bytes mutant_of(sm_bytes file) {
 
 /* Trials */
 
-static bool in_loops(sm_lane *lane, sm_bytes file, const sm_header *header, const sm_image *to) {
+static bool in_loops(sm_lane *lane, sm_bytes file, sm_header *header, const sm_image *to) {
     (void)lane;
     return jpeg_decode_in_loops(file, header, to);
 }

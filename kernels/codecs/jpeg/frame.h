@@ -1,4 +1,4 @@
-/* A baseline JPEG of one scan, as the device's codecs need it. */
+/* A JPEG, as the device's codecs need it. */
 #pragma once
 
 #include "kernels/base/host.h"
@@ -32,11 +32,32 @@ typedef struct {
     uint16_t quantisers[SM_JPEG_COMPONENTS][SM_JPEG_BLOCK]; /* row by row */
 } sm_jpeg_frame;
 
+/* A baseline file's one scan. */
 typedef struct {
     sm_jpeg_frame frame;
     sm_jpeg_code codes[SM_JPEG_COMPONENTS][2]; /* DC, AC */
     sm_bytes data; /* from the scan's first byte to the end of the file */
 } sm_jpeg_scan;
+
+/* One scan of a progressive file: the DC of some components, or a band of one component's AC. */
+typedef struct {
+    unsigned components; /* a bit for each */
+    int first, last;     /* of its coefficients, in the stream's order */
+    int shift;           /* the lowest of their bits that it holds */
+    bool refines;        /* it holds only that bit, and earlier scans hold the higher ones */
+    int restart_interval;
+    sm_jpeg_code codes[SM_JPEG_COMPONENTS];
+    sm_bytes data; /* up to the marker that ends it */
+} sm_jpeg_progressive_scan;
+
+enum { SM_JPEG_MOST_SCANS = 32 };
+
+/* A progressive file. Between them its scans hold each bit of each coefficient once. */
+typedef struct {
+    sm_jpeg_frame frame;
+    int count;
+    sm_jpeg_progressive_scan scans[SM_JPEG_MOST_SCANS];
+} sm_jpeg_script;
 
 SM_SHARED int sm_jpeg_mcus_across(const sm_jpeg_frame *f) {
     return SM_CEIL_DIV(f->width, 8 * f->across);

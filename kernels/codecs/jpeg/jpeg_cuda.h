@@ -1,4 +1,4 @@
-/* Baseline JPEG on the GPU. The host reads and writes the headers. */
+/* JPEG on the GPU. The host reads and writes the headers. */
 #pragma once
 
 #include "kernels/codecs/jpeg/frame.h"
@@ -12,8 +12,12 @@ SM_BEGIN_C
 bool sm_cuda_decode_jpeg(sm_lane *lane, const sm_jpeg_scan *scan, const sm_image *to,
                          uint64_t *declined);
 
-/* The most that this takes from a lane, besides the image. */
-size_t sm_jpeg_decoding_scratch(sm_shape shape, size_t file_size);
+/* The same for a progressive file, from what sm_jpeg_make_index has made of it. */
+void sm_cuda_decode_progressive_jpeg(sm_lane *lane, sm_bytes indexed, const sm_image *to,
+                                     uint64_t *declined);
+
+/* The most that either takes from a lane, besides the image. */
+size_t sm_jpeg_decoding_scratch(sm_shape shape, size_t file_size, bool progressive);
 
 /* Encodes a u8 or u16 image, as sm_reduced_sample gives it, to the data of a scan in grey, 4:2:0 or
  * 4:4:4. It waits for the lane, and leaves the bytes in the lane's memory; none if it declines. */

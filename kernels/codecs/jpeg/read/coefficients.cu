@@ -9,7 +9,7 @@ __device__ sm_jpeg_stream with_shared_tables(sm_jpeg_stream s) {
     constexpr int SIZE = sizeof(sm_jpeg_table) / sizeof(uint4);
     static_assert(sizeof(sm_jpeg_table) % sizeof(uint4) == 0);
     __shared__ uint4 copy[2 * SM_JPEG_COMPONENTS * SIZE];
-    for (int i = threadIdx.x; i < 2 * (s.mcu_blocks - s.luma_blocks + 1) * SIZE; i += PIECES)
+    for (int i = threadIdx.x; i < s.table_count * SIZE; i += PIECES)
         copy[i] = __ldg(reinterpret_cast<const uint4 *>(s.tables) + i);
     s.tables = reinterpret_cast<const sm_jpeg_table *>(copy);
     __syncthreads();

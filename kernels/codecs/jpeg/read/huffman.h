@@ -89,11 +89,55 @@ SM_SHARED uint32_t sm_jpeg_value(uint32_t window, uint32_t length, uint32_t size
     return bits >> 31 ? value : value + 1 - (1U << size);
 }
 
+/* The blocks whose band a code ends, its own among them. */
+SM_SHARED uint32_t sm_jpeg_ended_blocks(uint32_t window, uint32_t length, uint32_t size) {
+    return 1U << size | (window >> (32 - length) & ((1U << size) - 1));
+}
+
+/* sm_jpeg_walk for the first scan of a band. Its state counts from the band's first coefficient. */
+SM_SHARED bool sm_jpeg_walk_band(const sm_jpeg_stream *s, sm_jpeg_piece piece, sm_jpeg_state *state,
+                                 sm_jpeg_counts *counts, int16_t *coefficients) {
+    const sm_jpeg_band *b = &s->band;
+    const bool last = piece.ends_interval;
+    const uint32_t limit = last ? piece.end : UINT32_MAX, width = b->last - b->first + 1;
+    sm_jpeg_reader r = sm_jpeg_reader_at(s->words, piece.start + (*state & 31));
+    uint32_t k = *state >> 8, blocks = counts ? counts->blocks : 0;
+    bool sound = true;
+    while (r.at < piece.end) {
+        const uint32_t window = sm_jpeg_peek(&r), meaning = sm_jpeg_look_up(s->tables, window);
+        const uint32_t length = meaning & 31, size = meaning >> 5 & 15;
+        if (r.at + length > limit)
+            break;
+        const bool ends = meaning >> 9 >= SM_JPEG_END_OF_BLOCK, stores = !ends && size > 0;
+        k += meaning >> 9;
+        if (coefficients) {
+            sound &= meaning != SM_JPEG_NO_CODE && blocks < s->blocks && (!stores || k <= width);
+            if (sound && stores)
+                coefficients[sm_jpeg_block_at(b, (int)blocks % b->columns,
+                                              (int)blocks / b->columns) *
+                                 SM_JPEG_BLOCK +
+                             b->first + k - 1] =
+                    (int16_t)sm_jpeg_value(window, length - size, size);
+        }
+        if (k >= width) {
+            k = 0;
+            blocks += ends ? sm_jpeg_ended_blocks(window, length, size) : 1;
+        }
+        sm_jpeg_move(&r, s->words, r.at + length);
+    }
+    if (counts)
+        counts->blocks = blocks;
+    *state = last ? 0 : (r.at - piece.end) | k << 8;
+    return sound && (!last || (k == 0 && piece.end - r.at < 8));
+}
+
 /* Decodes a piece from `*state`, and leaves its exit state there. `counts`, unless it is NULL, goes
  * on from what it holds. With `coefficients` too, those are written in zigzag order from block
  * `counts->blocks` on, and the return value says whether all was well. */
 SM_SHARED bool sm_jpeg_walk(const sm_jpeg_stream *s, sm_jpeg_piece piece, sm_jpeg_state *state,
                             sm_jpeg_counts *counts, int16_t *coefficients) {
+    if (s->band.first)
+        return sm_jpeg_walk_band(s, piece, state, counts, coefficients);
     const bool last = piece.ends_interval;
     const uint32_t limit = last ? piece.end : UINT32_MAX;
     sm_jpeg_reader r = sm_jpeg_reader_at(s->words, piece.start + (*state & 31));

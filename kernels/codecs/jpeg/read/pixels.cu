@@ -85,8 +85,9 @@ __global__ void __launch_bounds__(TILE_THREADS)
 
 } // namespace
 
-void restore_pixels(sm_lane *lane, const Decoding &d, const sm_jpeg_frame &f, const sm_image &to) {
-    auto *samples = allocate<uint8_t>(lane, size_t(d.stream.blocks) * SM_JPEG_BLOCK);
+void restore_pixels(sm_lane *lane, const int16_t *coefficients, const sm_jpeg_frame &f,
+                    const sm_image &to, uint64_t *declined) {
+    auto *samples = allocate<uint8_t>(lane, size_t(sm_jpeg_blocks(&f)) * SM_JPEG_BLOCK);
     if (!samples)
         return;
     const sm_jpeg_planes planes = sm_jpeg_planes_in(&f, samples);
@@ -94,7 +95,7 @@ void restore_pixels(sm_lane *lane, const Decoding &d, const sm_jpeg_frame &f, co
     const size_t squares =
         size_t(SM_CEIL_DIV(shrunk.width, SIDE)) * SM_CEIL_DIV(shrunk.height, SIDE);
     launch(lane, f.halvings ? jpeg_restore_blocks<true> : jpeg_restore_blocks<false>,
-           grid_for(d.stream.blocks, BLOCK_THREADS), f, d.coefficients, planes, d.declined);
+           grid_for(sm_jpeg_blocks(&f), BLOCK_THREADS), f, coefficients, planes, declined);
     with_constant<1, 2>(shrunk.across, [&](auto across) {
         with_constant<1, 2>(shrunk.down, [&](auto down) {
             launch(lane, jpeg_write_pixels<decltype(across)::value, decltype(down)::value>,

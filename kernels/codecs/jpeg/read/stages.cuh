@@ -2,12 +2,13 @@
 //
 //     unstuff.cu       the scan as the file has it -> the stream and its tables (stream.h)
 //     coefficients.cu  the stream's pieces, brought into step -> coefficients (huffman.h)
+//     progressive.cu   the scans that the host has indexed -> coefficients (progressive.h)
 //     pixels.cu        coefficients -> planes -> upright pixels (pixels.h)
 //     decode.cu        their memory, and their order
 #pragma once
 
 #include "kernels/codecs/jpeg/jpeg_cuda.h"
-#include "kernels/codecs/jpeg/read/huffman.h"
+#include "kernels/codecs/jpeg/read/progressive.h"
 #include "kernels/runtime/cuda/launch.cuh"
 
 constexpr int UNSTUFF_TILE = 8192; // bytes to a block
@@ -33,7 +34,8 @@ struct Decoding {
     sm_jpeg_stream stream;
     uint64_t *declined;
 
-    // These begin as zeros, and so do the stream's tables and starts.
+    // These begin as zeros, and so do the stream's starts, and a baseline scan's tables and
+    // coefficients.
     Turns *turns;
     uint64_t *tile_sums;
     uint32_t *handovers; // HANDOVERS for each group
@@ -44,6 +46,10 @@ struct Decoding {
     sm_jpeg_counts *group_before; // each group; until all have finished, its own sum
 };
 
-void unstuff_scan(sm_lane *lane, const Decoding &d, const sm_jpeg_scan &scan);
+// `baseline` is NULL for a band, whose table is ready.
+void unstuff_scan(sm_lane *lane, const Decoding &d, const sm_jpeg_scan *baseline);
 void read_coefficients(sm_lane *lane, const Decoding &d);
-void restore_pixels(sm_lane *lane, const Decoding &d, const sm_jpeg_frame &f, const sm_image &to);
+void read_indexed_scans(sm_lane *lane, const sm_jpeg_index *index, int blocks,
+                        int16_t *coefficients);
+void restore_pixels(sm_lane *lane, const int16_t *coefficients, const sm_jpeg_frame &f,
+                    const sm_image &to, uint64_t *declined);

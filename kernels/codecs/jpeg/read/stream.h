@@ -14,6 +14,9 @@ enum {
 
 /* Tables */
 
+/* In the last kind, a progressive file's, one code can end the band of many blocks. */
+typedef enum { SM_JPEG_DC, SM_JPEG_AC, SM_JPEG_BAND } sm_jpeg_table_kind;
+
 /* What a code means: its length with the value after it | the size of that value << 5 | how far it
  * moves along the block << 9. */
 enum { SM_JPEG_END_OF_BLOCK = 64, SM_JPEG_NO_CODE = 16 | 127 << 9 };
@@ -26,22 +29,26 @@ typedef struct {
     uint32_t padding[2];
 } sm_jpeg_table;
 
-SM_SHARED uint16_t sm_jpeg_meaning(int length, int symbol, bool dc) {
-    const int size = symbol & 15, zeros = symbol >> 4;
-    const int advance = dc || size || zeros == 15 ? zeros + 1 : SM_JPEG_END_OF_BLOCK;
-    return (uint16_t)((length + size) | size << 5 | advance << 9);
+SM_SHARED uint16_t sm_jpeg_meaning(int length, int symbol, sm_jpeg_table_kind kind) {
+    const int zeros = symbol >> 4;
+    const bool ends = kind != SM_JPEG_DC && symbol % 16 == 0 && zeros < 15;
+    const int size = ends && kind == SM_JPEG_BAND ? zeros : symbol % 16;
+    return (uint16_t)((length + size) | size << 5 | (ends ? SM_JPEG_END_OF_BLOCK : zeros + 1) << 9);
 }
 
+/* False for a table that libjpeg refuses. */
+bool sm_jpeg_code_is_sound(const sm_jpeg_code *given, sm_jpeg_table_kind kind);
+
 /* Fills in one of `shares` parts of a table, which begins as zeros. */
-SM_SHARED void sm_jpeg_fill_table(sm_jpeg_table *table, const sm_jpeg_code *given, bool dc,
-                                  int share, int shares) {
+SM_SHARED void sm_jpeg_fill_table(sm_jpeg_table *table, const sm_jpeg_code *given,
+                                  sm_jpeg_table_kind kind, int share, int shares) {
     for (int length = 1, code = 0, index = 0; length <= 16; length++, code *= 2) {
         const int count = given->counts[length], spare = SM_JPEG_FAST_BITS - length;
         for (int i = share; i < count; i += shares)
-            table->meanings[index + i] = sm_jpeg_meaning(length, given->symbols[index + i], dc);
+            table->meanings[index + i] = sm_jpeg_meaning(length, given->symbols[index + i], kind);
         for (int i = share; spare >= 0 && i < count << spare; i += shares)
             table->fast[(code << spare) + i] =
-                sm_jpeg_meaning(length, given->symbols[index + (i >> spare)], dc);
+                sm_jpeg_meaning(length, given->symbols[index + (i >> spare)], kind);
         code += count;
         index += count;
         if (share == 0) {
@@ -51,16 +58,38 @@ SM_SHARED void sm_jpeg_fill_table(sm_jpeg_table *table, const sm_jpeg_code *give
     }
 }
 
+/* Bands */
+
+/* What a scan of one component covers. It takes the blocks row by row, and leaves out those that
+ * only fill an MCU. */
+typedef struct {
+    int component, first, last, shift; /* as its sm_jpeg_progressive_scan says */
+    int columns, rows;                 /* of its blocks */
+    int across, down, place;           /* its blocks in an MCU, and where they begin there */
+    int mcus_across, mcu_blocks;
+} sm_jpeg_band;
+
+sm_jpeg_band sm_jpeg_band_of(const sm_jpeg_frame *f, const sm_jpeg_progressive_scan *scan,
+                             int component);
+
+/* The place of one of its blocks among all the frame's, which go MCU by MCU. */
+SM_SHARED size_t sm_jpeg_block_at(const sm_jpeg_band *b, int x, int y) {
+    const int mcu = (y >> (b->down - 1)) * b->mcus_across + (x >> (b->across - 1));
+    return (size_t)mcu * b->mcu_blocks + b->place + (y & (b->down - 1)) * b->across +
+           (x & (b->across - 1));
+}
+
 /* The stream */
 
 typedef struct {
-    const sm_jpeg_table *tables; /* DC and AC of each component */
+    const sm_jpeg_table *tables; /* DC and AC of each component; or a band's one */
     const uint32_t *words;
     const uint32_t *starts; /* of each restart interval in bytes, and then the stream's end, which
                                is 0 if a marker is missing */
     uint32_t intervals, blocks, interval_blocks;
-    int luma_blocks, mcu_blocks;
-    int piece_bits; /* a piece has 1 << this many bytes */
+    int luma_blocks, mcu_blocks, table_count;
+    int piece_bits;    /* a piece has 1 << this many bytes */
+    sm_jpeg_band band; /* all zero for a baseline scan */
 } sm_jpeg_stream;
 
 /* The code of the marker that must end an interval. */
@@ -72,6 +101,9 @@ SM_SHARED int sm_jpeg_marker_after(const sm_jpeg_stream *s, uint32_t interval) {
 /* Fills in all but the pointers. False for a scan that is too large or too short, or has a table
  * that libjpeg refuses. */
 bool sm_jpeg_plan_stream(const sm_jpeg_scan *scan, sm_jpeg_stream *stream);
+
+/* The same for the first scan of a band, which has `size` bytes. */
+sm_jpeg_stream sm_jpeg_plan_band(const sm_jpeg_band *band, int restart_interval, size_t size);
 
 /* Pieces */
 

@@ -1,5 +1,5 @@
-// Drops a scan's stuffing and markers, and notes where its intervals start. Six more blocks make
-// the tables meanwhile.
+// Drops a scan's stuffing and markers, and notes where its intervals start. More blocks make a
+// baseline scan's tables meanwhile.
 #include "kernels/codecs/jpeg/read/stages.cuh"
 #include "kernels/primitives/scan.cuh"
 #include "kernels/runtime/cuda/vector.cuh"
@@ -63,7 +63,8 @@ __global__ void __launch_bounds__(THREADS)
     if (tile >= d.tiles) {
         const uint32_t table = tile - d.tiles;
         return sm_jpeg_fill_table(const_cast<sm_jpeg_table *>(d.stream.tables) + table,
-                                  &codes.each[table], table % 2 == 0, threadIdx.x, THREADS);
+                                  &codes.each[table], table % 2 ? SM_JPEG_AC : SM_JPEG_DC,
+                                  threadIdx.x, THREADS);
     }
     const uint32_t at = tile * UNSTUFF_TILE + threadIdx.x * VECTOR;
     const Vector<uint8_t> bytes = bytes_at(d, at);
@@ -86,8 +87,10 @@ __global__ void __launch_bounds__(THREADS)
 
 } // namespace
 
-void unstuff_scan(sm_lane *lane, const Decoding &d, const sm_jpeg_scan &scan) {
-    Codes codes;
-    memcpy(&codes, scan.codes, sizeof codes);
-    launch(lane, jpeg_unstuff, {d.tiles + 2 * size_t(scan.frame.components), THREADS}, d, codes);
+void unstuff_scan(sm_lane *lane, const Decoding &d, const sm_jpeg_scan *baseline) {
+    Codes codes = {};
+    if (baseline)
+        memcpy(&codes, baseline->codes, sizeof codes);
+    launch(lane, jpeg_unstuff, {d.tiles + size_t(baseline ? d.stream.table_count : 0), THREADS}, d,
+           codes);
 }
