@@ -14,16 +14,6 @@ def bearer(key):
     return {"Authorization": f"Bearer {key}"}
 
 
-class Caller(Daemon):
-    """A daemon as the holder of a key sees it."""
-
-    def __init__(self, daemon, key):
-        self.url, self.key = daemon.url, key
-
-    def request(self, method, target, body=None, headers=None):
-        return super().request(method, target, body, bearer(self.key) | (headers or {}))
-
-
 class Keeper(Daemon):
     """Has a file of keys to itself, and sends KEY unless a request has headers of its own."""
 

@@ -7,11 +7,11 @@ from contextlib import ExitStack, closing
 
 import pytest
 
-from tests.support.daemon import Daemon
+from tests.support.daemon import Caller, Daemon
 
 from .images import assert_problem
 from .jobs import SMALL, WIDE, jobs_in, slow, wait_until
-from .keys import KEY, OTHER, Caller, Keeper, bearer
+from .keys import KEY, OTHER, Keeper, bearer
 
 BOTH = f"{KEY}\n{OTHER}\n"
 

@@ -19,6 +19,7 @@ from tests.bench import (
     sandbox,
     searching,
     thumbnails,
+    turns,
     workloads,
 )
 from tests.support.daemon import BIN, ROOT, benchmark_input
@@ -53,6 +54,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "png": png.main,
     "png-reading": png_reading.main,
     "requests": requests.main,
+    "turns": turns.main,
     "jobs": jobs.main,
     "graphs": graphs.main,
     "collections": searching.main,

@@ -1,6 +1,7 @@
 -- For wrk: posts the file that the first argument names, with the second as its type, and prints
 -- one line of JSON at the end.
--- A third argument adds the mean of each stage of Server-Timing, which slows wrk down.
+-- The third is a pause between requests, in milliseconds.
+-- A fourth adds the mean of each stage of Server-Timing, which slows wrk down.
 local threads = {}
 
 function setup(thread)
@@ -13,7 +14,13 @@ function init(arguments)
     wrk.headers["Content-Type"] = arguments[2]
     file:close()
     stages = {}
-    if arguments[3] then
+    local pause = tonumber(arguments[3])
+    if pause > 0 then
+        delay = function()
+            return pause
+        end
+    end
+    if arguments[4] then
         response = function(_, headers)
             for name, duration in (headers["Server-Timing"] or ""):gmatch("(%a+);dur=([%d.]+)") do
                 stages[name] = (stages[name] or 0) + duration
@@ -27,8 +34,9 @@ function done(summary, latency)
     for _, count in pairs(summary.errors) do
         failed = failed + count
     end
-    io.write(('{"count":%d,"failed":%d,"rate":%f,"p50":%f,"p99":%f'):format(
-        summary.requests, failed, 1e6 * summary.requests / summary.duration,
+    io.write(('{"count":%d,"failed":%d,"refused":%d,"rate":%f,"p50":%f,"p99":%f'):format(
+        summary.requests, failed, summary.errors.status,
+        1e6 * summary.requests / summary.duration,
         latency:percentile(50) / 1e3, latency:percentile(99) / 1e3))
     for _, name in ipairs({ "queue", "decode", "run", "encode" }) do
         local sum = 0

@@ -182,3 +182,20 @@ class Daemon:
         """By their names and labels, without the prefix."""
         samples = re.findall(r"(?m)^smalti_(.*) (.*)$", self.get("/metrics").body.decode())
         return {name: float(value) for name, value in samples}
+
+
+class Caller(Daemon):
+    """A running daemon as the holder of a key sees it."""
+
+    def __init__(self, daemon: Daemon, key: str) -> None:
+        self.url, self.key = daemon.url, key
+
+    def request(
+        self,
+        method: str,
+        target: str,
+        body: bytes | Iterable[bytes] | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Reply:
+        headers = {"Authorization": f"Bearer {self.key}", **(headers or {})}
+        return super().request(method, target, body, headers)
