@@ -123,7 +123,7 @@ static void run_once(state *s) {
     if (sm_now() < s->patrolled + TICK)
         return;
     s->patrolled = sm_now();
-    sm_clients_patrol(&loop->service->clients);
+    sm_server_patrol(loop->server);
     sm_api_patrol(loop->api);
     if (!s->faulted && sm_scheduler_has_failed(loop->api->scheduler))
         s->faulted = sm_now();

@@ -17,6 +17,7 @@ typedef struct sm_client {
     sm_cancel_token cancel; /* of its current request */
     char bad_escape[4];     /* in that request's path, as it was sent; empty if there is none */
     bool long_query;        /* that request's was too long, and has been dropped */
+    double refused_at;      /* when it was last told that there is no room; 0 for never */
     _Atomic sm_phase phase;
     _Atomic double since;
     _Atomic size_t bytes; /* of this phase, which earn it more time */

@@ -44,6 +44,7 @@ typedef struct {
 
     sm_clients clients;
     sm_accounts accounts;
+    sm_request *_Atomic hasty; /* a list of those whose refusals are held back */
     /* The stages of shutting down: the daemon says that it is not ready; it refuses new requests;
      * it refuses those that it awaited too. */
     _Atomic bool leaving, draining, closed;

@@ -13,6 +13,7 @@ enum {
     GROWTH = 16,              /* of a body's memory, where that share is taken */
     MOST_DISCARDED = 1 << 30, /* read past max_body, so that the sender sees its 413 */
     JSON_COPIES = 3,          /* of a body, while it is parsed */
+    RETRY_AFTER = 1000,       /* milliseconds, as that header says */
 };
 
 static void repay_trust(sm_request *r, size_t size) {
@@ -215,12 +216,48 @@ bool sm_request_receive(sm_request *r, const char *data, size_t size) {
     return r->received <= r->limit + MOST_DISCARDED;
 }
 
+static void list_as_hasty(sm_request *r) {
+    sm_service *service = r->exchange.service;
+    r->next = service->hasty;
+    while (!atomic_compare_exchange_weak(&service->hasty, &r->next, r))
+        continue;
+}
+
+/* A connection that finds no room, and asks again before Retry-After, waits until then for its next
+ * refusal. Otherwise a flood of refused bodies would keep this thread from other connections. */
+static bool answer(sm_request *r) {
+    const sm_code problem = r->exchange.reply.problem;
+    if (problem != SM_QUEUE_FULL && problem != SM_OUT_OF_MEMORY)
+        return send_reply(r);
+    const double now = sm_now(), before = r->client->refused_at;
+    if (r->exchange.suspended || before == 0 || now >= before + RETRY_AFTER) {
+        r->client->refused_at = now;
+        return send_reply(r);
+    }
+    drop_body(r);
+    sm_client_enter(r->client, SM_WORKING, 0);
+    sm_exchange_suspend(&r->exchange);
+    list_as_hasty(r);
+    return true;
+}
+
+void sm_release_refusals(sm_service *service) {
+    const double now = sm_now();
+    for (sm_request *r = atomic_exchange(&service->hasty, NULL), *next; r; r = next) {
+        next = r->next;
+        if (service->leaving || now >= r->client->refused_at + RETRY_AFTER)
+            sm_exchange_resume(&r->exchange);
+        else
+            list_as_hasty(r);
+    }
+}
+
 bool sm_request_respond(sm_request *r) {
     sm_exchange *exchange = &r->exchange;
     const sm_settings *settings = exchange->service->settings;
     sm_error error;
     if (r->handled || exchange->reply.status)
-        return send_reply(r);
+        return answer(r);
     r->handled = true;
     if (r->route->takes_archives)
         sm_cancel_after(exchange->cancel, (double)settings->job_timeout, "job_timeout");
@@ -233,7 +270,7 @@ bool sm_request_respond(sm_request *r) {
     else
         sm_reply_problem(&exchange->reply, &error);
     exchange->service->busy--;
-    return exchange->suspended || send_reply(r);
+    return exchange->suspended || answer(r);
 }
 
 void sm_request_end(sm_request *r, bool timed_out) {

@@ -17,6 +17,7 @@ struct sm_request {
     size_t in_memory, on_disk, on_trust; /* what its body counts for in the service */
     size_t reply_size;
     bool is_json, handled, sent;
+    sm_request *next; /* among the hasty */
 };
 
 bool sm_request_begin(sm_request *r, const char *version);
@@ -24,6 +25,9 @@ bool sm_request_receive(sm_request *r, const char *data, size_t size);
 
 /* When the body is whole, and again after a suspended connection is resumed. */
 bool sm_request_respond(sm_request *r);
+
+/* Sends the refusals that have been held back for long enough. For the main thread. */
+void sm_release_refusals(sm_service *service);
 
 /* Ends a request, however it has gone: tells the application, and frees what it holds. */
 void sm_request_end(sm_request *r, bool timed_out);

@@ -188,6 +188,11 @@ void sm_server_accept(sm_server *server, int listener) {
     MHD_add_connection(server->daemon, fd, (struct sockaddr *)&peer, length);
 }
 
+void sm_server_patrol(sm_server *server) {
+    sm_clients_patrol(&server->service->clients);
+    sm_release_refusals(server->service);
+}
+
 void sm_server_close(sm_server *server) {
     if (server->daemon)
         MHD_stop_daemon(server->daemon);

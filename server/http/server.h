@@ -13,5 +13,8 @@ sm_server *sm_server_open(sm_service *service, sm_error *error);
  * server's threads, since the first of those to wake would take a whole burst for itself. */
 void sm_server_accept(sm_server *server, int listener);
 
+/* Sees to clients that are slow, gone or hasty. Call it several times a second. */
+void sm_server_patrol(sm_server *server);
+
 /* Call only once the service has drained, since stopping with a suspended connection aborts. */
 void sm_server_close(sm_server *server);

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
@@ -107,3 +108,16 @@ def test_a_key_that_fills_the_memory_for_uploads_leaves_room_for_another(tmp_pat
         assert_problem(daemon.op("erode", SMALL), 503, "out_of_memory", "uploads")
         assert other.op("erode", SMALL.ljust(900 << 10)).status == 200
         assert_problem(other.op("erode", SMALL.ljust(3 << 20)), 503, "out_of_memory", "uploads")
+
+
+def test_a_connection_that_ignores_retry_after_waits_for_its_next_refusal():
+    with Daemon("--devices=cpu", "--max-queue=1") as daemon, ExitStack() as stack:
+        send(stack, Caller(daemon, ""), slow(), WIDE)
+        wait_until(lambda: jobs_in(daemon))
+        start, connection = time.monotonic(), stack.enter_context(closing(daemon.connect()))
+        for _ in range(2):
+            connection.request("POST", "/v1/ops/erode", SMALL)
+            reply = connection.getresponse()
+            assert json.loads(reply.read())["code"] == "queue_full"
+        assert time.monotonic() - start >= int(reply.headers["Retry-After"])
+        connection.request("POST", "/v1/ops/erode", SMALL)  # and a drain does not overlook this one
