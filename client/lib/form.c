@@ -95,13 +95,16 @@ static bool append_quoted(smalti__text *text, const char *string) {
     return ok && smalti__append_string(text, "\"");
 }
 
-/* libcurl's own header would leave backslashes bare, and the daemon reads some as escapes. */
+/* libcurl's own header would leave backslashes bare, and the daemon reads some as escapes. It also
+ * reads %22 as the quote that browsers write so, except in RFC 8187's form. */
 static bool name_part(curl_mimepart *part, const smalti__input *input) {
     smalti__text line = {0};
-    const bool written = smalti__append_string(&line, "Content-Disposition: form-data; name=") &&
-                         append_quoted(&line, input->field) &&
-                         smalti__append_string(&line, "; filename=") &&
-                         append_quoted(&line, input->name);
+    const bool written =
+        smalti__append_string(&line, "Content-Disposition: form-data; name=") &&
+        append_quoted(&line, input->field) && smalti__append_string(&line, "; filename=") &&
+        append_quoted(&line, input->name) &&
+        (!strstr(input->name, "%22") || (smalti__append_string(&line, "; filename*=UTF-8''") &&
+                                         smalti__append_escaped(&line, input->name)));
     struct curl_slist *headers = written ? curl_slist_append(NULL, line.data) : NULL;
     free(line.data);
     return headers && curl_mime_headers(part, headers, true) == CURLE_OK;

@@ -41,6 +41,12 @@ def test_a_folder_goes_in_and_comes_out(smalti, name):
     assert name not in smalti.text("collection", "list")
 
 
+def test_a_key_is_the_files_very_name(smalti, name):
+    given = ['"q" \\\\.png', "%22q%22 %41;é.png"]
+    smalti("collection", "add", name, *(picture(Path(each)) for each in given))
+    assert keys(smalti, name) == given
+
+
 def test_two_files_of_one_key_are_refused(smalti, name):
     files = picture(Path("a/x.png")), picture(Path("b/x.png"), 1)
     assert "x.png" in smalti.fails("collection", "add", name, *files)
