@@ -1,15 +1,10 @@
-/* A collection's picture is its file and its signature, which is made on the CPU. */
+/* A collection's picture is its file and its signature. */
 #include <string.h>
 
 #include "kernels/base/text.h"
 #include "server/collections/kinds.h"
 
 _Static_assert((int)SM_LONGEST_KEY < SM_TILE_NAME, "an item's name holds a key");
-
-typedef struct {
-    sm_signature signature;
-    sm_signed_point points[SM_STORED_POINTS];
-} signed_image;
 
 bool sm_check_key(const char *key, sm_error *error) {
     return (*key && strlen(key) <= SM_LONGEST_KEY && sm_is_utf8(key) && !sm_find_control(key)) ||
@@ -29,31 +24,11 @@ static bool name_image(char to[SM_TILE_NAME], const char *name, sm_error *error)
 }
 
 static size_t plan(sm_raw_item *item) {
-    const sm_shape small = sm_signed_shape(item->original.width, item->original.height);
-    sm_call alone = {0};
-    item->size = sizeof(signed_image);
-    sm_shrink_on_load(&item->header, small.width, small.height);
-    sm_plan_signing(&alone, sm_upright_shape(item->header.shape, item->header.orientation),
-                    SM_STORED_POINTS);
-    return alone.scratch + alone.host_scratch;
+    item->size = sizeof(sm_signed_picture);
+    return 0;
 }
 
-static void make(sm_raw_item *item, sm_image *picture, sm_cancel_token *cancel) {
-    signed_image *made = (signed_image *)item->made;
-    sm_device device;
-    sm_lane lane;
-    if (!sm_device_open(&device, &sm_cpu_backend, 0, &item->problem))
-        return;
-    if (sm_lane_open(&lane, &device, 0)) {
-        lane.cancel = cancel;
-        made->signature = sm_sign(&lane, picture, item->original, made->points, SM_STORED_POINTS);
-    }
-    item->problem = lane.error;
-    sm_lane_close(&lane);
-    sm_device_close(&device);
-}
-
-const sm_item_kind sm_image_items = {"picture", true, name_image, plan, make};
+const sm_item_kind sm_image_items = {"picture", true, name_image, plan, NULL};
 
 typedef struct {
     sm_ingest *ingest;
@@ -83,7 +58,7 @@ static bool next(void *context, sm_stored_image *image) {
         return false;
     *image = (sm_stored_image){item.name, item.digest, (int64_t)item.file.size, .file = item.file};
     memcpy(&image->signature, item.made.data, sizeof image->signature);
-    image->signature.points = item.made.data + offsetof(signed_image, points);
+    image->signature.points = item.made.data + offsetof(sm_signed_picture, points);
     if (c->how.visit)
         c->how.visit(c->how.context, image);
     return true;

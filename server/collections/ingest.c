@@ -31,6 +31,7 @@ struct sm_ingest {
     int side;
     size_t room; /* for the spool */
     sm_lender lender;
+    sm_item_maker maker;
     sm_cancel_token *cancel;
     sm_error *error;
     sm_unpacking unpacking;
@@ -56,25 +57,43 @@ static bool is_picture(sm_shape shape) {
     return shape.dtype == SM_U8 || shape.dtype == SM_U16;
 }
 
-static void make_item(void *context, int index, int slot) {
+static void decode_and_make(const sm_ingest *in, sm_raw_item *item) {
+    sm_image picture = {0};
+    if (sm_decode(item->file, &item->header, &picture, in->cancel, &item->problem) &&
+        (is_picture(picture.shape) || sm_narrow(&picture, in->cancel, &item->problem))) {
+        in->kind->make(item, &picture, in->cancel);
+        sm_image_free(&picture);
+    }
+}
+
+/* All that is done for an entry on the host's cores. */
+static void prepare_entry(void *context, int index, int slot) {
     (void)slot;
     sm_ingest *in = context;
     entry *e = &in->entries[index];
     sm_raw_item *item = &e->item;
-    const sm_bytes file = sm_buffer_bytes(&e->file);
-    sm_image picture = {0};
-    sm_cancel_check(in->cancel, &item->problem);
-    if (item->problem.code != SM_OK ||
-        !sm_decode(file, &item->header, &picture, in->cancel, &item->problem) ||
-        (!is_picture(picture.shape) && !sm_narrow(&picture, in->cancel, &item->problem)))
+    if (item->problem.code != SM_OK || !sm_cancel_check(in->cancel, &item->problem))
         return;
-    if ((item->made = calloc(1, item->size)) || sm_fail_memory(&item->problem))
-        in->kind->make(item, &picture, in->cancel);
-    if (gnutls_hash_fast(GNUTLS_DIG_SHA256, file.data, file.size, e->record.digest) < 0)
-        sm_error_set(&item->problem, SM_INTERNAL, "GnuTLS gives no SHA-256");
+    item->file = sm_buffer_bytes(&e->file);
     e->record.made = item->size;
-    e->record.file = in->kind->keeps_files ? file.size : 0;
-    sm_image_free(&picture);
+    e->record.file = in->kind->keeps_files ? e->file.size : 0;
+    if (gnutls_hash_fast(GNUTLS_DIG_SHA256, e->file.data, e->file.size, e->record.digest) < 0)
+        sm_error_set(&item->problem, SM_INTERNAL, "GnuTLS gives no SHA-256");
+    else if (!(item->made = calloc(1, item->size)))
+        (void)sm_fail_memory(&item->problem);
+    else if (!in->maker.make)
+        decode_and_make(in, item);
+}
+
+static void make_items(sm_ingest *in) {
+    sm_raw_item *sound[BATCH];
+    int count = 0;
+    sm_parallel(in->count, prepare_entry, in);
+    for (entry *e = in->entries; e < in->entries + in->count; e++)
+        if (e->item.problem.code == SM_OK)
+            sound[count++] = &e->item;
+    if (in->maker.make && count > 0)
+        in->maker.make(in->maker.context, sound, count, in->error);
 }
 
 static void list_as_skipped(sm_ingest *in, const entry *e) {
@@ -86,8 +105,14 @@ static void list_as_skipped(sm_ingest *in, const entry *e) {
         in->unlisted++;
 }
 
+/* A file is not skipped for what is no fault of its own. */
+static bool is_the_daemons(sm_code problem) {
+    return problem == SM_QUEUE_FULL || problem == SM_NOT_READY || problem == SM_OUT_OF_MEMORY ||
+           problem == SM_DEVICE_FAULT;
+}
+
 static void file_away(sm_ingest *in, const entry *e, bool alone) {
-    if (e->item.problem.code == SM_OUT_OF_MEMORY || (e->item.problem.code != SM_OK && alone))
+    if (is_the_daemons(e->item.problem.code) || (e->item.problem.code != SM_OK && alone))
         *in->error = e->item.problem;
     else if (e->item.problem.code != SM_OK)
         list_as_skipped(in, e);
@@ -131,7 +156,7 @@ static void clear_batch(sm_ingest *in) {
 static bool run_batch(sm_ingest *in, bool alone) {
     if (is_sound(in)) {
         if (cover(in, in->held + in->decoding + in->incoming))
-            sm_parallel(in->count, make_item, in);
+            make_items(in);
         sm_cancel_check(in->cancel, in->error);
         sm_progress_report(in->cancel, in->unpacking.fraction);
     }
@@ -142,7 +167,8 @@ static bool run_batch(sm_ingest *in, bool alone) {
 }
 
 static bool make_room(sm_ingest *in, size_t size) {
-    return (in->count < BATCH && in->held <= BATCH_BYTES &&
+    const size_t most_held = in->maker.make ? SM_MIN(BATCH_BYTES, share_of(in) / 4) : BATCH_BYTES;
+    return (in->count < BATCH && in->held <= most_held &&
             in->held + in->decoding + size <= share_of(in)) ||
            run_batch(in, false);
 }
@@ -169,6 +195,8 @@ static size_t probe(const sm_ingest *in, entry *e) {
         return 0;
     item->original = sm_upright_shape(h->shape, h->orientation);
     const size_t making = in->kind->plan(item);
+    if (in->maker.make)
+        return 0;
     const size_t memory =
         making + (1 + !is_picture(h->shape)) * sm_image_size(h->shape) + h->scratch;
     if (size_of(e) + memory <= share_of(in))
@@ -239,6 +267,10 @@ sm_ingest *sm_ingest_open(const sm_settings *settings, sm_lender lender, const s
                                    .context = in};
     in->spool.folder = settings->spool_dir;
     return in;
+}
+
+void sm_ingest_delegate(sm_ingest *in, sm_item_maker maker) {
+    in->maker = maker;
 }
 
 void sm_ingest_close(sm_ingest *in) {

@@ -1,8 +1,8 @@
 /* Turns uploaded files into the items of a stored set: tiles, or a collection's pictures.
  *
- * Files are decoded a batch at a time, on all cores, and their items wait in a spool. Only when all
- * have been read do they go to the store, in one transaction. So memory doesn't grow with the
- * upload, a failure adds nothing, and other writers wait only for the copying. */
+ * Files are decoded a batch at a time, on all cores or by a maker, and their items wait in a spool.
+ * Only when all have been read do they go to the store, in one transaction. So memory doesn't grow
+ * with the upload, a failure adds nothing, and other writers wait only for the copying. */
 #pragma once
 
 #include <jansson.h>
@@ -26,6 +26,7 @@ typedef struct {
 
 /* A file on its way to being an item. */
 typedef struct {
+    sm_bytes file;
     sm_header header;
     sm_shape original; /* upright, before any shrinking */
     int side;          /* that the ingest was opened with */
@@ -45,15 +46,26 @@ typedef struct {
      */
     size_t (*plan)(sm_raw_item *item);
 
-    /* Fills `made` from the upright picture, which is u8 or u16 and which it may change. */
+    /* Fills `made` from the upright picture, which is u8 or u16 and which it may change. NULL for a
+     * kind that needs a maker. */
     void (*make)(sm_raw_item *item, sm_image *picture, sm_cancel_token *cancel);
 } sm_item_kind;
+
+/* Decodes a batch elsewhere, in memory of its own. `make` fills each item's `made` or its
+ * `problem`, or fails them all. */
+typedef struct {
+    void (*make)(void *context, sm_raw_item *const *items, int count, sm_error *error);
+    void *context;
+} sm_item_maker;
 
 /* Its items may take `room` bytes. A failure goes to `error`, which must outlive it, and makes
  * every later call false. */
 sm_ingest *sm_ingest_open(const sm_settings *settings, sm_lender lender, const sm_item_kind *kind,
                           int side, size_t room, sm_cancel_token *cancel, sm_error *error);
 void sm_ingest_close(sm_ingest *in);
+
+/* Before the first file. */
+void sm_ingest_delegate(sm_ingest *in, sm_item_maker maker);
 
 /* Takes an image or an archive, from `source` if that isn't NULL. Whatever can't be an item is
  * skipped, unless it is `alone`: then that is the failure. */

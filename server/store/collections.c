@@ -1,11 +1,15 @@
-/* A view is a reading transaction. A writer locks its collection's row. */
+/* A view is a reading transaction. A writer locks its collection's row, and gives the collection's
+ * next version to the segments that it changes. */
 #include "server/store/collections.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/base/host.h"
+
 /* Devices cache libraries and collections side by side, and their serials would meet. */
 static const uint64_t OF_A_COLLECTION = UINT64_C(1) << 62;
+enum { SEGMENT_BITS = 21 }; /* of an id, for a segment's number */
 
 typedef struct {
     int64_t serial, version;
@@ -14,10 +18,13 @@ typedef struct {
 
 #define LOOK_UP "SELECT serial, version, images FROM collections WHERE name = ?1"
 
+/* A writer gets the version that its change will have. */
 static bool look_up(sm_connection *c, const char *name, row *found) {
     if (!sm_step(sm_query(c, sm_is_writing(c) ? LOOK_UP " FOR UPDATE" : LOOK_UP, "t", name)))
         return false;
     *found = (row){sm_long(c, 0), sm_long(c, 1), sm_int(c, 2)};
+    if (sm_is_writing(c))
+        found->version = sm_next_version(found->version);
     return true;
 }
 
@@ -45,7 +52,7 @@ static row find_or_make(sm_connection *c, const char *name, bool *created, sm_er
 
 static void record_change(sm_connection *c, row r) {
     sm_change(c, "UPDATE collections SET images = ?1, version = ?2 WHERE serial = ?3", "ill",
-              r.images, sm_next_version(r.version), r.serial);
+              r.images, r.version, r.serial);
 }
 
 bool sm_each_collection(sm_store *store, void (*visit)(void *context, const char *name, int images),
@@ -85,6 +92,10 @@ static bool drop_some(void *context, int most, sm_error *error) {
                   "DELETE FROM images WHERE serial IN (SELECT serial FROM images WHERE collection "
                   "= ?1 LIMIT ?2)",
                   "li", r.serial, most);
+        sm_change(c,
+                  "UPDATE segments SET version = ?2, images = (SELECT count(*) FROM images WHERE "
+                  "images.collection = ?1 AND segment = number) WHERE collection = ?1",
+                  "ll", r.serial, r.version);
         record_change(c, r);
     } else {
         sm_change(c, "DELETE FROM collections WHERE serial = ?1", "l", r.serial);
@@ -107,30 +118,84 @@ static const uint8_t *digest_at(sm_connection *c, int column) {
                : NULL;
 }
 
-/* Returns the digest of the picture that has the key, which lasts until the next statement; or
- * NULL. */
-static const uint8_t *check(sm_connection *c, row r, const char *key, sm_condition condition,
-                            sm_error *error) {
-    const uint8_t *digest =
-        sm_step(sm_query(c, "SELECT digest " BY_KEY, "lt", r.serial, key)) ? digest_at(c, 0) : NULL;
+/* The picture that has a key. */
+typedef struct {
+    const uint8_t *digest; /* NULL if there is none; it lasts until the next statement */
+    int segment;
+} holder;
+
+static holder check(sm_connection *c, row r, const char *key, sm_condition condition,
+                    sm_error *error) {
+    holder found = {0};
+    if (sm_step(sm_query(c, "SELECT digest, segment " BY_KEY, "lt", r.serial, key)))
+        found = (holder){digest_at(c, 0), sm_int(c, 1)};
     if (error->code == SM_OK && condition.holds)
-        condition.holds(condition.context, digest, error);
-    return digest;
+        condition.holds(condition.context, found.digest, error);
+    return found;
 }
 
-static void insert(sm_connection *c, row r, const sm_stored_image *image) {
-    const sm_signature *s = &image->signature;
+static void change_segment(sm_connection *c, row r, int number, int added) {
     sm_post(c,
-            "INSERT INTO images (collection, key, digest, size, width, height, pdq, quality, "
-            "points, file) "
-            "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10)",
-            "ltbliibibb", r.serial, image->key, (sm_bytes){image->digest, SM_DIGEST}, image->size,
-            s->width, s->height, (sm_bytes){s->hash.bits, SM_PDQ_BYTES}, s->hash.quality,
-            (sm_bytes){s->points, s->count * sizeof(sm_signed_point)}, image->file);
+            "INSERT INTO segments (collection, number, images, version) VALUES (?1, ?2, ?3, ?4) "
+            "ON CONFLICT (collection, number) DO UPDATE SET images = segments.images + ?3, version "
+            "= ?4",
+            "liil", r.serial, number, added, r.version);
+}
+
+/* The segment that new pictures go to. Its row is written once for all of them. */
+typedef struct {
+    int number, room, added;
+} vacancy;
+
+static void settle(sm_connection *c, row r, vacancy v) {
+    if (v.added > 0)
+        change_segment(c, r, v.number, v.added);
+}
+
+/* The first that has room, so that the gaps which deletions leave are filled. */
+static vacancy find_vacancy(sm_connection *c, row r) {
+    vacancy v = {0, SM_SEGMENT_SIZE, 0};
+    sm_query(c,
+             "SELECT number, images FROM segments WHERE collection = ?1 ORDER BY images >= ?2, "
+             "CASE WHEN images < ?2 THEN number ELSE -number END LIMIT 1",
+             "li", r.serial, SM_SEGMENT_SIZE);
+    if (!sm_step(c))
+        return v;
+    const bool full = sm_int(c, 1) >= SM_SEGMENT_SIZE;
+    v.number = sm_int(c, 0) + full;
+    v.room -= full ? 0 : sm_int(c, 1);
+    return v;
+}
+
+/* Returns the segment's number. */
+static int take_place(sm_connection *c, row r, vacancy *v) {
+    if (v->added == v->room) {
+        settle(c, r, *v);
+        *v = find_vacancy(c, r);
+    }
+    v->added++;
+    return v->number;
+}
+
+static void insert(sm_connection *c, row r, int segment, const sm_stored_image *image) {
+    const sm_signature *s = &image->signature;
+    sm_post(
+        c,
+        "INSERT INTO images (collection, segment, key, digest, size, width, height, pdq, quality, "
+        "points, file) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11)",
+        "litbliibibb", r.serial, segment, image->key, (sm_bytes){image->digest, SM_DIGEST},
+        image->size, s->width, s->height, (sm_bytes){s->hash.bits, SM_PDQ_BYTES}, s->hash.quality,
+        (sm_bytes){s->points, s->count * sizeof(sm_signed_point)}, image->file);
 }
 
 static void erase(sm_connection *c, row r, const char *key) {
     sm_change(c, "DELETE " BY_KEY, "lt", r.serial, key);
+}
+
+static void replace(sm_connection *c, row r, int segment, const sm_stored_image *image) {
+    erase(c, r, image->key);
+    insert(c, r, segment, image);
+    change_segment(c, r, segment, 0);
 }
 
 bool sm_store_images(sm_store *store, const char *name, sm_image_source source,
@@ -138,16 +203,18 @@ bool sm_store_images(sm_store *store, const char *name, sm_image_source source,
     sm_connection *c = sm_begin(store->database, true, error);
     bool created;
     row r = find_or_make(c, name, &created, error);
+    vacancy v = {0};
     *counts = (sm_image_counts){0};
     for (sm_stored_image image; error->code == SM_OK && source.next(source.context, &image);) {
-        const uint8_t *before = check(c, r, image.key, condition, error);
-        const bool same = before && memcmp(before, image.digest, SM_DIGEST) == 0;
-        ++*(same ? &counts->duplicates : before ? &counts->replaced : &counts->added);
-        if (before && !same)
-            erase(c, r, image.key);
-        if (!same)
-            insert(c, r, &image);
+        const holder before = check(c, r, image.key, condition, error);
+        const bool same = before.digest && memcmp(before.digest, image.digest, SM_DIGEST) == 0;
+        ++*(same ? &counts->duplicates : before.digest ? &counts->replaced : &counts->added);
+        if (!before.digest)
+            insert(c, r, take_place(c, r, &v), &image);
+        else if (!same)
+            replace(c, r, before.segment, &image);
     }
+    settle(c, r, v);
     counts->images = r.images += counts->added;
     if (counts->added + counts->replaced > 0)
         record_change(c, r);
@@ -165,9 +232,11 @@ bool sm_remove_image(sm_store *store, const char *name, const char *key, sm_cond
                      sm_error *error) {
     sm_connection *c = sm_begin(store->database, true, error);
     row r = find(c, name, error);
-    if (!check(c, r, key, condition, error))
+    const holder before = check(c, r, key, condition, error);
+    if (!before.digest)
         refuse_key(name, key, error);
     erase(c, r, key);
+    change_segment(c, r, before.segment, -1);
     r.images--;
     record_change(c, r);
     return sm_finish(c);
@@ -219,6 +288,7 @@ typedef struct {
     sm_members members;
     sm_connection *connection;
     int64_t serial;
+    sm_buffer segments;
 } view;
 
 #define MEMBER "SELECT serial, key, width, height, pdq, quality, points FROM images WHERE "
@@ -239,16 +309,16 @@ static bool take_member(sm_connection *c, sm_member *member) {
     return true;
 }
 
-static bool each_member(sm_members *members, void (*visit)(void *context, const sm_member *member),
+static bool each_member(sm_members *members, const sm_segment *segment, sm_member_visitor *visit,
                         void *context, sm_error *error) {
     const view *v = (view *)members;
     int count = 0;
     sm_redirect(v->connection, error);
-    sm_query(v->connection, MEMBER "collection = ?1 ORDER BY key LIMIT ?2", "li", v->serial,
-             members->set.count);
+    sm_query(v->connection, MEMBER "collection = ?1 AND segment = ?2 LIMIT ?3", "lii", v->serial,
+             segment->number, segment->count);
     for (sm_member member; sm_step(v->connection) && take_member(v->connection, &member); count++)
         visit(context, &member);
-    return count == members->set.count ||
+    return count == segment->count ||
            sm_report_damage(v->connection, "a collection lacks some of its pictures");
 }
 
@@ -264,7 +334,31 @@ static void close_view(sm_stored_set *set) {
     sm_error ignored;
     sm_redirect(((view *)set)->connection, &ignored);
     sm_finish(((view *)set)->connection);
+    sm_buffer_free(&((view *)set)->segments);
     free(set);
+}
+
+static void read_segments(view *v, sm_error *error) {
+    sm_connection *c = v->connection;
+    int64_t pictures = 0;
+    sm_query(c,
+             "SELECT number, images, version FROM segments WHERE collection = ?1 AND images > 0 "
+             "ORDER BY number",
+             "l", v->serial);
+    while (sm_step(c)) {
+        const sm_segment s = {sm_int(c, 0), sm_int(c, 1),
+                              OF_A_COLLECTION | v->serial << SEGMENT_BITS | sm_int(c, 0),
+                              sm_long(c, 2)};
+        if (s.count > SM_SEGMENT_SIZE)
+            sm_report_damage(c, "a segment has too many pictures");
+        else if (!sm_buffer_append(&v->segments, &s, sizeof s))
+            (void)sm_fail_memory(error);
+        pictures += s.count;
+    }
+    if (pictures != v->members.set.count)
+        sm_report_damage(c, "a collection's segments do not add up");
+    v->members.segments = (const sm_segment *)v->segments.data;
+    v->members.segment_count = (int)(v->segments.size / sizeof(sm_segment));
 }
 
 sm_members *sm_view_collection(sm_store *store, const char *name, sm_error *error) {
@@ -277,9 +371,12 @@ sm_members *sm_view_collection(sm_store *store, const char *name, sm_error *erro
         sm_finish(c);
         return NULL;
     }
-    *v = (view){
-        {{r.images, OF_A_COLLECTION | r.serial, r.version, close_view}, each_member, read_member},
-        c,
-        r.serial};
-    return &v->members;
+    *v = (view){{{r.images, .close = close_view}, .each = each_member, .read = read_member},
+                c,
+                .serial = r.serial};
+    read_segments(v, error);
+    if (error->code == SM_OK)
+        return &v->members;
+    close_view(&v->members.set);
+    return NULL;
 }

@@ -31,9 +31,12 @@ static const struct {
     TABLE(SM_JOB_TABLES, "parts", "job, number, bytes", "tlb", "?1, ?2, ?3"),
     TABLE(SM_LIBRARY_TABLES, "collections", "serial, name, images, version", "ltll",
           "?1, ?2, ?3, ?4"),
-    TABLE(SM_LIBRARY_TABLES, "images",
-          "serial, collection, key, digest, size, width, height, pdq, quality, points, file",
-          "lltblllblbb", "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11"),
+    TABLE(
+        SM_LIBRARY_TABLES, "images",
+        "serial, collection, segment, key, digest, size, width, height, pdq, quality, points, file",
+        "llltblllblbb", "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12"),
+    TABLE(SM_LIBRARY_TABLES, "segments", "collection, number, images, version", "llll",
+          "?1, ?2, ?3, ?4"),
 };
 
 static void check_empty(sm_connection *to, sm_error *error) {

@@ -32,9 +32,16 @@ static const char *const sqlite_libraries[] = {
     "  name TEXT NOT NULL UNIQUE,"
     "  images INTEGER NOT NULL DEFAULT 0,"
     "  version INTEGER NOT NULL DEFAULT 0);"
+    "CREATE TABLE segments (" /* see sm_segment */
+    "  collection INTEGER NOT NULL REFERENCES collections ON DELETE CASCADE,"
+    "  number INTEGER NOT NULL,"
+    "  images INTEGER NOT NULL,"
+    "  version INTEGER NOT NULL,"
+    "  PRIMARY KEY (collection, number));"
     "CREATE TABLE images ("
     "  serial INTEGER PRIMARY KEY,"
     "  collection INTEGER NOT NULL REFERENCES collections ON DELETE CASCADE,"
+    "  segment INTEGER NOT NULL,"
     "  key TEXT NOT NULL,"
     "  digest BLOB NOT NULL,"
     "  size INTEGER NOT NULL,"
@@ -44,7 +51,8 @@ static const char *const sqlite_libraries[] = {
     "  quality INTEGER NOT NULL,"
     "  points BLOB NOT NULL,"
     "  file BLOB NOT NULL," /* last, so that reading the rest skips it */
-    "  UNIQUE (collection, key));" HEIGHTS,
+    "  UNIQUE (collection, key));"
+    "CREATE INDEX images_by_segment ON images (collection, segment);" HEIGHTS,
 };
 
 static const char *const sqlite_jobs[] = {
@@ -137,9 +145,16 @@ static const char *const postgres[] = {
     "  name TEXT COLLATE \"C\" NOT NULL UNIQUE,"
     "  images INTEGER NOT NULL DEFAULT 0,"
     "  version BIGINT NOT NULL DEFAULT 0);"
+    "CREATE TABLE segments ("
+    "  collection BIGINT NOT NULL REFERENCES collections ON DELETE CASCADE,"
+    "  number INTEGER NOT NULL,"
+    "  images INTEGER NOT NULL,"
+    "  version BIGINT NOT NULL,"
+    "  PRIMARY KEY (collection, number));"
     "CREATE TABLE images ("
     "  serial BIGSERIAL PRIMARY KEY,"
     "  collection BIGINT NOT NULL REFERENCES collections ON DELETE CASCADE,"
+    "  segment INTEGER NOT NULL,"
     "  key TEXT COLLATE \"C\" NOT NULL,"
     "  digest BYTEA NOT NULL,"
     "  size BIGINT NOT NULL,"
@@ -150,6 +165,7 @@ static const char *const postgres[] = {
     "  points BYTEA NOT NULL,"
     "  file BYTEA NOT NULL,"
     "  UNIQUE (collection, key));"
+    "CREATE INDEX ON images (collection, segment);"
     "ALTER TABLE images ALTER points SET STORAGE EXTERNAL, ALTER file SET STORAGE EXTERNAL;" HEIGHTS
     "UPDATE version SET number = number - 1, additions = additions + 1;",
 };

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import subprocess
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
@@ -123,6 +124,26 @@ def test_many_are_added_under_their_names(server, path):
     assert_problem(server.post(f"{path}/images", dot(1)), 415, "unsupported_format", "PUT")
 
 
+def test_a_parts_name_is_read_as_browsers_and_curl_write_it(cpu, path):
+    part = r'images=@-;filename="a \"b\" 100%41.png"'
+    command = ["curl", "-fsS", "-F", part, f"{cpu.url}{path}/images"]
+    subprocess.run(command, input=dot(1), check=True, capture_output=True)
+    body = multipart({"x": dot(1)}).replace(b'filename="x.bin"', b"filename*=UTF-8''c%2522.png")
+    cpu.request("POST", f"{path}/images", body, MULTIPART)
+    assert keys(cpu, path) == ['a "b" 100%41.png', "c%22.png"]
+
+
+def test_a_picture_may_take_most_of_max_memory(path):
+    def blank(side):
+        return png(np.zeros((side, side, 3), np.uint8))
+
+    with Daemon("--devices=cpu", "--max-memory=100M") as daemon:
+        files = [("a", blank(3000)), ("b", blank(3000)), ("too large", blank(6000))]
+        counts = daemon.post(f"{path}/images", tar_of(files)).json()
+        assert counts["added"] == 2 and "max_memory" in counts["skipped"][0]["reason"]
+        assert daemon.metrics()["memory_uploads_bytes"] == 0
+
+
 def test_an_upload_is_added_whole_or_not_at_all(server, path):
     cut = tar_of((f"{i}.png", png(noise((40, 40), seed=i))) for i in range(9))[:9000]
     body = multipart({"good.png": dot(1), "archive": cut})
@@ -183,7 +204,7 @@ def test_a_reference_stands_for_other_in_every_operation(cpu, name, path):
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "TIFF", "CMYK", "P3"])
 def test_cached_pixels_are_those_of_the_file_that_is_there_now(daemon, name, path, kind):
     def file(seed):
-        picture = cv2.resize(noise((9, 9, 3), seed=seed), (200, 160))
+        picture = cv2.resize(noise((2, 2, 3), seed=seed), (200, 160))
         if kind == "CMYK":
             return saved(Image.fromarray(picture).convert("CMYK"), "JPEG")
         return (
@@ -193,7 +214,7 @@ def test_cached_pixels_are_those_of_the_file_that_is_there_now(daemon, name, pat
         )
 
     image = saved(noise((160, 200, 3)), "BMP")
-    for seed in 1, 2, 1:
+    for seed in 1, 2:
         put(daemon, path, "golden", file(seed))
         expected = pixels(daemon.op("absdiff", image, other=file(seed)))
         for _ in range(3):

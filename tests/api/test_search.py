@@ -1,15 +1,19 @@
 """hash against PDQ's published values, and search against known views."""
 
+import sqlite3
 import uuid
+from contextlib import closing
 
 import cv2
 import numpy as np
 import pytest
 
-from tests.support.daemon import SAMPLES
+from tests.support.daemon import SAMPLES, Daemon
 from tests.support.mosaics import tar_of
 
 from .images import COFFEE, assert_problem, decoded, noise, png, saved
+from .libraries import dot
+from .test_libraries import keeper  # noqa: F401
 
 NAMES = ("astronaut.jpg", "coffee.png", "rocket.jpg", "recipes/good.jpg", "recipes/table.jpg")
 PICTURES = {name: decoded((SAMPLES / name).read_bytes()) for name in NAMES}
@@ -123,6 +127,35 @@ def test_the_best_come_first_and_changes_show_at_once(daemon):
     assert len(search(daemon, name, whole, limit=1)) == 1
     daemon.request("DELETE", f"/v1/collections/{name}/images/%22whole%22")
     assert [match["key"] for match in search(daemon, name, whole)] == ["a part"]
+
+
+def test_pictures_are_found_in_every_segment_as_they_come_and_go(keeper):  # noqa: F811
+    def blobs(seed):
+        return cv2.resize(noise((12, 12), seed=seed), (96, 96), interpolation=cv2.INTER_CUBIC)
+
+    def found(*seeds):
+        return [[match["key"] for match in search(keeper, name, blobs(seed))] for seed in seeds]
+
+    filling = [(str(i), dot(1)) for i in range(1024)]
+    name = stocked(keeper, [("first", png(blobs(1))), *filling, ("last", png(blobs(2)))])
+    images = f"/v1/collections/{name}/images"
+    assert found(1, 2, 3) == [["first"], ["last"], []]
+    keeper.request("PUT", f"{images}/last", png(blobs(3)))
+    keeper.request("DELETE", f"{images}/first")
+    assert found(1, 2, 3) == [[], [], ["last"]]
+    keeper.post(images, tar_of([("in the gap", png(blobs(1))), ("beyond", png(blobs(2)))]))
+    assert found(1, 2, 3) == [["in the gap"], ["beyond"], ["last"]]
+
+
+def test_a_change_leaves_the_other_segments_cached(tmp_path):
+    """The rest of the collection is damaged behind the daemon's back, so reading it would fail."""
+    with Daemon("--devices=cpu", f"--data-dir={tmp_path}") as daemon:
+        name = stocked(daemon, [(str(i), dot(1)) for i in range(1025)])
+        assert search(daemon, name, PICTURES["coffee.png"]) == []
+        with closing(sqlite3.connect(tmp_path / "smalti.db")) as database, database:
+            assert database.execute("UPDATE images SET pdq = x'' WHERE segment = 0").rowcount
+        daemon.request("PUT", f"/v1/collections/{name}/images/new", COFFEE)
+        assert search(daemon, name, PICTURES["coffee.png"])[0]["key"] == "new"
 
 
 def test_it_needs_a_collection_which_may_be_empty(cpu):

@@ -40,5 +40,9 @@ def test_the_png_decoder_on_sound_and_mutated_files(gpu):
     assert "files agree" in run(BIN / "test_png")
 
 
+def test_a_search_scores_pictures_alike_on_both_back_ends(gpu):
+    assert "queries agree" in run(BIN / "test_votes")
+
+
 def test_the_encoders_keep_to_their_memory(gpu):
     assert "pictures agree" in run(BIN / "test_encoders")

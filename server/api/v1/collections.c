@@ -6,6 +6,7 @@
 #include "server/api/common/store_task.h"
 #include "server/api/v1/handlers.h"
 #include "server/api/v1/libraries.h"
+#include "server/api/v1/signing.h"
 #include "server/collections/kinds.h"
 
 enum { NAME, KEY };
@@ -162,9 +163,7 @@ static bool store_file(sm_exchange *exchange, sm_bytes file, sm_error *error) {
     const sm_api *api = exchange->api;
     json_t *stored = json_array();
     sm_image_counts counts;
-    sm_ingest *in =
-        sm_ingest_open(api->settings, sm_scheduler_lender(api->scheduler), &sm_image_items, 0,
-                       api->settings->max_archive, exchange->cancel, error);
+    sm_ingest *in = sm_ingest_images(exchange, error);
     const bool ok =
         in && sm_ingest_one(in, exchange->subjects[KEY], file) &&
         sm_commit_images(in, api->store, exchange->subjects[NAME],

@@ -7,6 +7,7 @@
 #include "server/api/common/store_task.h"
 #include "server/api/v1/handlers.h"
 #include "server/api/v1/libraries.h"
+#include "server/api/v1/signing.h"
 #include "server/codecs/archive.h"
 #include "server/collections/kinds.h"
 #include "server/http/multipart.h"
@@ -73,17 +74,14 @@ static bool read_settings(upload *u, sm_error *error) {
     return kind != SM_JSON_BODY || sm_form_read_json(u->form, body, error);
 }
 
-/* The caller closes the ingest. `name` is for a file that has none. */
-static bool read_files(upload *u, const sm_item_kind *items, int side, const char *name,
-                       sm_error *error) {
+/* The caller closes the ingest, which is NULL after a failure. `name` is for a file that has none.
+ */
+static bool read_files(upload *u, sm_ingest *ingest, const char *name, sm_error *error) {
     const sm_exchange *exchange = u->exchange;
-    const sm_settings *settings = exchange->api->settings;
     const sm_bytes body = sm_spool_bytes(&exchange->body);
     const sm_body_kind kind = kind_of(u);
     sm_progress_focus(exchange->cancel, 0, 0.9);
-    u->ingest = sm_ingest_open(settings, sm_scheduler_lender(exchange->api->scheduler), items, side,
-                               settings->max_archive, exchange->cancel, error);
-    if (!u->ingest)
+    if (!(u->ingest = ingest))
         return false;
     if (kind == SM_MULTIPART_BODY) {
         sm_each_part(exchange->content_type, body, &exchange->body, exchange->cancel, take_part, u,
@@ -146,13 +144,16 @@ static bool add_tiles(sm_exchange *exchange, sm_form *form, sm_error *error) {
         return false;
     if (exchange->postpones)
         return sm_store_request(exchange, error);
-    const bool ok =
-        read_files(&u, &sm_tile_items, sm_tile_setting(size), args.values[FILE_NAME].text, error) &&
-        sm_commit_tiles(u.ingest, store, name, size, &addition, error) &&
-        reply_with_counts(&exchange->reply, u.ingest,
-                          json_pack("{sisisnsi}", "added", addition.added, "duplicates",
-                                    addition.duplicates, "skipped", "tiles",
-                                    addition.library.tiles));
+    const sm_api *api = exchange->api;
+    sm_ingest *ingest =
+        sm_ingest_open(api->settings, sm_scheduler_lender(api->scheduler), &sm_tile_items,
+                       sm_tile_setting(size), api->settings->max_archive, exchange->cancel, error);
+    const bool ok = read_files(&u, ingest, args.values[FILE_NAME].text, error) &&
+                    sm_commit_tiles(u.ingest, store, name, size, &addition, error) &&
+                    reply_with_counts(&exchange->reply, u.ingest,
+                                      json_pack("{sisisnsi}", "added", addition.added, "duplicates",
+                                                addition.duplicates, "skipped", "tiles",
+                                                addition.library.tiles));
     sm_ingest_close(u.ingest);
     sm_explain_mangling(exchange, error);
     return ok;
@@ -174,7 +175,7 @@ static bool add_images(sm_exchange *exchange, sm_form *form, sm_error *error) {
         return false;
     if (exchange->postpones)
         return sm_store_request(exchange, error);
-    const bool ok = read_files(&u, &sm_image_items, 0, "", error) &&
+    const bool ok = read_files(&u, sm_ingest_images(exchange, error), "", error) &&
                     sm_commit_images(u.ingest, exchange->api->store, name,
                                      (sm_image_commit){.visit = NULL}, &counts, error) &&
                     reply_with_counts(&exchange->reply, u.ingest,

@@ -6,6 +6,7 @@
 typedef struct {
     sm_members members;
     sm_signed_point points[SM_STORED_POINTS];
+    sm_segment segments[];
 } noise;
 
 static uint64_t next(uint64_t *state) {
@@ -28,11 +29,11 @@ static bool read_noise(sm_members *members, int64_t serial, sm_member *member, s
     return true;
 }
 
-static bool each_noise(sm_members *members, void (*visit)(void *context, const sm_member *member),
+static bool each_noise(sm_members *members, const sm_segment *segment, sm_member_visitor *visit,
                        void *context, sm_error *error) {
     sm_member member;
-    for (int serial = 1; serial <= members->set.count && error->code == SM_OK; serial++)
-        if (read_noise(members, serial, &member, error))
+    for (int i = 0; i < segment->count && error->code == SM_OK; i++)
+        if (read_noise(members, 1 + segment->number * SM_SEGMENT_SIZE + i, &member, error))
             visit(context, &member);
     return error->code == SM_OK;
 }
@@ -42,9 +43,15 @@ static void close_noise(sm_stored_set *set) {
 }
 
 static sm_stored_set *make_noise(int count) {
-    noise *n = malloc(sizeof *n);
-    if (n)
-        n->members = (sm_members){{count, .close = close_noise}, each_noise, read_noise};
+    const int segments = SM_CEIL_DIV(count, SM_SEGMENT_SIZE);
+    noise *n = malloc(sizeof *n + segments * sizeof *n->segments);
+    if (!n)
+        return NULL;
+    n->members =
+        (sm_members){{count, .close = close_noise}, n->segments, segments, each_noise, read_noise};
+    for (int i = 0; i < segments; i++)
+        n->segments[i] =
+            (sm_segment){i, .count = SM_MIN(count - i * SM_SEGMENT_SIZE, SM_SEGMENT_SIZE)};
     return (sm_stored_set *)n;
 }
 

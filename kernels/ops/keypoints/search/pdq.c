@@ -1,6 +1,7 @@
 #include "kernels/ops/keypoints/search/pdq.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "kernels/primitives/pyramid.h"
 #include "kernels/primitives/separable.h"
@@ -110,7 +111,10 @@ sm_pdq sm_hash_picture(sm_lane *lane, const sm_image *picture) {
 
 int sm_pdq_distance(const sm_pdq *a, const sm_pdq *b) {
     int distance = 0;
-    for (int i = 0; i < SM_PDQ_BYTES; i++)
-        distance += __builtin_popcount(a->bits[i] ^ b->bits[i]);
+    uint64_t words[2][SM_PDQ_BYTES / sizeof(uint64_t)];
+    memcpy(words[0], a->bits, SM_PDQ_BYTES);
+    memcpy(words[1], b->bits, SM_PDQ_BYTES);
+    for (int i = 0; i < SM_COUNT(words[0]); i++)
+        distance += __builtin_popcountll(words[0][i] ^ words[1][i]);
     return distance;
 }

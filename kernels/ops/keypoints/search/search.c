@@ -2,11 +2,13 @@
  * picture on it must then have a homography, or the query's hash. */
 #include <jansson.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "kernels/base/text.h"
 #include "kernels/ops/keypoints/homography.h"
 #include "kernels/ops/keypoints/search/shortlist.h"
 #include "kernels/primitives/draw.h"
+#include "kernels/runtime/cpu/parallel.h"
 
 enum { COLLECTION, LIMIT };
 enum {
@@ -47,30 +49,36 @@ static const char *const examples[] = {"", NULL};
 
 typedef struct {
     char key[SM_LONGEST_KEY + 1];
-    int distance, inliers, rank;
+    int distance, inliers;
     sm_projected corners[4];
 } hit;
 
 typedef struct {
     int count;
     hit hits[MOST_MATCHES + SPARE_CANDIDATES];
-
-    /* Room to work in. */
-    sm_signed_point points[SM_SOUGHT_POINTS];
-    sm_match matches[SM_SOUGHT_POINTS];
-    sm_indexed stored;
 } measurements;
+
+/* A picture of the shortlist. They are examined side by side. */
+typedef struct {
+    const sm_signature *query;
+    sm_signature signature; /* whose points are those below */
+    sm_indexed indexed;
+    hit hit;
+    bool matches;
+} suspect;
 
 static bool plan(sm_call *call, sm_error *error) {
     const sm_shape shape = call->inputs[SM_IMAGE].shape;
     const int limit = call->args.values[LIMIT].integer;
     call->output.shape = sm_drawing_shape(shape, (sm_shape){0});
-    sm_plan_signing(call, shape, SM_SOUGHT_POINTS);
+    sm_plan_signing(call, shape, shape);
     sm_plan_shortlist(call);
     call->scratch += sm_drawing_scratch(shape);
-    call->host_scratch += sizeof(measurements) + SM_DRAWING_HOST_SCRATCH;
+    const int suspects = SM_MIN(call->set_size, limit + SPARE_CANDIDATES);
+    call->host_scratch += sizeof(measurements) + suspects * sizeof(suspect) +
+                          SM_SOUGHT_POINTS * sizeof(sm_signed_point) + SM_DRAWING_HOST_SCRATCH;
     call->text = (size_t)limit * TEXT_OF_A_MATCH;
-    call->work += (double)SM_MIN(call->set_size, limit + SPARE_CANDIDATES) * CANDIDATE_WORK;
+    call->work += (double)suspects * CANDIDATE_WORK;
     return sm_check_picture(shape, "image", error);
 }
 
@@ -84,8 +92,11 @@ typedef struct {
     double count, x, y, xx, xy, yy;
 } scatter;
 
-static void add_point(scatter *s, double x, double y) {
-    *s = (scatter){s->count + 1, s->x + x, s->y + y, s->xx + x * x, s->xy + x * y, s->yy + y * y};
+/* A weight of -1 takes a point out again. */
+static scatter with_point(scatter s, sm_keypoint k, double weight) {
+    const double x = weight * k.x, y = weight * k.y;
+    return (scatter){s.count + weight, s.x + x,        s.y + y,
+                     s.xx + x * k.x,   s.xy + x * k.y, s.yy + y * k.y};
 }
 
 /* In proportion to the square of the area that the points cover. */
@@ -95,28 +106,65 @@ static double spread_of(scatter s) {
     return xx * yy - xy * xy;
 }
 
-/* A watermark or a logo fits too, but only in one corner of where the two would overlap. */
-static bool fills_the_overlap(const sm_fitting *f, const sm_signature *stored,
-                              const sm_homography *h) {
-    const double least_share = 0.1;
-    const sm_homography back = sm_invert_homography(h);
-    scatter agreeing = {0}, shown = {0};
-    for (const sm_match *m = f->matches; m < f->matches + f->count; m++)
-        if (m->inlier)
-            add_point(&agreeing, m->to.x, m->to.y);
-    for (int i = 0; i < stored->count; i++) {
-        const sm_keypoint k = keypoint_of(sm_point_at(stored, i));
-        const sm_projected p = sm_project(&back, k.x, k.y);
-        if (p.w > 0 && p.x >= 0 && p.y >= 0 && p.x < f->from.width && p.y < f->from.height)
-            add_point(&shown, k.x, k.y);
+/* The inliers' spread without the quarter that add most to it, since a homography that fits one
+ * corner is free to pick up a few strays elsewhere. */
+static double spread_of_inliers(const sm_fitting *f, bool in_query) {
+    const sm_keypoint *points[SM_SOUGHT_POINTS];
+    scatter s = {0};
+    for (const sm_match *m = f->matches; m < f->matches + f->count; m++) {
+        if (m->inlier) {
+            points[(int)s.count] = in_query ? &m->from : &m->to;
+            s = with_point(s, *points[(int)s.count], 1);
+        }
     }
-    return spread_of(agreeing) >= least_share * least_share * spread_of(shown);
+    for (int strays = (int)s.count / 4; strays > 0; strays--) {
+        int stray = 0;
+        for (int i = 1; i < (int)s.count; i++)
+            if (spread_of(with_point(s, *points[i], -1)) <
+                spread_of(with_point(s, *points[stray], -1)))
+                stray = i;
+        s = with_point(s, *points[stray], -1);
+        points[stray] = points[(int)s.count];
+    }
+    return spread_of(s);
 }
 
-/* Between the two small copies. Returns the inliers. */
-__attribute__((flatten)) SM_VECTORISED static int
-fit(measurements *t, const sm_signature *query, const sm_signature *stored, sm_homography *h) {
-    sm_fitting f = {t->matches,
+/* Of the points that a homography takes into the other picture. */
+static double spread_of_shown(const sm_signature *own, const sm_homography *h, sm_shape other) {
+    scatter s = {0};
+    for (int i = 0; i < own->count; i++) {
+        const sm_keypoint k = keypoint_of(sm_point_at(own, i));
+        const sm_projected p = sm_project(h, k.x, k.y);
+        if (p.w > 0 && p.x >= 0 && p.y >= 0 && p.x < other.width && p.y < other.height)
+            s = with_point(s, k, 1);
+    }
+    return spread_of(s);
+}
+
+/* A watermark or a logo fits too, but only in one corner of where the two would overlap. Both sides
+ * are looked at, since a wrong homography may squeeze the rest of one. */
+static bool fills_the_overlap(const sm_fitting *f, const suspect *s, const sm_homography *h) {
+    const double least = 0.08 * 0.08;
+    const sm_homography back = sm_invert_homography(h);
+    return spread_of_inliers(f, true) >= least * spread_of_shown(s->query, h, f->to) &&
+           spread_of_inliers(f, false) >= least * spread_of_shown(&s->signature, &back, f->from);
+}
+
+static int count_explained(const sm_match *matches, int count, const sm_homography *h) {
+    int explained = 0;
+    for (const sm_match *m = matches; m < matches + count; m++) {
+        const sm_projected p = sm_project(h, m->from.x, m->from.y);
+        explained += p.w > 0 && hypot(p.x - m->to.x, p.y - m->to.y) <= TOLERANCE;
+    }
+    return explained;
+}
+
+/* Between the two small copies. Returns the inliers. Clear matches fill the array from its front,
+ * and find the homography; doubtful ones fill it from its back, and may bear that out. */
+static int fit(const suspect *s, sm_homography *h) {
+    const sm_signature *query = s->query, *stored = &s->signature;
+    sm_match matches[SM_SOUGHT_POINTS], *doubtful = matches + query->count;
+    sm_fitting f = {matches,
                     0,
                     SM_HOMOGRAPHY,
                     TOLERANCE,
@@ -124,16 +172,17 @@ fit(measurements *t, const sm_signature *query, const sm_signature *stored, sm_h
                     sm_signed_shape(query->width, query->height),
                     sm_signed_shape(stored->width, stored->height),
                     .hurries = true};
-    sm_index_signature(&t->stored, stored);
-    for (int i = 0; i < query->count; i++) {
-        const int match = sm_clear_match(&t->stored, t->points[i].code);
-        if (match >= 0)
-            t->matches[f.count++] =
-                (sm_match){keypoint_of(t->points[i]), keypoint_of(sm_point_at(stored, match)),
-                           .distinctive = true};
+    for (int i = 0; i < query->count && stored->count > 0; i++) {
+        const sm_signed_point point = sm_point_at(query, i);
+        const sm_nearest_point n = sm_find_nearest_point(&s->indexed, point.code);
+        *(sm_is_clear(n.best, n.second) ? &matches[f.count++] : --doubtful) = (sm_match){
+            keypoint_of(point), keypoint_of(s->indexed.points[n.index]), .distinctive = true};
     }
-    const int inliers = sm_fit_homography(&f, h);
-    return inliers >= FEWEST_INLIERS && fills_the_overlap(&f, stored, h) ? inliers : 0;
+    const int clear = sm_fit_homography(&f, h);
+    if (clear == 0 || !fills_the_overlap(&f, s, h))
+        return 0;
+    const int inliers = clear + count_explained(doubtful, query->count - f.count, h);
+    return inliers >= FEWEST_INLIERS ? inliers : 0;
 }
 
 /* The outer corners of the query's outermost pixels. False if one lies beyond the horizon. */
@@ -154,45 +203,61 @@ static bool place_corners(hit *to, const sm_signature *query, const sm_signature
     return seen;
 }
 
-static void examine(measurements *t, const sm_signature *query, const sm_member *member) {
-    const sm_signature *stored = &member->signature;
-    hit *own = &t->hits[t->count];
+static void examine(void *suspects, int index, int slot) {
+    (void)slot;
+    suspect *s = (suspect *)suspects + index;
     sm_homography h;
-    *own = (hit){.distance = sm_pdq_distance(&query->hash, &stored->hash),
-                 .inliers = fit(t, query, stored, &h),
-                 .rank = t->count};
-    if (own->inliers == 0 || !place_corners(own, query, stored, &h)) {
-        if (!sm_are_copies(&query->hash, &stored->hash))
-            return;
-        own->inliers = 0;
-        place_corners(own, query, stored, NULL);
+    s->hit.distance = sm_pdq_distance(&s->query->hash, &s->signature.hash);
+    s->hit.inliers = fit(s, &h);
+    s->matches = s->hit.inliers > 0 && place_corners(&s->hit, s->query, &s->signature, &h);
+    if (!s->matches && sm_are_copies(&s->query->hash, &s->signature.hash)) {
+        s->hit.inliers = 0;
+        s->matches = place_corners(&s->hit, s->query, &s->signature, NULL);
     }
-    snprintf(own->key, sizeof own->key, "%s", member->key);
-    t->count++;
+}
+
+static void keep_member(suspect *to, const sm_signature *query, const sm_member *member) {
+    to->query = query;
+    to->signature = member->signature;
+    to->signature.points = (const uint8_t *)to->indexed.points;
+    sm_index_signature(&to->indexed, &member->signature);
+    snprintf(to->hit.key, sizeof to->hit.key, "%s", member->key);
 }
 
 static int by_merit(const void *first, const void *second) {
     const hit *a = first, *b = second;
-    return a->inliers != b->inliers ? b->inliers - a->inliers : a->rank - b->rank;
+    return a->inliers != b->inliers     ? b->inliers - a->inliers
+           : a->distance != b->distance ? a->distance - b->distance
+                                        : strcmp(a->key, b->key);
+}
+
+static void find_hits(measurements *t, sm_lane *lane, sm_members *members,
+                      const sm_signature *query, int most) {
+    sm_candidate best[MOST_MATCHES + SPARE_CANDIDATES];
+    const int count = sm_shortlist(lane, members, query, best, most);
+    suspect *suspects = count > 0 ? sm_lane_staging(lane, count * sizeof *suspects) : NULL;
+    sm_member member;
+    for (int i = 0; i < count && sm_lane_go_on(lane) &&
+                    members->read(members, best[i].serial, &member, &lane->error);
+         i++)
+        keep_member(&suspects[i], query, &member);
+    sm_lane_parallel(lane, count, examine, suspects);
+    for (int i = 0; i < count && sm_lane_ok(lane); i++)
+        if (suspects[i].matches)
+            t->hits[t->count++] = suspects[i].hit;
+    qsort(t->hits, t->count, sizeof *t->hits, by_merit);
 }
 
 static void run(sm_call *call, sm_lane *lane) {
-    sm_members *members = (sm_members *)call->set;
+    const sm_image *image = &call->inputs[SM_IMAGE];
     const int limit = call->args.values[LIMIT].integer;
     measurements *t = sm_call_make_measurements(call, lane, sizeof *t);
-    if (!t)
+    sm_signed_point *points = sm_lane_staging(lane, SM_SOUGHT_POINTS * sizeof *points);
+    if (!t || !points)
         return;
-    int64_t serials[MOST_MATCHES + SPARE_CANDIDATES];
-    const sm_signature query = sm_sign(lane, &call->inputs[SM_IMAGE], call->inputs[SM_IMAGE].shape,
-                                       t->points, SM_SOUGHT_POINTS);
-    const int candidates = sm_shortlist(lane, members, &query, serials, limit + SPARE_CANDIDATES);
-    sm_member member;
+    const sm_signature query = sm_sign(lane, image, image->shape, points, SM_SOUGHT_POINTS);
     t->count = 0;
-    for (int i = 0; i < candidates && sm_lane_go_on(lane) &&
-                    members->read(members, serials[i], &member, &lane->error);
-         i++)
-        examine(t, &query, &member);
-    qsort(t->hits, t->count, sizeof *t->hits, by_merit);
+    find_hits(t, lane, (sm_members *)call->set, &query, limit + SPARE_CANDIDATES);
     t->count = SM_MIN(t->count, limit);
     if (call->output.data)
         sm_draw(lane, &call->output, sm_call_canvas(call), &(sm_image){0}, (sm_strokes){0});

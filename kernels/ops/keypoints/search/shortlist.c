@@ -2,12 +2,11 @@
 
 #include <stdlib.h>
 
-#include "kernels/primitives/pass.h"
 #include "kernels/runtime/cache.h"
 
 enum { BATCH = 256 };      /* pictures that go to the device at once */
-enum { FEWEST_VOTES = 6 }; /* below which no homography will be found */
-enum { VOTE_WORK = SM_STORED_POINTS };
+enum { MOST_HELD = 16 };   /* segments that are scored between two waits */
+enum { FEWEST_VOTES = 5 }; /* below which no homography will be found */
 
 /* The thresholds that PDQ's makers give. */
 enum { FARTHEST_COPY = 31, LEAST_QUALITY = 50 };
@@ -21,21 +20,32 @@ typedef struct {
 typedef struct {
     sm_lane *lane;
     sm_members *members;
+    const sm_signature *query;
+    sm_election election; /* with room for the scores of the segments that are held */
+    uint32_t *scores;     /* and the same on the host */
+    sm_indexed *batch;    /* once a segment has been loaded */
+    sm_candidate *best;
+    int count, most;
+} listing;
+
+typedef struct {
+    listing *listing;
+    const sm_segment *segment;
     sm_cached *entry;
-    sm_indexed *batch;
     int count;
 } loading;
 
-SM_PASS(cast_votes, sm_cast_vote, sm_election)
-SM_PASS(count_votes, sm_count_votes, sm_election)
+static size_t most_held(int set_size) {
+    return SM_MIN(set_size, MOST_HELD * SM_SEGMENT_SIZE);
+}
 
 void sm_plan_shortlist(sm_call *call) {
-    const size_t count = call->set_size;
-    call->scratch += count * (sizeof(sm_indexed) + (SM_TURNS + 1) * sizeof(uint32_t)) +
-                     SM_SOUGHT_POINTS * sizeof(sm_signed_point);
+    const size_t held = most_held(call->set_size);
+    call->scratch +=
+        held * (sizeof(sm_indexed) + sizeof(uint32_t)) + SM_SOUGHT_POINTS * sizeof(sm_signed_point);
     call->host_scratch +=
-        count * (sizeof(known) + sizeof(uint32_t)) + SM_MIN(count, BATCH) * sizeof(sm_indexed);
-    call->work += (double)count * SM_SOUGHT_POINTS * VOTE_WORK;
+        held * (sizeof(known) + sizeof(uint32_t)) + SM_MIN(held, BATCH) * sizeof(sm_indexed);
+    call->work += (double)call->set_size * SM_SCORING_WORK;
 }
 
 bool sm_are_copies(const sm_pdq *a, const sm_pdq *b) {
@@ -43,84 +53,91 @@ bool sm_are_copies(const sm_pdq *a, const sm_pdq *b) {
            sm_pdq_distance(a, b) <= FARTHEST_COPY;
 }
 
-void sm_index_signature(sm_indexed *to, const sm_signature *signature) {
-    to->count = signature->count;
-    for (int i = 0; i < to->count; i++) {
-        const sm_signed_point point = sm_point_at(signature, i);
-        to->codes[i] = point.code;
-        to->angles[i] = (uint8_t)(point.angle >> 8);
-    }
-}
-
 static void load_member(void *context, const sm_member *member) {
     loading *l = context;
+    sm_lane *lane = l->listing->lane;
+    sm_indexed *batch = l->listing->batch;
     const int place = l->count % BATCH;
     ((known *)l->entry->host)[l->count] = (known){member->serial, member->signature.hash};
-    sm_index_signature(&l->batch[place], &member->signature);
-    if (++l->count < l->members->set.count && place + 1 < BATCH)
+    sm_index_signature(&batch[place], &member->signature);
+    if (++l->count < l->segment->count && place + 1 < BATCH)
         return;
-    sm_lane_copy(l->lane, (sm_indexed *)l->entry->data + (l->count - 1 - place), l->batch,
-                 (place + 1) * sizeof *l->batch);
-    if (sm_lane_wait(l->lane))
-        sm_lane_go_on(l->lane);
+    sm_lane_copy(lane, (sm_indexed *)l->entry->data + (l->count - 1 - place), batch,
+                 (place + 1) * sizeof *batch);
+    if (sm_lane_wait(lane))
+        sm_lane_go_on(lane);
 }
 
 static void load(sm_cached *entry, void *context) {
     loading *l = context;
-    const int count = l->members->set.count;
+    listing *s = l->listing;
     l->entry = entry;
-    l->batch = sm_lane_staging(l->lane, SM_MIN(count, BATCH) * sizeof *l->batch);
-    if (l->batch &&
-        ((entry->host = malloc(count * sizeof(known))) || sm_fail_memory(&l->lane->error)))
-        l->members->each(l->members, load_member, l, &l->lane->error);
+    if (!s->batch)
+        s->batch =
+            sm_lane_staging(s->lane, SM_MIN(s->members->set.count, BATCH) * sizeof *s->batch);
+    if (s->batch && ((entry->host = malloc(l->segment->count * sizeof(known))) ||
+                     sm_fail_memory(&s->lane->error)))
+        s->members->each(s->members, l->segment, load_member, l, &s->lane->error);
 }
 
-static uint32_t *vote(sm_lane *lane, const sm_indexed *pictures, int count,
-                      const sm_signature *query) {
-    const size_t size = count * sizeof(uint32_t);
-    sm_election e = {pictures, sm_lane_upload(lane, query->points, query->count * sizeof *e.query),
-                     NULL, NULL};
-    e.votes = sm_lane_alloc(lane, SM_TURNS * size);
-    e.scores = sm_lane_alloc(lane, size);
-    uint32_t *scores = sm_lane_staging(lane, size);
-    sm_lane_fill(lane, e.votes, 0, SM_TURNS * size);
-    cast_votes(lane, &e, (sm_cells){query->count, count, VOTE_WORK});
-    count_votes(lane, &e, (sm_cells){count, 1, 4 * SM_TURNS});
-    sm_lane_copy(lane, scores, e.scores, size);
-    return sm_lane_wait(lane) ? scores : NULL;
+static sm_cached *take_segment(listing *s, const sm_segment *segment) {
+    return sm_cache_take(s->lane, (sm_cache_key){segment->id, segment->version, 0},
+                         segment->count * sizeof(sm_indexed), load,
+                         &(loading){s, .segment = segment});
 }
 
-/* A copy comes before any other. Of equals, the earlier key stays ahead. */
-static int choose(uint32_t *scores, const known *all, int count, const sm_pdq *hash,
-                  int64_t *serials, int most) {
-    int chosen = 0;
-    for (int i = 0; i < count; i++) {
-        scores[i] += sm_are_copies(hash, &all[i].hash)
-                         ? SM_SOUGHT_POINTS + FARTHEST_COPY - sm_pdq_distance(hash, &all[i].hash)
-                         : 0;
-        if (scores[i] < FEWEST_VOTES || (chosen == most && scores[i] <= scores[serials[most - 1]]))
-            continue;
-        int at = chosen < most ? chosen++ : most - 1;
-        for (; at > 0 && scores[serials[at - 1]] < scores[i]; at--)
-            serials[at] = serials[at - 1];
-        serials[at] = i;
+static bool precedes(sm_candidate a, sm_candidate b) {
+    return a.score != b.score ? a.score > b.score : a.serial < b.serial;
+}
+
+/* A copy comes before any other. */
+static void consider(listing *s, const known *picture, uint32_t score) {
+    if (sm_are_copies(&s->query->hash, &picture->hash))
+        score +=
+            SM_SOUGHT_POINTS + FARTHEST_COPY - sm_pdq_distance(&s->query->hash, &picture->hash);
+    const sm_candidate own = {picture->serial, score};
+    if (score < FEWEST_VOTES || (s->count == s->most && !precedes(own, s->best[s->most - 1])))
+        return;
+    int at = s->count < s->most ? s->count++ : s->most - 1;
+    for (; at > 0 && precedes(own, s->best[at - 1]); at--)
+        s->best[at] = s->best[at - 1];
+    s->best[at] = own;
+}
+
+static void go_through(listing *s, const sm_segment *segments, int count) {
+    sm_cached *entries[MOST_HELD];
+    sm_election e = s->election;
+    int held = 0;
+    for (; held < count && (entries[held] = take_segment(s, &segments[held])); held++) {
+        e.pictures = entries[held]->data;
+        e.count = segments[held].count;
+        sm_score_pictures(s->lane, &e);
+        e.scores += e.count;
     }
-    for (int i = 0; i < chosen; i++)
-        serials[i] = all[serials[i]].serial;
-    return chosen;
+    sm_lane_copy(s->lane, s->scores, s->election.scores,
+                 (e.scores - s->election.scores) * sizeof *e.scores);
+    const bool ok = sm_lane_wait(s->lane);
+    const uint32_t *score = s->scores;
+    for (int i = 0; i < held; i++) {
+        for (int k = 0; ok && k < segments[i].count; k++)
+            consider(s, (const known *)entries[i]->host + k, *score++);
+        sm_cache_give(s->lane, entries[i]);
+    }
 }
 
-int sm_shortlist(sm_lane *lane, sm_members *members, const sm_signature *query, int64_t *serials,
+int sm_shortlist(sm_lane *lane, sm_members *members, const sm_signature *query, sm_candidate *best,
                  int most) {
-    const sm_stored_set *set = &members->set;
-    if (set->count == 0)
+    const size_t size = most_held(members->set.count) * sizeof(uint32_t);
+    if (size == 0)
         return 0;
-    sm_cached *entry =
-        sm_cache_take(lane, (sm_cache_key){set->id, set->version, 0},
-                      set->count * sizeof(sm_indexed), load, &(loading){lane, .members = members});
-    uint32_t *scores = entry ? vote(lane, entry->data, set->count, query) : NULL;
-    const int chosen =
-        scores ? choose(scores, entry->host, set->count, &query->hash, serials, most) : 0;
-    sm_cache_give(lane, entry);
-    return chosen;
+    listing s = {lane,         members,     query, .scores = sm_lane_staging(lane, size),
+                 .best = best, .most = most};
+    s.election = (sm_election){
+        .query = sm_lane_upload(lane, query->points, query->count * sizeof(sm_signed_point)),
+        .query_count = query->count,
+        .scores = sm_lane_alloc(lane, size)};
+    for (int first = 0; first < members->segment_count && sm_lane_go_on(lane); first += MOST_HELD)
+        go_through(&s, members->segments + first,
+                   SM_MIN(members->segment_count - first, MOST_HELD));
+    return s.count;
 }

@@ -1,4 +1,4 @@
-/* The members of a collection that are worth a closer look. The device caches their codes. */
+/* The members of a collection that are worth a closer look. The device caches their points. */
 #pragma once
 
 #include "kernels/ops/keypoints/search/collection.h"
@@ -7,11 +7,14 @@
 /* Adds to the call's estimates, for its set. */
 void sm_plan_shortlist(sm_call *call);
 
-/* Gives up to `most` serials, the likeliest first, and returns how many. Waits for the lane. */
-int sm_shortlist(sm_lane *lane, sm_members *members, const sm_signature *query, int64_t *serials,
-                 int most);
+typedef struct {
+    int64_t serial;
+    uint32_t score;
+} sm_candidate;
 
-void sm_index_signature(sm_indexed *to, const sm_signature *signature);
+/* Gives up to `most`, the likeliest first, and returns how many. Waits for the lane. */
+int sm_shortlist(sm_lane *lane, sm_members *members, const sm_signature *query, sm_candidate *best,
+                 int most);
 
 /* Whether two hashes say that their pictures are one. */
 bool sm_are_copies(const sm_pdq *a, const sm_pdq *b);

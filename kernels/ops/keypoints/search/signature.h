@@ -32,8 +32,8 @@ typedef struct {
 /* The small copy's. */
 sm_shape sm_signed_shape(int width, int height);
 
-/* Adds to the call's estimates, for up to `most` points. */
-void sm_plan_signing(sm_call *call, sm_shape picture, int most);
+/* Adds to the call's estimates. */
+void sm_plan_signing(sm_call *call, sm_shape picture, sm_shape original);
 
 /* `picture` is u8 or u16. It may have been shrunk from `original`, but not below the small copy.
  * Waits for the lane. */
@@ -41,5 +41,14 @@ sm_signature sm_sign(sm_lane *lane, const sm_image *picture, sm_shape original,
                      sm_signed_point *points, int most);
 
 sm_signed_point sm_point_at(const sm_signature *signature, int index);
+
+/* The measurements of sm_op_sign, which signs a picture that is to be stored. No request names it.
+ */
+typedef struct {
+    sm_signature signature;
+    sm_signed_point points[SM_STORED_POINTS];
+} sm_signed_picture;
+
+extern const sm_op sm_op_sign;
 
 SM_END_C

@@ -1,72 +1,88 @@
-/* Each of a query's points votes for every picture in which it has one clear match, and says how
- * far that is turned. Chance matches disagree about the turn. */
+/* How likely a stored picture is to show a query. Each of the query's points that has one clear
+ * match there votes for a view: a turn, a scale and a shift. Chance makes many matches, but hardly
+ * five that agree on a view, so a picture's score is the most that do. */
 #pragma once
 
+#include <math.h>
+
 #include "kernels/ops/keypoints/search/signature.h"
-#include "kernels/primitives/atomics.h"
 
 SM_BEGIN_C
 
-enum { SM_TURNS = 16, SM_FARTHEST_MATCH = 26 /* bits */ };
+enum { SM_FARTHEST_MATCH = 26 /* bits */ };
+enum { SM_SCORING_WORK = 2 * SM_SOUGHT_POINTS * SM_STORED_POINTS }; /* for a picture */
 
-/* A stored picture, on the device. */
+/* A stored picture's points, as a device keeps them. */
 typedef struct {
-    sm_point_code codes[SM_STORED_POINTS];
-    uint8_t angles[SM_STORED_POINTS];
+    sm_signed_point points[SM_STORED_POINTS];
     int count;
 } sm_indexed;
 
+/* All in the lane's memory. */
 typedef struct {
     const sm_indexed *pictures;
     const sm_signed_point *query;
-    uint32_t *votes;  /* for each picture, by turn */
+    int count, query_count;
     uint32_t *scores; /* for each picture */
 } sm_election;
 
-#ifdef __CUDA_ARCH__
-#define SM_COUNT_BITS(word) __popcll(word)
-#else
-#define SM_COUNT_BITS(word) __builtin_popcountll(word)
-#endif
+void sm_score_pictures(sm_lane *lane, const sm_election *election);
+void sm_score_pictures_cuda(sm_lane *lane, const sm_election *election);
 
-/* The index of the nearest, if that is near, and clearly nearer than the next; or -1. Each distance
- * carries its index in its low bits, so the loop needs no branch. */
-SM_SHARED int sm_clear_match(const sm_indexed *picture, sm_point_code code) {
-    enum { SHIFT = 16 };
-    uint32_t best = UINT32_MAX, second = UINT32_MAX;
-    for (int i = 0; i < picture->count; i++) {
-        const sm_point_code own = picture->codes[i];
-        const uint32_t found = (uint32_t)(SM_COUNT_BITS(own.low ^ code.low) +
-                                          SM_COUNT_BITS(own.high ^ code.high))
-                                   << SHIFT |
-                               i,
-                       worse = SM_MAX(best, found);
-        second = SM_MIN(second, worse);
-        best = SM_MIN(best, found);
+void sm_index_signature(sm_indexed *to, const sm_signature *signature);
+
+/* A picture's nearest point to a code, and the distances of the nearest two. */
+typedef struct {
+    int index, best, second;
+} sm_nearest_point;
+
+sm_nearest_point sm_find_nearest_point(const sm_indexed *picture, sm_point_code code);
+
+SM_SHARED bool sm_is_clear(int best, int second) {
+    return best <= SM_FARTHEST_MATCH && 4 * best < 3 * second;
+}
+
+/* A match's two places, and as a complex number the turn and scale from one to the other. */
+typedef struct {
+    float from_x, from_y, to_x, to_y;
+    float real, imaginary;
+} sm_vote;
+
+/* The sine of an angle in 65,536ths of a turn, within 0.06, and alike on both back ends. */
+SM_SHARED float sm_rough_sine(int angle) {
+    const float half_turns = (float)((angle + 32768) & 65535) / 32768 - 1;
+    return 4 * half_turns * (1 - fabsf(half_turns));
+}
+
+SM_SHARED sm_vote sm_vote_of(const sm_signed_point *from, const sm_signed_point *to) {
+    const float scale = (float)to->size / (float)SM_MAX(from->size, 1);
+    const int turn = to->angle - from->angle;
+    const sm_vote vote = {(float)from->x,
+                          (float)from->y,
+                          (float)to->x,
+                          (float)to->y,
+                          scale * sm_rough_sine(turn + 16384),
+                          scale * sm_rough_sine(turn)};
+    return vote;
+}
+
+/* Whether two vectors differ by less than a share of the second's length. */
+SM_SHARED bool sm_is_about(float x, float y, float wanted_x, float wanted_y, float share) {
+    const float dx = x - wanted_x, dy = y - wanted_y;
+    return dx * dx + dy * dy < share * share * (wanted_x * wanted_x + wanted_y * wanted_y);
+}
+
+/* A vote, and those at other places that fit its view. The slack allows for perspective. */
+SM_SHARED uint32_t sm_count_agreeing(const sm_vote *votes, int count, sm_vote own) {
+    uint32_t agreeing = 1;
+    for (const sm_vote *v = votes; v < votes + count; v++) {
+        const float x = v->from_x - own.from_x, y = v->from_y - own.from_y;
+        agreeing +=
+            sm_is_about(v->real, v->imaginary, own.real, own.imaginary, 0.45f) &&
+            sm_is_about(v->to_x - own.to_x, v->to_y - own.to_y, own.real * x - own.imaginary * y,
+                        own.imaginary * x + own.real * y, 0.3f);
     }
-    return best >> SHIFT <= SM_FARTHEST_MATCH && 4 * (best >> SHIFT) < 3 * (second >> SHIFT)
-               ? (int)(best & UINT16_MAX)
-               : -1;
-}
-
-SM_SHARED void sm_cast_vote(const sm_election *e, int point, int picture) {
-    const sm_indexed *own = e->pictures + picture;
-    const int match = sm_clear_match(own, e->query[point].code);
-    if (match >= 0)
-        SM_ADD_TO(&e->votes[(size_t)picture * SM_TURNS +
-                            (uint8_t)(own->angles[match] - (e->query[point].angle >> 8)) *
-                                SM_TURNS / 256],
-                  1U);
-}
-
-/* The most votes for two neighbouring turns. */
-SM_SHARED void sm_count_votes(const sm_election *e, int picture, int row) {
-    (void)row;
-    const uint32_t *votes = e->votes + (size_t)picture * SM_TURNS;
-    uint32_t most = 0;
-    for (int i = 0; i < SM_TURNS; i++)
-        most = SM_MAX(most, votes[i] + votes[(i + 1) % SM_TURNS]);
-    e->scores[picture] = most;
+    return agreeing;
 }
 
 SM_END_C
