@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct sm_cache {
     const sm_device *device;
@@ -10,6 +11,17 @@ struct sm_cache {
     sm_cached *first; /* the most recently used */
     size_t size, limit;
 };
+
+/* Mixes as SplitMix64 does. */
+sm_cache_key sm_derive_key(sm_cache_key key, double setting) {
+    uint64_t bits;
+    memcpy(&bits, &setting, sizeof bits);
+    bits ^= key.variant + 0x9e3779b97f4a7c15U;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
+    key.variant = bits ^ bits >> 31;
+    return key;
+}
 
 sm_cache *sm_cache_open(const sm_device *device) {
     sm_cache *cache = calloc(1, sizeof *cache);
@@ -21,11 +33,12 @@ sm_cache *sm_cache_open(const sm_device *device) {
     return cache;
 }
 
-static bool is_outdated(const sm_cache *cache, sm_cache_key key) {
+static uint64_t newest_version(const sm_cache *cache, uint64_t owner) {
+    uint64_t newest = 0;
     for (const sm_cached *e = cache->first; e; e = e->next)
-        if (e->key.owner == key.owner && e->key.version > key.version)
-            return true;
-    return key.owner == 0;
+        if (e->key.owner == owner)
+            newest = SM_MAX(newest, e->key.version);
+    return newest;
 }
 
 /* Takes the entries that are to go off the list, and returns them. Only those of the `owner` that
@@ -33,9 +46,10 @@ static bool is_outdated(const sm_cache *cache, sm_cache_key key) {
 static sm_cached *evict(sm_cache *cache, uint64_t owner) {
     sm_cached *evicted = NULL;
     size_t kept = 0;
+    const uint64_t newest = newest_version(cache, owner);
     for (sm_cached **link = &cache->first, *e; (e = *link);) {
-        if (e->users > 0 || (kept + e->size <= cache->limit &&
-                             !(e->key.owner == owner && is_outdated(cache, e->key)))) {
+        const bool outdated = e->key.owner == owner && (owner == 0 || e->key.version < newest);
+        if (e->users > 0 || (kept + e->size <= cache->limit && !outdated)) {
             kept += e->size;
             link = &e->next;
             continue;

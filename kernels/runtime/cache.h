@@ -11,6 +11,9 @@ typedef struct {
     uint64_t owner, version, variant;
 } sm_cache_key;
 
+/* The key for what is made of another key's entry, with one more setting. */
+sm_cache_key sm_derive_key(sm_cache_key key, double setting);
+
 typedef struct sm_cached {
     void *data; /* on the device */
     void *host; /* whatever goes with it, from malloc */

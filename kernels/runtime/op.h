@@ -4,7 +4,7 @@
 #pragma once
 
 #include "kernels/base/host.h"
-#include "kernels/runtime/lane.h"
+#include "kernels/runtime/cache.h"
 #include "kernels/runtime/param.h"
 #include "kernels/runtime/stored_set.h"
 
@@ -69,6 +69,9 @@ typedef struct {
     bool makes_data;     /* by its plan: as an operation's, for this call alone */
     bool shapes_suffice; /* by its plan: its result needs no pixels */
     sm_file_facts file;  /* for an operation that `describes_file` */
+
+    /* When running: what a device's cache knows each stored picture by. Others have no owner. */
+    sm_cache_key cache_keys[SM_CALL_IMAGES];
 
     /* A plan may say that a copy of its image would do, down to this size. If a decoder makes one,
      * the call is planned again, with what the image was in `original`. */

@@ -23,6 +23,14 @@ void sm_give_decoded(sm_lane *lane, sm_job *job) {
     }
 }
 
+sm_cache_key sm_key_of_value(const sm_lane *lane, const sm_job *job, int value) {
+    const sm_job_file *file = value >= 0 && value < job->file_count ? &job->files[value] : NULL;
+    if (!file || !file->stored.path ||
+        (!file->stored.entry && file->on_device && lane->mailbox->declined[value]))
+        return (sm_cache_key){0};
+    return sm_derive_key(key_of(file), file->converts);
+}
+
 void sm_copy_decoded(sm_lane *lane, const sm_job_file *file, sm_image *to) {
     const sm_cached *entry = file->stored.entry;
     if (sm_lane_image(lane, to, *(const sm_shape *)entry->host))

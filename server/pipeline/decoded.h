@@ -12,6 +12,10 @@ static inline bool sm_may_be_cached(const sm_job_file *file) {
 void sm_find_decoded(sm_lane *lane, sm_job *job);
 void sm_give_decoded(sm_lane *lane, sm_job *job);
 
+/* For what operations make of a value's pixels. It has no owner unless the value is a stored file
+ * that has been decoded cleanly. */
+sm_cache_key sm_key_of_value(const sm_lane *lane, const sm_job *job, int value);
+
 /* The job gets a copy, since it may change or free it. */
 void sm_copy_decoded(sm_lane *lane, const sm_job_file *file, sm_image *to);
 

@@ -174,9 +174,11 @@ static void run_node(sm_job *job, sm_job_node *node, sm_lane *lane) {
     sm_call *call = &node->call;
     if (sm_call_needs_no_pixels(call))
         return;
-    for (int i = 0; i < SM_CALL_IMAGES; i++)
+    for (int i = 0; i < SM_CALL_IMAGES; i++) {
         if (node->inputs[i] != SM_NO_VALUE)
             call->inputs[i] = job->values[node->inputs[i]].image;
+        call->cache_keys[i] = sm_key_of_value(lane, job, node->inputs[i]);
+    }
     if (call->op->set_kind)
         run_with_set(job, node, lane);
     else

@@ -221,6 +221,26 @@ def test_cached_pixels_are_those_of_the_file_that_is_there_now(daemon, name, pat
             assert_same(pixels(daemon.op("absdiff", image, reference=f"{name}/golden")), expected)
 
 
+def test_a_references_keypoints_are_cached_for_each_setting(daemon, name, path):
+    def cached():
+        return daemon.devices()[0]["memory"]["cached"]
+
+    for seed in 11, 12:
+        scene = cv2.resize(noise((10, 10), seed=seed), (64, 64), interpolation=cv2.INTER_CUBIC)
+        image, other = png(scene[4:, 6:]), png(scene)
+        put(daemon, path, "scene", other)
+        daemon.op("absdiff", other, reference=f"{name}/scene")
+        for most in 20, 9:
+            settings = {"detector": "sift", "max_keypoints": most}
+            expected = daemon.op("match", image, other=other, **settings).json()["result"]
+            assert expected["keypoints"][1] == most and expected["count"] > 0
+            before = cached()
+            for _ in range(2):
+                reply = daemon.op("match", image, reference=f"{name}/scene", **settings)
+                assert reply.json()["result"] == expected
+                assert cached() - before == 256 << 10
+
+
 def test_steps_take_references(cpu, name, path):
     for level in 10, 40, 45:
         put(cpu, path, str(level), dot(level))

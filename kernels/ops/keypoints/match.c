@@ -6,6 +6,7 @@
 
 #include "kernels/base/text.h"
 #include "kernels/ops/keypoints/neighbours.h"
+#include "kernels/ops/keypoints/remembered.h"
 #include "kernels/primitives/draw.h"
 
 enum { TEXT_OF_A_MATCH = 112 };
@@ -95,7 +96,7 @@ static void pair_up(sm_match_measurements *t, sm_lane *lane, const sm_features *
 sm_match_measurements *sm_find_matches(sm_call *call, sm_lane *lane) {
     const uint64_t mark = sm_lane_mark(lane);
     const sm_features from = sm_detect_in(call, lane, SM_IMAGE, SM_TO_MATCH),
-                      to = sm_detect_in(call, lane, SM_SCENE, SM_TO_MATCH);
+                      to = sm_recall_scene(call, lane, sm_param_find(call->op->params, "ratio"));
     sm_match_measurements *t =
         sm_call_make_measurements(call, lane, sizeof *t + from.count * sizeof *t->matches);
     if (!t)
