@@ -81,7 +81,7 @@ static bool run(process *p, sm_error *error) {
     fill_in_auto(&p->settings);
     sm_parallel_open((int)p->settings.threads);
     bool ok = sm_storage_open(&storage, &p->settings, error);
-    p->api.store = storage.libraries;
+    p->api.whole_store = storage.libraries;
     p->api.jobs = &storage.jobs;
     ok = ok && sm_listener_open(&p->listener, error) &&
          sm_host_open(p->settings.host_pool, error) && serve(p, error);

@@ -25,6 +25,10 @@ static void hold(sm_api *api, ptrdiff_t change) {
 
 static void finished(sm_api *api, const sm_request *request, int status) {
     sm_count_request(api->metrics, request->route, status, sm_now() - request->began);
+    const sm_caller *caller = &request->exchange.caller;
+    sm_space_figures *space = *caller->owner ? sm_figures_of(&api->spaces, caller->space) : NULL;
+    if (space)
+        space->requests[status]++;
     if (api->settings->log_requests)
         sm_record_request(request, status);
 }
@@ -72,6 +76,7 @@ void sm_api_stop_stored_jobs(sm_api *api) {
 void sm_api_close(sm_api *api) {
     sm_thread_pool_close(api->storage);
     sm_runner_close(api->runner);
+    sm_spaces_clear(&api->spaces);
     free(api->metrics);
     free(api->service->routes);
 }

@@ -27,7 +27,7 @@ void sm_account_close(sm_accounts *all, int account);
  * who holds nothing. Both amounts include what is being asked for, which is `more`. */
 static inline bool sm_is_within(size_t limit, size_t reserve, size_t total, size_t own,
                                 size_t more) {
-    return total <= limit || total - more + own <= limit + reserve;
+    return total <= limit || (own <= limit && total - more + own <= limit + reserve);
 }
 
 /* The usual reserve. */

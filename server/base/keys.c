@@ -297,19 +297,17 @@ sm_standing sm_keys_standing(sm_keys *keys, const char owner[65]) {
 }
 
 /* A key that is listed more than once has the least of its rights. */
-bool sm_keys_describe(sm_keys *keys, sm_caller *caller) {
-    sm_caller listed = {0};
-    const int marks = look_up(keys, caller->owner, &listed);
-    if ((marks & (LISTED | REVOKED)) != LISTED)
-        return false;
-    *caller = listed;
+bool sm_keys_describe(sm_keys *keys, const char owner[65], sm_caller *caller) {
+    const int marks = look_up(keys, owner, caller);
+    const bool admitted = (marks & (LISTED | REVOKED)) == LISTED;
     caller->read_only = marks & READ_ONLY;
-    return true;
-}
-
-bool sm_keys_check(sm_keys *keys, sm_bytes key, sm_caller *caller) {
-    const bool admitted = name_owner(caller->owner, key) && sm_keys_describe(keys, caller);
     if (!admitted)
         *caller = (sm_caller){0};
     return admitted;
+}
+
+bool sm_keys_check(sm_keys *keys, sm_bytes key, sm_caller *caller) {
+    char owner[2 * DIGEST + 1];
+    *caller = (sm_caller){0};
+    return name_owner(owner, key) && sm_keys_describe(keys, owner, caller);
 }

@@ -26,8 +26,8 @@ int sm_keys_edition(const sm_keys *keys);
 typedef enum { SM_KEY_UNKNOWN, SM_KEY_LISTED, SM_KEY_REVOKED } sm_standing;
 sm_standing sm_keys_standing(sm_keys *keys, const char owner[65]);
 
-/* Fills in the rest of a caller from its `owner`. Fails, and leaves it, unless that is listed. */
-bool sm_keys_describe(sm_keys *keys, sm_caller *caller);
+/* Fills in a caller with what the file allows an owner, if that is listed and not revoked. */
+bool sm_keys_describe(sm_keys *keys, const char owner[65], sm_caller *caller);
 
 /* Takes the same time whichever key matches, and however nearly. */
 bool sm_keys_check(sm_keys *keys, sm_bytes key, sm_caller *caller);

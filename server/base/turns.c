@@ -2,6 +2,10 @@
 
 enum { OVERHEAD = 1 << 17 }; /* what any piece of work costs besides its own */
 
+double sm_charge_for(const sm_caller *caller, double cost) {
+    return (cost + OVERHEAD) / (caller ? sm_weight_of(caller) : 1);
+}
+
 /* A turn that is taken out of order does not move the clock past those that still wait. */
 static double present(const sm_turns *turns, bool low_priority) {
     const sm_turn_clock *clock = &turns->clocks[low_priority];
@@ -13,11 +17,11 @@ static double present(const sm_turns *turns, bool low_priority) {
 
 void sm_turns_add(sm_turns *turns, sm_turn *turn) {
     sm_turn_clock *clock = &turns->clocks[turn->low_priority];
-    const int account = sm_account_of(turn), weight = turn->caller ? sm_weight_of(turn->caller) : 1;
+    const int account = sm_account_of(turn);
     sm_turn *before = clock->accounts[account].newest;
     clock->now = present(turns, turn->low_priority);
     turn->due = SM_MAX(clock->now, clock->accounts[account].paid);
-    clock->accounts[account].paid = turn->due + (turn->cost + OVERHEAD) / weight;
+    clock->accounts[account].paid = turn->due + sm_charge_for(turn->caller, turn->cost);
     clock->accounts[account].newest = turn;
     clock->latest = SM_MAX(clock->latest, clock->accounts[account].paid);
 

@@ -44,6 +44,9 @@ static inline int sm_account_of(const sm_turn *turn) {
     return turn->caller ? turn->caller->account : 0;
 }
 
+/* By how much a piece of work puts off its caller's next turn. */
+double sm_charge_for(const sm_caller *caller, double cost);
+
 /* The turn and its caller must last until it has left the list. */
 void sm_turns_add(sm_turns *turns, sm_turn *turn);
 

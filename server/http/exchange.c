@@ -29,7 +29,7 @@ bool sm_may_upload(const sm_exchange *exchange, size_t more, size_t slack) {
                         s->own[exchange->caller.account].uploads + more, more);
 }
 
-bool sm_check_spooling(const sm_exchange *exchange, sm_error *error) {
+bool sm_check_spooled(const sm_exchange *exchange, sm_error *error) {
     enum { ARCHIVES = 4 }; /* of the largest size */
     const sm_service *s = exchange->service;
     const size_t limit = ARCHIVES * s->settings->max_archive;
@@ -37,10 +37,6 @@ bool sm_check_spooling(const sm_exchange *exchange, sm_error *error) {
                         s->own[exchange->caller.account].spooled, 0) ||
            sm_fail(error, SM_OUT_OF_MEMORY,
                    "too many archives are on their way (max_archive); try again shortly");
-}
-
-bool sm_check_spooled(const sm_service *service, sm_error *error) {
-    return sm_check_spooling(&(sm_exchange){.service = (sm_service *)service}, error);
 }
 
 typedef struct {

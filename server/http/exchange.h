@@ -79,6 +79,8 @@ struct sm_exchange {
     sm_reply reply;
     char id[65];
     sm_caller caller;
+    struct sm_store *store; /* its caller's libraries and collections, once it may wait for them */
+    double work;            /* that its plan has shown, if it is to be stored */
     sm_cancel_token *cancel;
     const char *device; /* that its job went to, or NULL */
     size_t held;        /* of its reply, as the application knows */
@@ -114,8 +116,7 @@ void sm_count_spooled(const sm_exchange *exchange, ptrdiff_t change);
 bool sm_may_upload(const sm_exchange *exchange, size_t more, size_t slack);
 
 /* Fails while too much is waiting on the disk. */
-bool sm_check_spooling(const sm_exchange *exchange, sm_error *error);
-bool sm_check_spooled(const sm_service *service, sm_error *error);
+bool sm_check_spooled(const sm_exchange *exchange, sm_error *error);
 
 /* Counts its reply against the memory for jobs, until it is cleared. */
 void sm_exchange_hold_reply(sm_exchange *exchange);

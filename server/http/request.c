@@ -65,7 +65,7 @@ static bool check_size(const sm_request *r, size_t size, sm_error *error) {
 
 /* Whether the uploads would fit with so much more. One that is alone always does. */
 static bool check_uploads(const sm_request *r, size_t more, sm_error *error) {
-    if (!sm_check_spooling(&r->exchange, error))
+    if (!sm_check_spooled(&r->exchange, error))
         return false;
     return sm_may_upload(&r->exchange, more, 0) || r->exchange.service->uploads <= r->in_memory ||
            sm_fail(error, SM_OUT_OF_MEMORY,
@@ -77,8 +77,8 @@ static bool screen(sm_request *r, sm_error *error) {
     sm_service *s = r->exchange.service;
     sm_caller *caller = &r->exchange.caller;
     const bool spooled = r->route->takes_archives;
-    caller->account =
-        sm_account_open(&s->accounts, *caller->owner ? caller->owner : r->client->peer);
+    stpcpy(caller->sender, *caller->owner ? caller->owner : r->client->peer);
+    caller->account = sm_account_open(&s->accounts, caller->sender);
     r->limit = spooled ? s->settings->max_archive : s->settings->max_body;
     r->exchange.body.folder = spooled ? s->settings->spool_dir : NULL;
     if (!check_size(r, r->announced, error))
@@ -180,7 +180,7 @@ static bool spill(sm_request *r, sm_error *error) {
     sm_count_spooled(&r->exchange, (ptrdiff_t)(body->size - r->on_disk));
     r->in_memory = 0;
     r->on_disk = body->size;
-    return sm_spool_spill(body, error) && sm_check_spooling(&r->exchange, error);
+    return sm_spool_spill(body, error) && sm_check_spooled(&r->exchange, error);
 }
 
 static bool store_chunk(sm_request *r, const char *data, size_t size, sm_error *error) {

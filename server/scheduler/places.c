@@ -12,7 +12,7 @@ static bool check(const sm_places *p, const sm_caller *caller, sm_place place, s
                        own);
     return place == SM_ANY_PLACE ||
            sm_is_within(p->limit + spare, p->limit, others + own + 1,
-                        own + (caller->account ? p->own[0] : 0) + 1, 1) ||
+                        own + 1, 1) ||
            sm_fail(error, SM_QUEUE_FULL,
                    "%zu jobs are waiting or running (max_queue); try again shortly", others + own);
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "kernels/base/host.h"
+#include "server/store/spaces.h"
 
 /* Devices cache libraries and collections side by side, and their serials would meet. */
 static const uint64_t OF_A_COLLECTION = UINT64_C(1) << 62;
@@ -14,24 +15,27 @@ enum { SEGMENT_BITS = 21 }; /* of an id, for a segment's number */
 typedef struct {
     int64_t serial, version;
     int images;
+    int64_t bytes;
 } row;
 
-#define LOOK_UP "SELECT serial, version, images FROM collections WHERE name = ?1"
+#define LOOK_UP "SELECT serial, version, images, bytes FROM collections WHERE name = ?1"
+#define BYTES "size + length(points)" /* that a picture takes */
 
 /* A writer gets the version that its change will have. */
-static bool look_up(sm_connection *c, const char *name, row *found) {
-    if (!sm_step(sm_query(c, sm_is_writing(c) ? LOOK_UP " FOR UPDATE" : LOOK_UP, "t", name)))
+static bool look_up(const sm_store *store, sm_connection *c, const char *name, row *found) {
+    const sm_row_name full = sm_row_name_of(store, name);
+    if (!sm_step(sm_query(c, sm_is_writing(c) ? LOOK_UP " FOR UPDATE" : LOOK_UP, "t", full.text)))
         return false;
-    *found = (row){sm_long(c, 0), sm_long(c, 1), sm_int(c, 2)};
+    *found = (row){sm_long(c, 0), sm_long(c, 1), sm_int(c, 2), sm_long(c, 3)};
     if (sm_is_writing(c))
         found->version = sm_next_version(found->version);
     return true;
 }
 
 /* All zero after a failure. */
-static row find(sm_connection *c, const char *name, sm_error *error) {
+static row find(const sm_store *store, sm_connection *c, const char *name, sm_error *error) {
     row found = {0};
-    if (!look_up(c, name, &found) && error->code == SM_OK)
+    if (!look_up(store, c, name, &found) && error->code == SM_OK)
         sm_error_set(error, SM_NOT_FOUND,
                      "there is no collection `%.130s`; GET /v1/collections lists them, and a POST "
                      "to /v1/collections/NAME/images makes one",
@@ -40,40 +44,46 @@ static row find(sm_connection *c, const char *name, sm_error *error) {
 }
 
 /* Other writers may make it and drop it meanwhile. */
-static row find_or_make(sm_connection *c, const char *name, bool *created, sm_error *error) {
+static row find_or_make(const sm_store *store, sm_connection *c, const char *name, bool *created,
+                        sm_error *error) {
     row found = {0};
+    const sm_row_name full = sm_row_name_of(store, name);
     *created = false;
-    while (!look_up(c, name, &found) && error->code == SM_OK &&
+    while (!look_up(store, c, name, &found) && error->code == SM_OK &&
            sm_check_new_name("collection", name, error))
-        *created = sm_change(c, "INSERT INTO collections (name) VALUES (?1) ON CONFLICT DO NOTHING",
-                             "t", name);
+        *created = sm_change(
+            c, "INSERT INTO collections (name, space) VALUES (?1, ?2) ON CONFLICT DO NOTHING", "tt",
+            full.text, store->caller->space);
     return found;
 }
 
 static void record_change(sm_connection *c, row r) {
-    sm_change(c, "UPDATE collections SET images = ?1, version = ?2 WHERE serial = ?3", "ill",
-              r.images, r.version, r.serial);
+    sm_change(c, "UPDATE collections SET images = ?1, version = ?2, bytes = ?3 WHERE serial = ?4",
+              "illl", r.images, r.version, r.bytes, r.serial);
 }
 
 bool sm_each_collection(sm_store *store, void (*visit)(void *context, const char *name, int images),
                         void *context, sm_error *error) {
     sm_connection *c = sm_begin(store->database, false, error);
-    sm_query(c, "SELECT name, images FROM collections ORDER BY name", "");
+    sm_query(c, "SELECT name, images FROM collections WHERE space = ?1 ORDER BY name", "t",
+             store->caller->space);
     while (sm_step(c))
-        visit(context, sm_text(c, 0), sm_int(c, 1));
+        visit(context, sm_own_name(sm_text(c, 0)), sm_int(c, 1));
     return sm_finish(c);
 }
 
 bool sm_describe_collection(sm_store *store, const char *name, int *images, sm_error *error) {
     sm_connection *c = sm_begin(store->database, false, error);
-    *images = find(c, name, error).images;
+    *images = find(store, c, name, error).images;
     return sm_finish(c);
 }
 
 bool sm_create_collection(sm_store *store, const char *name, int *images, bool *created,
                           sm_error *error) {
     sm_connection *c = sm_begin(store->database, true, error);
-    *images = find_or_make(c, name, created, error).images;
+    *images = find_or_make(store, c, name, created, error).images;
+    if (*created)
+        sm_check_quota(store, c, error);
     return sm_finish(c);
 }
 
@@ -82,16 +92,20 @@ typedef struct {
     const char *name;
 } dropping;
 
+#define FIRST_FEW                                                                                  \
+    "FROM images WHERE serial IN (SELECT serial FROM images WHERE collection = ?1 ORDER BY key "   \
+    "LIMIT ?2)"
+
 static bool drop_some(void *context, int most, sm_error *error) {
     const dropping *d = context;
     sm_connection *c = sm_begin(d->store->database, true, error);
-    row r = find(c, d->name, error);
+    row r = find(d->store, c, d->name, error);
     r.images -= most;
     if (r.images > 0) {
-        sm_change(c,
-                  "DELETE FROM images WHERE serial IN (SELECT serial FROM images WHERE collection "
-                  "= ?1 LIMIT ?2)",
-                  "li", r.serial, most);
+        if (sm_step(sm_query(c, "SELECT CAST(sum(" BYTES ") AS BIGINT) " FIRST_FEW, "li", r.serial,
+                             most)))
+            r.bytes -= sm_long(c, 0);
+        sm_change(c, "DELETE " FIRST_FEW, "li", r.serial, most);
         sm_change(c,
                   "UPDATE segments SET version = ?2, images = (SELECT count(*) FROM images WHERE "
                   "images.collection = ?1 AND segment = number) WHERE collection = ?1",
@@ -122,13 +136,14 @@ static const uint8_t *digest_at(sm_connection *c, int column) {
 typedef struct {
     const uint8_t *digest; /* NULL if there is none; it lasts until the next statement */
     int segment;
+    int64_t bytes;
 } holder;
 
 static holder check(sm_connection *c, row r, const char *key, sm_condition condition,
                     sm_error *error) {
     holder found = {0};
-    if (sm_step(sm_query(c, "SELECT digest, segment " BY_KEY, "lt", r.serial, key)))
-        found = (holder){digest_at(c, 0), sm_int(c, 1)};
+    if (sm_step(sm_query(c, "SELECT digest, segment, " BYTES " " BY_KEY, "lt", r.serial, key)))
+        found = (holder){digest_at(c, 0), sm_int(c, 1), sm_long(c, 2)};
     if (error->code == SM_OK && condition.holds)
         condition.holds(condition.context, found.digest, error);
     return found;
@@ -177,6 +192,10 @@ static int take_place(sm_connection *c, row r, vacancy *v) {
     return v->number;
 }
 
+static int64_t bytes_of(const sm_stored_image *image) {
+    return image->size + image->signature.count * (int64_t)sizeof(sm_signed_point);
+}
+
 static void insert(sm_connection *c, row r, int segment, const sm_stored_image *image) {
     const sm_signature *s = &image->signature;
     sm_post(
@@ -202,7 +221,8 @@ bool sm_store_images(sm_store *store, const char *name, sm_image_source source,
                      sm_condition condition, sm_image_counts *counts, sm_error *error) {
     sm_connection *c = sm_begin(store->database, true, error);
     bool created;
-    row r = find_or_make(c, name, &created, error);
+    row r = find_or_make(store, c, name, &created, error);
+    const int64_t at_first = r.bytes;
     vacancy v = {0};
     *counts = (sm_image_counts){0};
     for (sm_stored_image image; error->code == SM_OK && source.next(source.context, &image);) {
@@ -213,11 +233,14 @@ bool sm_store_images(sm_store *store, const char *name, sm_image_source source,
             insert(c, r, take_place(c, r, &v), &image);
         else if (!same)
             replace(c, r, before.segment, &image);
+        r.bytes += same ? 0 : bytes_of(&image) - before.bytes;
     }
     settle(c, r, v);
     counts->images = r.images += counts->added;
     if (counts->added + counts->replaced > 0)
         record_change(c, r);
+    if (created || r.bytes > at_first)
+        sm_check_quota(store, c, error);
     return sm_finish(c);
 }
 
@@ -231,13 +254,14 @@ static void refuse_key(const char *name, const char *key, sm_error *error) {
 bool sm_remove_image(sm_store *store, const char *name, const char *key, sm_condition condition,
                      sm_error *error) {
     sm_connection *c = sm_begin(store->database, true, error);
-    row r = find(c, name, error);
+    row r = find(store, c, name, error);
     const holder before = check(c, r, key, condition, error);
     if (!before.digest)
         refuse_key(name, key, error);
     erase(c, r, key);
     change_segment(c, r, before.segment, -1);
     r.images--;
+    r.bytes -= before.bytes;
     record_change(c, r);
     return sm_finish(c);
 }
@@ -252,10 +276,11 @@ static sm_stored_image listed(sm_connection *c) {
 bool sm_read_image(sm_store *store, const char *name, const char *key, sm_image_visitor *visit,
                    void *context, sm_error *error) {
     sm_connection *c = sm_begin(store->database, false, error);
-    const row r = find(c, name, error);
+    const row r = find(store, c, name, error);
     if (sm_step(sm_query(c, "SELECT " LISTED ", file " BY_KEY, "lt", r.serial, key))) {
         sm_stored_image image = listed(c);
         image.file = sm_blob(c, 5);
+        image.collection = r.serial;
         if (error->code == SM_OK)
             visit(context, &image);
     } else {
@@ -268,7 +293,7 @@ bool sm_read_image(sm_store *store, const char *name, const char *key, sm_image_
 bool sm_each_image(sm_store *store, const char *name, sm_key_range range, sm_image_visitor *visit,
                    void *context, sm_error *error) {
     sm_connection *c = sm_begin(store->database, false, error);
-    const row r = find(c, name, error);
+    const row r = find(store, c, name, error);
     sm_query(c,
              "SELECT " LISTED
              " FROM images WHERE collection = ?1 AND key >= ?2 AND key <> ?3 ORDER BY key LIMIT ?4",
@@ -363,7 +388,7 @@ static void read_segments(view *v, sm_error *error) {
 
 sm_members *sm_view_collection(sm_store *store, const char *name, sm_error *error) {
     sm_connection *c = sm_begin(store->database, false, error);
-    const row r = find(c, name, error);
+    const row r = find(store, c, name, error);
     view *v = error->code == SM_OK ? malloc(sizeof *v) : NULL;
     if (!v) {
         if (error->code == SM_OK)

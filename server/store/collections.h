@@ -11,6 +11,7 @@ typedef struct {
     int64_t size;
     sm_signature signature; /* a listing has only its sides */
     sm_bytes file;          /* a listing has none */
+    int64_t collection;     /* its serial, from sm_read_image */
 } sm_stored_image;
 
 typedef void sm_image_visitor(void *context, const sm_stored_image *image);

@@ -20,17 +20,18 @@ static const struct {
     const char *select, *insert, *types;
 } tables[] = {
     TABLE(SM_LIBRARY_TABLES, "libraries",
-          "serial, name, tile_size, tiles, last_id, version, tile_height", "ltlllll",
-          "?1, ?2, ?3, ?4, ?5, ?6, ?7"),
+          "serial, name, tile_size, tiles, last_id, version, tile_height, space, bytes",
+          "ltllllltl", "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9"),
     TABLE(SM_LIBRARY_TABLES, "tiles", "serial, library, id, name, digest, side, patches, height",
           "llltblbl", "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8"),
     TABLE(SM_LIBRARY_TABLES, "pixels", "tile, rgb", "lb", "?1, ?2"),
     TABLE(SM_JOB_TABLES, "jobs",
-          "id, owner, state, progress, attempts, turn, created, expires, size, head", "ttlllllllb",
-          "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10"),
+          "id, owner, state, progress, attempts, turn, created, expires, size, head, space, "
+          "sender, due, paid",
+          "ttlllllllbttll", "?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14"),
     TABLE(SM_JOB_TABLES, "parts", "job, number, bytes", "tlb", "?1, ?2, ?3"),
-    TABLE(SM_LIBRARY_TABLES, "collections", "serial, name, images, version", "ltll",
-          "?1, ?2, ?3, ?4"),
+    TABLE(SM_LIBRARY_TABLES, "collections", "serial, name, images, version, space, bytes", "ltlltl",
+          "?1, ?2, ?3, ?4, ?5, ?6"),
     TABLE(
         SM_LIBRARY_TABLES, "images",
         "serial, collection, segment, key, digest, size, width, height, pdq, quality, points, file",

@@ -5,16 +5,12 @@
 
 #include "kernels/base/clock.h"
 #include "kernels/base/text.h"
-#include "server/store/store.h"
-
-typedef struct {
-    sm_store store;
-    bool is_private;
-} sql_store;
+#include "server/store/schema.h"
+#include "server/store/spaces.h"
 
 typedef struct {
     sm_library library;
-    int64_t serial, last_id, version;
+    int64_t serial, last_id, version, bytes;
 } library_row;
 
 static sm_connection *begin(sm_store *store, bool writing, sm_error *error) {
@@ -33,22 +29,24 @@ static sm_extent size_at(sm_connection *c, int column) {
 }
 
 #define LOOK_UP                                                                                    \
-    "SELECT tile_size, tile_height, tiles, serial, last_id, version FROM libraries WHERE name = "  \
-    "?1"
+    "SELECT tile_size, tile_height, tiles, serial, last_id, version, bytes FROM libraries WHERE "  \
+    "name = ?1"
 
-static bool look_up(sm_connection *c, const char *name, library_row *row) {
-    sm_query(c, sm_is_writing(c) ? LOOK_UP " FOR UPDATE" : LOOK_UP, "t", name);
+static bool look_up(const sm_store *store, sm_connection *c, const char *name, library_row *row) {
+    const sm_row_name full = sm_row_name_of(store, name);
+    sm_query(c, sm_is_writing(c) ? LOOK_UP " FOR UPDATE" : LOOK_UP, "t", full.text);
     if (!sm_step(c))
         return false;
-    *row =
-        (library_row){{size_at(c, 0), sm_int(c, 2)}, sm_long(c, 3), sm_long(c, 4), sm_long(c, 5)};
+    *row = (library_row){
+        {size_at(c, 0), sm_int(c, 2)}, sm_long(c, 3), sm_long(c, 4), sm_long(c, 5), sm_long(c, 6)};
     return true;
 }
 
 /* All zero after a failure. */
-static library_row find(sm_connection *c, const char *name, sm_error *error) {
+static library_row find(const sm_store *store, sm_connection *c, const char *name,
+                        sm_error *error) {
     library_row row = {0};
-    if (!look_up(c, name, &row) && error->code == SM_OK)
+    if (!look_up(store, c, name, &row) && error->code == SM_OK)
         sm_error_set(error, SM_NOT_FOUND,
                      "there is no library `%.130s`; GET /v1/libraries lists them, and a POST to "
                      "/v1/libraries/NAME/tiles makes one",
@@ -65,18 +63,19 @@ bool sm_check_new_name(const char *noun, const char *name, sm_error *error) {
 }
 
 /* Other writers may make it and drop it meanwhile. */
-static library_row find_or_make(sm_connection *c, const char *name, sm_extent tile_size,
-                                bool *created, sm_error *error) {
+static library_row find_or_make(const sm_store *store, sm_connection *c, const char *name,
+                                sm_extent tile_size, bool *created, sm_error *error) {
     library_row row = {0};
     const sm_extent size = tile_size.width ? tile_size : SM_DEFAULT_TILE_SIZE;
+    const sm_row_name full = sm_row_name_of(store, name);
     *created = false;
-    while (!look_up(c, name, &row) && error->code == SM_OK &&
+    while (!look_up(store, c, name, &row) && error->code == SM_OK &&
            sm_check_new_name("library", name, error))
-        *created =
-            sm_change(c,
-                      "INSERT INTO libraries (name, tile_size, tile_height) VALUES (?1, ?2, ?3) "
-                      "ON CONFLICT DO NOTHING",
-                      "tii", name, size.width, stored_height(size));
+        *created = sm_change(
+            c,
+            "INSERT INTO libraries (name, space, tile_size, tile_height) VALUES (?1, ?2, ?3, ?4) "
+            "ON CONFLICT DO NOTHING",
+            "ttii", full.text, store->caller->space, size.width, stored_height(size));
     return row;
 }
 
@@ -94,27 +93,33 @@ static bool each_library(sm_store *store,
                          void (*visit)(void *context, const char *name, sm_library library),
                          void *context, sm_error *error) {
     sm_connection *c = begin(store, false, error);
-    sm_query(c, "SELECT name, tile_size, tile_height, tiles FROM libraries ORDER BY name", "");
+    sm_query(
+        c,
+        "SELECT name, tile_size, tile_height, tiles FROM libraries WHERE space = ?1 ORDER BY name",
+        "t", store->caller->space);
     while (sm_step(c))
-        visit(context, sm_text(c, 0), (sm_library){size_at(c, 1), sm_int(c, 3)});
+        visit(context, sm_own_name(sm_text(c, 0)), (sm_library){size_at(c, 1), sm_int(c, 3)});
     return sm_finish(c);
 }
 
 static bool describe(sm_store *store, const char *name, sm_library *library, sm_error *error) {
     sm_connection *c = begin(store, false, error);
-    *library = find(c, name, error).library;
+    *library = find(store, c, name, error).library;
     return sm_finish(c);
 }
 
 static bool create(sm_store *store, const char *name, sm_extent tile_size, sm_library *library,
                    bool *created, sm_error *error) {
     sm_connection *c = begin(store, true, error);
-    *library = find_or_make(c, name, tile_size, created, error).library;
+    const library_row row = find_or_make(store, c, name, tile_size, created, error);
+    *library = row.library;
     if (tile_size.width && library->tiles == 0 &&
-        sm_change(c, "UPDATE libraries SET tile_size = ?1, tile_height = ?2 WHERE name = ?3", "iit",
-                  tile_size.width, stored_height(tile_size), name))
+        sm_change(c, "UPDATE libraries SET tile_size = ?1, tile_height = ?2 WHERE serial = ?3",
+                  "iil", tile_size.width, stored_height(tile_size), row.serial))
         library->tile_size = tile_size;
     check_size(name, *library, tile_size, error);
+    if (*created)
+        sm_check_quota(store, c, error);
     return sm_finish(c);
 }
 
@@ -123,10 +128,20 @@ int64_t sm_next_version(int64_t version) {
     return SM_MAX(version + 1, now);
 }
 
+/* What some tiles take. The statement goes on with a condition. */
+#define BYTES_OF "SELECT " SM_TILES_BYTES " FROM tiles WHERE "
+
+static int64_t take_number(sm_connection *c) {
+    return sm_step(c) ? sm_long(c, 0) : 0;
+}
+
+/* A replica of the first release changes tiles and leaves `bytes`, which may then be too low. */
 static void record_change(sm_connection *c, const library_row *row) {
     const int64_t version = sm_next_version(row->version);
-    sm_change(c, "UPDATE libraries SET tiles = ?1, last_id = ?2, version = ?3 WHERE serial = ?4",
-              "illl", row->library.tiles, row->last_id, version, row->serial);
+    sm_change(
+        c,
+        "UPDATE libraries SET tiles = ?1, last_id = ?2, version = ?3, bytes = ?4 WHERE serial = ?5",
+        "illll", row->library.tiles, row->last_id, version, SM_MAX(row->bytes, 0), row->serial);
 }
 
 typedef struct {
@@ -134,16 +149,16 @@ typedef struct {
     const char *name;
 } dropping;
 
+#define LAST_FEW "serial IN (SELECT serial FROM tiles WHERE library = ?1 ORDER BY id DESC LIMIT ?2)"
+
 static bool drop_some(void *context, int most, sm_error *error) {
     const dropping *d = context;
     sm_connection *c = begin(d->store, true, error);
-    library_row row = find(c, d->name, error);
+    library_row row = find(d->store, c, d->name, error);
     row.library.tiles -= most;
     if (row.library.tiles > 0) {
-        sm_change(c,
-                  "DELETE FROM tiles WHERE serial IN (SELECT serial FROM tiles WHERE library = ?1 "
-                  "ORDER BY id DESC LIMIT ?2)",
-                  "li", row.serial, most);
+        row.bytes -= take_number(sm_query(c, BYTES_OF LAST_FEW, "li", row.serial, most));
+        sm_change(c, "DELETE FROM tiles WHERE " LAST_FEW, "li", row.serial, most);
         record_change(c, &row);
     } else {
         sm_change(c, "DELETE FROM libraries WHERE serial = ?1", "l", row.serial);
@@ -179,7 +194,7 @@ static bool add(sm_store *store, const char *name, sm_extent tile_size, sm_tile_
                 sm_addition *addition, sm_error *error) {
     sm_connection *c = begin(store, true, error);
     bool created;
-    library_row row = find_or_make(c, name, tile_size, &created, error);
+    library_row row = find_or_make(store, c, name, tile_size, &created, error);
     sm_tile tile;
     int offered = 0, added = 0;
     check_size(name, row.library, tile_size, error);
@@ -188,10 +203,14 @@ static bool add(sm_store *store, const char *name, sm_extent tile_size, sm_tile_
         insert(c, &row, &tile, digest);
     if (sm_step(sm_query(c, "SELECT " LAST_ID, "ll", row.serial, row.last_id)))
         added = (int)(sm_long(c, 0) - row.last_id);
+    row.bytes += take_number(
+        sm_query(c, BYTES_OF "library = ?1 AND id > ?2", "ll", row.serial, row.last_id));
     row.last_id += added;
     row.library.tiles += added;
     if (added)
         record_change(c, &row);
+    if (added || created)
+        sm_check_quota(store, c, error);
     *addition = (sm_addition){added, offered - added, row.library};
     return sm_finish(c);
 }
@@ -205,7 +224,9 @@ static bool refuse_id(int64_t id, sm_error *error) {
 
 static bool remove_tile(sm_store *store, const char *name, int64_t id, sm_error *error) {
     sm_connection *c = begin(store, true, error);
-    library_row row = find(c, name, error);
+    library_row row = find(store, c, name, error);
+    row.bytes -=
+        take_number(sm_query(c, BYTES_OF "library = ?1 AND id = ?2", "ll", row.serial, id));
     if (!sm_change(c, "DELETE FROM tiles WHERE library = ?1 AND id = ?2", "ll", row.serial, id))
         refuse_id(id, error);
     row.library.tiles--;
@@ -242,7 +263,7 @@ static bool each_tile(sm_store *store, const char *name, int64_t after, int limi
                       void (*visit)(void *context, const sm_tile *tile), void *context,
                       sm_error *error) {
     sm_connection *c = begin(store, false, error);
-    visit_tiles(c, find(c, name, error).serial, after, limit, visit, context);
+    visit_tiles(c, find(store, c, name, error).serial, after, limit, visit, context);
     return sm_finish(c);
 }
 
@@ -302,8 +323,8 @@ static void close_view(sm_stored_set *tiles) {
 
 static sm_tiles *open_view(sm_store *store, const char *name, sm_error *error) {
     sm_connection *c = begin(store, false, error);
-    const library_row row = find(c, name, error);
-    const bool lasting = !((sql_store *)store)->is_private;
+    const library_row row = find(store, c, name, error);
+    const bool lasting = !store->is_private;
     view *v = error->code == SM_OK ? malloc(sizeof *v) : NULL;
     if (!v) {
         if (error->code == SM_OK)
@@ -325,20 +346,30 @@ static bool is_damaged(const sm_store *store) {
 }
 
 static void close_store(sm_store *store) {
-    if (((sql_store *)store)->is_private)
+    if (store->is_private)
         sm_database_close(store->database);
     free(store);
 }
 
 sm_store *sm_store_open(sm_database *database) {
-    sql_store *s = malloc(sizeof *s);
-    if (s)
-        *s = (sql_store){{each_library, describe, create, drop, add, remove_tile, each_tile,
-                          open_view, is_damaged, close_store,
-                          database ? database : sm_sqlite_database(NULL, SM_LIBRARY_TABLES)},
-                         !database};
-    if (s && s->store.database)
-        return &s->store;
-    free(s);
+    static const sm_caller nobody;
+    sm_store *store = malloc(sizeof *store);
+    if (store)
+        *store = (sm_store){each_library,
+                            describe,
+                            create,
+                            drop,
+                            add,
+                            remove_tile,
+                            each_tile,
+                            open_view,
+                            is_damaged,
+                            close_store,
+                            database ? database : sm_sqlite_database(NULL, SM_LIBRARY_TABLES),
+                            &nobody,
+                            !database};
+    if (store && store->database)
+        return store;
+    free(store);
     return NULL;
 }

@@ -135,6 +135,7 @@ static bool migrate(connection *c) {
 
 static const char session[] =
     "SET search_path = smalti; SET default_transaction_isolation = 'read committed';"
+    "SET smalti.namespaces = on;" /* see schema.c */
     /* The server, too, must notice a replica that has vanished, or its locks would stay. */
     "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_user_timeout = 10000;"
     /* Every statement is written for an index. A plan that suits a table while it is small would

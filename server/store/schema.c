@@ -5,6 +5,35 @@
     "ALTER TABLE libraries ADD tile_height INTEGER NOT NULL DEFAULT 0;"                            \
     "ALTER TABLE tiles ADD height INTEGER NOT NULL DEFAULT 0;"
 
+/* See spaces.h. */
+#define SPACES_OF(sets)                                                                            \
+    "ALTER TABLE " sets " ADD space TEXT NOT NULL DEFAULT '';"                                     \
+    "ALTER TABLE " sets " ADD bytes BIGINT NOT NULL DEFAULT 0;"                                    \
+    "CREATE INDEX " sets "_by_space ON " sets " (space, name);"
+#define SPACES                                                                                     \
+    SPACES_OF("libraries")                                                                         \
+    SPACES_OF("collections")                                                                       \
+    "UPDATE libraries SET bytes = (SELECT " SM_TILES_BYTES                                         \
+    " FROM tiles WHERE library = libraries.serial);"
+
+/* For a job's sender, `due` and `paid` are as in turns.h. */
+#define TURNS                                                                                      \
+    "ALTER TABLE jobs ADD space TEXT NOT NULL DEFAULT '';"                                         \
+    "ALTER TABLE jobs ADD sender TEXT NOT NULL DEFAULT '';"                                        \
+    "ALTER TABLE jobs ADD due BIGINT NOT NULL DEFAULT 0;"                                          \
+    "ALTER TABLE jobs ADD paid BIGINT NOT NULL DEFAULT 0;"                                         \
+    "UPDATE jobs SET sender = owner WHERE owner <> '';"                                            \
+    "CREATE INDEX jobs_by_turn ON jobs (state, due, created);"                                     \
+    "CREATE INDEX jobs_by_sender ON jobs (sender, state, paid, size);"
+
+/* Earlier releases know no namespaces, and must see nothing of one. So in PostgreSQL a table's name
+ * goes to a view, which shows all its rows only to the sessions of this release. A migration that
+ * adds a column must replace the view. */
+#define HIDE_SPACES(table)                                                                         \
+    "ALTER TABLE " table " RENAME TO all_" table ";"                                               \
+    "CREATE VIEW " table " AS SELECT * FROM all_" table                                            \
+    "  WHERE space = '' OR current_setting('smalti.namespaces', true) = 'on';"
+
 static const char *const sqlite_libraries[] = {
     "CREATE TABLE libraries ("
     "  serial INTEGER PRIMARY KEY AUTOINCREMENT,"
@@ -52,7 +81,7 @@ static const char *const sqlite_libraries[] = {
     "  points BLOB NOT NULL,"
     "  file BLOB NOT NULL," /* last, so that reading the rest skips it */
     "  UNIQUE (collection, key));"
-    "CREATE INDEX images_by_segment ON images (collection, segment);" HEIGHTS,
+    "CREATE INDEX images_by_segment ON images (collection, segment);" HEIGHTS SPACES,
 };
 
 static const char *const sqlite_jobs[] = {
@@ -76,13 +105,15 @@ static const char *const sqlite_jobs[] = {
     "  number INTEGER NOT NULL,"
     "  bytes BLOB NOT NULL,"
     "  UNIQUE (job, number));",
+
+    TURNS "DROP INDEX jobs_by_state;",
 };
 
 /* The same tables. Pictures gain nothing from PostgreSQL's compression.
  *
- * The version is `number` and `additions` together. A migration that only adds what earlier
- * releases never touch counts itself among the latter. Those releases read `number` alone, so their
- * replicas serve on during an upgrade. */
+ * The version is `number` and `additions` together. A migration that changes nothing for earlier
+ * releases counts itself among the latter. Those releases read `number` alone, so their replicas
+ * serve on during an upgrade. */
 static const char *const postgres[] = {
     /* IF NOT EXISTS would demand the right to make one. */
     "DO $$BEGIN IF to_regnamespace('smalti') IS NULL THEN CREATE SCHEMA smalti; END IF; END$$;"
@@ -167,7 +198,8 @@ static const char *const postgres[] = {
     "  UNIQUE (collection, key));"
     "CREATE INDEX ON images (collection, segment);"
     "ALTER TABLE images ALTER points SET STORAGE EXTERNAL, ALTER file SET STORAGE EXTERNAL;" HEIGHTS
-    "UPDATE version SET number = number - 1, additions = additions + 1;",
+        SPACES TURNS HIDE_SPACES("libraries") HIDE_SPACES(
+            "jobs") "UPDATE version SET number = number - 1, additions = additions + 1;",
 };
 
 const sm_schema sm_sqlite_schemas[2] = {{sqlite_libraries, SM_COUNT(sqlite_libraries)},

@@ -12,5 +12,9 @@ typedef struct {
 extern const sm_schema sm_sqlite_schemas[2]; /* by sm_tables */
 extern const sm_schema sm_postgres_schema;
 
+/* What some rows of `tiles` take, as `max_storage` counts it. */
+#define SM_TILES_BYTES                                                                             \
+    "coalesce(sum(3 * side * coalesce(nullif(height, 0), side) + length(patches)), 0)"
+
 /* Refuses the version of a later release. */
 bool sm_check_version(sm_schema schema, int version, sm_error *error);

@@ -149,7 +149,7 @@ static bool add_functions(connection *c) {
                      {"announce", 0, runner_id}};
     database *d = database_of(c);
     pthread_mutex_lock(&d->base.lock);
-    bool ok = d->locks >= 0 || sign_in(d, c->base.error);
+    bool ok = d->tables != SM_JOB_TABLES || d->locks >= 0 || sign_in(d, c->base.error);
     pthread_mutex_unlock(&d->base.lock);
     for (int i = 0; ok && i < SM_COUNT(functions); i++)
         ok = check(c, sqlite3_create_function(c->handle, functions[i].name, functions[i].arguments,
@@ -198,7 +198,7 @@ static bool open_file(connection *c) {
            execute(
                c,
                "PRAGMA foreign_keys = ON; PRAGMA secure_delete = OFF; PRAGMA synchronous = FULL") &&
-           migrate(c) && (d->tables != SM_JOB_TABLES || add_functions(c));
+           migrate(c) && add_functions(c);
 }
 
 /* The first connection needs room for the log's index. Beside a writer, this is not the first. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "kernels/ops/mosaic/tiles.h"
+#include "server/base/caller.h"
 #include "server/store/sql.h"
 
 enum { SM_LIBRARY_NAME = 128, SM_DIGEST = 32 };
@@ -62,8 +63,13 @@ struct sm_store {
     /* After every view. */
     void (*close)(sm_store *store);
 
-    sm_database *database; /* which holds the collections too */
+    sm_database *database;   /* which holds the collections too */
+    const sm_caller *caller; /* whose namespace every call keeps to, and whose quota it heeds */
+    bool is_private;
 };
+
+/* The same store for another caller, who must outlive it. It is not closed. */
+sm_store sm_store_for(const sm_store *whole, const sm_caller *caller);
 
 /* What a name must pass for a library or a collection to be made; `noun` says which. Stored ones
  * may be from before this rule. */
@@ -74,6 +80,7 @@ bool sm_check_new_name(const char *noun, const char *name, sm_error *error);
  * other items. */
 int64_t sm_next_version(int64_t version);
 
-/* A store in a database, which must outlive it; or NULL without memory. With no database it is
- * private, lasts until it is closed, and serves one call or view at a time. */
+/* A store in a database, which must outlive it, for a caller without a key; or NULL without memory.
+ * With no database it is private, lasts until it is closed, and serves one call or view at a time.
+ */
 sm_store *sm_store_open(sm_database *database);

@@ -5,6 +5,8 @@
 #include <sys/random.h>
 
 #include "kernels/base/text.h"
+#include "server/base/accounts.h"
+#include "server/base/turns.h"
 
 enum { PART = 1 << 20 }; /* of a body, in a row of its own */
 
@@ -12,7 +14,7 @@ enum { PART = 1 << 20 }; /* of a body, in a row of its own */
 #define RUNNING "1"
 #define FAILED "3"
 #define CANCELLED "4"
-#define COLUMNS "id, state, progress, attempts, turn, size, created, expires"
+#define COLUMNS "id, state, progress, attempts, turn, size, created, expires, owner, sender, space"
 #define FIND                                                                                       \
     "SELECT " COLUMNS                                                                              \
     " FROM jobs WHERE id = ?1 AND owner = ?2 AND (expires = 0 OR expires > now_ms())"
@@ -21,7 +23,8 @@ enum { PART = 1 << 20 }; /* of a body, in a row of its own */
 #define ABANDONED "?1 = 1 AND state = " RUNNING " AND is_gone(runner, lease)"
 #define EXPIRED "expires BETWEEN 1 AND now_ms()"
 #define UNLOCKED(condition) "id IN (SELECT id FROM jobs WHERE " condition " FOR UPDATE SKIP LOCKED)"
-#define OLDEST_FIRST " ORDER BY created LIMIT 1"
+#define NEXT_IN_TURN " ORDER BY due, created LIMIT 1"
+#define CLAIM(condition)  "SELECT " COLUMNS " FROM jobs WHERE state = " QUEUED " AND (attempts = 0 OR ?1 = 1)" condition NEXT_IN_TURN " FOR UPDATE SKIP LOCKED"
 
 const char *const sm_job_states[SM_JOB_STATES] = {"queued", "running", "done", "failed",
                                                   "cancelled"};
@@ -36,8 +39,11 @@ static bool take_job(sm_connection *c, sm_stored_job *job) {
                            sm_int(c, 4),
                            sm_long(c, 5),
                            sm_long(c, 6),
-                           sm_long(c, 7)};
+                           sm_long(c, 7), .caller.weight = 1};
     snprintf(job->id, sizeof job->id, "%s", sm_text(c, 0));
+    snprintf(job->caller.owner, sizeof job->caller.owner, "%s", sm_text(c, 8));
+    snprintf(job->caller.sender, sizeof job->caller.sender, "%s", sm_text(c, 9));
+    snprintf(job->caller.space, sizeof job->caller.space, "%s", sm_text(c, 10));
     return true;
 }
 
@@ -73,13 +79,49 @@ static void write_body(sm_connection *c, const char *id, sm_bytes body, const sm
     }
 }
 
-/* With the job that is being written. */
-static void check_room(const sm_stored_jobs *s, sm_connection *c, sm_code code, sm_error *error) {
-    if (!sm_step(sm_query(c, "SELECT count(*), CAST(sum(size) AS BIGINT) FROM jobs", "")))
+/* What a transaction has added. */
+typedef struct {
+    const sm_caller *caller;
+    size_t jobs, bytes;
+} growth;
+
+typedef struct {
+    size_t jobs, bytes, unended;
+} holding;
+
+static holding take_holding(sm_connection *c) {
+    return sm_step(c) ? (holding){sm_long(c, 0), sm_long(c, 1), sm_long(c, 2)} : (holding){0};
+}
+
+static bool check_key_limits(const growth *g, holding own, sm_error *error) {
+    const sm_caller *caller = g->caller;
+    if (g->jobs && caller->max_queued && own.unended > caller->max_queued)
+        return sm_fail(error, SM_QUEUE_FULL,
+                       "this key has %zu stored jobs waiting or running (max_queued); try again later",
+                       own.unended - 1);
+    return !caller->max_storage || own.bytes <= caller->max_storage ||
+           sm_fail(error, SM_STORAGE_FULL,
+                   "this key's stored jobs would take over %zu bytes (max_storage); DELETE those "
+                   "whose results you have",
+                   caller->max_storage);
+}
+
+#define TOTALS "SELECT count(*), CAST(sum(size) AS BIGINT), "
+
+/* With the job that is being written. The sender's own are counted only where they matter. */
+static void check_room(const sm_stored_jobs *s, sm_connection *c, const growth *g, sm_error *error) {
+    const holding all = take_holding(sm_query(c, TOTALS "0 FROM jobs", ""));
+    if (all.jobs <= s->max_jobs && all.bytes <= s->max_bytes && !g->caller->max_queued &&
+        !g->caller->max_storage)
         return;
-    const bool many = code == SM_QUEUE_FULL && (size_t)sm_long(c, 0) > s->max_jobs;
-    if (many || (size_t)sm_long(c, 1) > s->max_bytes)
-        sm_error_set(error, code,
+    const holding own = take_holding(sm_query(
+        c, TOTALS "count(*) FILTER (WHERE state <= " RUNNING ") FROM jobs WHERE sender = ?1", "t",
+        g->caller->sender));
+    if (error->code != SM_OK || !check_key_limits(g, own, error))
+        return;
+    const bool many = g->jobs && !sm_is_within(s->max_jobs, sm_reserve_for(s->max_jobs), all.jobs, own.jobs, g->jobs);
+    if (many || !sm_is_within(s->max_bytes, sm_reserve_for(s->max_bytes), all.bytes, own.bytes, g->bytes))
+        sm_error_set(error, g->jobs ? SM_QUEUE_FULL : SM_STORAGE_FULL,
                      "the stored jobs have reached %s; DELETE those whose results you have, or try "
                      "again later",
                      many ? "max_jobs" : "max_job_storage");
@@ -87,25 +129,52 @@ static void check_room(const sm_stored_jobs *s, sm_connection *c, sm_code code, 
 
 /* Others may have filled the room while a large body was written, so such writers look again, one
  * at a time. Small ones are spared the wait, and can overstep by a part each. */
-static void confirm_room(const sm_stored_jobs *s, sm_connection *c, size_t size, sm_code code,
-                         sm_error *error) {
+static void confirm_room(const sm_stored_jobs *s, sm_connection *c, const growth *g, size_t size, sm_error *error) {
     if (size <= PART)
         return;
     sm_change(c, "SELECT take_turn()", "");
-    check_room(s, c, code, error);
+    check_room(s, c, g, error);
 }
 
 /* If damage hides the job that is next, no later one would ever run. */
 static void check_queue(const sm_stored_jobs *s, sm_connection *c) {
     if (sm_database_is_damaged(s->database))
-        sm_change(c, "SELECT head FROM jobs WHERE state = " QUEUED OLDEST_FIRST, "");
+        sm_change(c, "SELECT head FROM jobs WHERE state = " QUEUED NEXT_IN_TURN, "");
 }
 
-bool sm_stored_jobs_add(const sm_stored_jobs *s, const char *owner, sm_bytes head,
+#define LAST_PAID(condition) "(SELECT max(paid) FROM jobs WHERE " condition ")"
+
+/* When a sender's next job is due. With none queued, all debts are forgiven. */
+static int64_t next_due(sm_connection *c, const char *sender) {
+    sm_query(c,
+             "SELECT coalesce((SELECT min(due) FROM jobs WHERE state = " QUEUED "), " LAST_PAID("state = " RUNNING) ", 0), "
+             "coalesce(" LAST_PAID("sender = ?1 AND state = " QUEUED) ", 0), "
+             "coalesce(" LAST_PAID("sender = ?1 AND state = " RUNNING) ", 0)",
+             "t", sender);
+    int64_t due = 0;
+    if (sm_step(c))
+        for (int i = 0; i < 3; i++)
+            due = SM_MAX(due, sm_long(c, i));
+    return due;
+}
+
+/* Costs are stored in microseconds of one core, so that their sums stay far from overflowing. */
+static void insert(sm_connection *c, const char *id, const sm_caller *caller, double cost,
+                   size_t size, sm_bytes head) {
+    const int64_t due = next_due(c, caller->sender);
+    const int64_t paid = due + 1 + (int64_t)SM_MIN(sm_charge_for(caller, cost) / 1e3, 1e12);
+    sm_change(c,
+              "INSERT INTO jobs (id, owner, sender, space, due, paid, created, size, head) "
+              "VALUES (?1, ?2, ?3, ?4, ?5, ?6, now_ms(), ?7, ?8)",
+              "ttttlllb", id, caller->owner, caller->sender, caller->space, due, paid, (int64_t)size, head);
+}
+
+bool sm_stored_jobs_add(const sm_stored_jobs *s, const sm_caller *caller, double cost, sm_bytes head,
                         const sm_spool *body, sm_stored_job *job, sm_error *error) {
     uint8_t bits[SM_JOB_ID / 2];
     char id[SM_JOB_ID + 1];
     const size_t size = head.size + body->size;
+    const growth added = {caller, 1, size};
     if (size > s->max_bytes)
         return sm_fail(error, SM_BODY_TOO_LARGE,
                        "the request is larger than the %zu bytes that jobs may take "
@@ -116,13 +185,11 @@ bool sm_stored_jobs_add(const sm_stored_jobs *s, const char *owner, sm_bytes hea
     sm_spell_hex(id, (sm_bytes){bits, sizeof bits});
     sm_connection *c = sm_begin(s->database, true, error);
     check_queue(s, c);
-    sm_change(c,
-              "INSERT INTO jobs (id, owner, created, size, head) VALUES (?1, ?2, now_ms(), ?3, ?4)",
-              "ttlb", id, owner, (int64_t)size, head);
-    check_room(s, c, SM_QUEUE_FULL, error);
+    insert(c, id, caller, cost, size, head);
+    check_room(s, c, &added, error);
     write_body(c, id, sm_spool_bytes(body), body);
-    confirm_room(s, c, size, SM_QUEUE_FULL, error);
-    find(c, owner, id, job, error);
+    confirm_room(s, c, &added, size, error);
+    find(c, caller->owner, id, job, error);
     announce(c);
     return sm_finish(c);
 }
@@ -230,14 +297,13 @@ bool sm_stored_jobs_evict(const sm_stored_jobs *s, const char *owner, sm_error *
            sweep(s, error);
 }
 
-bool sm_stored_jobs_claim(const sm_stored_jobs *s, bool suspects, sm_stored_job *job,
+bool sm_stored_jobs_claim(const sm_stored_jobs *s, sm_job_filter filter, sm_stored_job *job,
                           sm_error *error) {
     sm_connection *c = sm_begin(s->database, true, error);
     const bool found =
         take_job(sm_query(c,
-                          "SELECT " COLUMNS " FROM jobs WHERE state = " QUEUED
-                          " AND (attempts = 0 OR ?1 = 1)" OLDEST_FIRST " FOR UPDATE SKIP LOCKED",
-                          "i", suspects),
+filter.idle_senders ? CLAIM(" AND sender NOT IN (SELECT sender FROM jobs WHERE state = " RUNNING ")") : CLAIM(""),
+                          "i", filter.suspects),
                  job);
     if (found) {
         job->state = SM_JOB_RUNNING;
@@ -282,12 +348,13 @@ bool sm_stored_jobs_end(const sm_stored_jobs *s, const sm_stored_job *job, sm_jo
                    (int64_t)(head.size + body.size), head))
         refuse_id(error);
     const bool grows = state == SM_JOB_DONE && head.size + body.size > job->size;
+    const growth more = {&job->caller, 0, head.size + body.size - job->size};
     if (grows)
-        check_room(s, c, SM_STORAGE_FULL, error);
+        check_room(s, c, &more, error);
     drop_body(c, job->id);
     write_body(c, job->id, body, NULL);
     if (grows)
-        confirm_room(s, c, body.size, SM_STORAGE_FULL, error);
+        confirm_room(s, c, &more, body.size, error);
     return sm_finish(c);
 }
 

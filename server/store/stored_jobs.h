@@ -3,11 +3,15 @@
  *     queued -> running -> done or failed        either of the first two -> cancelled
  *            <- if its runner dies or hands it back
  *
+ * Senders take turns as in turns.h, with the clock and their debts read from the jobs that have not
+ * ended, so the order holds across daemons.
+ *
  * A job has one message, a head and a body that mean nothing here: first its request, and in the
  * end its reply. Each call changes a job whole or not at all, blocks, and is thread-safe. A job
  * that is missing, has expired or has another owner is SM_NOT_FOUND. */
 #pragma once
 
+#include "server/base/caller.h"
 #include "server/base/spool.h"
 #include "server/store/sql.h"
 
@@ -33,6 +37,7 @@ typedef struct {
     int turn;                 /* of claims; only the latest may change the job */
     size_t size;              /* of its message */
     int64_t created, expires; /* by the database's clock, in ms; the second is 0 until it ends */
+    sm_caller caller;         /* of which `owner`, `sender` and `space` are stored */
 } sm_stored_job;
 
 typedef struct {
@@ -41,8 +46,8 @@ typedef struct {
     int64_t ttl, lease; /* milliseconds */
 } sm_stored_jobs;
 
-/* Makes up an id that cannot be guessed. */
-bool sm_stored_jobs_add(const sm_stored_jobs *s, const char *owner, sm_bytes head,
+/* Makes up an id that cannot be guessed. `cost` is as a turn's. */
+bool sm_stored_jobs_add(const sm_stored_jobs *s, const sm_caller *caller, double cost, sm_bytes head,
                         const sm_spool *body, sm_stored_job *job, sm_error *error);
 bool sm_stored_jobs_find(const sm_stored_jobs *s, const char *owner, const char *id,
                          sm_stored_job *job, sm_error *error);
@@ -66,9 +71,14 @@ bool sm_stored_jobs_owners(const sm_stored_jobs *s, sm_buffer *owners, sm_error 
 /* Removes an owner's jobs in any state, but for those that are being changed just now. */
 bool sm_stored_jobs_evict(const sm_stored_jobs *s, const char *owner, sm_error *error);
 
-/* Takes the oldest queued job; false with no error if there is none. Those whose runner has died
- * before are passed over without `suspects`. */
-bool sm_stored_jobs_claim(const sm_stored_jobs *s, bool suspects, sm_stored_job *job,
+/* Which queued jobs a claim may take. */
+typedef struct {
+    bool suspects;     /* also those whose runner has died before */
+    bool idle_senders; /* only those whose sender has none running */
+} sm_job_filter;
+
+/* Takes the job whose turn is next; false with no error if there is none. */
+bool sm_stored_jobs_claim(const sm_stored_jobs *s, sm_job_filter filter, sm_stored_job *job,
                           sm_error *error);
 
 /* For a claimed job. These are SM_NOT_FOUND once it is cancelled or has gone to another runner. */

@@ -4,6 +4,9 @@ import numpy as np
 
 from .images import png
 
+# As max_storage counts them: an empty library or collection, and a dot's pixels with its patches.
+SET_BYTES, DOT_BYTES = 256, 3 * 2 * 2 + 3 * 204
+
 
 def dot(level):
     return png(np.full((2, 2, 3), level, np.uint8))

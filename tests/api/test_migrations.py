@@ -8,12 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.daemon import BIN, Daemon, StartError, environment
+from tests.support.daemon import BIN, Caller, Daemon, StartError, environment
 from tests.support.mosaics import tar_of
 
 from .images import COFFEE, assert_problem, assert_same, decoded, noise, npy, pixels, png
-from .jobs import result, submit
-from .libraries import add, dot, listed
+from .endless import submit_endless
+from .jobs import result, state, submit, wait_until
+from .keys import KEY, OTHER, Keeper
+from .libraries import DOT_BYTES, SET_BYTES, add, dot, listed
 
 HERE = Path(__file__).parent
 DONE, QUEUED, ABANDONED = (f"/v1/jobs/{digit * 32}" for digit in "dab")
@@ -59,20 +61,54 @@ def test_postgres_of_version_1_opens_whole(postgres):
     check_version_1(f"--database={url}", DONE, QUEUED)
 
 
-def test_replicas_of_version_1_see_no_change_in_postgres(postgres):
-    """They check `number` at each new connection, and know only their own columns."""
+# Statements of the first release: how it lists, adds a library and a job, and claims one.
+LISTING = "SELECT name, tile_size, tiles FROM libraries ORDER BY name"
+LOOKING_UP = "SELECT tiles FROM libraries WHERE name = '{}' FOR UPDATE"
+ADDING = """
+    INSERT INTO libraries (name, tile_size) VALUES ('late', 5) ON CONFLICT DO NOTHING;
+    INSERT INTO jobs (id, owner, created, size, head) VALUES ('e', '', now_ms(), 0, '')"""
+CLAIMING = """
+    SELECT id FROM jobs WHERE state = 0 AND (attempts = 0 OR 1 = 1)
+    ORDER BY created LIMIT 1 FOR UPDATE SKIP LOCKED"""
+
+
+def test_replicas_of_version_1_serve_on_and_see_no_namespace(postgres, tmp_path):
+    """They check `number` at each new connection, and name their own tables and columns."""
+
+    def as_before(sql):
+        return postgres.query(url, f"SET search_path = smalti; {sql}")
+
     url = postgres.new_database()
     postgres.query(url, (HERE / "postgres_v1.sql").read_text())
-    columns = """
-        SELECT table_name, column_name, data_type FROM information_schema.columns
-        WHERE table_name IN ('libraries', 'tiles', 'pixels', 'jobs', 'parts')
-        AND column_default IS NULL ORDER BY 1, 2"""
-    before = postgres.query(url, columns)
-    for _ in range(2):
-        with Daemon("--devices=cpu", f"--database={url}") as daemon:
-            assert daemon.get("/v1/collections").status == 200
-    assert postgres.query(url, columns) == before
-    assert postgres.query(url, "SELECT number FROM smalti.version") == "1"
+    before, keys = as_before(LISTING), f"{KEY} namespace=team\n{OTHER}"
+    with Keeper(tmp_path / "keys", keys, f"--database={url}", "--streams=1") as daemon:
+        assert daemon.get("/v1/libraries").json() == {"libraries": []}
+        assert Caller(daemon, OTHER).get("/v1/libraries/old").json()["tiles"] == 1
+        assert (
+            add(daemon, "/v1/libraries/old", tar_of([("a", dot(1)), ("b", dot(2))]))["tiles"] == 2
+        )
+        wait_until(lambda: as_before("SELECT count(*) FROM jobs WHERE state < 2") == "0")
+        jobs = [submit_endless(daemon) for _ in range(3)]
+        wait_until(lambda: state(daemon, jobs[0]) == "running")
+        assert state(daemon, jobs[2]) == "queued"
+
+        assert as_before(LISTING) == before and as_before(LOOKING_UP.format("old")) == "1"
+        assert as_before(LOOKING_UP.format("team/old")) == as_before(CLAIMING) == ""
+        as_before(ADDING)
+        assert Caller(daemon, OTHER).get("/v1/libraries/late").status == 200
+        assert daemon.get("/v1/libraries/late").status == 404
+        for job in jobs:
+            daemon.request("DELETE", job)
+    assert as_before("SELECT number FROM version") == "1"
+
+
+def test_what_was_stored_stays_with_keys_that_have_no_namespace(old_folder):
+    keys = f"{KEY}\n{OTHER} namespace=team"
+    with Keeper(old_folder / "keys", keys, f"--data-dir={old_folder}") as daemon:
+        assert listed(daemon, "/v1/libraries/old") == [(2, "kept.png")]
+        assert Caller(daemon, OTHER).get("/v1/libraries").json() == {"libraries": []}
+        counted = wait_until(lambda: daemon.metrics().get('namespace_storage_bytes{namespace=""}'))
+        assert counted == SET_BYTES + DOT_BYTES
 
 
 def test_a_stored_name_that_could_not_be_made_now_still_works(old_folder):
@@ -144,6 +180,27 @@ def test_an_import_changes_no_reply(postgres, tmp_path):
     with Daemon("--devices=cpu", f"--database={url}") as daemon:
         assert replies(daemon) == before
         assert daemon.request("PUT", "/v1/collections/d/images/a", dot(1)).status == 201
+
+
+def test_an_import_keeps_namespaces_and_what_they_take(postgres, tmp_path):
+    url, keys = postgres.new_database(), f"{KEY} namespace=team\n{OTHER}"
+    with Keeper(tmp_path / "keys", keys, f"--data-dir={tmp_path}") as daemon:
+        add(daemon, "/v1/libraries/a", dot(7))
+        daemon.request("PUT", "/v1/collections/a/images/a", dot(7))
+        endless = submit_endless(daemon)
+        job = submit(daemon, "/v1/ops/mosaic?library=a&columns=1", dot(7))
+        daemon.kill()
+    assert import_(tmp_path, url)[0] == 0
+    with Keeper(tmp_path / "keys", keys, f"--database={url}") as daemon:
+        daemon.request("DELETE", endless)
+        assert pixels(result(daemon, job)).max() == 7
+        assert daemon.get("/v1/collections/a/images/a").body == dot(7)
+        taken = wait_until(
+            lambda: daemon.metrics().get('namespace_storage_bytes{namespace="team"}')
+        )
+        assert taken == 2 * SET_BYTES + DOT_BYTES + len(dot(7))
+        for kind in ("libraries", "collections"):
+            assert Caller(daemon, OTHER).get(f"/v1/{kind}").json() == {kind: []}
 
 
 def test_imported_jobs_run_and_imported_libraries_grow(postgres, old_folder):

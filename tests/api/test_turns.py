@@ -10,9 +10,10 @@ import pytest
 
 from tests.support.daemon import Caller, Daemon
 
+from .endless import submit_endless
 from .images import assert_problem
-from .jobs import SMALL, WIDE, jobs_in, slow, wait_until
-from .keys import KEY, OTHER, Keeper, bearer
+from .jobs import ASYNC, SMALL, WIDE, jobs_in, result, slow, state, submit, under_way, wait_until
+from .keys import KEY, OTHER, THIRD, Keeper, bearer
 
 BOTH = f"{KEY}\n{OTHER}\n"
 
@@ -121,3 +122,50 @@ def test_a_connection_that_ignores_retry_after_waits_for_its_next_refusal():
             assert json.loads(reply.read())["code"] == "queue_full"
         assert time.monotonic() - start >= int(reply.headers["Retry-After"])
         connection.request("POST", "/v1/ops/erode", SMALL)  # and a drain does not overlook this one
+
+
+def test_stored_jobs_take_turns_by_weight(tmp_path, store):
+    keys = f"{KEY}\n{OTHER} weight=3\n{THIRD}"
+    with Keeper(tmp_path / "keys", keys, store, "--streams=1") as daemon:
+        plugger = Caller(daemon, THIRD)
+        plug = submit_endless(plugger)
+        under_way(plugger, plug)
+        callers = Caller(daemon, KEY), Caller(daemon, OTHER)
+        jobs = {submit(caller)[-32:-24]: caller.key for caller in callers for _ in range(30)}
+        plugger.request("DELETE", plug)
+
+        def ended():
+            lines = [json.loads(line) for line in daemon.log if '"job":' in line]
+            return len(lines) == len(jobs) and [jobs[line["job"]] for line in lines]
+
+        assert 20 <= wait_until(ended)[:32].count(OTHER) <= 27
+
+
+@pytest.mark.parametrize("has_keys", [True, False])
+def test_long_stored_jobs_do_not_hold_up_another_caller_s(tmp_path, store, has_keys):
+    flags = store, "--streams=2"
+    with (
+        Keeper(tmp_path / "keys", BOTH, *flags)
+        if has_keys
+        else Daemon("--devices=cpu", *flags) as daemon
+    ):
+        jobs = [submit_endless(daemon) for _ in range(3)]
+        wait_until(lambda: jobs_in(daemon) == 2)
+        other = Caller(daemon, OTHER) if has_keys else Neighbour(daemon, "")
+        assert result(other, submit(other)).status == 200
+        assert [state(daemon, job) for job in jobs] == ["running", "running", "queued"]
+        for job in reversed(jobs):
+            daemon.request("DELETE", job)
+
+
+@pytest.mark.parametrize("limit, size", [("max-jobs=8", 0), ("max-job-storage=820K", 100 << 10)])
+def test_a_key_that_fills_the_store_of_jobs_leaves_room_for_another(tmp_path, store, limit, size):
+    def try_to_submit(caller):
+        return caller.request("POST", "/v1/ops/erode", SMALL.ljust(size), ASYNC).status
+
+    with Keeper(tmp_path / "keys", BOTH, store, f"--{limit}", "--streams=1") as daemon:
+        plug = submit_endless(daemon)
+        under_way(daemon, plug)
+        assert [try_to_submit(daemon) for _ in range(8)] == [202] * 7 + [503]
+        assert [try_to_submit(Caller(daemon, OTHER)) for _ in range(3)][::2] == [202, 503]
+        daemon.request("DELETE", plug)

@@ -15,11 +15,12 @@ static json_t *json_of_job(const sm_stored_job *job) {
 }
 
 bool sm_store_request(sm_exchange *exchange, sm_error *error) {
+    enum { DECODING = 100 }; /* the work for each byte of a compressed file */
+    const double cost = exchange->work + DECODING * (double)exchange->body.size;
     sm_buffer head = {0};
     sm_stored_job job;
     const bool ok = sm_pack_request(exchange, &head, error) &&
-                    sm_stored_jobs_add(exchange->api->jobs, exchange->caller.owner,
-                                       sm_buffer_bytes(&head), &exchange->body, &job, error);
+                    sm_stored_jobs_add(exchange->api->jobs, &exchange->caller, cost, sm_buffer_bytes(&head), &exchange->body, &job, error);
     sm_buffer_free(&head);
     if (!ok)
         return false;

@@ -13,6 +13,8 @@
 #include "server/http/router.h"
 
 enum { MOST_SLOTS = 16, MOST_ATTEMPTS = 2 };
+enum { SPARE_SLOTS = 2 }; /* for senders who have no job running */
+enum { SURVEY = 1000 }; /* milliseconds between looks at what the namespaces store */
 enum { AUDIT = 60000 };           /* milliseconds between looks for revoked keys' jobs */
 enum { BEAT = 250, PAUSE = 250 }; /* milliseconds between renewals, and before trying again */
 
@@ -34,12 +36,12 @@ struct sm_runner {
     int bell;
     atomic_bool started, closing;
     atomic_int counts[SM_JOB_STATES];
-    double tidied, audited;
+    double tidied, audited, surveyed;
     int keys_edition; /* at that audit */
     pthread_mutex_t lock;
     pthread_cond_t answered;
-    int slot_count;
-    slot slots[MOST_SLOTS];
+    int slot_count; /* with the spare ones, which come last */
+    slot slots[MOST_SLOTS + SPARE_SLOTS];
 };
 
 /* One job */
@@ -108,6 +110,17 @@ static void end(slot *s, sm_reply *reply) {
     }
 }
 
+/* A job stays in the namespace that it was sent to, and has the weight and the quota that its key has
+ * now. It has passed `max_queued` already. */
+static void open_account(sm_service *service, sm_caller *caller) {
+    sm_caller listed;
+    if (service->keys && sm_keys_describe(service->keys, caller->owner, &listed)) {
+        caller->weight = listed.weight;
+        caller->max_storage = listed.max_storage;
+    }
+    caller->account = sm_account_open(&service->accounts, caller->sender);
+}
+
 /* What a client would be told to try again is tried again, until the job's time is up. After a
  * device's fault the job is left as it is, so that this attempt counts against it. */
 static void run(void *context, int worker) {
@@ -116,6 +129,7 @@ static void run(void *context, int worker) {
     sm_api *api = s->runner->api;
     sm_exchange exchange = {.service = api->service,
                             .api = api,
+                            .caller = s->job.caller,
                             .cancel = &s->cancel,
                             .resumed = on_resumed,
                             .context = s};
@@ -132,6 +146,7 @@ static void run(void *context, int worker) {
     else if (exchange.reply.problem != SM_DEVICE_FAULT)
         sm_stored_jobs_hand_back(api->jobs, &s->job, &ignored);
     sm_exchange_clear(&exchange);
+    sm_account_close(&api->service->accounts, s->job.caller.account);
     s->taken = false;
     sm_runner_wake(s->runner);
 }
@@ -155,16 +170,17 @@ static bool has_suspect(const sm_runner *r) {
 }
 
 /* The slot is taken first, so that draining cannot overlook a claim that is under way. */
-static bool claim(sm_runner *r, slot *s) {
+static bool claim(sm_runner *r, slot *s, bool spare) {
     const sm_api *api = r->api;
-    const bool suspects = !has_suspect(r);
+    const sm_job_filter filter = {!has_suspect(r), spare};
     sm_error error;
     s->taken = true;
-    if (api->service->leaving || !sm_scheduler_is_at_ease(api->scheduler) ||
-        !sm_stored_jobs_claim(api->jobs, suspects, &s->job, &error)) {
+    if (api->service->leaving || (spare ? sm_scheduler_has_failed(api->scheduler) : !sm_scheduler_is_at_ease(api->scheduler)) ||
+        !sm_stored_jobs_claim(api->jobs, filter, &s->job, &error)) {
         s->taken = false;
         return false;
     }
+    open_account(api->service, &s->job.caller);
     sm_cancel_after(&s->cancel, (double)api->settings->job_timeout, "job_timeout");
     s->renewed = sm_now();
     s->task = (sm_task){.run = run, .context = s};
@@ -214,18 +230,41 @@ static void audit(sm_runner *r) {
     sm_buffer_free(&list);
 }
 
+static void survey(sm_runner *r) {
+    if (sm_now() < r->surveyed + SURVEY)
+        return;
+    sm_spaces_survey(&r->api->spaces, r->api->whole_store);
+    r->surveyed = sm_now();
+}
+
+/* Claims up to `most` jobs for the usual slots or the spare ones. Returns how many it did not. */
+static int fill(sm_runner *r, bool spare, int most) {
+    const int usual = r->slot_count - SPARE_SLOTS;
+    for (int i = spare ? usual : 0; most > 0 && i < (spare ? r->slot_count : usual); i++) {
+        if (r->slots[i].taken)
+            continue;
+        if (!claim(r, &r->slots[i], spare))
+            break;
+        most--;
+    }
+    return most;
+}
+
 /* Each new job wakes every replica, and tidying counts all jobs. So between beats the dispatcher
- * only claims, until that fails. */
+ * only claims, until that fails. The search for an idle sender's job may pass all the others, and
+ * waits for a beat too, unless nothing else could start. */
 static void do_rounds(sm_runner *r) {
     for (slot *s = r->slots; s < r->slots + r->slot_count; s++)
         if (s->taken && sm_now() > s->renewed + BEAT)
             renew(r, s);
-    if (r->api->service->keys && r->counts[0] >= 0)
+    if (r->api->service->keys && r->counts[0] >= 0) {
         audit(r);
-    int queued = sm_now() >= r->tidied + BEAT || r->counts[0] < 0 ? tidy(r) : r->slot_count;
-    for (slot *s = r->slots; queued > 0 && s < r->slots + r->slot_count; s++)
-        if (!s->taken)
-            queued = claim(r, s) ? queued - 1 : 0;
+        survey(r);
+    }
+    const bool beats = sm_now() >= r->tidied + BEAT || r->counts[0] < 0;
+    const int queued = beats ? tidy(r) : r->slot_count;
+    if (fill(r, false, queued) > 0 && (beats || !sm_scheduler_is_at_ease(r->api->scheduler)))
+        fill(r, true, SPARE_SLOTS);
 }
 
 static void *dispatcher(void *context) {
@@ -260,7 +299,7 @@ bool sm_runner_open(sm_api *api, sm_error *error) {
         return false;
     *r = (sm_runner){api, .bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
                      .lock = PTHREAD_MUTEX_INITIALIZER, .answered = PTHREAD_COND_INITIALIZER,
-                     .slot_count = slots_for(api)};
+                     .slot_count = slots_for(api) + SPARE_SLOTS};
     api->runner = r;
     for (int i = 0; i < r->slot_count; i++)
         r->slots[i].runner = r;

@@ -39,6 +39,7 @@ void sm_record_request(const sm_request *r, int status) {
         write_member(&line, "code", sm_problem_name(e->reply.problem), whole) &&
         write_member(&line, "device", e->device, whole) &&
         write_member(&line, "peer", r->client->peer, whole) &&
+        write_member(&line, "namespace", e->caller.space, whole) &&
         write_member(&line, "key", e->caller.owner, HINT) && sm_write_text(&line, "}\n"))
         sm_log_record(sm_buffer_bytes(&line));
     sm_buffer_free(&line);

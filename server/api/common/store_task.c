@@ -8,6 +8,7 @@ typedef struct {
     sm_form query;
     sm_error error;
     sm_task task;
+    sm_store store;
 } running;
 
 sm_turn sm_turn_for(const sm_exchange *exchange, bool low_priority) {
@@ -56,6 +57,8 @@ void sm_end_with_store_task(sm_exchange *exchange, sm_store_task *store_task, bo
     }
     *r = (running){exchange, store_task,
                    .task = {run, r, exchange->cancel, sm_turn_for(exchange, low_priority)}};
+    r->store = sm_store_for(exchange->api->whole_store, &exchange->caller);
+    exchange->store = &r->store;
     sm_form_read_query(&r->query, exchange, &r->error);
     sm_thread_pool_post(exchange->api->storage, &r->task);
 }

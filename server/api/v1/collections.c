@@ -27,7 +27,7 @@ static void append_collection(void *list, const char *name, int images) {
 static bool list_collections(sm_exchange *exchange, sm_form *query, sm_error *error) {
     json_t *list = json_array();
     const bool ok = sm_bind_none(query, error) &&
-                    sm_each_collection(exchange->api->store, append_collection, list, error);
+                    sm_each_collection(exchange->store, append_collection, list, error);
     sm_reply_json(&exchange->reply, 200, json_pack("{so}", "collections", list));
     return ok;
 }
@@ -35,7 +35,7 @@ static bool list_collections(sm_exchange *exchange, sm_form *query, sm_error *er
 static bool get_collection(sm_exchange *exchange, sm_form *query, sm_error *error) {
     int images;
     if (!check_name(exchange, error) || !sm_bind_none(query, error) ||
-        !sm_describe_collection(exchange->api->store, exchange->subjects[NAME], &images, error))
+        !sm_describe_collection(exchange->store, exchange->subjects[NAME], &images, error))
         return false;
     sm_reply_json(&exchange->reply, 200, json_of_collection(exchange->subjects[NAME], images));
     return true;
@@ -51,8 +51,7 @@ static bool put_collection(sm_exchange *exchange, sm_form *query, sm_error *erro
             "a collection is made empty; PUT a picture to /v1/collections/NAME/images/KEY");
     if (!sm_form_read(query, exchange->content_type, body, error) || !check_name(exchange, error) ||
         !sm_bind_none(query, error) ||
-        !sm_create_collection(exchange->api->store, exchange->subjects[NAME], &images, &created,
-                              error))
+        !sm_create_collection(exchange->store, exchange->subjects[NAME], &images, &created, error))
         return false;
     sm_reply_json(&exchange->reply, created ? 201 : 200,
                   json_of_collection(exchange->subjects[NAME], images));
@@ -62,7 +61,7 @@ static bool put_collection(sm_exchange *exchange, sm_form *query, sm_error *erro
 static bool delete_collection(sm_exchange *exchange, sm_form *query, sm_error *error) {
     exchange->reply.status = 204;
     return check_name(exchange, error) && sm_bind_none(query, error) &&
-           sm_drop_collection(exchange->api->store, exchange->subjects[NAME], error);
+           sm_drop_collection(exchange->store, exchange->subjects[NAME], error);
 }
 
 /* Pictures */
@@ -99,8 +98,8 @@ static bool list_images(sm_exchange *exchange, sm_form *query, sm_error *error) 
     if (!sm_is_utf8(range.prefix) || !sm_is_utf8(range.after))
         return sm_fail(error, SM_BAD_PARAMETER, "`prefix` and `after` take UTF-8, as keys do");
     json_t *list = json_array();
-    const bool ok = sm_each_image(exchange->api->store, exchange->subjects[NAME], range,
-                                  append_image, list, error);
+    const bool ok =
+        sm_each_image(exchange->store, exchange->subjects[NAME], range, append_image, list, error);
     const bool more = json_array_remove(list, limit) == 0;
     json_t *next = more ? json_object_get(json_array_get(list, limit - 1), "key") : json_null();
     sm_reply_json(&exchange->reply, 200, json_pack("{sosO}", "images", list, "next", next));
@@ -155,18 +154,17 @@ static void reply_with_file(void *context, const sm_stored_image *image) {
 
 static bool get_image(sm_exchange *exchange, sm_form *query, sm_error *error) {
     return check_path(exchange, query, error) &&
-           sm_read_image(exchange->api->store, exchange->subjects[NAME], exchange->subjects[KEY],
+           sm_read_image(exchange->store, exchange->subjects[NAME], exchange->subjects[KEY],
                          reply_with_file, &(reading){exchange, error}, error);
 }
 
 static bool store_file(sm_exchange *exchange, sm_bytes file, sm_error *error) {
-    const sm_api *api = exchange->api;
     json_t *stored = json_array();
     sm_image_counts counts;
     sm_ingest *in = sm_ingest_images(exchange, error);
     const bool ok =
         in && sm_ingest_one(in, exchange->subjects[KEY], file) &&
-        sm_commit_images(in, api->store, exchange->subjects[NAME],
+        sm_commit_images(in, exchange->store, exchange->subjects[NAME],
                          (sm_image_commit){{may_change, exchange}, append_image, stored}, &counts,
                          error);
     json_t *entry = json_array_get(stored, 0);
@@ -196,7 +194,7 @@ static bool put_image(sm_exchange *exchange, sm_form *query, sm_error *error) {
 static bool delete_image(sm_exchange *exchange, sm_form *query, sm_error *error) {
     exchange->reply.status = 204;
     return check_path(exchange, query, error) &&
-           sm_remove_image(exchange->api->store, exchange->subjects[NAME], exchange->subjects[KEY],
+           sm_remove_image(exchange->store, exchange->subjects[NAME], exchange->subjects[KEY],
                            (sm_condition){may_change, exchange}, error);
 }
 

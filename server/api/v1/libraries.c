@@ -44,7 +44,7 @@ static void append_library(void *list, const char *name, sm_library library) {
 }
 
 static bool list_libraries(sm_exchange *exchange, sm_form *query, sm_error *error) {
-    sm_store *store = exchange->api->store;
+    sm_store *store = exchange->store;
     json_t *list = json_array();
     const bool ok =
         sm_bind_none(query, error) && store->each_library(store, append_library, list, error);
@@ -53,7 +53,7 @@ static bool list_libraries(sm_exchange *exchange, sm_form *query, sm_error *erro
 }
 
 static bool get_library(sm_exchange *exchange, sm_form *query, sm_error *error) {
-    sm_store *store = exchange->api->store;
+    sm_store *store = exchange->store;
     sm_library library;
     if (!read_plain_request(exchange, query, error) ||
         !store->describe(store, exchange->subjects[NAME], &library, error))
@@ -65,7 +65,7 @@ static bool get_library(sm_exchange *exchange, sm_form *query, sm_error *error) 
 static bool put_library(sm_exchange *exchange, sm_form *form, sm_error *error) {
     static const sm_param params[] = {
         {"tile_size", SM_PARAM_SIZE, .min = 1, .max = SM_MAX_TILE_SIZE}, {0}};
-    sm_store *store = exchange->api->store;
+    sm_store *store = exchange->store;
     const sm_bytes body = sm_spool_bytes(&exchange->body);
     sm_args args;
     sm_library library;
@@ -85,7 +85,7 @@ static bool put_library(sm_exchange *exchange, sm_form *form, sm_error *error) {
 }
 
 static bool delete_library(sm_exchange *exchange, sm_form *query, sm_error *error) {
-    sm_store *store = exchange->api->store;
+    sm_store *store = exchange->store;
     exchange->reply.status = 204;
     return read_plain_request(exchange, query, error) &&
            store->drop(store, exchange->subjects[NAME], error);
@@ -105,7 +105,7 @@ static bool list_tiles(sm_exchange *exchange, sm_form *query, sm_error *error) {
     static const sm_param params[] = {{"after", SM_PARAM_INTEGER, "0", .min = 0, .max = INT32_MAX},
                                       {"limit", SM_PARAM_INTEGER, "1000", .min = 1, .max = 10000},
                                       {0}};
-    sm_store *store = exchange->api->store;
+    sm_store *store = exchange->store;
     sm_args args;
     if (!read_request(exchange, query, params, &args, error))
         return false;
@@ -156,7 +156,7 @@ static bool reply_with_tile(sm_exchange *exchange, const sm_tile *tile, const sm
 }
 
 static bool get_tile(sm_exchange *exchange, sm_form *query, sm_error *error) {
-    sm_store *store = exchange->api->store;
+    sm_store *store = exchange->store;
     sm_args output;
     sm_tile tile;
     int64_t id;
@@ -174,7 +174,7 @@ static bool get_tile(sm_exchange *exchange, sm_form *query, sm_error *error) {
 }
 
 static bool delete_tile(sm_exchange *exchange, sm_form *query, sm_error *error) {
-    sm_store *store = exchange->api->store;
+    sm_store *store = exchange->store;
     int64_t id;
     exchange->reply.status = 204;
     return read_plain_request(exchange, query, error) && read_id(exchange, &id, error) &&

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "kernels/base/clock.h"
 #include "kernels/ops/registry.h"
@@ -11,8 +12,6 @@
 #include "server/api/v1/handlers.h"
 #include "server/base/log.h"
 #include "server/version.h"
-
-enum { STATUSES = 600 };
 
 static const double bounds[] = {0.1, 0.25, 0.5, 1,   2.5, 5,     10,  25,
                                 50,  100,  250, 500, 1e3, 2.5e3, 1e4, 6e4}; /* milliseconds */
@@ -24,7 +23,7 @@ typedef struct {
 } histogram;
 
 typedef struct {
-    counter statuses[STATUSES];
+    counter statuses[SM_STATUSES];
     histogram duration;
 } route_counts;
 
@@ -85,7 +84,7 @@ static void count_codec(sm_metrics *m, const sm_codec *codec, bool encoding, boo
             m->codecs[i].images[encoding][on_device]++;
 }
 
-void sm_count_job(sm_metrics *m, const sm_job *job) {
+static void count_success(sm_metrics *m, const sm_job *job) {
     for (int stage = 0; stage < SM_STAGE_COUNT; stage++)
         observe(&m->stages[stage], job->milliseconds[stage]);
     for (int node = 0; node < job->node_count; node++)
@@ -97,6 +96,16 @@ void sm_count_job(sm_metrics *m, const sm_job *job) {
             count_codec(m, job->files[i].header.codec, false, job->files[i].on_device);
     for (int i = 0; i < job->output_count; i++)
         count_codec(m, job->outputs[i].delivery.codec, true, job->outputs[i].on_device);
+}
+
+void sm_count_job(const sm_exchange *exchange, const sm_job *job) {
+    const sm_caller *caller = &exchange->caller;
+    const double *times = job->milliseconds;
+    sm_space_figures *space = *caller->owner ? sm_figures_of(&exchange->api->spaces, caller->space) : NULL;
+    if (space)
+        space->microseconds += (uint64_t)(1e3 * SM_MAX(times[SM_DECODE] + times[SM_RUN] + times[SM_ENCODE], 0));
+    if (job->error.code == SM_OK)
+        count_success(exchange->api->metrics, job);
 }
 
 /* Prometheus's text format */
@@ -152,7 +161,7 @@ static bool is_empty(const histogram *h) {
 static void write_requests(page *p, const sm_metrics *m) {
     family(p, "requests_total", "counter", "Requests that have ended.");
     for (int i = 0; i <= m->route_count; i++) {
-        for (int status = 0; status < STATUSES; status++) {
+        for (int status = 0; status < SM_STATUSES; status++) {
             if (m->routes[i].statuses[status] == 0)
                 continue;
             LABEL(p, "method=\"%s\",route=\"%s\",status=\"%d\"", route_at(m, i).method,
@@ -241,7 +250,7 @@ static void write_service(page *p, const sm_api *s) {
 
 static void write_store(page *p, const sm_api *s) {
     const bool damaged =
-        s->store->is_damaged(s->store) || sm_database_is_damaged(s->jobs->database);
+        s->whole_store->is_damaged(s->whole_store) || sm_database_is_damaged(s->jobs->database);
     single(p, "store_up", "gauge", "Whether the store answers, and has shown no damage.",
            sm_runner_count(s->runner, SM_JOB_QUEUED) >= 0 && !damaged);
     single(p, "store_damaged", "gauge", "Whether it has shown damage since the start.", damaged);
@@ -251,6 +260,33 @@ static void write_store(page *p, const sm_api *s) {
         LABEL(p, "state=\"%s\"", sm_job_states[state]);
         sample(p, "", count);
     }
+}
+
+/* Skips to the next that a viewer may see, and labels it. A key in a namespace sees only that. */
+static const sm_space_figures *shown(page *p, const sm_space_figures *space, const char *viewer) {
+    while (space && *viewer && strcmp(space->name, viewer) != 0)
+        space = space->next;
+    if (space)
+        LABEL(p, "namespace=\"%s\"", space->name);
+    return space;
+}
+
+static void write_spaces(page *p, const sm_space_figures *first, const char *viewer) {
+    family(p, "namespace_requests_total", "counter", "Requests with a key that have ended.");
+    for (const sm_space_figures *s = first; (s = shown(p, s, viewer)); s = s->next) {
+        for (int status = 0; status < SM_STATUSES; status++) {
+            if (s->requests[status] == 0)
+                continue;
+            LABEL(p, "namespace=\"%s\",status=\"%d\"", s->name, status);
+            sample(p, "", (double)s->requests[status]);
+        }
+    }
+    family(p, "namespace_job_seconds_total", "counter", "The time that their jobs have taken to decode, run and encode.");
+    for (const sm_space_figures *s = first; (s = shown(p, s, viewer)); s = s->next)
+        sample(p, "", (double)s->microseconds / 1e6);
+    family(p, "namespace_storage_bytes", "gauge", "Its libraries and collections, as max_storage counts them.");
+    for (const sm_space_figures *s = first; (s = shown(p, s, viewer)); s = s->next)
+        sample(p, "", (double)s->stored);
 }
 
 void sm_report_metrics(sm_exchange *exchange) {
@@ -263,6 +299,8 @@ void sm_report_metrics(sm_exchange *exchange) {
         write_devices(&p, exchange->api->scheduler);
         write_service(&p, exchange->api);
         write_store(&p, exchange->api);
+        if (exchange->service->keys)
+            write_spaces(&p, exchange->api->spaces.first, exchange->caller.space);
     }
     exchange->reply.status = 200;
     exchange->reply.content_type = "text/plain; version=0.0.4; charset=utf-8";

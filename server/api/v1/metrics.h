@@ -10,5 +10,5 @@ sm_metrics *sm_metrics_open(const sm_route *table);
 /* `route` may be NULL. */
 void sm_count_request(sm_metrics *m, const sm_route *route, int status, double milliseconds);
 
-/* Counts a job that has succeeded. */
-void sm_count_job(sm_metrics *m, const sm_job *job);
+/* Counts a job that has ended: its time, and if it has succeeded what it did. */
+void sm_count_job(const sm_exchange *exchange, const sm_job *job);

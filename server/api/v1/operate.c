@@ -31,6 +31,7 @@ typedef struct {
     sm_task task;
     sm_args reply;
     sm_sent_tiles sent;
+    sm_store store;
 } operation;
 
 static void run_now_or_defer(operation *o, void (*run)(void *context, int worker), bool defer) {
@@ -57,8 +58,7 @@ static void answer(void *context, int worker) {
     sm_explain_mangling(exchange, &o->job.error);
     if (o->job.error.code == SM_INTERNAL)
         sm_log("request %s: %s", exchange->id, o->job.error.detail);
-    if (o->job.error.code == SM_OK)
-        sm_count_job(exchange->api->metrics, &o->job);
+    sm_count_job(exchange, &o->job);
     exchange->device = o->entry.device;
     sm_reply_outcome(&exchange->reply, &o->job, o->entry.device, exchange->cancel);
     if (o->dialect && o->job.error.code == SM_OK)
@@ -70,6 +70,7 @@ static void answer(void *context, int worker) {
 
 static void postpone(operation *o) {
     sm_exchange *exchange = o->exchange;
+    exchange->work = o->job.work;
     discard(o);
     sm_postpone(exchange);
 }
@@ -165,6 +166,8 @@ static void operate(sm_exchange *exchange, const sm_op *op, const sm_dialect *di
                                 .waits = exchange->waits,
                                 .done = on_done,
                                 .context = o};
+    o->store = sm_store_for(exchange->api->whole_store, &exchange->caller);
+    exchange->store = &o->store;
     o->op = op;
     o->dialect = dialect;
     o->form.takes_any_file = !op;

@@ -32,31 +32,32 @@ bool sm_needs_collections(const sm_job *job) {
 }
 
 typedef struct {
-    sm_service *service;
+    const sm_exchange *exchange;
     sm_job_file *file;
     size_t held; /* by the job's references so far */
     sm_error *error;
 } fetching;
 
-/* The cache knows a picture by its contents, so a replaced one cannot be taken for its successor.
- */
+/* The cache knows a picture by its contents, so a replaced one cannot be taken for its successor;
+ * and by its collection, or a quick reply would tell that another namespace has it too. */
 static void keep_file(void *context, const sm_stored_image *image) {
     fetching *f = context;
-    const sm_settings *settings = f->service->settings;
+    const sm_settings *settings = f->exchange->api->settings;
     const size_t size = image->file.size;
     uint64_t words[SM_DIGEST / sizeof(uint64_t)];
     memcpy(words, image->digest, sizeof words);
-    f->file->stored.key = (sm_cache_key){words[0] | UINT64_C(1) << 63, 0, words[1]};
+    f->file->stored.key =
+        (sm_cache_key){words[0] | UINT64_C(1) << 63, 0, words[1] ^ image->collection};
     if (f->held > 0 && f->held + size > settings->max_body)
         sm_error_set(f->error, SM_BODY_TOO_LARGE,
                      "the references take over %zu bytes together (max_body); use fewer",
                      settings->max_body);
-    else if (f->service->uploads > settings->max_memory / 2 + settings->max_body)
+    else if (!sm_may_upload(f->exchange, 0, settings->max_body))
         sm_error_set(f->error, SM_OUT_OF_MEMORY,
                      "too many large pictures are waiting (max_memory); try again shortly");
     else if (sm_buffer_append(&f->file->stored.file, image->file.data, size) ||
              sm_fail_memory(f->error))
-        f->service->uploads += size;
+        sm_count_upload(f->exchange, (ptrdiff_t)size);
     f->held += size;
     f->file->bytes = sm_buffer_bytes(&f->file->stored.file);
 }
@@ -88,8 +89,8 @@ static bool find_set(sm_store *store, sm_job_node *node, sm_error *error) {
 }
 
 bool sm_read_collections(const sm_exchange *exchange, sm_job *job) {
-    sm_store *store = exchange->api->store;
-    fetching f = {exchange->service, job->files, 0, &job->error};
+    sm_store *store = exchange->store;
+    fetching f = {exchange, job->files, 0, &job->error};
     for (; f.file < job->files + job->file_count; f.file++)
         if (f.file->stored.path && !fetch(store, &f))
             return false;
@@ -101,7 +102,7 @@ bool sm_read_collections(const sm_exchange *exchange, sm_job *job) {
 
 void sm_drop_references(const sm_exchange *exchange, sm_job *job) {
     for (int i = 0; i < job->file_count; i++) {
-        exchange->service->uploads -= job->files[i].stored.file.size;
+        sm_count_upload(exchange, -(ptrdiff_t)job->files[i].stored.file.size);
         sm_buffer_free(&job->files[i].stored.file);
     }
 }

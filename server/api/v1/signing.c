@@ -58,10 +58,9 @@ static bool plan(signing *s) {
 static void conclude(void *context) {
     signing *s = context;
     batch *b = s->batch;
-    if (s->job.error.code == SM_OK) {
+    if (s->job.error.code == SM_OK)
         memcpy(s->item->made, sm_job_last(&s->job)->call.measurements, s->item->size);
-        sm_count_job(b->exchange->api->metrics, &s->job);
-    }
+    sm_count_job(b->exchange, &s->job);
     const bool blames_file = s->job.files && s->job.files->error.code != SM_OK;
     s->item->problem = blames_file ? s->job.files->error : s->job.error;
     sm_job_clear(&s->job);

@@ -50,8 +50,7 @@ static sm_extent private_size(const sm_job *job) {
 
 static bool keep_privately(const sm_exchange *exchange, const sm_form *form, sm_job *job,
                            sm_sent_tiles *sent) {
-    sm_service *service = exchange->service;
-    const sm_settings *settings = service->settings;
+    const sm_settings *settings = exchange->api->settings;
     sm_addition addition;
     if (!(sent->store = sm_store_open(NULL)))
         return sm_fail_memory(&job->error);
@@ -67,9 +66,10 @@ static bool keep_privately(const sm_exchange *exchange, const sm_form *form, sm_
                     sm_commit_tiles(ingest, sent->store, private_library, private_size(job),
                                     &addition, &job->error) &&
                     (addition.added > 0 || refuse_all(ingest, &job->error));
-    service->spooled += sent->size = ok ? sm_ingest_size(ingest) : 0;
+    sent->size = ok ? sm_ingest_size(ingest) : 0;
+    sm_count_spooled(exchange, (ptrdiff_t)sent->size);
     sm_ingest_close(ingest);
-    return ok && sm_check_spooled(service, &job->error);
+    return ok && sm_check_spooled(exchange, &job->error);
 }
 
 static sm_stored_set *open_view(void *context, const char *name, sm_error *error) {
@@ -92,7 +92,7 @@ static bool find_for_node(const sm_exchange *exchange, const sm_form *form, sm_j
     if (!(sent ? kept->store || keep_privately(exchange, form, job, kept)
                : sm_check_set_name("library", named->text, &job->error)))
         return false;
-    sm_store *store = sent ? kept->store : exchange->api->store;
+    sm_store *store = sent ? kept->store : exchange->store;
     node->set = (sm_set_source){open_view, store, sent ? private_library : named->text};
     if (!store->describe(store, node->set.name, &library, &job->error))
         return false;
@@ -113,5 +113,5 @@ void sm_drop_tiles(const sm_exchange *exchange, const sm_sent_tiles *sent) {
     if (!sent->store)
         return;
     sent->store->close(sent->store);
-    exchange->service->spooled -= sent->size;
+    sm_count_spooled(exchange, -(ptrdiff_t)sent->size);
 }

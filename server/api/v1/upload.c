@@ -131,7 +131,7 @@ static bool settle_size(sm_store *store, const char *name, sm_extent *size, sm_e
 }
 
 static bool add_tiles(sm_exchange *exchange, sm_form *form, sm_error *error) {
-    sm_store *store = exchange->api->store;
+    sm_store *store = exchange->store;
     const char *name = exchange->subjects[0];
     upload u = {exchange, form, "tiles", NULL, 0};
     sm_args args;
@@ -176,7 +176,7 @@ static bool add_images(sm_exchange *exchange, sm_form *form, sm_error *error) {
     if (exchange->postpones)
         return sm_store_request(exchange, error);
     const bool ok = read_files(&u, sm_ingest_images(exchange, error), "", error) &&
-                    sm_commit_images(u.ingest, exchange->api->store, name,
+                    sm_commit_images(u.ingest, exchange->store, name,
                                      (sm_image_commit){.visit = NULL}, &counts, error) &&
                     reply_with_counts(&exchange->reply, u.ingest,
                                       json_pack("{sisisisnsi}", "added", counts.added, "replaced",
