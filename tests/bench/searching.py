@@ -1,16 +1,21 @@
 """Adding to a collection, searching it, and comparing with a reference.
 
 SMALTI_BENCH_PICTURES sets the collection's size. It holds parts of the test photographs that do not
-overlap, and is filled up with collages of flowers, which share tiles but not their arrangement.
+overlap, and is filled up with small collages of flowers, which share tiles but not their
+arrangement, and which each have a full signature.
 """
 
 import os
+import sqlite3
 import statistics
 import tarfile
 import tempfile
 import time
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from urllib.parse import urlencode
 
 import cv2
 import numpy as np
@@ -22,7 +27,9 @@ from tests.support.daemon import DATA, Daemon, benchmark_input
 from tests.support.mosaics import tar_of
 from tests.support.pictures import Array
 
-COUNT, BATCH = int(os.environ.get("SMALTI_BENCH_PICTURES", 100_000)), 200
+COUNT = int(os.environ.get("SMALTI_BENCH_PICTURES", 100_000))
+SENDERS, BATCH, LARGE_BATCH, CROPS = 6, 500, 100, 5
+FULL_SIGNATURE = 400 * 24
 WIDTH, HEIGHT = 640, 480
 NAMES = ("mountains_8mp.jpg", "dog_12mp.jpg", "brushes.jpg", "dandelion_16mp.jpg")
 
@@ -44,13 +51,15 @@ def photographs() -> Iterator[Array]:
         yield peers.decoded(path.read_bytes())
 
 
-def collages(random: np.random.Generator) -> Iterator[Array]:
+def flowers() -> Array:
     with tarfile.open(benchmark_input("flowers_64x64.tar", "tiles")) as archive:
         files = (archive.extractfile(member) for member in archive)
-        flowers = np.array([peers.decoded(file.read()) for file in files if file])
-    while True:
-        chosen = flowers[random.integers(len(flowers), size=(6, 8))]
-        yield chosen.transpose(0, 2, 1, 3, 4).reshape(6 * 64, 8 * 64, 3)
+        return np.array([peers.decoded(file.read()) for file in files if file])
+
+
+def collage(tiles: Array, seed: int) -> bytes:
+    chosen = tiles[np.random.default_rng(seed).integers(len(tiles), size=(4, 5))]
+    return jpeg(chosen.transpose(0, 2, 1, 3, 4).reshape(4 * 64, 5 * 64, 3), 75)
 
 
 def query(picture: Array, random: np.random.Generator) -> bytes:
@@ -62,49 +71,105 @@ def query(picture: Array, random: np.random.Generator) -> bytes:
     return jpeg(cv2.warpPerspective(picture, view, size.tolist()), 60)
 
 
-def add(daemon: Daemon, name: str, files: list[tuple[str, bytes]]) -> float:
-    archive, start = tar_of(files), time.perf_counter()
-    assert daemon.post(f"/v1/collections/{name}/images", archive).json()["added"] == len(files)
+def add(daemon: Daemon, name: str, files: list[tuple[str, bytes]]) -> None:
+    assert daemon.post(f"/v1/collections/{name}/images", tar_of(files)).json()["added"] == len(
+        files
+    )
+
+
+def seconds_for(send: Callable[[int], None], batches: Iterable[int], senders: int) -> float:
+    start = time.perf_counter()
+    with ThreadPoolExecutor(senders) as pool:
+        list(pool.map(send, batches))
     return time.perf_counter() - start
 
 
-def searching(daemon: Daemon) -> None:
+def adding(daemon: Daemon) -> None:
+    archive = tar_of((str(i), PHOTOGRAPH.read_bytes()) for i in range(LARGE_BATCH))
+    for senders, batches in (1, CORES // 4 + 1), (SENDERS, CORES + 2):
+
+        def send(batch: int, senders: int = senders) -> None:
+            reply = daemon.request(
+                "POST", f"/v1/collections/large-{senders}-{batch}/images", archive
+            )
+            assert reply.json()["added"] == LARGE_BATCH
+
+        rate = batches * LARGE_BATCH / seconds_for(send, range(batches), senders)
+        print(f"Adding 1080p JPEGs, {senders} archives at a time: {rate:.0f} a second.")
+
+
+def fill(daemon: Daemon, present: int) -> None:
+    tiles = flowers()
+
+    def send(first: int) -> None:
+        seeds = range(max(first, present), min(first + BATCH, COUNT))
+        add(daemon, "all", [(f"collage {seed}", collage(tiles, seed)) for seed in seeds])
+
+    step = max(COUNT // 10 // BATCH, 1) * BATCH
+    for first in range(0, COUNT, step):
+        end = min(first + step, COUNT)
+        rate = (end - first) / seconds_for(send, range(first, end, BATCH), SENDERS)
+        peak = daemon.memory("VmHWM")
+        print(f"Filled to {end:,}: {rate:,.0f} a second, and at most {peak:,.0f} MiB.")
+
+
+def count_full(folder: str) -> int:
+    with closing(sqlite3.connect(Path(folder, "smalti.db"))) as database:
+        sql = "SELECT count(*) FROM images WHERE key LIKE 'collage %' AND length(points) = ?"
+        return int(database.execute(sql, [FULL_SIGNATURE]).fetchone()[0])
+
+
+def searching(daemon: Daemon, folder: str) -> None:
     random = np.random.default_rng(0)
     parts = list(photographs())
-    present, absent, filling = parts[::2], parts[1::2], collages(random)
+    present, absent = parts[::2], parts[1::2]
     add(daemon, "all", [(str(i), jpeg(part)) for i, part in enumerate(present)])
-    for first in range(len(present), COUNT, BATCH):
-        batch = islice(filling, min(BATCH, COUNT - first))
-        add(daemon, "all", [(f"collage {first + i}", jpeg(each)) for i, each in enumerate(batch)])
+    fill(daemon, len(present))
+    print(f"{len(present)} photographs, and {count_full(folder):,} collages with a full signature.")
     waits = []
 
     def found(picture: Array) -> list[str]:
         file, start = query(picture, random), time.perf_counter()
         matches = daemon.op("search", file, collection="all").json()["result"]["matches"]
-        waits.append(time.perf_counter() - start)
+        waits.append(1e3 * (time.perf_counter() - start))
         return [match["key"] for match in matches]
 
-    right = [found(part)[:1] == [str(i)] for i, part in 3 * [*enumerate(present)]]
-    wrong = [bool(found(part)) for part in 3 * absent]
+    right = [found(part)[:1] == [str(i)] for i, part in CROPS * [*enumerate(present)]]
+    wrong = [bool(found(part)) for part in CROPS * absent]
     print(
         f"Among {COUNT:,}: the right one first for {sum(right)} of {len(right)}, and a match for "
-        f"{sum(wrong)} of {len(wrong)} absent ones; {1e3 * statistics.median(waits):.0f} ms each."
+        f"{sum(wrong)} of {len(wrong)} absent ones."
     )
+    median, longest = statistics.median(waits), max(waits[1:])
+    print(
+        f"The median wait is {median:.1f} ms, the longest {longest:.1f}, the first {waits[0]:,.0f}."
+    )
+    daemon.request("PUT", "/v1/collections/all/images/0", jpeg(absent[0]))
+    found(absent[0])
+    cached = daemon.devices()[0]["memory"]["cached"]
+    print(f"After a change it is {waits[-1]:.1f} ms. The device holds {cached / 1e6:,.0f} MB.")
+
+
+def with_and_without(daemon: Daemon, op: str, image: bytes, other: bytes, **settings: str) -> None:
+    add(daemon, op, [("other", other)])
+    target = f"/v1/ops/{op}?{urlencode(settings)}"
+    expected = daemon.op(op, image, other=other, **settings).body
+    for name, files, more in (
+        ("both sent", [image, other], ""),
+        ("a reference", [image], f"&reference={op}/other"),
+    ):
+        rate, cpu, wait = measure(
+            daemon, Workload(name, target + more, files, {}, lambda r: r.body == expected)
+        )
+        print(f"{op} with {name}: {rate:,.1f} a second, {cpu:.2f} ms of CPU, {wait:.1f} ms alone.")
 
 
 def referring(daemon: Daemon) -> None:
     old, new = (benchmark_input(f"{n}_1080p.png", "screens").read_bytes() for n in ("old", "new"))
-    add(daemon, "shots", [("old", old)])
-    expected = daemon.op("diff", new, other=old, format="json").body
-    for name, files, more in (
-        ("both sent", [new, old], ""),
-        ("a reference", [new], "&reference=shots/old"),
-    ):
-        target = f"/v1/ops/diff?format=json{more}"
-        rate, _, wait = measure(
-            daemon, Workload(name, target, files, {}, lambda r: r.body == expected)
-        )
-        print(f"diff with {name}: {rate:,.1f} a second, and {wait:.1f} ms for one client.")
+    with_and_without(daemon, "diff", new, old, format="json")
+    scene = PHOTOGRAPH.read_bytes()
+    moved = jpeg(np.roll(peers.decoded(scene), (9, 20), (0, 1)), 90)
+    with_and_without(daemon, "align", moved, scene, detector="sift", format="jpeg")
 
 
 def main() -> None:
@@ -113,7 +178,6 @@ def main() -> None:
         Daemon(f"--data-dir={folder}", "--timeout=600s") as daemon,
     ):
         print(f"{daemon.devices()[0]['name']} and {CORES} cores.\n")
-        files = [(str(i), PHOTOGRAPH.read_bytes()) for i in range(20 * CORES)]
-        print(f"Adding 1080p JPEGs: {len(files) / add(daemon, 'large', files):.0f} a second.")
+        searching(daemon, folder)
         referring(daemon)
-        searching(daemon)
+        adding(daemon)
