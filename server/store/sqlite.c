@@ -30,8 +30,11 @@ typedef struct {
     sm_tables tables;
     char path[PATH_MAX], reserve[PATH_MAX + 8]; /* empty if it is private */
     pthread_mutex_t writing;
+    _Atomic int writers; /* that have that lock or wait for it */
+    bool has_long_log;   /* which is theirs to empty */
     int locks; /* a file in which each living process has locked the byte at its `runner` */
     int64_t runner;
+    int file; /* for growing it. It is closed last, since closing it drops SQLite's locks too */
 } database;
 
 typedef struct {
@@ -229,11 +232,15 @@ static int used_pages(connection *c) {
     return pragma(c, "PRAGMA page_count") - pragma(c, "PRAGMA freelist_count");
 }
 
-/* Whether the log has grown by much since this was last asked, or the file has much to spare. */
+/* Whether the file has much to spare, or the log has grown by much. That is left to the last of a
+ * queue of writers, since writing over a log is quicker than growing it anew. */
 static bool is_untidy(connection *c) {
+    database *d = database_of(c);
     int written = 0, unused;
     sqlite3_db_status(c->handle, SQLITE_DBSTATUS_CACHE_WRITE, &written, &unused, true);
-    return pragma(c, "PRAGMA freelist_count") > MANY_PAGES || written > MANY_PAGES;
+    const bool is_long = d->has_long_log || written > MANY_PAGES, is_last = d->writers == 1;
+    d->has_long_log = is_long && !is_last;
+    return pragma(c, "PRAGMA freelist_count") > MANY_PAGES || (is_long && is_last);
 }
 
 static bool empty_log(connection *c) {
@@ -265,15 +272,17 @@ static void tidy(connection *c) {
 }
 
 /* Grows the file before the commit. A log that the file has no room for could never be emptied, and
- * would leave none for deleting. SQLite takes the hint only if it has a chunk size. */
+ * would leave none for deleting. SQLite's own hint for this writes to every block. */
 static bool claim_room(connection *c) {
-    int page = pragma(c, "PRAGMA page_size");
-    sqlite3_int64 size = (sqlite3_int64)page * pragma(c, "PRAGMA page_count");
-    if (c->borrows && used_pages(c) > c->used && !sm_reserve_restock(database_of(c)->reserve))
+    database *d = database_of(c);
+    const off_t size = (off_t)pragma(c, "PRAGMA page_size") * pragma(c, "PRAGMA page_count");
+    if (c->borrows && used_pages(c) > c->used && !sm_reserve_restock(d->reserve))
         return sm_fail_storage(c->base.error, ENOSPC);
-    sqlite3_file_control(c->handle, NULL, SQLITE_FCNTL_CHUNK_SIZE, &page);
-    return sqlite3_file_control(c->handle, NULL, SQLITE_FCNTL_SIZE_HINT, &size) == SQLITE_OK ||
-           sm_fail_storage(c->base.error, ENOSPC);
+    if (d->file < 0 && (d->file = open(d->path, O_RDWR | O_CLOEXEC)) < 0)
+        return sm_fail_storage(c->base.error, errno);
+    const off_t end = lseek(d->file, 0, SEEK_END);
+    const int number = size > end ? posix_fallocate(d->file, end, size - end) : 0;
+    return number == 0 || sm_fail_storage(c->base.error, number);
 }
 
 /* A checkpoint cuts the file back to its pages, but only if the log has something to copy. */
@@ -287,6 +296,7 @@ static void release_room(connection *c) {
 static bool begin(sm_connection *base) {
     connection *c = (connection *)base;
     database *d = database_of(c);
+    d->writers += base->writing;
     if (base->writing)
         pthread_mutex_lock(&d->writing);
     c->borrows = base->writing && *d->path && sm_reserve_lend(d->reserve);
@@ -306,6 +316,7 @@ static void stop_writing(connection *c) {
         tidy(c);
     if (*d->path)
         sm_reserve_restock(d->reserve);
+    d->writers--;
     pthread_mutex_unlock(&d->writing);
 }
 
@@ -384,6 +395,8 @@ static void close_database(sm_database *base) {
     database *d = (database *)base;
     if (d->locks >= 0)
         close(d->locks);
+    if (d->file >= 0)
+        close(d->file);
     pthread_mutex_destroy(&d->writing);
 }
 
@@ -400,7 +413,7 @@ sm_database *sm_sqlite_database(const char *folder, sm_tables tables) {
         snprintf(d->reserve, sizeof d->reserve, "%s-reserve", d->path);
     }
     d->tables = tables;
-    d->locks = -1;
+    d->locks = d->file = -1;
     pthread_mutex_init(&d->writing, NULL);
     return &d->base;
 }
