@@ -11,8 +11,8 @@ import pytest
 from tests.support.daemon import BIN, Caller, Daemon, StartError, environment
 from tests.support.mosaics import tar_of
 
-from .images import COFFEE, assert_problem, assert_same, decoded, noise, npy, pixels, png
 from .endless import submit_endless
+from .images import COFFEE, assert_problem, assert_same, decoded, noise, npy, pixels, png
 from .jobs import result, state, submit, wait_until
 from .keys import KEY, OTHER, Keeper
 from .libraries import DOT_BYTES, SET_BYTES, add, dot, listed

@@ -4,8 +4,6 @@ import json
 import re
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 from tests.support.daemon import ROOT, Caller
 from tests.support.mosaics import tar_of
 
