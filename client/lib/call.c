@@ -1,8 +1,8 @@
 /* A call: its checks, its deadline, its progress, and its retries.
  *
- * A 503 is tried again, since it promises that nothing was done. After a broken connection or a
- * gateway's error the server may have acted, so that is for the caller to judge, unless the request
- * only polls a job. (transfer.c says when libcurl itself sends again.) */
+ * A 503 or a 429 is tried again, since it promises that nothing was done. After a broken connection
+ * or a gateway's error the server may have acted, so that is for the caller to judge, unless the
+ * request only polls a job. (transfer.c says when libcurl itself sends again.) */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -102,7 +102,7 @@ smalti_reply *smalti__perform(smalti__call *call, const smalti_request *request)
             return reply;
         const double start = smalti__now();
         smalti__transfer(call, request, reply);
-        if (reply->status == 503) {
+        if (reply->status == 503 || reply->status == 429) {
             delay = delay_of(reply, 1);
         } else if (call->polling && is_outage(reply)) {
             waited += smalti__now() - start; /* failing to connect can itself take long */

@@ -35,6 +35,7 @@ static const struct {
     [SM_TOO_FEW_TILES] = {422, "too_few_tiles", "Unprocessable Content"},
     [SM_MISMATCHED_INPUTS] = {422, "mismatched_inputs", "Unprocessable Content"},
     [SM_UNENCODABLE] = {422, "unencodable", "Unprocessable Content"},
+    [SM_TOO_MANY_QUEUED] = {429, "too_many_queued", "Too Many Requests"},
     [SM_QUEUE_FULL] = {503, "queue_full", "Service Unavailable"},
     [SM_NOT_READY] = {503, "not_ready", "Service Unavailable"},
     [SM_OUT_OF_MEMORY] = {503, "out_of_memory", "Service Unavailable"},
@@ -109,7 +110,7 @@ void sm_reply_problem(sm_reply *reply, const sm_error *error) {
              json_pack("{sssssissso}", "type", "about:blank", "title", problems[error->code].title,
                        "status", status, "code", problems[error->code].name, "detail",
                        sm_json_text(error->detail)));
-    if (status == 503)
+    if (status == 503 || status == 429)
         sm_reply_header(reply, "Retry-After", "1");
 }
 

@@ -227,7 +227,7 @@ static void list_as_hasty(sm_request *r) {
  * refusal. Otherwise a flood of refused bodies would keep this thread from other connections. */
 static bool answer(sm_request *r) {
     const sm_code problem = r->exchange.reply.problem;
-    if (problem != SM_QUEUE_FULL && problem != SM_OUT_OF_MEMORY)
+    if (problem != SM_TOO_MANY_QUEUED && problem != SM_QUEUE_FULL && problem != SM_OUT_OF_MEMORY)
         return send_reply(r);
     const double now = sm_now(), before = r->client->refused_at;
     if (r->exchange.suspended || before == 0 || now >= before + RETRY_AFTER) {

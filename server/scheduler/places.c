@@ -7,12 +7,11 @@ static bool check(const sm_places *p, const sm_caller *caller, sm_place place, s
     const size_t own = p->own[caller->account], others = p->counted - SM_MIN(own, p->limit);
     const size_t spare = place == SM_SPARE_PLACE ? SPARE_PLACES : 0;
     if (caller->max_queued && own >= caller->max_queued + spare)
-        return sm_fail(error, SM_QUEUE_FULL,
+        return sm_fail(error, SM_TOO_MANY_QUEUED,
                        "this key has %zu jobs waiting or running (max_queued); try again shortly",
                        own);
     return place == SM_ANY_PLACE ||
-           sm_is_within(p->limit + spare, p->limit, others + own + 1,
-                        own + 1, 1) ||
+           sm_is_within(p->limit + spare, p->limit, others + own + 1, own + 1, 1) ||
            sm_fail(error, SM_QUEUE_FULL,
                    "%zu jobs are waiting or running (max_queue); try again shortly", others + own);
 }

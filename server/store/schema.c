@@ -23,7 +23,7 @@
     "ALTER TABLE jobs ADD due BIGINT NOT NULL DEFAULT 0;"                                          \
     "ALTER TABLE jobs ADD paid BIGINT NOT NULL DEFAULT 0;"                                         \
     "UPDATE jobs SET sender = owner WHERE owner <> '';"                                            \
-    "CREATE INDEX jobs_by_turn ON jobs (state, due, created);"                                     \
+    "CREATE INDEX jobs_by_turn ON jobs (state, due, created, space);"                              \
     "CREATE INDEX jobs_by_sender ON jobs (sender, state, paid, size);"
 
 /* Earlier releases know no namespaces, and must see nothing of one. So in PostgreSQL a table's name

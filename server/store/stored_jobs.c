@@ -24,7 +24,9 @@ enum { PART = 1 << 20 }; /* of a body, in a row of its own */
 #define EXPIRED "expires BETWEEN 1 AND now_ms()"
 #define UNLOCKED(condition) "id IN (SELECT id FROM jobs WHERE " condition " FOR UPDATE SKIP LOCKED)"
 #define NEXT_IN_TURN " ORDER BY due, created LIMIT 1"
-#define CLAIM(condition)  "SELECT " COLUMNS " FROM jobs WHERE state = " QUEUED " AND (attempts = 0 OR ?1 = 1)" condition NEXT_IN_TURN " FOR UPDATE SKIP LOCKED"
+#define CLAIM(condition)                                                                           \
+    "SELECT " COLUMNS " FROM jobs WHERE state = " QUEUED                                           \
+    " AND (attempts = 0 OR ?1 = 1)" condition NEXT_IN_TURN " FOR UPDATE SKIP LOCKED"
 
 const char *const sm_job_states[SM_JOB_STATES] = {"queued", "running", "done", "failed",
                                                   "cancelled"};
@@ -39,7 +41,8 @@ static bool take_job(sm_connection *c, sm_stored_job *job) {
                            sm_int(c, 4),
                            sm_long(c, 5),
                            sm_long(c, 6),
-                           sm_long(c, 7), .caller.weight = 1};
+                           sm_long(c, 7),
+                           .caller.weight = 1};
     snprintf(job->id, sizeof job->id, "%s", sm_text(c, 0));
     snprintf(job->caller.owner, sizeof job->caller.owner, "%s", sm_text(c, 8));
     snprintf(job->caller.sender, sizeof job->caller.sender, "%s", sm_text(c, 9));
@@ -96,9 +99,10 @@ static holding take_holding(sm_connection *c) {
 static bool check_key_limits(const growth *g, holding own, sm_error *error) {
     const sm_caller *caller = g->caller;
     if (g->jobs && caller->max_queued && own.unended > caller->max_queued)
-        return sm_fail(error, SM_QUEUE_FULL,
-                       "this key has %zu stored jobs waiting or running (max_queued); try again later",
-                       own.unended - 1);
+        return sm_fail(
+            error, SM_TOO_MANY_QUEUED,
+            "this key has %zu stored jobs waiting or running (max_queued); try again later",
+            own.unended - 1);
     return !caller->max_storage || own.bytes <= caller->max_storage ||
            sm_fail(error, SM_STORAGE_FULL,
                    "this key's stored jobs would take over %zu bytes (max_storage); DELETE those "
@@ -109,7 +113,8 @@ static bool check_key_limits(const growth *g, holding own, sm_error *error) {
 #define TOTALS "SELECT count(*), CAST(sum(size) AS BIGINT), "
 
 /* With the job that is being written. The sender's own are counted only where they matter. */
-static void check_room(const sm_stored_jobs *s, sm_connection *c, const growth *g, sm_error *error) {
+static void check_room(const sm_stored_jobs *s, sm_connection *c, const growth *g,
+                       sm_error *error) {
     const holding all = take_holding(sm_query(c, TOTALS "0 FROM jobs", ""));
     if (all.jobs <= s->max_jobs && all.bytes <= s->max_bytes && !g->caller->max_queued &&
         !g->caller->max_storage)
@@ -119,8 +124,10 @@ static void check_room(const sm_stored_jobs *s, sm_connection *c, const growth *
         g->caller->sender));
     if (error->code != SM_OK || !check_key_limits(g, own, error))
         return;
-    const bool many = g->jobs && !sm_is_within(s->max_jobs, sm_reserve_for(s->max_jobs), all.jobs, own.jobs, g->jobs);
-    if (many || !sm_is_within(s->max_bytes, sm_reserve_for(s->max_bytes), all.bytes, own.bytes, g->bytes))
+    const bool many = g->jobs && !sm_is_within(s->max_jobs, sm_reserve_for(s->max_jobs), all.jobs,
+                                               own.jobs, g->jobs);
+    if (many ||
+        !sm_is_within(s->max_bytes, sm_reserve_for(s->max_bytes), all.bytes, own.bytes, g->bytes))
         sm_error_set(error, g->jobs ? SM_QUEUE_FULL : SM_STORAGE_FULL,
                      "the stored jobs have reached %s; DELETE those whose results you have, or try "
                      "again later",
@@ -129,7 +136,8 @@ static void check_room(const sm_stored_jobs *s, sm_connection *c, const growth *
 
 /* Others may have filled the room while a large body was written, so such writers look again, one
  * at a time. Small ones are spared the wait, and can overstep by a part each. */
-static void confirm_room(const sm_stored_jobs *s, sm_connection *c, const growth *g, size_t size, sm_error *error) {
+static void confirm_room(const sm_stored_jobs *s, sm_connection *c, const growth *g, size_t size,
+                         sm_error *error) {
     if (size <= PART)
         return;
     sm_change(c, "SELECT take_turn()", "");
@@ -146,11 +154,16 @@ static void check_queue(const sm_stored_jobs *s, sm_connection *c) {
 
 /* When a sender's next job is due. With none queued, all debts are forgiven. */
 static int64_t next_due(sm_connection *c, const char *sender) {
-    sm_query(c,
-             "SELECT coalesce((SELECT min(due) FROM jobs WHERE state = " QUEUED "), " LAST_PAID("state = " RUNNING) ", 0), "
-             "coalesce(" LAST_PAID("sender = ?1 AND state = " QUEUED) ", 0), "
-             "coalesce(" LAST_PAID("sender = ?1 AND state = " RUNNING) ", 0)",
-             "t", sender);
+    sm_query(
+        c,
+        "SELECT coalesce((SELECT min(due) FROM jobs WHERE state = " QUEUED "), " LAST_PAID(
+            "state = " RUNNING) ", 0), "
+                                "coalesce(" LAST_PAID(
+                                    "sender = ?1 AND state = " QUEUED) ", 0), "
+                                                                       "coalesce(" LAST_PAID(
+                                                                           "sender = ?1 AND state "
+                                                                           "= " RUNNING) ", 0)",
+        "t", sender);
     int64_t due = 0;
     if (sm_step(c))
         for (int i = 0; i < 3; i++)
@@ -166,11 +179,12 @@ static void insert(sm_connection *c, const char *id, const sm_caller *caller, do
     sm_change(c,
               "INSERT INTO jobs (id, owner, sender, space, due, paid, created, size, head) "
               "VALUES (?1, ?2, ?3, ?4, ?5, ?6, now_ms(), ?7, ?8)",
-              "ttttlllb", id, caller->owner, caller->sender, caller->space, due, paid, (int64_t)size, head);
+              "ttttlllb", id, caller->owner, caller->sender, caller->space, due, paid,
+              (int64_t)size, head);
 }
 
-bool sm_stored_jobs_add(const sm_stored_jobs *s, const sm_caller *caller, double cost, sm_bytes head,
-                        const sm_spool *body, sm_stored_job *job, sm_error *error) {
+bool sm_stored_jobs_add(const sm_stored_jobs *s, const sm_caller *caller, double cost,
+                        sm_bytes head, const sm_spool *body, sm_stored_job *job, sm_error *error) {
     uint8_t bits[SM_JOB_ID / 2];
     char id[SM_JOB_ID + 1];
     const size_t size = head.size + body->size;
@@ -300,11 +314,14 @@ bool sm_stored_jobs_evict(const sm_stored_jobs *s, const char *owner, sm_error *
 bool sm_stored_jobs_claim(const sm_stored_jobs *s, sm_job_filter filter, sm_stored_job *job,
                           sm_error *error) {
     sm_connection *c = sm_begin(s->database, true, error);
-    const bool found =
-        take_job(sm_query(c,
-filter.idle_senders ? CLAIM(" AND sender NOT IN (SELECT sender FROM jobs WHERE state = " RUNNING ")") : CLAIM(""),
-                          "i", filter.suspects),
-                 job);
+    const bool found = take_job(
+        sm_query(
+            c,
+            filter.idle_senders
+                ? CLAIM(" AND sender NOT IN (SELECT sender FROM jobs WHERE state = " RUNNING ")")
+                : CLAIM(""),
+            "i", filter.suspects),
+        job);
     if (found) {
         job->state = SM_JOB_RUNNING;
         sm_change(

@@ -59,7 +59,8 @@ export async function send(path, init = {}) {
     if (response.status === 401) {
       // The user may have given a key while this request was on its way.
       if (key === currentKey() && !(await askForKey(key ? problem.message : ""))) throw problem;
-    } else if (response.status === 503 && retries++ < BUSY_RETRIES) await retryAfter(response);
+    } else if ([429, 503].includes(response.status) && retries++ < BUSY_RETRIES)
+      await retryAfter(response);
     else throw problem;
   }
 }

@@ -18,6 +18,7 @@ export function showNotice(error, retry) {
     "unreachable",
     "unauthorized",
     "queue_full",
+    "too_many_queued",
     "not_ready",
     "deadline_exceeded",
     "",

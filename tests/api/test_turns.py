@@ -169,3 +169,34 @@ def test_a_key_that_fills_the_store_of_jobs_leaves_room_for_another(tmp_path, st
         assert [try_to_submit(daemon) for _ in range(8)] == [202] * 7 + [503]
         assert [try_to_submit(Caller(daemon, OTHER)) for _ in range(3)][::2] == [202, 503]
         daemon.request("DELETE", plug)
+
+
+def assert_too_many(reply):
+    assert_problem(reply, 429, "too_many_queued", "max_queued")
+    assert reply.headers["Retry-After"] == "1"
+
+
+def test_max_queued_bounds_a_key_s_requests(tmp_path):
+    keys, flags = f"{KEY} max_queued=2\n{OTHER}", ("--streams=2", "--imaginary=/imaginary")
+    with Keeper(tmp_path / "keys", keys, *flags) as daemon:
+        with ExitStack() as stack:
+            for _ in range(2):
+                send(stack, Caller(daemon, KEY), slow(), WIDE)
+            wait_until(lambda: jobs_in(daemon) == 2)
+            assert_too_many(daemon.op("erode", SMALL))
+            assert_too_many(daemon.get("/v1/libraries"))
+            assert daemon.post("/imaginary/info", SMALL).status == 429
+            assert daemon.get(f"/v1/jobs/{'0' * 32}").status == 404
+            assert Caller(daemon, OTHER).op("erode", SMALL).status == 200
+        wait_until(lambda: daemon.op("erode", SMALL).status == 200)
+
+
+def test_max_queued_bounds_a_key_s_stored_jobs(tmp_path, store):
+    with Keeper(tmp_path / "keys", f"{KEY} max_queued=3", store, "--streams=1") as daemon:
+        plug = submit_endless(daemon)
+        under_way(daemon, plug)
+        jobs = [submit(daemon) for _ in range(2)]
+        assert_too_many(daemon.request("POST", "/v1/ops/erode", SMALL, ASYNC))
+        daemon.request("DELETE", plug)
+        assert [result(daemon, job).status for job in jobs] == [200, 200]
+        submit(daemon)

@@ -4,6 +4,7 @@ import json
 import signal
 import socket
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,12 @@ def test_an_unknown_operation_needs_no_new_client(mock, mocked):
 def test_general_help_needs_no_server(mock, mocked, topic):
     assert mocked.text(*topic, "--help").startswith(" ".join(["usage: smalti", *topic]))
     assert mock.seen == []
+
+
+def test_429_is_retried_too(mock, mocked):
+    mock.on(ROUTE, replace(busy("0"), status=429), Answer())
+    assert mocked.text("sparkle", feed=CAT.read_bytes()) == "picture"
+    assert len(mock.requests()) == 2
 
 
 def test_503_is_retried_with_the_whole_body_on_one_connection(mock, mocked):

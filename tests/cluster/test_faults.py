@@ -37,21 +37,21 @@ def repeat(action, proxy, over):
             return
 
 
-def start_replica(port, url):
+def start_replica(port, store):
     flags = "--devices=cuda:0", "--streams=2", "--threads=2", "--device-timeout=2s"
-    flags += f"--listen={port}", f"--database={url}", "--job-lease=2s"
+    flags += f"--listen={port}", store, "--job-lease=2s"
     return Daemon(*flags, program="smaltid_faulty")
 
 
 @pytest.mark.usefixtures("haproxy")
 @pytest.mark.parametrize("kind", ["access", "hang"])
-def test_no_client_sees_a_fault(gpu, postgres, kind):
+def test_no_client_sees_a_fault(gpu, store, kind):
     def has_served(replica):
         return replica.devices()[0]["completed"] > 2
 
-    ports, url, over = [Port(), Port()], postgres.new_database(), threading.Event()
+    ports, over = [Port(), Port()], threading.Event()
     with ExitStack() as stack:
-        victim, other = (stack.enter_context(start_replica(port, url)) for port in ports)
+        victim, other = (stack.enter_context(start_replica(port, store)) for port in ports)
         proxy = stack.enter_context(Proxy(ports))
         proxy.wait_for_all()
         pool = stack.enter_context(ThreadPoolExecutor(4))

@@ -222,7 +222,10 @@ TARGETS: dict[str, Callable[[], Seeds]] = {
     ),
     "image": images,
     "jpeg": jpegs,
-    "keys": fixed("\ufeff# note\r\nsecret-0123456789\n\n\tsecret-abcdefghij read-only # note"),
+    "keys": fixed(
+        "\ufeff# note\r\nsecret-0123456789\n\n\tsecret-abcdefghij read-only # note",
+        "secret-0123456789 namespace=a weight=2 max_queued=3 max_storage=1G",
+    ),
     "params": fixed("erode\nIFBF@\npattern=100,010,001&iterations=2"),
     "png": pngs,
     "request": requests,

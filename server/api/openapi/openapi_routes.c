@@ -65,8 +65,10 @@ static void add_problems(sm_draft *d, json_t *operation, const sm_route *route) 
     const json_t *own = json_object_get(operation, "x-problems");
     for (size_t i = 0; i < json_array_size(own); i++)
         add_problem(d, responses, (int)json_integer_value(json_array_get(own, i)));
-    if (route->access != SM_PUBLIC && d->service->keys)
+    if (route->access != SM_PUBLIC && d->service->keys) {
         add_problem(d, responses, sm_problem_status(SM_UNAUTHORISED));
+        add_problem(d, responses, sm_problem_status(SM_TOO_MANY_QUEUED));
+    }
     if (route->access != SM_PUBLIC)
         add_problem(d, responses, sm_problem_status(SM_FORBIDDEN));
     if (json_object_get(operation, "requestBody"))
@@ -173,6 +175,7 @@ void sm_draft_routes(sm_draft *d) {
     } else {
         json_object_del(d->components, "securitySchemes");
         json_object_del(json_object_get(d->components, "responses"), "Problem401");
+        json_object_del(json_object_get(d->components, "responses"), "Problem429");
         json_object_del(json_object_get(d->components, "headers"), "WWW-Authenticate");
     }
 }
