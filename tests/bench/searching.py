@@ -28,7 +28,7 @@ from tests.support.mosaics import tar_of
 from tests.support.pictures import Array
 
 COUNT = int(os.environ.get("SMALTI_BENCH_PICTURES", 100_000))
-SENDERS, BATCH, LARGE_BATCH, CROPS = 6, 500, 100, 5
+SENDERS, BATCH, LARGE_BATCH, CROPS = 6, 500, 100, 10
 FULL_SIGNATURE = 400 * 24
 WIDTH, HEIGHT = 640, 480
 NAMES = ("mountains_8mp.jpg", "dog_12mp.jpg", "brushes.jpg", "dandelion_16mp.jpg")
@@ -178,6 +178,6 @@ def main() -> None:
         Daemon(f"--data-dir={folder}", "--timeout=600s") as daemon,
     ):
         print(f"{daemon.devices()[0]['name']} and {CORES} cores.\n")
-        searching(daemon, folder)
         referring(daemon)
+        searching(daemon, folder)
         adding(daemon)

@@ -12,7 +12,7 @@
 _Static_assert(sizeof(sm_signed_point) == 24 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "points are stored as they lie");
 
-enum { DESCRIBED = 800 }; /* keypoints, from which a signature's are chosen */
+enum { DESCRIBED = 1600 }; /* keypoints, from which a signature's are chosen */
 _Static_assert((int)SM_SOUGHT_POINTS <= DESCRIBED, "a query can fill its places");
 
 sm_shape sm_signed_shape(int width, int height) {
