@@ -124,7 +124,8 @@ void sm_thread_pool_hurry(sm_thread_pool *pool) {
         }
     }
     pthread_mutex_unlock(&pool->lock);
-    for (const sm_task *task; (task = sm_task_of(over));) {
+    while (over) {
+        const sm_task *task = sm_task_of(over);
         over = over->next;
         task->run(task->context, -1);
     }

@@ -17,9 +17,8 @@ typedef struct sm_task {
     sm_turn turn;
 } sm_task;
 
-/* Takes NULL. */
 static inline sm_task *sm_task_of(sm_turn *turn) {
-    return turn ? (sm_task *)((char *)turn - offsetof(sm_task, turn)) : NULL;
+    return (sm_task *)((char *)turn - offsetof(sm_task, turn));
 }
 
 /* What each thread does first and last. Either may be NULL. `end` follows a failed `begin` too. */

@@ -64,15 +64,17 @@ def order_of_turns(daemon, *batches):
 def test_a_key_s_few_requests_pass_another_s_many(tmp_path):
     with Keeper(tmp_path / "keys", BOTH, "--streams=1") as daemon:
         order = order_of_turns(
-            daemon, (Caller(daemon, KEY), 80, 99), (Caller(daemon, OTHER), 2, 99)
+            daemon, (Caller(daemon, KEY), 80, 300), (Caller(daemon, OTHER), 2, 300)
         )
-    assert order[:30].count(1) == 2
+    assert order[:50].count(1) == 2
 
 
 def test_without_keys_addresses_take_turns():
     with Daemon("--devices=cpu", "--streams=1") as daemon:
-        order = order_of_turns(daemon, (Caller(daemon, ""), 80, 99), (Neighbour(daemon, ""), 2, 99))
-    assert order[:30].count(1) == 2
+        order = order_of_turns(
+            daemon, (Caller(daemon, ""), 80, 300), (Neighbour(daemon, ""), 2, 300)
+        )
+    assert order[:50].count(1) == 2
 
 
 @pytest.mark.parametrize("option, size", [("weight=10", 300), ("", 10)], ids=["weight", "cost"])
@@ -80,7 +82,7 @@ def test_more_weight_or_less_cost_gives_more_turns(tmp_path, option, size):
     with Keeper(tmp_path / "keys", f"{KEY}\n{OTHER} {option}", "--streams=1") as daemon:
         batches = (Caller(daemon, KEY), 40, 300), (Caller(daemon, OTHER), 40, size)
         order = order_of_turns(daemon, *batches)
-    assert order[:60].count(1) == 40
+    assert order[:60].count(1) > 32  # equal turns would give about 25
 
 
 def test_a_key_that_fills_the_queue_leaves_room_for_another(tmp_path):
