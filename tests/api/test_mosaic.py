@@ -6,6 +6,7 @@ import json
 import tarfile
 import uuid
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
@@ -110,11 +111,43 @@ def test_the_largest_costs(daemon, metric):
         )
 
 
+@pytest.mark.large
+def test_a_gpu_s_approximate_roots_are_exact_for_every_distance(gpu):
+    a, b = np.triu_indices(256)
+    squares = (a * a + b * b)[:, None] + np.arange(256) ** 2
+    values, at = np.unique(squares, return_index=True)
+    colours = np.resize(np.uint8([a[at // 256], b[at // 256], at % 256]).T, (400, 400, 3))
+    shape = {"columns": 400, "rows": 400, "cuts": 1, "metric": "euclidean"}
+    prices = placement(gpu, colours, [flat(0)], **shape)[1]
+    assert_same(prices[: len(values)], np.sqrt(values).astype(np.int64))
+
+
 def test_many_tiles(daemon):
     tiles = list(noise((1500, 2, 2, 3)))
     shape = {"columns": 23, "rows": 13, "cuts": 2, "metric": "rgb", "flip": True}
     ids, _, flips = placement(daemon, PICTURE, tiles, **shape)
     assert_same(2 * ids + flips, both_ways(PICTURE, tiles, **shape).reshape(299, -1).argmin(1))
+
+
+@pytest.mark.parametrize("cuts", [5, 8])
+def test_euclidean_rules_out_no_tile_that_wins_by_rounding(daemon, cuts):
+    """Among near copies, what the roots and the means lose to rounding decides."""
+    random = np.random.default_rng(cuts)
+    image = np.hstack([flat(100, cuts), 100 + noise((cuts, 2 * cuts, 3)) % 3])
+    shifts = random.integers(98, 104, (4200, 1, 1, 3)) + (
+        random.random((4200, cuts, cuts, 3)) < 0.3
+    )
+    tiles = list(shifts.astype(np.uint8))
+    shape = {"columns": 3, "rows": 1, "cuts": cuts, "metric": "euclidean", "flip": True}
+    ids, _, flips = placement(daemon, image, tiles, **shape)
+    assert_same(2 * ids + flips, both_ways(image, tiles, **shape).reshape(3, -1).argmin(1))
+
+
+def test_min_distance_is_kept_among_very_many_pairs(cpu):
+    """They are too many for a bit each."""
+    shape = {"columns": 4096, "rows": 1, "cuts": 1, "metric": "rgb", "min_distance": 9}
+    ids = placement(cpu, PICTURE, list(noise((8200, 1, 1, 3))), **shape)[0]
+    assert all((ids[step:] != ids[:-step]).all() for step in range(1, 10))
 
 
 @pytest.mark.parametrize(("columns", "rows"), [(1, 1), (7, 5), (90, 3)])
@@ -252,6 +285,23 @@ def test_the_picture_shows_the_placed_tiles(daemon, size):
         tile = cv2.resize(tiles[cell["tile"] - 1], (size, size), interpolation=method)
         drawn = actual[index // 7 * size :, index % 7 * size :][:size, :size]
         assert cv2.absdiff(drawn, tile[:, :: -1 if cell["flipped"] else 1]).max() <= (size != 16)
+
+
+def test_tiles_that_a_device_keeps_are_drawn_as_fresh_ones_are(daemon):
+    tiles = crops(30)
+    name = stocked(daemon, tiles)
+
+    def compare(seed):
+        shape = {"columns": 3 + seed, "tile_size": 8, "subdivide": seed % 2, "blend": 0.5}
+        image = png(np.roll(PICTURE, 30 * seed, 1))
+        fresh = daemon.op("mosaic", image, tiles=packed(tiles), **shape)
+        assert_same(pixels(daemon.op("mosaic", image, library=name, **shape)), pixels(fresh))
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(compare, range(6)))
+    daemon.request("DELETE", f"/v1/libraries/{name}/tiles/1")
+    del tiles[0]
+    compare(2)
 
 
 def test_large_tiles_are_drawn_in_batches(daemon):

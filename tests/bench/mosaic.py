@@ -1,12 +1,15 @@
-"""Mosaics beside PyTorch, SciPy and metapixel, and libraries as they grow."""
+"""Mosaics beside PyTorch, SciPy, metapixel and libvips, and libraries as they grow."""
 
 import importlib.util
+import io
+import os
 import shutil
 import statistics
 import subprocess
 import tarfile
 import tempfile
 import time
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -80,6 +83,10 @@ def matching(daemon: Daemon) -> None:
     for metric in ("rgb", "lab", "euclidean"):
         reply, ours = repeat(daemon, LARGE.read_bytes(), metric=metric, **shape)
         print(f"| the `run` stage with `{metric}` | {ours:.1f} |")
+        if metric == "euclidean":
+            some, cells = cell_patches(image, 200, 200, 8)[::4001], reply.json()["result"]["cells"]
+            best = [costs(cell[None], tiles, metric).argmin() + 1 for cell in some]
+            assert [cell["tile"] for cell in cells[::4001]] == best
         if metric == "rgb" and importlib.util.find_spec("torch"):
             exact, theirs = by_pytorch(cell_patches(image, 200, 200, 8), tiles)
             assert [cell["tile"] - 1 for cell in reply.json()["result"]["cells"]] == exact.tolist()
@@ -109,6 +116,54 @@ def main() -> None:
         print(flush=True)
         if daemon.devices()[0]["id"] != "cpu":
             matching(daemon)
+
+
+def by_dzsave(result: Any) -> tuple[zipfile.ZipFile, float]:
+    """The pyramid of a finished mosaic in memory, on all cores, and the seconds that it takes."""
+    vips: Any = importlib.import_module("pyvips")
+    tiles = np.array([read(file) for file in flowers().values()])
+    ids = np.array([cell["tile"] - 1 for cell in result["cells"]]).reshape(result["rows"], -1)
+    pixels = np.empty((len(ids), 64, ids.shape[1], 64, 3), np.uint8)
+    for row, own in zip(pixels, ids, strict=True):
+        row[:] = tiles[own].swapaxes(0, 1)
+    image = vips.Image.new_from_memory(pixels, 64 * ids.shape[1], 64 * len(ids), 3, "uchar")
+    vips.concurrency_set(os.cpu_count())
+    start = time.perf_counter()
+    archive = image.dzsave_buffer(imagename="mosaic", tile_size=512, overlap=0, Q=85)
+    return zipfile.ZipFile(io.BytesIO(archive)), time.perf_counter() - start
+
+
+def assert_same_pyramid(ours: zipfile.ZipFile, theirs: zipfile.ZipFile) -> None:
+    names = sorted(name for name in ours.namelist() if name.endswith(".jpeg"))
+    assert names == sorted(name for name in theirs.namelist() if name.endswith(".jpeg"))
+    for name in names[:: len(names) // 50] + [each for each in names if "/0_0." in each]:
+        assert np.array_equal(read(ours.read(name)), read(theirs.read(name))), name
+
+
+def pyramid(columns: int = 660) -> None:
+    """A gigapixel, by a daemon that may plan 2 GB on the host and as much on the device."""
+    if lacks_flowers():
+        return
+    file, shape = LARGE.read_bytes(), {"library": "flowers", "columns": columns, "tile_size": 64}
+    shape["rows"] = columns * 9 // 16
+    print("| `format=dzi` | request, s | `run` | zip, MB | peak MiB |\n|---|--:|--:|--:|--:|")
+    with Daemon("--max-memory=1900M", "--max-device-memory=1900M", "--timeout=600s") as daemon:
+        stock(daemon, "flowers", FLOWERS.read_bytes())
+        for more in ({"min_distance": 4, "blend": 0.5, "overlay": 0.1}, {}):
+            start = time.perf_counter()
+            reply = daemon.op("mosaic", file, format="dzi", **shape, **more)
+            whole = time.perf_counter() - start
+            assert reply.status == 200, reply.body
+            print(
+                f"| {more or 'no limits'} | {whole:.2f} | {reply.timing()['run'] / 1e3:.2f} | "
+                f"{len(reply.body) / 1e6:.0f} | {daemon.memory('VmHWM'):.0f} |",
+                flush=True,
+            )
+        result = daemon.op("mosaic", file, format="json", **shape).json()["result"]
+    if importlib.util.find_spec("pyvips"):
+        theirs, seconds = by_dzsave(result)
+        print(f"| `vips dzsave` | {seconds:.2f} |", flush=True)
+        assert_same_pyramid(zipfile.ZipFile(io.BytesIO(reply.body)), theirs)
 
 
 def optimal() -> None:

@@ -21,17 +21,20 @@ bool sm_board_open(sm_board *b, const sm_mosaic *m) {
     b->latest = sm_mosaic_array(m, m->plan->tile_count, sizeof *b->latest);
     b->index_size = m->plan->distance ? 4 * m->plan->cell_count : 1;
     b->index = sm_mosaic_array(m, b->index_size, sizeof *b->index);
-    if (b->index)
-        empty(b);
-    return b->index != NULL;
+    if (!b->index)
+        return false;
+    empty(b);
+    sm_bans_open(&b->bans, m);
+    return sm_lane_ok(m->lane);
 }
 
 void sm_board_close(sm_board *b) {
-    free(b->uses);
-    free(b->closed);
-    free(b->latest);
-    free(b->index);
-    free(b->owed);
+    sm_bans_close(&b->bans);
+    sm_host_free(b->uses);
+    sm_host_free(b->closed);
+    sm_host_free(b->latest);
+    sm_host_free(b->index);
+    sm_host_free(b->owed);
 }
 
 static int class_of(const sm_board *b, int cell) {
@@ -69,18 +72,26 @@ static bool is_near(const sm_board *b, int cell, int tile, int ignored) {
     return false;
 }
 
-bool sm_board_allows(const sm_board *b, int cell, int tile) {
-    if (b->closed[tile] || b->mosaic->plan->distance == 0)
-        return !b->closed[tile];
+bool sm_board_keeps_apart(const sm_board *b, int cell, int tile) {
     if (!b->owed)
         return !is_near(b, cell, tile, -1);
     return b->uses[tile] ? class_of(b, b->latest[tile]) == class_of(b, cell)
                          : b->owed[class_of(b, cell)] > 0 || b->spare > 0;
 }
 
+static void add_to_index(sm_board *b, int cell) {
+    const sm_cell at = b->mosaic->cells[cell];
+    const int side = b->mosaic->plan->distance + 1;
+    uint32_t slot =
+        first_slot(b, sm_tile_of(b->mosaic->choices[cell]), at.column / side, at.row / side);
+    while (b->index[slot])
+        slot = next_slot(b, slot);
+    b->index[slot] = cell + 1;
+}
+
 void sm_board_put(sm_board *b, int cell, sm_choice choice) {
     const sm_mosaic_plan *p = b->mosaic->plan;
-    const int tile = sm_tile_of(choice), side = p->distance + 1;
+    const int tile = sm_tile_of(choice);
     if (b->owed && b->uses[tile] == 0 && b->owed[class_of(b, cell)] > 0)
         b->owed[class_of(b, cell)]--;
     else if (b->owed && b->uses[tile] == 0)
@@ -91,13 +102,18 @@ void sm_board_put(sm_board *b, int cell, sm_choice choice) {
     b->closed[tile] = b->uses[tile] >= (b->extra > 0 ? p->uses : p->least);
     for (int i = 0; was_last_extra && i < p->tile_count; i++)
         b->closed[i] = b->uses[i] >= p->least;
-    if (p->distance == 0)
-        return;
-    uint32_t slot = first_slot(b, tile, b->mosaic->cells[cell].column / side,
-                               b->mosaic->cells[cell].row / side);
-    while (b->index[slot])
-        slot = next_slot(b, slot);
-    b->index[slot] = cell + 1;
+    if (b->bans.words)
+        sm_ban_around(&b->bans, cell, tile);
+    else if (p->distance > 0)
+        add_to_index(b, cell);
+}
+
+/* Bans cannot be taken back, so the index takes over. */
+static void drop_bans(sm_board *b) {
+    for (int cell = 0; b->bans.words && cell < b->mosaic->plan->cell_count; cell++)
+        if (b->mosaic->choices[cell] != SM_NO_CHOICE)
+            add_to_index(b, cell);
+    sm_bans_close(&b->bans);
 }
 
 /* Makes the cheapest exchange that fills a cell. `open` lists the tiles that had uses left. */
@@ -152,6 +168,7 @@ static bool repair_all(sm_board *b, const sm_matching *host, int *open) {
 
 bool sm_board_repair(sm_board *b) {
     const sm_mosaic *m = b->mosaic;
+    drop_bans(b);
     sm_matching host = m->matching;
     const size_t size = sm_feature_size(host.metric, host.cuts);
     uint8_t *cells = sm_mosaic_array(m, host.cell_count, size);
@@ -162,9 +179,9 @@ bool sm_board_repair(sm_board *b) {
     host.cells = cells;
     host.candidates = candidates;
     const bool ok = sm_lane_wait(m->lane) && open && repair_all(b, &host, open);
-    free(open);
-    free(candidates);
-    free(cells);
+    sm_host_free(open);
+    sm_host_free(candidates);
+    sm_host_free(cells);
     return ok;
 }
 

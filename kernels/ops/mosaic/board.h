@@ -1,6 +1,7 @@
 /* The cells while greedy placement fills them, and the limits on where a tile may go. */
 #pragma once
 
+#include "kernels/ops/mosaic/bans.h"
 #include "kernels/ops/mosaic/lattice.h"
 
 typedef struct {
@@ -14,6 +15,7 @@ typedef struct {
      * in. Nothing is ever taken out; what is found is checked. */
     int *index;
     uint32_t index_size;
+    sm_bans bans; /* in the index's place, if they are kept, until a repair */
 
     /* When tiles are confined, each serves only the class of cells that first took it. */
     sm_lattice lattice;
@@ -25,8 +27,16 @@ typedef struct {
 bool sm_board_open(sm_board *b, const sm_mosaic *m);
 void sm_board_close(sm_board *b);
 
+/* Whether the tile would keep its distance there, by the index or by the lattice. */
+bool sm_board_keeps_apart(const sm_board *b, int cell, int tile);
+
 /* Once this is false, it stays so while tiles are only put. */
-bool sm_board_allows(const sm_board *b, int cell, int tile);
+static inline bool sm_board_allows(const sm_board *b, int cell, int tile) {
+    return !b->closed[tile] &&
+           (b->bans.words ? !sm_is_banned(&b->bans, cell, tile)
+                          : b->mosaic->plan->distance == 0 || sm_board_keeps_apart(b, cell, tile));
+}
+
 void sm_board_put(sm_board *b, int cell, sm_choice choice);
 
 /* Fills each empty cell with another cell's tile, and that cell with one that has uses left. */

@@ -35,12 +35,17 @@ static double choosing_work(const sm_mosaic_plan *p) {
     return FEATURE_PASSES * size * (cells + p->tile_count * p->ways) + cells * p->tile_count * pair;
 }
 
+static size_t pruning_memory(const sm_mosaic_plan *p) {
+    const size_t items = p->cell_count + (size_t)p->tile_count * p->ways;
+    return sm_is_pruned(p->metric, p->grid.cuts) ? items * SM_SKETCH_BYTES : 0;
+}
+
 void sm_size_choosing(sm_call *call, const sm_mosaic_plan *p) {
     const size_t cells = p->cell_count, listing = patches_size(p, p->tile_count);
     const bool greedy = is_limited(p) && !p->optimal;
     const size_t assigning = greedy          ? sm_greedy_memory(p, false)
                              : is_limited(p) ? sm_auction_memory(p)
-                                             : 0;
+                                             : pruning_memory(p);
     const size_t by_cell = patches_size(p, cells) + features_size(p, cells) +
                            cells * sizeof(sm_choice) + sm_subdividing_memory(p);
     call->scratch = SM_MIB + by_cell + cached_size(p) + SM_MAX(listing, assigning);
@@ -49,15 +54,15 @@ void sm_size_choosing(sm_call *call, const sm_mosaic_plan *p) {
                  choosing_work(p);
     call->text = cells * (SM_CELL_TEXT + SM_ORDINARY_NAME);
     call->host_scratch = by_cell + sm_measurements_memory(p) + listing +
-                         (2 * SM_ORDINARY_NAME + 64) * (size_t)p->tile_count +
+                         (2 * SM_ORDINARY_NAME + 80) * (size_t)p->tile_count +
                          (greedy ? sm_greedy_memory(p, true) + cached_size(p) : 0);
 }
 
 void *sm_mosaic_array(const sm_mosaic *m, size_t count, size_t size) {
-    void *array = sm_lane_ok(m->lane) ? calloc(count, size) : NULL;
+    void *array = sm_lane_ok(m->lane) ? sm_host_alloc(count * size) : NULL;
     if (!array && sm_lane_ok(m->lane))
         (void)sm_fail_memory(&m->lane->error);
-    return array;
+    return array ? memset(array, 0, count * size) : NULL;
 }
 
 typedef struct {
@@ -73,7 +78,9 @@ static void load_tile(void *context, const sm_tile *tile) {
     loading *l = context;
     const sm_mosaic_plan *p = l->mosaic->plan;
     sm_patches_in_cell(l->patches + patches_size(p, l->count), tile, p->layout.tile, p->grid.cuts);
-    l->labels[l->count++] = (sm_label){tile->id, p->tile_count * sizeof *l->labels + l->names.size};
+    l->labels[l->count] =
+        (sm_label){tile->id, p->tile_count * sizeof *l->labels + l->names.size, (int)l->count};
+    l->count++;
     if (!sm_buffer_append(&l->names, tile->name, strlen(tile->name) + 1))
         (void)sm_fail_memory(&l->mosaic->lane->error);
     else if (l->count % 256 == 0)
@@ -84,9 +91,11 @@ static void load_tile(void *context, const sm_tile *tile) {
 static void *load_tiles(loading *l) {
     const size_t size = l->tiles->set.count * sizeof *l->labels;
     l->tiles->each(l->tiles, load_tile, l, &l->mosaic->lane->error);
-    uint8_t *block = sm_mosaic_array(l->mosaic, size + l->names.size, 1);
-    if (block && l->names.data)
+    uint8_t *block = l->names.data ? malloc(size + l->names.size) : NULL;
+    if (block)
         memcpy(mempcpy(block, l->labels, size), l->names.data, l->names.size);
+    else if (sm_lane_ok(l->mosaic->lane))
+        (void)sm_fail_memory(&l->mosaic->lane->error);
     sm_buffer_free(&l->names);
     return block;
 }
@@ -100,7 +109,7 @@ static void load_features(sm_cached *entry, void *context) {
     uint8_t *features = entry->data;
     l->patches = sm_mosaic_array(m, size, 1);
     l->labels = sm_mosaic_array(m, p->tile_count, sizeof *l->labels);
-    if (l->labels && (entry->host = load_tiles(l))) {
+    if (l->labels && (entry->host = load_tiles(l)) && sm_lane_ok(m->lane)) {
         const uint8_t *copy = sm_lane_upload(m->lane, l->patches, size);
         uint32_t *norms =
             (uint32_t *)(features + features_size(p, (size_t)p->tile_count * p->ways));
@@ -110,8 +119,8 @@ static void load_features(sm_cached *entry, void *context) {
         sm_lane_wait(m->lane);
         sm_lane_free(m->lane, copy);
     }
-    free(l->labels);
-    free(l->patches);
+    sm_host_free(l->labels);
+    sm_host_free(l->patches);
 }
 
 static void assign(const sm_mosaic *m) {
@@ -158,7 +167,7 @@ static void fill_cells(sm_mosaic *m, sm_call *call, const sm_image *picture) {
         sm_measure(m, call, known->host, patches);
     }
     sm_cache_give(m->lane, known);
-    free(m->choices);
+    sm_host_free(m->choices);
 }
 
 const sm_mosaic_routines *sm_routines_for(const sm_lane *lane) {
@@ -178,5 +187,5 @@ void sm_choose_tiles(sm_call *call, sm_mosaic_plan p, sm_lane *lane) {
     if (sm_lane_ok(lane) && sm_check_least(&p, &lane->error) && sm_check_most(&p, &lane->error))
         fill_cells(&m, call, &picture);
     sm_lane_release(lane, mark);
-    free(m.cells);
+    sm_host_free(m.cells);
 }

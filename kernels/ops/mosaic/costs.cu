@@ -150,15 +150,6 @@ __global__ void __launch_bounds__(PRODUCT_THREADS, 2) mosaic_costs_by_products(T
 // `euclidean` is no product. A block holds 64 cells and 64 candidates in shared memory, and a
 // thread takes 4 by 4 of their pairs.
 constexpr int SIDE = 64, ROOT_THREADS = 256;
-constexpr uint32_t MAGIC = 0x4b000000; // 2^23 as a float, whose low bits then hold an integer
-
-// MAGIC plus the distance between two colours, rounded down. Adding a half puts the square further
-// from any whole number's than the approximate root can err.
-__device__ uint32_t distance(uint32_t a, uint32_t b) {
-    const uint32_t apart = __vabsdiffu4(a, b);
-    const float square = __uint_as_float(__dp4a(apart, apart, MAGIC)) - 8388607.5f;
-    return __float_as_uint(__fadd_rz(square * rsqrtf(square), 8388608.0f));
-}
 
 template <bool Nearest>
 __global__ void __launch_bounds__(ROOT_THREADS) mosaic_costs_by_roots(Task t) {
@@ -182,7 +173,7 @@ __global__ void __launch_bounds__(ROOT_THREADS) mosaic_costs_by_roots(Task t) {
 #pragma unroll
             for (int i = 0; i < 16; i++)
                 costs[i / 4][i % 4] +=
-                    distance(cells[patch][y + i / 4], tiles[patch][x + i % 4]) - MAGIC;
+                    biased_distance(cells[patch][y + i / 4], tiles[patch][x + i % 4]) - ROOT_BIAS;
         }
 #pragma unroll
         for (int i = 0; i < 16; i++) {
@@ -242,6 +233,8 @@ template <bool Nearest> void compare(sm_lane *lane, const Task &whole) {
 
 void find_nearest(sm_lane *lane, sm_choice *choices, const sm_matching *m) {
     sm_lane_fill(lane, choices, 0xff, m->cell_count * sizeof *choices);
+    if (sm_is_pruned(m->metric, m->cuts))
+        return find_nearest_by_bounds(lane, choices, m);
     compare<true>(lane, {*m, nullptr, m->cell_count, nullptr, choices, 0, 0});
 }
 

@@ -47,10 +47,10 @@ static sm_resampling shrinking_of(const sm_mosaic_plan *p, sm_shape picture) {
 void sm_size_drawing(sm_call *call, const sm_mosaic_plan *p, sm_extent part) {
     enum { OVERLAY_PASSES = 8 };
     const int tiles = SM_MIN(p->tile_count, p->cell_count);
-    const size_t tables = sm_atlas_overhead(p->layout, tiles) + placements_size(p, part);
     const sm_resampling r = shrinking_of(p, call->inputs[SM_IMAGE].shape);
-    call->scratch += atlas_capacity(p, part, tiles) + tables;
-    call->host_scratch += tables + p->cell_count * sizeof(int);
+    call->scratch += sm_atlas_memory(p, atlas_capacity(p, part, tiles)) + placements_size(p, part);
+    call->host_scratch +=
+        sm_atlas_host_memory(p) + placements_size(p, part) + p->cell_count * sizeof(int);
     if (p->overlay == 0)
         return;
     call->work += OVERLAY_PASSES * (double)sm_image_size(sm_mosaic_shape(p));
@@ -140,7 +140,7 @@ static bool want_tiles(sm_drawing *d, sm_rectangle covered) {
 
 static sm_placement placement_of(const sm_drawing *d, const struct sm_filled_cell *cell) {
     const sm_mosaic_plan *p = &d->atlas.mosaic->plan;
-    const sm_atlas_entry *entry = sm_entry_of(&d->atlas, cell);
+    const sm_atlas_entry *entry = sm_entry_of(&d->atlas, cell->place.level, cell->tile);
     const double patches = p->grid.cuts * p->grid.cuts;
     sm_placement placement = {entry->offset, .level = cell->place.level, .mirrored = cell->flipped};
     for (int c = 0; p->blend > 0 && c < 3; c++)

@@ -1,6 +1,4 @@
 /* From choices to the measurements, which have all that the result and the drawing need. */
-#include <stdlib.h>
-
 #include "kernels/base/text.h"
 #include "kernels/ops/mosaic/parts.h"
 
@@ -30,7 +28,7 @@ static bool label_used(const sm_mosaic_plan *p, const int *places, const sm_labe
         if (!places[i])
             continue;
         ((sm_label *)(to->data + labels_offset(p)))[places[i] - 1] =
-            (sm_label){labels[i].id, to->size};
+            (sm_label){labels[i].id, to->size, i};
         if (!sm_write_string(to, (const char *)labels + labels[i].name) ||
             !sm_buffer_append(to, "", 1))
             return false;
@@ -65,7 +63,7 @@ static void add_up_patches(const sm_mosaic *m, sm_mosaic_measurements *t, const 
         for (size_t j = 0; j < each; j += 3)
             for (int c = 0; c < 3; c++)
                 t->cells[i].sums[c] += patches[i * each + j + c];
-    free(patches);
+    sm_host_free(patches);
 }
 
 void sm_measure(const sm_mosaic *m, sm_call *call, const sm_label *labels, const uint8_t *patches) {
@@ -90,5 +88,5 @@ void sm_measure(const sm_mosaic *m, sm_call *call, const sm_label *labels, const
     }
     sm_host_free(call->measurements);
     call->measurements = block.data;
-    free(places);
+    sm_host_free(places);
 }

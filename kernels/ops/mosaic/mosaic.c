@@ -102,6 +102,7 @@ static const char *const examples[] = {
     "columns=19&rows=15&tile_size=3&blend=0.5",
     "columns=3&rows=2&tile_size=17&cuts=8&metric=rgb&flip",
     "columns=1&rows=1&cuts=1&metric=euclidean",
+    "columns=5&rows=3&tile_size=2&cuts=8&metric=euclidean&flip",
     "columns=11&rows=7&tile_size=2&cuts=7&metric=euclidean&flip&max_uses=2",
     "columns=8&rows=5&tile_size=3&cuts=1&min_uses=1&assign=optimal&fit=cover&overlay=0.3&gap=1",
     "columns=9&rows=9&tile_size=1&cuts=5&min_distance=2",

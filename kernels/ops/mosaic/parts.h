@@ -16,7 +16,7 @@ typedef struct {
     sm_choice *choices; /* by cell */
 } sm_mosaic;
 
-/* Zeroed host memory from malloc, or NULL once the lane has failed. */
+/* Zeroed host memory for sm_host_free, or NULL once the lane has failed. */
 void *sm_mosaic_array(const sm_mosaic *m, size_t count, size_t size);
 
 /* Each fills in the choices, and says the most that it takes on the lane or on the host. */

@@ -39,10 +39,10 @@ sm_shape sm_mosaic_shape(const sm_mosaic_plan *p);
 /* The part of the picture that the grid shows. */
 sm_rectangle sm_shown_part(const sm_mosaic_plan *p, sm_shape picture);
 
-/* A tile's id, and the offset of its name in the block that has both. */
 typedef struct {
     int64_t id;
-    size_t name;
+    size_t name; /* its offset in the block that has the label */
+    int index;   /* of the tile in its set */
 } sm_label;
 
 /* A run's measurements are this, then the cells, then a label for each tile that is used, in the

@@ -44,6 +44,13 @@ typedef struct {
     const uint32_t *norms;             /* of the candidates */
 } sm_matching;
 
+/* Whether `nearest` may rule out pairs by bounds, for which it takes so much of the lane for each
+ * cell and each candidate. */
+SM_SHARED bool sm_is_pruned(sm_metric metric, int cuts) {
+    return metric == SM_EUCLIDEAN && cuts >= 4;
+}
+enum { SM_SKETCH_BYTES = 68 };
+
 enum { SM_SHORTLIST = 64 };
 
 /* A request for the next best tiles of a row of costs. */
@@ -52,10 +59,21 @@ typedef struct {
     int row;
 } sm_wish;
 
+/* The tiles that a row of costs may still get. */
+typedef struct {
+    const uint32_t *matrix;
+    int tile_count;
+    const uint8_t *closed;    /* by tile */
+    const uint64_t *ceilings; /* from `foresee`: a tile goes to no higher cost << 32 | row */
+} sm_prospects;
+
+enum { SM_MOST_FORESEEN = 32 }; /* uses of a tile */
+
 /* A stored tile, within a batch of them. */
 typedef struct {
     uint32_t offset;
     sm_extent size;
+    size_t place; /* in the atlas */
 } sm_source;
 
 struct sm_auction;
@@ -75,17 +93,23 @@ typedef struct {
     void (*tabulate)(sm_lane *lane, uint32_t *matrix, const int *cells, int count,
                      const sm_matching *m);
 
-    /* For each wish, SM_SHORTLIST choices: the best of those from `least` on whose tiles are not
-     * closed, in order, and then SM_NO_CHOICE. A list may stop early, but not before the first. */
+    /* For each wish, SM_SHORTLIST choices: the best of its prospects from `least` on,
+     * in order, and then SM_NO_CHOICE. A list may stop early, but not before the first. */
     void (*shortlist)(sm_lane *lane, sm_choice *lists, const sm_wish *wishes, int count,
-                      const uint32_t *matrix, const uint8_t *closed, int tile_count);
+                      const sm_prospects *prospects);
+
+    /* Lowers the ceilings, for greedy placement of the matrix's rows under `uses` alone. It changes
+     * no choice, and is NULL where it would save no time. It takes 8 bytes for each use of a tile.
+     */
+    void (*foresee)(sm_lane *lane, uint64_t *ceilings, const uint32_t *matrix, int rows,
+                    int tile_count, int uses);
 
     /* See auction.h. `reopen` frees all places, or those below the floor. `bid` runs some rounds.
      */
     void (*reopen)(sm_lane *lane, const struct sm_auction *auction, bool everyone);
     void (*bid)(sm_lane *lane, const struct sm_auction *auction);
 
-    /* Scales `count` stored tiles into an atlas, one after another. */
+    /* Scales `count` stored tiles into their places in an atlas. */
     void (*scale)(sm_lane *lane, uint8_t *atlas, sm_extent size, const sm_source *sources,
                   int count, const uint8_t *pixels);
 

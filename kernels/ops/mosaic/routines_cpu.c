@@ -181,20 +181,20 @@ static void tabulate(sm_lane *lane, uint32_t *matrix, const int *cells, int coun
 typedef struct {
     sm_choice *lists;
     const sm_wish *wishes;
-    const uint32_t *matrix;
-    const uint8_t *closed;
-    int tiles;
+    sm_prospects prospects;
 } listing;
 
 static void list_some(void *context, int first, int end) {
     const listing *l = context;
     for (size_t i = first; i < (size_t)end; i++) {
-        const uint32_t *row = l->matrix + (size_t)l->wishes[i].row * l->tiles;
+        const sm_prospects p = l->prospects;
+        const sm_wish wish = l->wishes[i];
+        const uint32_t *row = p.matrix + (size_t)wish.row * p.tile_count;
         sm_choice *list = memset(l->lists + i * SM_SHORTLIST, 0xff, SM_SHORTLIST * sizeof *list);
-        for (int tile = 0; tile < l->tiles; tile++) {
-            const sm_choice choice = sm_choice_of(row[tile], tile) | -(sm_choice)l->closed[tile];
+        for (int tile = 0; tile < p.tile_count; tile++) {
+            const sm_choice choice = sm_choice_of(row[tile], tile) | -(sm_choice)p.closed[tile];
             int at = SM_SHORTLIST - 1;
-            if (choice >= list[at] || choice < l->wishes[i].least)
+            if (choice >= list[at] || choice < wish.least)
                 continue;
             for (; at > 0 && list[at - 1] > choice; at--)
                 list[at] = list[at - 1];
@@ -204,9 +204,9 @@ static void list_some(void *context, int first, int end) {
 }
 
 static void shortlist(sm_lane *lane, sm_choice *lists, const sm_wish *wishes, int count,
-                      const uint32_t *matrix, const uint8_t *closed, int tile_count) {
-    sm_lane_rows(lane, count, tile_count * sizeof *matrix, list_some,
-                 &(listing){lists, wishes, matrix, closed, tile_count});
+                      const sm_prospects *prospects) {
+    sm_lane_rows(lane, count, prospects->tile_count * sizeof *prospects->matrix, list_some,
+                 &(listing){lists, wishes, *prospects});
 }
 
 /* The auction */
@@ -256,7 +256,7 @@ static void scale_tile(void *context, int index, int slot) {
     (void)slot;
     const scaling s = *(const scaling *)context;
     const sm_image tile = sm_tile_image(s.pixels + s.sources[index].offset, s.sources[index].size);
-    uint8_t *to = s.atlas + index * sm_rgb_size(s.size);
+    uint8_t *to = s.atlas + s.sources[index].place;
     for (int y = 0; y < s.size.height; y++)
         for (int x = 0; x < s.size.width; x++, to += 3)
             sm_scaled_pixel(to, &tile, s.size, x, y);
@@ -293,6 +293,6 @@ static void compose(sm_lane *lane, const sm_composition *c) {
 
 const sm_mosaic_routines *sm_mosaic_cpu_routines(void) {
     static const sm_mosaic_routines routines = {average, describe, nearest, tabulate, shortlist,
-                                                reopen,  bid,      scale,   compose};
+                                                NULL,    reopen,   bid,     scale,    compose};
     return &routines;
 }

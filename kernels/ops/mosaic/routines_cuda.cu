@@ -73,7 +73,8 @@ __global__ void mosaic_scale_tiles(uint8_t *atlas, sm_extent size, const sm_sour
         return;
     const int at = int(i - tile * size.width * size.height);
     const sm_image stored = sm_tile_image(pixels + sources[tile].offset, sources[tile].size);
-    sm_scaled_pixel(atlas + 3 * i, &stored, size, at % size.width, at / size.width);
+    sm_scaled_pixel(atlas + sources[tile].place + 3 * at, &stored, size, at % size.width,
+                    at / size.width);
 }
 
 void scale(sm_lane *lane, uint8_t *atlas, sm_extent size, const sm_source *sources, int count,
@@ -118,8 +119,8 @@ void compose(sm_lane *lane, const sm_composition *c) {
 } // namespace
 
 const sm_mosaic_routines *sm_mosaic_cuda_routines(void) {
-    static const sm_mosaic_routines routines = {average,        describe,        find_nearest,
-                                                tabulate_costs, make_shortlists, reopen_auction,
-                                                run_auction,    scale,           compose};
+    static const sm_mosaic_routines routines = {
+        average,       describe,       find_nearest, tabulate_costs, make_shortlists,
+        find_ceilings, reopen_auction, run_auction,  scale,          compose};
     return &routines;
 }

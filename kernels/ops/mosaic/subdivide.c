@@ -1,5 +1,4 @@
 /* The cells of a mosaic: those of its grid, with the detailed ones quartered again and again. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "kernels/ops/mosaic/parts.h"
@@ -59,7 +58,7 @@ static void quarter_detailed(const sm_mosaic *m, const sm_image *picture, uint8_
         if (is_detailed(patches + 3 * PATCHES * (size_t)i))
             quarter(m->plan, levels, m->cells[i]);
     sm_lane_release(m->lane, mark);
-    free(patches);
+    sm_host_free(patches);
 }
 
 void sm_average_cells(const sm_mosaic *m, uint8_t *patches, const sm_image *picture, sm_grid grid,
@@ -79,6 +78,6 @@ int sm_subdivide(const sm_mosaic *m, const sm_image *picture) {
         if ((count = list_cells(p, levels, level, m->cells)) > 0)
             quarter_detailed(m, picture, levels, count);
     const int count = list_cells(p, levels, 0, m->cells);
-    free(levels);
+    sm_host_free(levels);
     return count;
 }
