@@ -72,9 +72,8 @@ def query(picture: Array, random: np.random.Generator) -> bytes:
 
 
 def add(daemon: Daemon, name: str, files: list[tuple[str, bytes]]) -> None:
-    assert daemon.post(f"/v1/collections/{name}/images", tar_of(files)).json()["added"] == len(
-        files
-    )
+    reply = daemon.post(f"/v1/collections/{name}/images", tar_of(files))
+    assert reply.json().get("added") == len(files), reply.body
 
 
 def seconds_for(send: Callable[[int], None], batches: Iterable[int], senders: int) -> float:
@@ -92,7 +91,7 @@ def adding(daemon: Daemon) -> None:
             reply = daemon.request(
                 "POST", f"/v1/collections/large-{senders}-{batch}/images", archive
             )
-            assert reply.json()["added"] == LARGE_BATCH
+            assert reply.json().get("added") == LARGE_BATCH, reply.body
 
         rate = batches * LARGE_BATCH / seconds_for(send, range(batches), senders)
         print(f"Adding 1080p JPEGs, {senders} archives at a time: {rate:.0f} a second.")

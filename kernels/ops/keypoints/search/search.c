@@ -109,22 +109,23 @@ static double spread_of(scatter s) {
 /* The inliers' spread without the quarter that add most to it, since a homography that fits one
  * corner is free to pick up a few strays elsewhere. */
 static double spread_of_inliers(const sm_fitting *f, bool in_query) {
-    const sm_keypoint *points[SM_SOUGHT_POINTS];
+    sm_keypoint points[SM_SOUGHT_POINTS];
+    int count = 0;
     scatter s = {0};
     for (const sm_match *m = f->matches; m < f->matches + f->count; m++) {
         if (m->inlier) {
-            points[(int)s.count] = in_query ? &m->from : &m->to;
-            s = with_point(s, *points[(int)s.count], 1);
+            points[count] = in_query ? m->from : m->to;
+            s = with_point(s, points[count++], 1);
         }
     }
-    for (int strays = (int)s.count / 4; strays > 0; strays--) {
+    for (const int kept = count - count / 4; count > SM_MAX(kept, 1); count--) {
         int stray = 0;
-        for (int i = 1; i < (int)s.count; i++)
-            if (spread_of(with_point(s, *points[i], -1)) <
-                spread_of(with_point(s, *points[stray], -1)))
+        for (int i = 1; i < count; i++)
+            if (spread_of(with_point(s, points[i], -1)) <
+                spread_of(with_point(s, points[stray], -1)))
                 stray = i;
-        s = with_point(s, *points[stray], -1);
-        points[stray] = points[(int)s.count];
+        s = with_point(s, points[stray], -1);
+        points[stray] = points[count - 1];
     }
     return spread_of(s);
 }

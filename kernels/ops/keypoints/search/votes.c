@@ -34,12 +34,12 @@ static void score_picture(void *context, int index, int slot) {
     (void)slot;
     const sm_election *e = context;
     const sm_indexed *picture = &e->pictures[index];
-    sm_vote votes[SM_SOUGHT_POINTS];
+    sm_ballot votes[SM_SOUGHT_POINTS];
     int count = 0;
     for (const sm_signed_point *p = e->query; p < e->query + e->query_count; p++) {
         const sm_nearest_point n = nearest_point(picture, p->code);
         if (sm_is_clear(n.best, n.second))
-            votes[count++] = sm_vote_of(p, &picture->points[n.index]);
+            votes[count++] = sm_ballot_of(p, &picture->points[n.index]);
     }
     uint32_t most = 0;
     for (int i = 0; i < count; i++) {

@@ -46,7 +46,7 @@ SM_SHARED bool sm_is_clear(int best, int second) {
 typedef struct {
     float from_x, from_y, to_x, to_y;
     float real, imaginary;
-} sm_vote;
+} sm_ballot;
 
 /* The sine of an angle in 65,536ths of a turn, within 0.06, and alike on both back ends. */
 SM_SHARED float sm_rough_sine(int angle) {
@@ -54,15 +54,15 @@ SM_SHARED float sm_rough_sine(int angle) {
     return 4 * half_turns * (1 - fabsf(half_turns));
 }
 
-SM_SHARED sm_vote sm_vote_of(const sm_signed_point *from, const sm_signed_point *to) {
+SM_SHARED sm_ballot sm_ballot_of(const sm_signed_point *from, const sm_signed_point *to) {
     const float scale = (float)to->size / (float)SM_MAX(from->size, 1);
     const int turn = to->angle - from->angle;
-    const sm_vote vote = {(float)from->x,
-                          (float)from->y,
-                          (float)to->x,
-                          (float)to->y,
-                          scale * sm_rough_sine(turn + 16384),
-                          scale * sm_rough_sine(turn)};
+    const sm_ballot vote = {(float)from->x,
+                            (float)from->y,
+                            (float)to->x,
+                            (float)to->y,
+                            scale * sm_rough_sine(turn + 16384),
+                            scale * sm_rough_sine(turn)};
     return vote;
 }
 
@@ -73,9 +73,9 @@ SM_SHARED bool sm_is_about(float x, float y, float wanted_x, float wanted_y, flo
 }
 
 /* A vote, and those at other places that fit its view. The slack allows for perspective. */
-SM_SHARED uint32_t sm_count_agreeing(const sm_vote *votes, int count, sm_vote own) {
+SM_SHARED uint32_t sm_count_agreeing(const sm_ballot *votes, int count, sm_ballot own) {
     uint32_t agreeing = 1;
-    for (const sm_vote *v = votes; v < votes + count; v++) {
+    for (const sm_ballot *v = votes; v < votes + count; v++) {
         const float x = v->from_x - own.from_x, y = v->from_y - own.from_y;
         agreeing +=
             sm_is_about(v->real, v->imaginary, own.real, own.imaginary, 0.45f) &&

@@ -89,7 +89,7 @@ __device__ void find_nearest(Nearest (&found)[ROWS], const sm_election &e, const
     }
 }
 
-__device__ void cast_votes(sm_vote *votes, int *count, const sm_election &e,
+__device__ void cast_votes(sm_ballot *votes, int *count, const sm_election &e,
                            const sm_indexed &picture, const Codes &codes) {
     Nearest found[ROWS];
     find_nearest(found, e, codes, picture.count);
@@ -109,13 +109,13 @@ __device__ void cast_votes(sm_vote *votes, int *count, const sm_election &e,
         const int farthest = BITS + set_bits(own->code);
         if (sm_is_clear(farthest - (two.best >> INDEX_BITS), farthest - (two.second >> INDEX_BITS)))
             votes[atomicAdd(count, 1)] =
-                sm_vote_of(own, &picture.points[two.best % (1 << INDEX_BITS)]);
+                sm_ballot_of(own, &picture.points[two.best % (1 << INDEX_BITS)]);
     }
 }
 
 __global__ void __launch_bounds__(THREADS) search_score_pictures(sm_election e, int first) {
     __shared__ Codes codes;
-    __shared__ sm_vote votes[SM_SOUGHT_POINTS];
+    __shared__ sm_ballot votes[SM_SOUGHT_POINTS];
     __shared__ int count;
     __shared__ uint32_t most;
     const sm_indexed &picture = e.pictures[first + blockIdx.x];
