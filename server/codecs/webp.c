@@ -6,11 +6,10 @@
 
 #include "kernels/base/bytes.h"
 #include "server/codecs/adapt.h"
-#include "server/codecs/codec.h"
+#include "server/codecs/webp.h"
 #include "server/codecs/exif.h"
 
 enum {
-    LOSSLESS_QUALITY = 100,
     PIECE = 1 << 16,          /* of a file that is being read */
     LARGE = 25 * 1000 * 1000, /* pixels; so many can come of a single piece */
     VAST =
@@ -151,7 +150,7 @@ static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to,
     WebPPicture picture;
     if (!WebPPictureInit(&picture) ||
         !WebPConfigPreset(&config, WEBP_PRESET_DEFAULT, (float)how->quality) ||
-        (how->quality == LOSSLESS_QUALITY && !WebPConfigLosslessPreset(&config, 3)))
+        (how->quality == SM_WEBP_LOSSLESS && !WebPConfigLosslessPreset(&config, 3)))
         return sm_fail(error, SM_INTERNAL, "libwebp is of another version than this was built for");
     config.exact = config.lossless;
     config.low_memory = area_of(image->shape) > VAST;
@@ -177,7 +176,7 @@ static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to,
 }
 
 static bool has_lossless_part(sm_shape shape, const sm_encoding *how) {
-    return how->quality == LOSSLESS_QUALITY || shape.channels % 2 == 0;
+    return how->quality == SM_WEBP_LOSSLESS || shape.channels % 2 == 0;
 }
 
 /* The bytes for each pixel are a tenth more than noise was measured to take. Alpha is lossless. */
@@ -210,4 +209,5 @@ const sm_codec sm_webp = {
     .encode = encode,
     .encoding_memory = encoding_memory,
     .encodes_apart = encodes_apart,
+    .on_device = {[SM_CUDA] = SM_IF_CUDA(&sm_webp_on_cuda)},
 };
