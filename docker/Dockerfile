@@ -51,7 +51,7 @@ RUN --mount=from=build-cuda,source=/src/build,target=/mnt \
     && apt-get install -y --no-install-recommends curl /mnt/smalti_*.deb \
         libheif1 '?name(^libheif-plugin-(libde265|dav1d|aomenc)$)' \
     && rm -rf /var/lib/apt/lists/*
-ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility,video
 # GKE mounts the driver here instead, and does not tell the loader.
 ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 USER 8770:8770

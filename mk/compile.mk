@@ -38,7 +38,7 @@ NOTICE := $(if $(filter file,$(origin CUDA)),No nvcc of CUDA 13 or later was fou
 else ifeq ($(CUDA),emulated)
 SOURCES += $(wildcard tests/emulator/*.cpp)
 DEFINES += -DSM_WITH_CUDA -Itests/emulator
-LIBRARIES += -lstdc++ -Wl,--wrap=sm_warm
+LIBRARIES += -lstdc++ -lde265 -Wl,--wrap=sm_cuda_has_hevc,--wrap=sm_warm
 # Switching between a block's threads is half of the emulator's work, and is no part of the product.
 $(OBJ)/tests/emulator/grid.cpp.o: private CXXFLAGS += -O2 -fno-sanitize=all -fno-stack-protector
 COMPILE_CU = $(CXX) -x c++ -std=c++17 -ffp-contract=off -fno-strict-aliasing $(DEFINES) $(WARNINGS) \

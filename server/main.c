@@ -10,6 +10,7 @@
 #include "kernels/runtime/cpu/parallel.h"
 #include "server/api/imaginary/imaginary.h"
 #include "server/base/log.h"
+#include "server/codecs/heic.h"
 #include "server/http/guard.h"
 #include "server/http/tls.h"
 #include "server/main_loop.h"
@@ -53,6 +54,7 @@ static bool check_settings(process *p, sm_error *error) {
 }
 
 static bool serve(process *p, sm_error *error) {
+    sm_uses_video_decoder = p->settings.video_decoder;
     if (!sm_open_devices(&p->loop, error))
         return false;
     sm_sandbox_open(&p->settings);

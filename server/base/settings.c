@@ -70,6 +70,8 @@ static const setting table[] = {
     {FIELD(sandbox_memory), BYTES, "auto", 0x1p50,
      "The most memory for one file there; auto is twice what its header calls for."},
     {FIELD(sandbox_timeout), DURATION, "60s", 864e6, "How long reading one file there may take."},
+    {FIELD(video_decoder), SWITCH, "on", 0,
+     "Decode phones' HEIC on the GPU. The driver then parses their HEVC, outside the sandbox."},
     {FIELD(timeout), DURATION, "60s", 864e6,
      "How long a request's job may take, and a client dawdle."},
     {FIELD(device_timeout), DURATION, "30s", 864e6,

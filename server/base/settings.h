@@ -15,7 +15,7 @@ typedef struct {
     char api_keys_file[SM_SETTING_TEXT], tls_cert[SM_SETTING_TEXT], tls_key[SM_SETTING_TEXT];
     char cors_origins[SM_SETTING_TEXT], allowed_hosts[SM_SETTING_TEXT];
     char imaginary[SM_SETTING_TEXT];
-    bool allow_anonymous, log_requests, sandbox;
+    bool allow_anonymous, log_requests, sandbox, video_decoder;
     size_t streams, threads;
     size_t max_body, max_archive, max_pixels, max_steps, max_queue;
     size_t max_memory, max_device_memory, host_pool, library_cache, sandbox_memory;

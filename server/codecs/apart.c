@@ -182,21 +182,39 @@ bool sm_probe_apart(sm_bytes file, sm_header *header, const sm_cancel_token *can
     return true;
 }
 
+/* Gives an order for a file to the helper that has read its header, or else to a new one. */
+static bool order_reading(conversation *c, sm_bytes file, const sm_header *header,
+                          const sm_cancel_token *cancel, sm_error *error) {
+    c->order.page = header->page;
+    c->helper = stop_waiting(header);
+    const bool has_file = c->helper.pid != 0;
+    if (!give_order(c, header->scratch, cancel, error))
+        return false;
+    send_order(c, has_file ? (sm_bytes){0} : file);
+    return true;
+}
+
 bool sm_decode_apart(sm_bytes file, const sm_header *header, const sm_image *to,
                      const sm_cancel_token *cancel, sm_error *error) {
     conversation c;
     begin(&c, header->codec, SM_DECODE_FILE);
-    c.order.page = header->page;
     set_shape(&c.order, to->shape);
-    c.helper = stop_waiting(header);
-    const bool has_file = c.helper.pid != 0;
-    bool ok = give_order(&c, header->scratch, cancel, error);
-    if (ok) {
-        send_order(&c, has_file ? (sm_bytes){0} : file);
-        ok = (receive_verdict(&c, 0) &&
-              sm_receive(&c.helper.channel, to->data, sm_image_size(to->shape))) ||
-             explain(&c, error);
-    }
+    const bool ok = order_reading(&c, file, header, cancel, error) &&
+                    ((receive_verdict(&c, 0) &&
+                      sm_receive(&c.helper.channel, to->data, sm_image_size(to->shape))) ||
+                     explain(&c, error));
+    sm_helper_end(&c.helper);
+    return ok;
+}
+
+bool sm_prepare_apart(sm_bytes file, const sm_header *header, size_t most, sm_buffer *to,
+                      const sm_cancel_token *cancel) {
+    conversation c;
+    sm_error ignored;
+    begin(&c, header->codec, SM_PREPARE_FILE);
+    const bool ok = order_reading(&c, file, header, cancel, &ignored) &&
+                    receive_verdict(&c, most) &&
+                    sm_receive_buffer(&c.helper.channel, to, c.verdict.size);
     sm_helper_end(&c.helper);
     return ok;
 }

@@ -17,5 +17,9 @@ bool sm_decode_apart(sm_bytes file, const sm_header *header, const sm_image *to,
 bool sm_encode_apart(const sm_codec *codec, const sm_image *image, const sm_encoding *how,
                      sm_buffer *to, sm_error *error);
 
+/* As a device codec's `prepare`. The bytes may be anything, up to `most`. */
+bool sm_prepare_apart(sm_bytes file, const sm_header *header, size_t most, sm_buffer *to,
+                      const sm_cancel_token *cancel);
+
 /* Ends the helper that waits in a header, if there is one. */
 void sm_dismiss_helper(sm_header *header);

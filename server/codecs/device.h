@@ -12,6 +12,8 @@ enum { SM_STAGED_EXTRA = 32 << 10 };
 /* The device's part of a format's row. Either half may be all NULL. The functions below say what
  * the members do. */
 struct sm_device_codec {
+    void (*warm)(sm_lane *lane); /* makes what is slow to make, once for a device; mostly NULL */
+
     bool (*reads)(sm_bytes file, const sm_header *header);
     size_t (*decoding_scratch)(sm_bytes file, const sm_header *header);
     bool (*prepare)(sm_bytes file, const sm_header *header, sm_buffer *to,

@@ -6,9 +6,9 @@
 
 sm_summary sm_summarise(const sm_header *h) {
     const sm_shape s = h->shape;
-    return (sm_summary){s.width,        s.height,      s.channels, s.dtype,       s.alpha,
-                        h->orientation, h->frames,     h->inks,    h->extra_band, h->density,
-                        h->scratch,     h->resolution, h->capture};
+    return (sm_summary){s.width,        s.height,   s.channels,    s.dtype,       s.alpha,
+                        h->orientation, h->frames,  h->inks,       h->extra_band, h->density,
+                        h->plain,       h->scratch, h->resolution, h->capture};
 }
 
 static bool is_printable(const char *text, size_t room) {
@@ -43,6 +43,7 @@ bool sm_accept_summary(const sm_summary *s, sm_header *h) {
     h->inks = s->inks;
     h->extra_band = s->extra_band;
     h->density = s->density;
+    h->plain = h->needs_preparing = s->plain; /* the daemon parses none of such a file itself */
     h->scratch = SM_MIN(s->scratch, UINT64_C(1) << 52);
     h->capture = s->capture;
     sm_state_resolution(h, s->resolution.x, s->resolution.y, SM_INCH);

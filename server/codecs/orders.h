@@ -4,12 +4,13 @@
  *     order    then                           verdict, and if that is good
  *     probe    the file                       a summary, and the profile
  *     decode   the file, unless it has it     the pixels
+ *     prepare  likewise                       what a device needs of it
  *     encode   the profile and the pixels     the file */
 #pragma once
 
 #include "server/codecs/codec.h"
 
-typedef enum { SM_PROBE, SM_DECODE_FILE, SM_ENCODE_FILE } sm_order_kind;
+typedef enum { SM_PROBE, SM_DECODE_FILE, SM_PREPARE_FILE, SM_ENCODE_FILE } sm_order_kind;
 
 typedef struct {
     sm_order_kind kind;
@@ -21,7 +22,7 @@ typedef struct {
 } sm_order;
 
 typedef struct {
-    uint64_t size; /* of the profile or the file */
+    uint64_t size; /* of what follows, but for a summary or pixels */
     int32_t code;
     char detail[400];
 } sm_verdict;
@@ -29,7 +30,7 @@ typedef struct {
 /* A header. */
 typedef struct {
     int32_t width, height, channels, dtype, alpha;
-    int32_t orientation, frames, inks, extra_band, density;
+    int32_t orientation, frames, inks, extra_band, density, plain;
     uint64_t scratch;
     sm_resolution resolution;
     sm_capture capture;

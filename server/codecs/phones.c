@@ -1,7 +1,9 @@
 /* The rows of HEIC, AVIF and JPEG XL. The code that reads and writes them is in sandbox/helper. */
 #include "kernels/base/bytes.h"
 #include "server/codecs/boxes.h"
-#include "server/codecs/codec.h"
+#include "server/codecs/heic.h"
+
+bool sm_uses_video_decoder;
 
 static bool is_avif(sm_bytes file) {
     return sm_has_brand(file, "avif") || sm_has_brand(file, "avis");
@@ -45,7 +47,8 @@ const sm_codec sm_heic = {.name = "heic",
                           .title = "HEIC",
                           .sandbox = SM_SANDBOX_ONLY,
                           .slow = true,
-                          .recognises = is_heic};
+                          .recognises = is_heic,
+                          .on_device = {[SM_CUDA] = SM_IF_CUDA(&sm_heic_on_cuda)}};
 
 const sm_codec sm_jxl = {.name = "jxl",
                          .title = "JPEG XL",

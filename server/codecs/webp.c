@@ -6,8 +6,8 @@
 
 #include "kernels/base/bytes.h"
 #include "server/codecs/adapt.h"
-#include "server/codecs/webp.h"
 #include "server/codecs/exif.h"
+#include "server/codecs/webp.h"
 
 enum {
     PIECE = 1 << 16,          /* of a file that is being read */

@@ -76,7 +76,8 @@ static bool encode(sm_lane *lane, const sm_image *image, const sm_encoding *how,
     if (!sm_cuda_encode_webp(lane, image, how->quality, &parts))
         return false;
     const size_t extras = chunk_size(how->profile.size) + chunk_size(parts.alpha.size);
-    const size_t size = 4 + (extras ? chunk_size(FEATURES) + extras : 0) + chunk_size(frame_size(&parts));
+    const size_t size =
+        4 + (extras ? chunk_size(FEATURES) + extras : 0) + chunk_size(frame_size(&parts));
     if (!sm_buffer_reserve(to, CHUNK_HEAD + size))
         return false;
     begin_chunk(to, "RIFF", size);

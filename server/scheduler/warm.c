@@ -94,6 +94,11 @@ bool sm_warm(sm_lane *lane, bool every_kernel) {
         for (int channels = 1; channels <= 3; channels += 2)
             if ((*codec)->on_device[lane->backend->id] && (*codec)->encode)
                 run_codec(lane, *codec, channels);
+    for (const sm_codec *const *codec = sm_codecs; every_kernel && *codec; codec++) {
+        const sm_device_codec *own = (*codec)->on_device[lane->backend->id];
+        if (own && own->warm)
+            own->warm(lane);
+    }
     if (every_kernel)
         run_ops(lane);
     if (!sm_lane_wait(lane))

@@ -1,6 +1,6 @@
 // Alpha, as the green of a lossless WebP stream (RFC 9649). A token is a sample, or a run that
-// copies the sample to the left or the row above. The plane is tried as it is, which suits cut-outs,
-// and less its gradient's prediction, which suits shadows. A warp parses each stretch.
+// copies the sample to the left or the row above. The plane is tried as it is, which suits
+// cut-outs, and less its gradient's prediction, which suits shadows. A warp parses each stretch.
 #include <algorithm>
 
 #include "kernels/codecs/webp/stages.cuh"
@@ -12,7 +12,8 @@ constexpr int STRETCH = 4096 /* the longest run */, SHORTEST_RUN = 4, FIRST_RUN 
 
 struct Token {
     uint32_t symbol;
-    uint32_t extra = 0, extra_bits = 0; // the rest of a run's length, and then whether it is from the left
+    uint32_t extra = 0,
+             extra_bits = 0; // the rest of a run's length, and then whether it is from the left
 };
 
 __host__ __device__ inline uint32_t extra_bits_of(int symbol) {
@@ -21,7 +22,8 @@ __host__ __device__ inline uint32_t extra_bits_of(int symbol) {
 
 __device__ Token token_of_run(uint32_t length, bool from_left) {
     const uint32_t value = length - 1, bits = SM_MAX(30 - __clz(value), 0);
-    return {FIRST_RUN + 2 * bits + (value >> bits), value % (1 << bits) | from_left << bits, bits + 1};
+    return {FIRST_RUN + 2 * bits + (value >> bits), value % (1 << bits) | from_left << bits,
+            bits + 1};
 }
 
 // 0 for a run that is too short.
@@ -33,7 +35,8 @@ __device__ int run_at(const uint8_t *plane, int at, int end, int distance) {
             return 0;
     for (int length = SHORTEST_RUN;; length += WARP) {
         const int i = at + length + lane_index();
-        if (const uint32_t ends = __ballot_sync(ALL_LANES, i >= end || plane[i] != plane[i - distance]))
+        if (const uint32_t ends =
+                __ballot_sync(ALL_LANES, i >= end || plane[i] != plane[i - distance]))
             return length + __ffs(ends) - 1;
     }
 }
@@ -193,6 +196,7 @@ sm_bytes write_alpha(sm_lane *lane, const Encoding &e, const Counts &counts) {
     best.turns = reinterpret_cast<uint32_t *>(best.posts + stretches);
     best.words = best.turns + 1;
     sm_lane_fill(lane, best.posts, 0, cleared);
-    launch(lane, webp_write_alpha, Grid{stretches, WARP}.doing(512.0 * STRETCH * double(stretches)), e, best);
+    launch(lane, webp_write_alpha, Grid{stretches, WARP}.doing(512.0 * STRETCH * double(stretches)),
+           e, best);
     return {reinterpret_cast<uint8_t *>(best.words), SM_CEIL_DIV(fewest, 8)};
 }

@@ -42,8 +42,12 @@ template <Transform Kind> __device__ void forward(float (&v)[16]) {
 }
 
 template <Transform Kind> __device__ void inverse_line(int *v, int step) {
-    const auto large = [](int a) { return Kind == COSINE ? a + (a * 20091 >> 16) : a; };
-    const auto small = [](int a) { return Kind == COSINE ? a * 35468 >> 16 : a; };
+    const auto large = [](int a) {
+        return Kind == COSINE ? a + (a * 20091 >> 16) : a;
+    };
+    const auto small = [](int a) {
+        return Kind == COSINE ? a * 35468 >> 16 : a;
+    };
     const int sum = v[0] + v[2 * step], difference = v[0] - v[2 * step];
     const int outer = large(v[step]) + small(v[3 * step]);
     const int inner = small(v[step]) - large(v[3 * step]);
@@ -85,7 +89,8 @@ template <int First> __device__ Cost quantise(float (&v)[16], Steps steps, float
 #pragma unroll
     for (int i = First; i < 16; i++) {
         float &own = v[place_in_block(i)];
-        const float exact = fmaf(fabsf(own), i ? ac_scale : dc_scale, -BIAS - float(i) * BIAS_BY_PLACE);
+        const float exact =
+            fmaf(fabsf(own), i ? ac_scale : dc_scale, -BIAS - float(i) * BIAS_BY_PLACE);
         const float level = (exact + ROUNDER) - ROUNDER;
         const float miss = fmaf(level, -2 * (i ? steps.ac : steps.dc), fabsf(own));
         error = fmaf(miss, miss, error);

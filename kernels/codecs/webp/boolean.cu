@@ -88,7 +88,9 @@ __global__ void __launch_bounds__(RANGES) webp_add_pieces(const __grid_constant_
     __shared__ uint64_t group_entry;
     const uint32_t group = take_turn(p.turns), first = group * GROUP, own = threadIdx.x;
     const uint32_t count = min(p.pieces - first, GROUP);
-    const auto follow = [&](State state, uint32_t i) { return maps[i][state % RANGES] + (state & ~255u); };
+    const auto follow = [&](State state, uint32_t i) {
+        return maps[i][state % RANGES] + (state & ~255u);
+    };
 #pragma unroll 8
     for (uint32_t i = 0; i < count; i++)
         maps[i][own] = p.maps[first + i][own];
@@ -161,7 +163,8 @@ uint8_t *code_booleans(sm_lane *lane, const Symbol *symbols, uint32_t count, uin
 
     sm_lane_fill(lane, block, 0, cleared);
     launch(lane, webp_map_ranges, Grid{p.pieces, RANGES}.doing(2.0 * RANGES * count), p);
-    launch(lane, webp_add_pieces, Grid{SM_CEIL_DIV(p.pieces, GROUP), RANGES}.doing(64.0 * count), p);
+    launch(lane, webp_add_pieces, Grid{SM_CEIL_DIV(p.pieces, GROUP), RANGES}.doing(64.0 * count),
+           p);
     launch(lane, webp_carry, grid_for(p.digits), p, digits);
     sm_lane_release(lane, mark);
     return reinterpret_cast<uint8_t *>(digits);

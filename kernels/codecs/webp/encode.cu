@@ -88,6 +88,7 @@ bool sm_cuda_encode_webp(sm_lane *lane, const sm_image *image, int quality, sm_w
     choose_quantisers(e, quality);
     auto *staged = static_cast<Staged *>(sm_lane_staging(lane, sizeof(Staged)));
     return staged && analyse(lane, e, *image, staged->counts) &&
-           size_t(staged->counts.symbols.modes) + staged->counts.symbols.tokens <= MOST_SYMBOLS * e.count() &&
+           size_t(staged->counts.symbols.modes) + staged->counts.symbols.tokens <=
+               MOST_SYMBOLS * e.count() &&
            write(lane, e, *staged, *parts);
 }

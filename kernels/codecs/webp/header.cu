@@ -75,9 +75,10 @@ void spell_token_probabilities(Speller &s, const Counts &counts, Probabilities &
         const uint32_t zeros = counts.branches[i][0], ones = counts.branches[i][1];
         const int keeping = KEEPING_PROBABILITIES[i];
         uint8_t &own = probabilities.each[i];
-        const bool changes = zeros + ones > 1 &&
-                             bits_of(zeros, ones, own) + bits_of(0, 1, keeping) + 8 <
-                                 bits_of(zeros, ones, DEFAULT_PROBABILITIES[i]) + bits_of(1, 0, keeping);
+        const bool changes =
+            zeros + ones > 1 &&
+            bits_of(zeros, ones, own) + bits_of(0, 1, keeping) + 8 <
+                bits_of(zeros, ones, DEFAULT_PROBABILITIES[i]) + bits_of(1, 0, keeping);
         s.put(keeping, changes);
         if (changes)
             s.number(own, 8);
@@ -95,7 +96,8 @@ void choose_quantisers(Encoding &e, int quality) {
     e.mode_weight = SM_MAX(1, float(e.count()) / 50000);
 }
 
-int spell_header(const Encoding &e, const Counts &counts, Probabilities &probabilities, Symbol *to) {
+int spell_header(const Encoding &e, const Counts &counts, Probabilities &probabilities,
+                 Symbol *to) {
     for (int i = 0; i <= SKIP_BRANCH; i++)
         probabilities.each[i] = likeliest(counts.branches[i]);
     Speller s = {to};

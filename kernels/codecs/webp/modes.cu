@@ -33,7 +33,7 @@ struct Row {
     float palettes[2][PALETTE];
     float dc[WHOLE_MODES][16];
     float mode_bits[MODES][MODES][MODES]; // by the modes above and to the left
-    uint8_t modes[5][5];                  // of the subblocks, after the row above and the column to the left
+    uint8_t modes[5][5]; // of the subblocks, after the row above and the column to the left
     bool dc_above, dc_left;
 
     __device__ Canvas &edges(int plane) {
@@ -84,7 +84,8 @@ __device__ void try_split(Row &r, const Task &t, const uint8_t (&entries)[16]) {
         const int row = step / 2 - half, y = SM_CLAMP(row, 0, 3), x = step % 2 + 2 * half;
         float predicted[16], levels[16];
         mix_palette(own.planes[0], 4 * x, 4 * y, r.palettes[half]);
-        const float mode_bits = r.mode_bits[r.modes[y][x + 1]][r.modes[y + 1][x]][min(mode, MODES - 1)];
+        const float mode_bits =
+            r.mode_bits[r.modes[y][x + 1]][r.modes[y + 1][x]][min(mode, MODES - 1)];
         __syncwarp();
 #pragma unroll
         for (int i = 0; i < 16; i++)
@@ -92,7 +93,9 @@ __device__ void try_split(Row &r, const Task &t, const uint8_t (&entries)[16]) {
         transform_miss(r.source + 16 * y + x, 4, predicted, levels);
         const float score = t.score(quantise<0>(levels, t.q.luma, t.q.lambda), mode_bits);
         const uint32_t rank = mode < MODES ? (__float_as_uint(score) & ~15u) | mode : ~0u;
-        if (warp_reduce(rank, [](uint32_t a, uint32_t b) { return min(a, b); }, 16) == rank && row == y) {
+        if (warp_reduce(
+                rank, [](uint32_t a, uint32_t b) { return min(a, b); }, 16) == rank &&
+            row == y) {
             int coefficients[16];
             dequantise(levels, t.q.luma, own.blocks[FIRST_LUMA + 4 * y + x], coefficients);
             reconstruct(coefficients, predicted, own.planes[0], 4 * x, 4 * y);
@@ -169,11 +172,13 @@ struct EdgeWord {
     int plane, x, side;
 
     __device__ explicit EdgeWord(int word)
-        : plane(word < 4 ? 0 : word / 2 - 1), x(word < 4 ? 4 * word : word % 2 * 4), side(word < 4 ? 16 : 8) {}
+        : plane(word < 4 ? 0 : word / 2 - 1), x(word < 4 ? 4 * word : word % 2 * 4),
+          side(word < 4 ? 16 : 8) {}
 };
 
 __device__ void post(const Encoding &e, int index, int word, uint32_t value) {
-    static_cast<volatile uint64_t *>(e.edges)[size_t(index) * EDGE_WORDS + word] = uint64_t(1) << 32 | value;
+    static_cast<volatile uint64_t *>(e.edges)[size_t(index) * EDGE_WORDS + word] =
+        uint64_t(1) << 32 | value;
 }
 
 __device__ uint32_t await(const Encoding &e, int index, int word) {
@@ -191,7 +196,9 @@ __device__ void take_edge_above(const Encoding &e, Row &r, int x, int y, int wor
         const EdgeWord w(word);
         Canvas &canvas = r.edges(w.plane);
         if (w.x + 4 == w.side)
-            canvas.at(-1, -1) = x ? canvas.at(w.side - 1, -1) : y ? LEFT_OF_PICTURE : uint8_t(ABOVE_PICTURE);
+            canvas.at(-1, -1) = x   ? canvas.at(w.side - 1, -1)
+                                : y ? LEFT_OF_PICTURE
+                                    : uint8_t(ABOVE_PICTURE);
         canvas.set_four(w.x, -1, y ? await(e, above, word) : ABOVE_PICTURE);
     } else if (word == EDGE_WORDS - 1) {
         const uint32_t modes = y ? await(e, above, word) : 0;
@@ -221,7 +228,9 @@ __device__ void take_left_edge(Row &r, const Choice *choice) {
     r.edges(plane).at(-1, own % side) =
         choice ? choice->canvas(r, plane).at(side - 1, own % side) : LEFT_OF_PICTURE;
     if (own < 4)
-        r.modes[1 + own][0] = !choice ? MEAN : choice->luma == SPLIT ? r.modes[1 + own][4] : choice->luma;
+        r.modes[1 + own][0] = !choice                 ? MEAN
+                              : choice->luma == SPLIT ? r.modes[1 + own][4]
+                                                      : choice->luma;
 }
 
 // For the warp that takes the edge above, since it reads what that will replace.
@@ -232,20 +241,24 @@ __device__ void record(const Encoding &e, Row &r, int index, Choice choice) {
     uint32_t any = 0;
     if (own < BLOCKS) {
         const auto *from = reinterpret_cast<const uint4 *>(
-            own < FIRST_CHROMA ? &r.luma[choice.luma].blocks[own] : &r.chroma[choice.chroma].blocks[own - FIRST_CHROMA]);
+            own < FIRST_CHROMA ? &r.luma[choice.luma].blocks[own]
+                               : &r.chroma[choice.chroma].blocks[own - FIRST_CHROMA]);
         for (int i = 0; i < 2; i++) {
             const uint4 eight = reinterpret_cast<uint4 *>(to.blocks + own)[i] = from[i];
             any |= eight.x | eight.y | eight.z | eight.w;
         }
     }
     const uint32_t nonzero = __ballot_sync(ALL_LANES, any != 0);
-    const auto mode_at = [&](int i) { return split ? r.modes[1 + i / 4][1 + i % 4] : choice.luma; };
+    const auto mode_at = [&](int i) {
+        return split ? r.modes[1 + i / 4][1 + i % 4] : choice.luma;
+    };
     if (own < 16)
         to.modes[own] = uint8_t(mode_at(own));
     if (own != EDGE_WORDS - 1)
         return;
     post(e, index, own,
-         mode_at(12) | mode_at(13) << 4 | mode_at(14) << 8 | mode_at(15) << 12 | (split ? r.dc_above : nonzero & 1) << 16);
+         mode_at(12) | mode_at(13) << 4 | mode_at(14) << 8 | mode_at(15) << 12 |
+             (split ? r.dc_above : nonzero & 1) << 16);
     to.nonzero = nonzero;
     to.luma_mode = uint8_t(choice.luma);
     to.chroma_mode = uint8_t(choice.chroma);
@@ -278,7 +291,8 @@ struct Input {
     int activity;
 
     __device__ Input(const Encoding &e, int index)
-        : samples(reinterpret_cast<const uint32_t *>(e.samples[index].each)[threadIdx.x % SOURCE_WORDS]),
+        : samples(reinterpret_cast<const uint32_t *>(
+              e.samples[index].each)[threadIdx.x % SOURCE_WORDS]),
           activity(e.activities[index]) {}
 };
 

@@ -21,13 +21,14 @@ template <int Side> __device__ int mean_of_edges(Canvas &edges, Neighbours has) 
 
 // The block at (x, y) of a square that is predicted as a whole.
 template <int Side>
-__device__ void predict_whole(Canvas &edges, Neighbours has, int mode, int x, int y, float (&to)[16]) {
+__device__ void predict_whole(Canvas &edges, Neighbours has, int mode, int x, int y,
+                              float (&to)[16]) {
     const int mean = mean_of_edges<Side>(edges, has), corner = edges.at(-1, -1);
 #pragma unroll
     for (int i = 0; i < 16; i++) {
         const int left = edges.at(-1, y + i / 4), above = edges.at(x + i % 4, -1);
-        to[i] = float(mode == MEAN       ? mean
-                      : mode == VERTICAL ? above
+        to[i] = float(mode == MEAN         ? mean
+                      : mode == VERTICAL   ? above
                       : mode == HORIZONTAL ? left
                                            : SM_CLAMP(left + above - corner, 0, 255));
     }
@@ -47,7 +48,8 @@ __device__ inline void mix_palette(Canvas &canvas, int x, int y, float *palette)
     };
     const int before = edge(own - 1), here = edge(own);
     const int motion = edge(3 - own / 4) + edge(5 + own % 4) - edge(4);
-    const int sum = int(__dp4a(canvas.four(x, y - 1), 0x01010101u, 4u)) + edge(0) + edge(1) + edge(2) + edge(3);
+    const int sum =
+        int(__dp4a(canvas.four(x, y - 1), 0x01010101u, 4u)) + edge(0) + edge(1) + edge(2) + edge(3);
     palette[OF_TWO + own] = float((before + here + 1) >> 1);
     palette[OF_THREE + own] = float((before + 2 * here + edge(own + 1) + 2) >> 2);
     palette[OF_MOTION + own] = float(SM_CLAMP(motion, 0, 255));

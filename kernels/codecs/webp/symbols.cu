@@ -15,7 +15,8 @@ struct Place {
         : own(e.macroblocks[index]), above(index >= e.columns ? &own - e.columns : nullptr),
           left(index % e.columns ? &own - 1 : nullptr) {}
 
-    // Gives `read` the macroblock and the block that lie above block `i` of a square, or left of it.
+    // Gives `read` the macroblock and the block that lie above block `i` of a square, or left of
+    // it.
     template <class Read> __device__ int above_block(int i, int side, Read read) const {
         return i >= side ? read(own, i - side) : above ? read(*above, i + side * (side - 1)) : 0;
     }
@@ -27,7 +28,9 @@ struct Place {
 template <class Sink> __device__ void spell_modes(Sink &to, const Place &p) {
     const Macroblock &m = p.own;
     const int own = lane_index(), subblock = own - 1;
-    const auto mode = [](const Macroblock &other, int i) { return int(other.modes[i]); };
+    const auto mode = [](const Macroblock &other, int i) {
+        return int(other.modes[i]);
+    };
     if (own == 0) {
         to.adaptive(FIRST_SEGMENT_BRANCH, m.segment / 2);
         to.adaptive(FIRST_SEGMENT_BRANCH + 1 + m.segment / 2, m.segment % 2);
@@ -52,9 +55,13 @@ template <class Sink> __device__ void spell_tokens(Sink &to, const Place &p) {
         return int(other.nonzero >> (first + j) & 1);
     };
     spell_levels(to, m.blocks[block],
-                 block == 0 ? DC_OF_LUMA : chroma ? CHROMA : split ? LUMA : LUMA_WITHOUT_DC,
-                 block == 0 ? m.dc_context
-                            : p.above_block(i, side, has_levels) + p.left_of_block(i, side, has_levels));
+                 block == 0 ? DC_OF_LUMA
+                 : chroma   ? CHROMA
+                 : split    ? LUMA
+                            : LUMA_WITHOUT_DC,
+                 block == 0
+                     ? m.dc_context
+                     : p.above_block(i, side, has_levels) + p.left_of_block(i, side, has_levels));
 }
 
 struct Counter {
@@ -104,8 +111,8 @@ __global__ void __launch_bounds__(THREADS) webp_count_symbols(const __grid_const
 }
 
 __global__ void __launch_bounds__(THREADS)
-    webp_write_symbols(const __grid_constant__ Encoding e, const __grid_constant__ Probabilities given,
-                       Symbol *modes, Symbol *tokens) {
+    webp_write_symbols(const __grid_constant__ Encoding e,
+                       const __grid_constant__ Probabilities given, Symbol *modes, Symbol *tokens) {
     __shared__ Probabilities probabilities;
     for (int i = threadIdx.x; i <= SKIP_BRANCH; i += THREADS)
         probabilities.each[i] = given.each[i];
@@ -135,6 +142,7 @@ void count_symbols(sm_lane *lane, const Encoding &e) {
 
 void write_symbols(sm_lane *lane, const Encoding &e, const Probabilities &probabilities,
                    Symbol *modes, Symbol *tokens) {
-    launch(lane, webp_write_symbols, grid_for(size_t(e.count()) * WARP, THREADS).doing(0x1p14 * e.count()),
-           e, probabilities, modes, tokens);
+    launch(lane, webp_write_symbols,
+           grid_for(size_t(e.count()) * WARP, THREADS).doing(0x1p14 * e.count()), e, probabilities,
+           modes, tokens);
 }

@@ -10,3 +10,6 @@ extern int sm_helper_threads;
 __typeof__(*sm_png.probe) sm_heif_probe, sm_jxl_probe;
 __typeof__(*sm_png.decode) sm_heif_decode, sm_jxl_decode;
 __typeof__(*sm_png.encode) sm_avif_encode;
+
+/* Packs the grid of a HEIC that is plain. */
+bool sm_heif_prepare(sm_bytes file, const sm_header *header, sm_buffer *to, sm_error *error);

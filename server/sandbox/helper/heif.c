@@ -1,5 +1,6 @@
-/* Reading HEIC and AVIF through libheif, which joins a grid's tiles and undoes YCbCr. The file's
- * boxes say how the picture is cropped and turned; EXIF's orientation only repeats that turn. */
+/* Reading HEIC and AVIF through libheif. It joins a grid's tiles and undoes YCbCr too, but for the
+ * grids that a GPU can decode (grid.h). The file's boxes say how the picture is cropped and turned;
+ * EXIF's orientation only repeats that turn. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,7 +8,7 @@
 #include "server/codecs/exif.h"
 #include "server/codecs/stated.h"
 #include "server/sandbox/helper/codecs.h"
-#include "server/sandbox/helper/items.h"
+#include "server/sandbox/helper/grid.h"
 #include "server/sandbox/helper/libheif.h"
 #include "server/sandbox/helper/tone.h"
 
@@ -20,6 +21,7 @@ typedef struct {
     uint8_t *untransformed; /* a copy of the file, for libheif */
     struct heif_context *context;
     struct heif_image_handle *handle;
+    heif_item_id item;
     sm_framing framing;
     int frames, primaries, transfer;
     bool limited_range;
@@ -108,11 +110,11 @@ static bool open_picture(picture *p, sm_bytes file, const sm_header *header, sm_
                error) ||
         !check(p, libheif.context_get_primary_image_ID(p->context, &primary), error))
         return false;
-    const heif_item_id item = find_page(p, primary, header->page);
-    if (!check(p, libheif.context_get_image_handle(p->context, item, &p->handle), error))
+    p->item = find_page(p, primary, header->page);
+    if (!check(p, libheif.context_get_image_handle(p->context, p->item, &p->handle), error))
         return false;
     read_code_points(p);
-    return sm_read_framing(file, item, libheif.image_handle_get_width(p->handle),
+    return sm_read_framing(file, p->item, libheif.image_handle_get_width(p->handle),
                            libheif.image_handle_get_height(p->handle), &p->framing) ||
            sm_fail_damaged(error, p->codec->title);
 }
@@ -157,8 +159,22 @@ static size_t scratch_for(const picture *p, sm_shape shape) {
     return 4 * sm_image_size(shape) + 2 * p->file.size + 24 * SM_MIB;
 }
 
+/* The caller frees `to` either way. */
+static bool pack(const picture *p, sm_buffer *to) {
+    return p->codec == &sm_heic && sm_has_libde265() && !sm_is_hdr(p->transfer) &&
+           !libheif.image_handle_has_alpha_channel(p->handle) &&
+           sm_pack_grid(p->file, p->item, &p->framing, to);
+}
+
+bool sm_heif_prepare(sm_bytes file, const sm_header *header, sm_buffer *to, sm_error *error) {
+    picture p;
+    return open_picture(&p, file, header, error) &&
+           (pack(&p, to) || sm_fail_damaged(error, "HEIC"));
+}
+
 bool sm_heif_probe(sm_bytes file, sm_header *header, sm_error *error) {
     picture p;
+    sm_buffer packed = {0};
     bool ok = open_picture(&p, file, header, error);
     if (ok) {
         const bool alpha = libheif.image_handle_has_alpha_channel(p.handle);
@@ -175,7 +191,9 @@ bool sm_heif_probe(sm_bytes file, sm_header *header, sm_error *error) {
         ok = read_colour(&p, header, error);
         read_exif(&p, header);
         header->orientation = p.framing.orientation;
+        header->plain = pack(&p, &packed);
     }
+    sm_buffer_free(&packed);
     close_picture(&p);
     return ok;
 }
@@ -236,26 +254,38 @@ static bool copy_pixels(const picture *p, const struct heif_image *from, const s
 }
 
 /* Unless it is strict, libheif leaves a grid's damaged tiles blank. */
-bool sm_heif_decode(sm_bytes file, const sm_header *header, const sm_image *to,
-                    const sm_cancel_token *cancel, sm_error *error) {
+static bool decode_by_libheif(const picture *p, const sm_image *to, sm_error *error) {
     static const enum heif_chroma layouts[2][2] = {
         {heif_chroma_interleaved_RGB, heif_chroma_interleaved_RGBA},
         {heif_chroma_interleaved_RRGGBB_LE, heif_chroma_interleaved_RRGGBBAA_LE}};
-    (void)cancel;
-    picture p;
     struct heif_image *image;
-    if (!open_picture(&p, file, header, error))
-        return false;
     struct heif_decoding_options *options = libheif.decoding_options_alloc();
     options->strict_decoding = true;
-    if (!check(&p,
-               libheif.decode_image(p.handle, &image, heif_colorspace_RGB,
+    if (!check(p,
+               libheif.decode_image(p->handle, &image, heif_colorspace_RGB,
                                     layouts[to->shape.dtype == SM_U16][to->shape.alpha], options),
                error))
         return false;
-    if (!copy_pixels(&p, image, to))
-        return sm_fail_damaged(error, p.codec->title);
-    if (sm_is_hdr(p.transfer))
-        sm_map_tones(to, p.transfer);
+    if (!copy_pixels(p, image, to))
+        return sm_fail_damaged(error, p->codec->title);
+    if (sm_is_hdr(p->transfer))
+        sm_map_tones(to, p->transfer);
     return true;
+}
+
+bool sm_heif_decode(sm_bytes file, const sm_header *header, const sm_image *to,
+                    const sm_cancel_token *cancel, sm_error *error) {
+    (void)cancel;
+    picture p;
+    sm_buffer packed = {0};
+    if (!open_picture(&p, file, header, error))
+        return false;
+    const bool is_grid = pack(&p, &packed) && sm_hevc_is_grid(sm_buffer_bytes(&packed), to->shape);
+    const sm_grid_verdict verdict =
+        is_grid ? sm_decode_grid(sm_buffer_bytes(&packed), to) : SM_GRID_UNUSUAL;
+    sm_buffer_free(&packed);
+    return verdict == SM_GRID_UNUSUAL ? decode_by_libheif(&p, to, error)
+           : verdict == SM_GRID_TOO_LARGE
+               ? sm_fail_memory(error)
+               : verdict == SM_GRID_DECODED || sm_fail_damaged(error, "HEIC");
 }

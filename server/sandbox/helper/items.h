@@ -3,11 +3,31 @@
 
 #include "kernels/runtime/orientation.h"
 
+bool sm_item_is(sm_bytes file, uint32_t item, const char *type);
+
+/* Its bytes, if they lie whole and in one piece in the file; or none. */
+sm_bytes sm_item_data(sm_bytes file, uint32_t item);
+
+/* The contents of an item's first property of this type that begin with `prefix`; or none. */
+sm_bytes sm_find_property(sm_bytes file, uint32_t item, const char *type, const char *prefix);
+
+typedef struct {
+    sm_bytes ids;
+    int count, id_size;
+} sm_item_list;
+
+/* The pictures from which an item is derived, such as a grid's tiles. */
+sm_item_list sm_parts_of(sm_bytes file, uint32_t item);
+uint32_t sm_item_at(sm_item_list list, int index);
+
 /* Whether another picture is derived from it. Some writers leave a grid's tiles unhidden. */
 bool sm_is_part(sm_bytes file, uint32_t item);
 
 /* Whether no coded picture in the file has colour. Older libheifs tell only by decoding it. */
 bool sm_has_only_greys(sm_bytes file);
+
+/* Whether an item is cropped, turned or mirrored. */
+bool sm_has_transforms(sm_bytes file, uint32_t item);
 
 /* Takes the crops, turns and mirrorings off the pictures of a copy of a file. With them, libheif
  * loses alpha that lacks its picture's turn, as libavif's does, tints an edge of an odd size, and

@@ -6,6 +6,7 @@
 #include "kernels/runtime/cpu/parallel.h"
 #include "server/codecs/orders.h"
 #include "server/sandbox/helper/codecs.h"
+#include "server/sandbox/helper/grid.h"
 #include "server/sandbox/helper/libheif.h"
 
 enum { WORTH_THREADS = 16 << 20 }; /* bytes of pixels, for the loops that are our own */
@@ -14,6 +15,7 @@ int sm_helper_threads = 1;
 
 void sm_load_codecs(void) {
     sm_load_libheif();
+    sm_load_libde265();
 }
 
 /* A format's row, with the functions that only this program has. */
@@ -64,6 +66,15 @@ static void decode(const sm_channel *c, const sm_order *order, sm_bytes file) {
         sm_send(c, image.data, sm_image_size(image.shape));
 }
 
+static void prepare(const sm_channel *c, const sm_order *order, sm_bytes file) {
+    const sm_header header = sm_blank_header(sm_codecs[order->format], order->page);
+    sm_buffer packed = {0};
+    sm_error error;
+    const bool ok = sm_heif_prepare(file, &header, &packed, &error);
+    if (send_verdict(c, ok, &error, packed.size))
+        sm_send(c, packed.data, packed.size);
+}
+
 static void encode(const sm_channel *c, sm_order order, sm_bytes profile) {
     sm_image image;
     sm_buffer file = {0};
@@ -88,6 +99,8 @@ void sm_serve(const sm_channel *c) {
         }
         if (order.kind == SM_DECODE_FILE)
             decode(c, &order, sm_buffer_bytes(&given));
+        else if (order.kind == SM_PREPARE_FILE)
+            prepare(c, &order, sm_buffer_bytes(&given));
         else if (order.kind == SM_ENCODE_FILE)
             encode(c, order, sm_buffer_bytes(&given));
         if (order.kind != SM_PROBE || !probe(c, &order, sm_buffer_bytes(&given)))
