@@ -20,6 +20,7 @@ from tests.bench import (
     searching,
     thumbnails,
     turns,
+    webp,
     workloads,
 )
 from tests.support.daemon import BIN, ROOT, benchmark_input
@@ -52,6 +53,7 @@ PARTS: dict[str, Callable[[], None]] = {
         program, "bench_features", benchmark_input("mountains_1080p.png", "surf/images")
     ),
     "png": png.main,
+    "webp": webp.main,
     "png-reading": png_reading.main,
     "requests": requests.main,
     "turns": turns.main,

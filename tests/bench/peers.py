@@ -9,6 +9,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+import pillow_heif
 from PIL import Image, ImageChops, ImageCms, ImageOps
 
 from tests.support.pictures import Array
@@ -66,6 +67,18 @@ def thumbnail_by_pillow(side: int, kind: str, file: bytes, to_srgb: bool = False
         ImageCms.profileToProfile(image, profile, ImageCms.createProfile("sRGB"), inPlace=True)
     ImageOps.exif_transpose(image).save(small, kind, quality=QUALITY)
     return small.getvalue()
+
+
+def thumbnail_by_pillow_heif(side: int, file: bytes) -> bytes:
+    image, thumbnail = pillow_heif.open_heif(io.BytesIO(file)).to_pillow(), io.BytesIO()
+    image.thumbnail((side, side), Image.Resampling.LANCZOS)
+    image.save(thumbnail, "JPEG", quality=QUALITY)
+    return thumbnail.getvalue()
+
+
+def heic_thumbnails(side: int) -> Peers:
+    """libvips's wheel has no HEVC decoder."""
+    return {"pillow-heif": partial(thumbnail_by_pillow_heif, side)}
 
 
 def thumbnails(side: int, kind: str, to_srgb: bool = False) -> Peers:

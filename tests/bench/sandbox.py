@@ -1,6 +1,5 @@
 """What the sandbox costs, and Nextcloud's previews beside libvips."""
 
-import io
 import json
 import statistics
 import time
@@ -13,12 +12,11 @@ from urllib.parse import urlencode
 
 import cv2
 import numpy as np
-import pillow_heif
 from PIL import Image
 
 from tests.bench.cpu import milliseconds
 from tests.bench.load import CORES, LARGE, PHOTOGRAPH, SECONDS
-from tests.bench.peers import rate_alone, thumbnail_by_libvips
+from tests.bench.peers import rate_alone, thumbnail_by_libvips, thumbnail_by_pillow_heif
 from tests.support.daemon import Daemon, benchmark_input
 from tests.support.hard_files import psd, saved
 
@@ -56,12 +54,6 @@ def cost() -> None:
             print(row, flush=True)
 
 
-def thumbnail_by_pillow_heif(file: bytes) -> bytes:
-    image = pillow_heif.open_heif(io.BytesIO(file)).to_pillow()
-    image.thumbnail((SIDE, SIDE), Image.Resampling.LANCZOS)
-    return saved(image, "JPEG", quality=80)
-
-
 def rate_of(daemon: Daemon, file: bytes) -> float:
     params = {"width": SIDE, "height": SIDE, "stripmeta": "true", "type": "jpeg", "quality": "80"}
     target = "/pipeline?" + urlencode(
@@ -88,7 +80,7 @@ def previews() -> None:
             "HEIC",
             benchmark_input("iphone8_rotated.heic", "phones"),
             "pillow-heif",
-            thumbnail_by_pillow_heif,
+            partial(thumbnail_by_pillow_heif, SIDE),
         ),
     ]
     print("| 12 MP | previews a second | peer | ratio |\n|---|--:|---|--:|")

@@ -1,7 +1,9 @@
-"""Ten everyday requests at 64 clients, each beside the fastest library on all cores."""
+"""Everyday requests at 64 clients, each beside the fastest library on all cores."""
 
 import io
 import multiprocessing
+import os
+import re
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pillow_heif
 from PIL import Image, ImageCms, ImageOps
 
 from tests.bench import peers
@@ -18,6 +21,8 @@ from tests.bench.load import CORES, LARGE, PHOTOGRAPH, SECONDS, wrk
 from tests.support.daemon import BOUNDARY, Daemon, Reply, benchmark_input, multipart
 from tests.support.hard_files import saved
 from tests.support.profiles import display_p3
+
+ONLY = os.environ.get("SMALTI_BENCH_ONLY", "")
 
 
 @dataclass
@@ -59,7 +64,9 @@ def thumbnail(name: str, file: bytes, side: int, kind: str, to_srgb: bool = Fals
         return max(ours.size) == side and own > peer - 1
 
     target = f"/v1/ops/resize?width={side}&height={side}&format={kind}" + "&colour=srgb" * to_srgb
-    return Workload(name, target, [file], peers.thumbnails(side, kind, to_srgb), is_right)
+    is_heic = file[4:8] == b"ftyp"
+    others = peers.heic_thumbnails(side) if is_heic else peers.thumbnails(side, kind, to_srgb)
+    return Workload(name, target, [file], others, is_right)
 
 
 def difference(name: str, files: list[bytes]) -> Workload:
@@ -76,6 +83,7 @@ def workloads() -> list[Workload]:
     wide = saved(large, "JPEG", quality=92, icc_profile=display_p3())
     screens = [benchmark_input(f"{n}_1080p.png", "screens").read_bytes() for n in ("new", "old")]
     scan = benchmark_input("scan_300dpi.png").read_bytes()
+    heic = benchmark_input("iphone8_rotated.heic", "phones").read_bytes()
     return [
         line("1080p JPEG, eroded, to PNG", "erode", jpeg, "png"),
         line("1080p JPEG, eroded, to JPEG", "erode", jpeg, "jpeg"),
@@ -87,6 +95,7 @@ def workloads() -> list[Workload]:
         thumbnail("1080p progressive JPEG to a JPEG of 512", progressive, 512, "jpeg"),
         thumbnail("1080p JPEG to a WebP of 1024", jpeg, 1024, "webp"),
         thumbnail("12 MP Display P3 to an sRGB JPEG of 2048", wide, 2048, "jpeg", to_srgb=True),
+        thumbnail("12 MP HEIC to a JPEG of 512", heic, 512, "jpeg"),
     ]
 
 
@@ -111,6 +120,7 @@ def measure(daemon: Daemon, w: Workload) -> tuple[float, float, float]:
 
 
 def main() -> None:
+    pillow_heif.register_heif_opener()
     with Daemon() as daemon, multiprocessing.get_context("spawn").Pool(CORES) as pool:
         print(
             f"{daemon.devices()[0]['name']} and {CORES} cores, beside "
@@ -118,7 +128,7 @@ def main() -> None:
             "| workload | per second | fastest library | ratio | one client, ms | host CPU, ms |\n"
             "|---|--:|---|--:|--:|--:|"
         )
-        for w in workloads():
+        for w in (w for w in workloads() if re.search(ONLY, w.name)):
             rate, cpu, wait = measure(daemon, w)
             theirs, peer = fastest_peer(pool, w)
             print(

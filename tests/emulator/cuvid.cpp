@@ -1,7 +1,6 @@
 // The driver's video decoder, by libde265. As the real one may, it leaves the part of a surface
 // that a damaged picture does not reach as it was, and reports success. The linker sends the calls
 // of sm_cuda_has_hevc here.
-#include <cstring>
 #include <libde265/de265.h>
 #include <vector>
 

@@ -1,8 +1,10 @@
 /* Runs the device's encoders on odd sizes and padded strides, between guard bytes and with poisoned
- * scratch. A PNG is read back, and a JPEG must be libjpeg-turbo's.
+ * scratch. A PNG and a WebP's alpha are read back, and a JPEG must be libjpeg-turbo's.
  * SMALTI_TEST_TRIALS and SMALTI_TEST_SEED vary the run. */
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <webp/decode.h>
 
 #include "server/codecs/device.h"
 #include "tests/support/guard.h"
@@ -43,12 +45,39 @@ static void expect_equal(sm_buffer a, sm_buffer b, const char *problem) {
     sm_buffer_free(&b);
 }
 
+static void spoil_padding(const sm_image *image) {
+    const size_t used = sm_row_size(image->shape);
+    for (int y = 0; y < image->shape.height; y++)
+        rig_noise(sm_row(image, y) + used, image->stride - used);
+}
+
 static void try_jpeg(sm_lane *lane, const sm_image *image) {
     const sm_encoding how = {.quality = rig_between(1, 97), .full_chroma = rig_between(0, 1)};
     sm_buffer expected = {0};
     if (!sm_encode(&sm_jpeg, image, &how, &expected, &lane->error))
         rig_die("%s", lane->error.detail);
     expect_equal(encode(lane, &sm_jpeg, image, how), expected, "the JPEG is not libjpeg-turbo's");
+}
+
+/* Noise would be declined at higher qualities. */
+static void try_webp(sm_lane *lane, const sm_image *image) {
+    const sm_encoding how = {.quality = rig_between(1, 50)};
+    const sm_shape s = image->shape;
+    const sm_buffer file = encode(lane, &sm_webp, image, how);
+    int width, height;
+    uint8_t *rgba = WebPDecodeRGBA(file.data, file.size, &width, &height);
+    if (!rgba || width != s.width || height != s.height)
+        rig_die("libwebp cannot read the WebP");
+    for (int i = 0; s.alpha && i < width * height; i++) {
+        const double alpha =
+            sm_sample(sm_row(image, i / width), s.dtype, (i % width + 1) * s.channels - 1);
+        if (rgba[4 * (size_t)i + 3] != lround(alpha * UINT8_MAX / sm_dtype_peak(s.dtype)))
+            rig_die("the WebP's alpha differs");
+    }
+    WebPFree(rgba);
+    spoil_padding(image);
+    expect_equal(file, encode(lane, &sm_webp, image, how),
+                 "the WebP depends on padding, on scratch or on chance");
 }
 
 static void try_picture(sm_lane *lane) {
@@ -63,12 +92,13 @@ static void try_picture(sm_lane *lane) {
     sm_buffer first = encode(lane, &sm_png, &image, (sm_encoding){0});
     check(sm_buffer_bytes(&first), &image);
 
-    for (int y = 0; y < shape.height; y++)
-        rig_noise(sm_row(&image, y) + sm_row_size(shape), stride - sm_row_size(shape));
+    spoil_padding(&image);
     expect_equal(first, encode(lane, &sm_png, &image, (sm_encoding){0}),
                  "the PNG depends on padding, on scratch or on chance");
     if (shape.width >= 8) /* narrower ones are declined */
         try_jpeg(lane, &image);
+    if (rig_between(0, 1))
+        try_webp(lane, &image);
     sm_image_free(&image);
 }
 

@@ -1,9 +1,10 @@
 /* Takes a grid's tiles through the decoders. Each tile goes to a slot, which is a surface of a
  * decoder, and is fetched from there when the slot is next needed.
  *
- * The engine leaves what a short or damaged tile does not cover as the surface had it, and need not
- * report that. A surface cannot be cleared from outside, so each job first decodes a grey picture
- * into all of its own. Whatever shows through is then grey, or of the same file. */
+ * A tile that the engine reports as damaged is declined. Nothing promises that it reports every
+ * such tile, nor that it writes the whole surface then. A surface cannot be cleared from outside,
+ * so each job first decodes a grey picture into all of its own. Whatever might show through is then
+ * grey, or of the same file. */
 #include "kernels/codecs/hevc/decoders.h"
 #include "kernels/codecs/hevc/hevc_cuda.h"
 #include "kernels/runtime/cuda/stream.h"

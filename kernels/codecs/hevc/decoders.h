@@ -13,7 +13,7 @@
     X(UnmapVideoFrame64) X(CreateVideoParser) X(ParseVideoData) X(DestroyVideoParser)
 /* clang-format on */
 
-#define SM_POINTER(name) tcuvid##name *(name);
+#define SM_POINTER(name) tcuvid##name *name;
 extern struct sm_cuvid_functions { SM_EACH_CUVID_FUNCTION(SM_POINTER) } sm_cuvid;
 #undef SM_POINTER
 
@@ -33,8 +33,9 @@ typedef struct {
     CUvideodecoder each[SM_MOST_DECODERS];
 } sm_decoders;
 
-/* Takes at least one of this size for the lane's device, or none if none can be made. Their
- * surfaces may still hold anyone's picture. */
+/* Takes at least one of this size for the lane's device, and waits if all that it may have are in
+ * use. None if none can be made, or if the lane is late. Their surfaces may hold anyone's picture.
+ */
 sm_decoders sm_take_decoders(sm_lane *lane, int width, int height);
 
 /* Call when the lane has finished with their output. */

@@ -3,24 +3,29 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <string.h>
+#include <time.h>
 
 #include "kernels/codecs/hevc/hevc_cuda.h"
 
-enum { MOST_KEPT = 64, MOST_FOR_A_DEVICE = 16, USUAL_SIDE = 512 };
+/* More decoders than a GPU has engines would gain nothing. */
+enum { MOST_DEVICES = 64, MOST_FOR_A_DEVICE = 8, USUAL_SIDE = 512, LOOK_NANOSECONDS = 20000000 };
 
 struct sm_cuvid_functions sm_cuvid;
 static bool loaded;
 
 typedef struct {
-    int device, width, height;
+    int width, height;
     CUvideodecoder decoder;
 } kept;
 
-static struct {
-    pthread_mutex_t lock;
-    kept idle[MOST_KEPT]; /* the longest idle first */
-    int count;
-} pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
+typedef struct {
+    kept idle[MOST_FOR_A_DEVICE]; /* the longest idle first */
+    int idle_count, busy, waiting;
+} pool;
+
+static pool pools[MOST_DEVICES];
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t given = PTHREAD_COND_INITIALIZER;
 
 static void load(void) {
     void *library = dlopen("libnvcuvid.so.1", RTLD_NOW);
@@ -52,59 +57,75 @@ static bool add_new(sm_lane *lane, sm_decoders *to) {
     return made;
 }
 
-/* These two are called under the lock. */
+/* These three are called under the lock. */
 
-static CUvideodecoder remove_idle(int index) {
-    CUvideodecoder decoder = pool.idle[index].decoder;
-    memmove(pool.idle + index, pool.idle + index + 1, (--pool.count - index) * sizeof *pool.idle);
+static CUvideodecoder remove_idle(pool *p, int index) {
+    CUvideodecoder decoder = p->idle[index].decoder;
+    memmove(p->idle + index, p->idle + index + 1, (--p->idle_count - index) * sizeof *p->idle);
     return decoder;
 }
 
-/* Returns the decoder that there is no room for, or NULL. */
-static CUvideodecoder add_idle(kept own) {
-    int count = 0, oldest = -1;
-    for (int i = pool.count; i-- > 0;) {
-        count += pool.idle[i].device == own.device;
-        oldest = pool.idle[i].device == own.device ? i : oldest;
+/* False if the lane is late. */
+static bool wait_for_room(pool *p, const sm_lane *lane) {
+    p->waiting++;
+    while (p->busy == MOST_FOR_A_DEVICE && !sm_lane_is_late(lane)) {
+        struct timespec until;
+        clock_gettime(CLOCK_MONOTONIC, &until);
+        until.tv_sec += (until.tv_nsec += LOOK_NANOSECONDS) / 1000000000;
+        until.tv_nsec %= 1000000000;
+        pthread_cond_clockwait(&given, &lock, CLOCK_MONOTONIC, &until);
     }
-    CUvideodecoder spare = NULL;
-    if (count == MOST_FOR_A_DEVICE || pool.count == MOST_KEPT) {
-        if (count == 0)
-            return own.decoder;
-        spare = remove_idle(oldest);
-    }
-    pool.idle[pool.count++] = own;
-    return spare;
+    p->waiting--;
+    return p->busy < MOST_FOR_A_DEVICE;
+}
+
+/* Jobs that wait get their share. */
+static void take_idle(pool *p, sm_decoders *to) {
+    const int most = SM_CLAMP(p->idle_count / (1 + p->waiting), 1, SM_MOST_DECODERS);
+    for (int i = p->idle_count; i-- > 0 && to->count < most;)
+        if (p->idle[i].width == to->width && p->idle[i].height == to->height)
+            to->each[to->count++] = remove_idle(p, i);
+}
+
+static void give(pool *p, const sm_decoders *d, int places) {
+    pthread_mutex_lock(&lock);
+    for (int i = 0; i < d->count; i++)
+        p->idle[p->idle_count++] = (kept){d->width, d->height, d->each[i]};
+    p->busy -= places;
+    pthread_cond_broadcast(&given);
+    pthread_mutex_unlock(&lock);
 }
 
 sm_decoders sm_take_decoders(sm_lane *lane, int width, int height) {
     sm_decoders taken = {.width = width, .height = height};
-    pthread_mutex_lock(&pool.lock);
-    for (int i = pool.count; i-- > 0 && taken.count < SM_MOST_DECODERS;) {
-        const kept *k = &pool.idle[i];
-        if (k->device == lane->device->ordinal && k->width == width && k->height == height)
-            taken.each[taken.count++] = remove_idle(i);
-    }
-    pthread_mutex_unlock(&pool.lock);
-    if (taken.count == 0)
-        add_new(lane, &taken);
+    if (lane->device->ordinal >= MOST_DEVICES)
+        return taken;
+    pool *p = &pools[lane->device->ordinal];
+    CUvideodecoder unsuited = NULL;
+    pthread_mutex_lock(&lock);
+    const bool has_room = wait_for_room(p, lane);
+    take_idle(p, &taken);
+    p->busy += has_room ? SM_MAX(taken.count, 1) : 0;
+    if (p->busy + p->idle_count > MOST_FOR_A_DEVICE)
+        unsuited = remove_idle(p, 0);
+    pthread_mutex_unlock(&lock);
+    if (unsuited)
+        SM_CUVID_CALL(lane, DestroyDecoder(unsuited));
+    if (has_room && taken.count == 0 && !add_new(lane, &taken))
+        give(p, &taken, 1);
     return taken;
 }
 
-void sm_give_decoders(sm_lane *lane, const sm_decoders *d) {
-    for (int i = 0; i < d->count; i++) {
-        pthread_mutex_lock(&pool.lock);
-        CUvideodecoder spare =
-            add_idle((kept){lane->device->ordinal, d->width, d->height, d->each[i]});
-        pthread_mutex_unlock(&pool.lock);
-        if (spare)
-            SM_CUVID_CALL(lane, DestroyDecoder(spare));
-    }
+void sm_give_decoders(sm_lane *lane, const sm_decoders *decoders) {
+    if (decoders->count > 0)
+        give(&pools[lane->device->ordinal], decoders, decoders->count);
 }
 
+/* Each is held until the last is made, since it would otherwise be taken again. */
 void sm_cuda_warm_hevc(sm_lane *lane) {
-    sm_decoders usual = {.width = USUAL_SIDE, .height = USUAL_SIDE};
-    while (usual.count < SM_MOST_DECODERS && add_new(lane, &usual))
-        continue;
-    sm_give_decoders(lane, &usual);
+    sm_decoders held[SM_MOST_DECODERS];
+    for (int i = 0; i < SM_COUNT(held); i++)
+        held[i] = sm_take_decoders(lane, USUAL_SIDE, USUAL_SIDE);
+    for (int i = 0; i < SM_COUNT(held); i++)
+        sm_give_decoders(lane, &held[i]);
 }

@@ -38,10 +38,9 @@ sm_bytes sm_hevc_tile(const sm_hevc_grid *grid, int index) {
 sm_hevc_planes sm_hevc_planes_in(uint8_t *memory, const sm_hevc_grid *grid, int orientation,
                                  const sm_image *to) {
     const int width = grid->columns * grid->tile_width, height = grid->rows * grid->tile_height;
-    return (sm_hevc_planes){memory,      memory + (size_t)width * height,
-                            width,       height,
-                            grid->left,  grid->top,
-                            orientation, .to = *to};
+    return (sm_hevc_planes){
+        memory,   memory + (size_t)width * height, width, grid->left, grid->top, orientation,
+        .to = *to};
 }
 
 bool sm_hevc_choose_factors(sm_hevc_planes *p, const sm_hevc_grid *grid, sm_hevc_coding first) {

@@ -46,7 +46,7 @@ size_t sm_hevc_make_blank(uint8_t *to, int width, int height);
 typedef struct {
     uint8_t *luma,
         *chroma; /* the second in pairs of Cb and Cr; a row of either has `width` bytes */
-    int width, height, left, top, orientation;
+    int width, left, top, orientation;
     int black, gain, red, green_by_cb, green_by_cr, blue; /* all but the first in 2^-14 */
     sm_image to;                                          /* upright, in RGB of u8 */
 } sm_hevc_planes;
@@ -62,25 +62,18 @@ sm_hevc_planes sm_hevc_planes_in(uint8_t *memory, const sm_hevc_grid *grid, int 
  * that is not known here. */
 bool sm_hevc_choose_factors(sm_hevc_planes *planes, const sm_hevc_grid *grid, sm_hevc_coding first);
 
-/* Chroma is taken to lie between the pixels, as libheif takes it, and is interpolated. */
+/* Each sample of chroma serves four pixels as it is, which is libheif's way too. */
 SM_SHARED void sm_hevc_make_pixel(const sm_hevc_planes *p, int x, int y) {
     const sm_shape stored = sm_upright_shape(p->to.shape, p->orientation);
     const sm_point shown = sm_stored_point(p->orientation, stored.width, stored.height, x, y);
-    const int across = p->left + shown.x, down = p->top + shown.y;
-    const int own = across & ~1, next = SM_CLAMP(own + (across & 1 ? 2 : -2), 0, p->width - 2);
-    const uint8_t *row = p->chroma + (size_t)(down / 2) * p->width;
-    const uint8_t *next_row =
-        p->chroma +
-        (size_t)SM_CLAMP(down / 2 + (down & 1 ? 1 : -1), 0, p->height / 2 - 1) * p->width;
-    const int cb = 9 * row[own] + 3 * (row[next] + next_row[own]) + next_row[next] - 16 * 128;
-    const int cr =
-        9 * row[own + 1] + 3 * (row[next + 1] + next_row[own + 1]) + next_row[next + 1] - 16 * 128;
-    const int luma =
-        16 * p->gain * (p->luma[(size_t)down * p->width + across] - p->black) + (1 << 17);
+    const size_t across = p->left + shown.x, down = p->top + shown.y;
+    const uint8_t *pair = p->chroma + down / 2 * p->width + across / 2 * 2;
+    const int cb = pair[0] - 128, cr = pair[1] - 128;
+    const int luma = p->gain * (p->luma[down * p->width + across] - p->black) + (1 << 13);
     const int colours[3] = {luma + p->red * cr, luma - p->green_by_cb * cb - p->green_by_cr * cr,
                             luma + p->blue * cb};
     for (int c = 0; c < 3; c++)
-        sm_row(&p->to, y)[3 * x + c] = (uint8_t)SM_CLAMP(colours[c] >> 18, 0, 255);
+        sm_row(&p->to, y)[3 * x + c] = (uint8_t)SM_CLAMP(colours[c] >> 14, 0, 255);
 }
 
 SM_END_C

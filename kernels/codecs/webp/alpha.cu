@@ -8,7 +8,7 @@
 
 namespace {
 
-constexpr int STRETCH = 4096 /* the longest run */, SHORTEST_RUN = 4, FIRST_RUN = 256;
+constexpr int STRETCH = 4096 /* the longest run */, FIRST_RUN = 256;
 
 struct Token {
     uint32_t symbol;
@@ -27,13 +27,13 @@ __device__ Token token_of_run(uint32_t length, bool from_left) {
 }
 
 // 0 for a run that is too short.
-__device__ int run_at(const uint8_t *plane, int at, int end, int distance) {
-    if (at < distance || at + SHORTEST_RUN > end)
+__device__ int run_at(const uint8_t *plane, int at, int end, int distance, int shortest) {
+    if (at < distance || at + shortest > end)
         return 0;
-    for (int i = at; i < at + SHORTEST_RUN; i++)
+    for (int i = at; i < at + shortest; i++)
         if (plane[i] != plane[i - distance])
             return 0;
-    for (int length = SHORTEST_RUN;; length += WARP) {
+    for (int length = shortest;; length += WARP) {
         const int i = at + length + lane_index();
         if (const uint32_t ends =
                 __ballot_sync(ALL_LANES, i >= end || plane[i] != plane[i - distance]))
@@ -41,12 +41,14 @@ __device__ int run_at(const uint8_t *plane, int at, int end, int distance) {
     }
 }
 
-// Only the first thread is given the tokens.
+// Only the first thread is given the tokens. Filtered samples are cheap, so a run must save more.
 template <class Take> __device__ void parse(const Encoding &e, int filter, int stretch, Take take) {
     const uint8_t *plane = e.alpha[filter];
     const int end = min((stretch + 1) * STRETCH, e.width * e.height);
+    const int shortest = filter ? 12 : 4;
     for (int at = stretch * STRETCH; at < end;) {
-        const int left = run_at(plane, at, end, 1), above = run_at(plane, at, end, e.width);
+        const int left = run_at(plane, at, end, 1, shortest),
+                  above = run_at(plane, at, end, e.width, shortest);
         const int length = max(left, above);
         if (lane_index() == 0)
             take(length ? token_of_run(length, left >= above) : Token{plane[at]});

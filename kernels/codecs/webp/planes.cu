@@ -51,9 +51,13 @@ __device__ void write_chroma(uint8_t *to, Colour c) {
     to[64] = uint8_t(128.5f + 0.439216f * c.red - 0.367788f * c.green - 0.071427f * c.blue);
 }
 
-// The colour of a wholly transparent pixel must not show, so it takes the mean of the others.
-__device__ void cover_hidden(Colour (&pixels)[8]) {
-    Colour sum = {};
+// The colour of a wholly transparent pixel must not show, so it takes the mean of the others. The
+// pixels just around the macroblock count too, since the decoder mixes neighbours.
+__device__ void cover_hidden(Colour (&pixels)[8], const sm_image &image, int left, int top) {
+    const int along = lane_index() % 16, beyond = lane_index() < 16 ? -1 : 16;
+    const Colour beside = colour_at(image, max(left + beyond, 0), top + along),
+                 over = colour_at(image, left + along, max(top + beyond, 0));
+    Colour sum = weighted(beside, beside.alpha) + weighted(over, over.alpha);
 #pragma unroll
     for (const Colour &pixel : pixels)
         sum = sum + weighted(pixel, pixel.alpha);
@@ -97,7 +101,7 @@ __global__ void __launch_bounds__(THREADS)
     for (int i = 0; i < 8; i++)
         pixels[i] = colour_at(image, x + i % 4, y + i / 4);
     if (e.alpha[0]) {
-        cover_hidden(pixels);
+        cover_hidden(pixels, image, x - left, y - top);
         for (int i = 0; i < 8; i++)
             if (x + i % 4 < e.width && y + i / 4 < e.height)
                 write_alpha_at(e, image, x + i % 4, y + i / 4);
