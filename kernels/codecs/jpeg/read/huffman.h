@@ -86,7 +86,8 @@ SM_SHARED uint32_t sm_jpeg_look_up(const sm_jpeg_table *table, uint32_t window) 
 /* The signed value in the `size` bits after a code. */
 SM_SHARED uint32_t sm_jpeg_value(uint32_t window, uint32_t length, uint32_t size) {
     const uint32_t bits = window << length, value = bits >> 1 >> (31 - size);
-    return bits >> 31 ? value : value + 1 - (1U << size);
+    const uint32_t is_negative = (bits >> 31) - 1; /* as a mask, since no branch could foresee it */
+    return value + (is_negative & (1 - (1U << size)));
 }
 
 /* The blocks whose band a code ends, its own among them. */

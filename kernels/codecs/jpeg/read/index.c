@@ -64,32 +64,9 @@ static bool make_table(sm_jpeg_table *table, const sm_jpeg_code *code, sm_jpeg_t
     return true;
 }
 
-/* DC */
-
-typedef struct {
-    sm_jpeg_band bands[SM_JPEG_COMPONENTS];
-    sm_jpeg_table tables[SM_JPEG_COMPONENTS];
-    int count, columns;
-    bool refines;
-} dc_scan;
-
-/* Where a scan has one component, each block is an MCU. */
-static bool read_mcu(const dc_scan *s, sm_jpeg_walker *w, int mcu, int16_t *dc) {
-    const int x = mcu % s->columns, y = mcu / s->columns;
-    for (int i = 0; i < s->count; i++) {
-        const sm_jpeg_band *b = &s->bands[i];
-        int16_t *first = dc + (s->count == 1 ? sm_jpeg_block_at(b, x, y)
-                                             : (size_t)mcu * b->mcu_blocks + b->place);
-        for (int block = 0; block < (s->count == 1 ? 1 : b->across * b->down); block++)
-            if (!sm_jpeg_walk_dc(w, b, s->refines ? NULL : &s->tables[i], first + block))
-                return false;
-    }
-    return true;
-}
-
 static bool read_dc(const sm_jpeg_frame *f, const sm_jpeg_progressive_scan *scan, uint8_t *scratch,
                     int16_t *dc, const sm_cancel_token *cancel) {
-    dc_scan s = {.refines = scan->refines};
+    sm_jpeg_dc_scan s = {.refines = scan->refines};
     for (int c = 0; c < f->components; c++) {
         if (!(scan->components >> c & 1))
             continue;
@@ -101,13 +78,10 @@ static bool read_dc(const sm_jpeg_frame *f, const sm_jpeg_progressive_scan *scan
     runs r =
         runs_of(scan, s.count == 1 ? s.columns * s.bands->rows : sm_jpeg_mcus(f), scratch, cancel);
     while (next_run(&r))
-        for (int mcu = r.first; mcu < r.first + r.count; mcu++)
-            if (!read_mcu(&s, &r.walker, mcu, dc))
-                return false;
+        if (!sm_jpeg_walk_dc(&r.walker, &s, r.first, r.count, dc))
+            return false;
     return r.first == r.mcus;
 }
-
-/* AC */
 
 static bool index_ac(sm_jpeg_index *index, const sm_jpeg_indexed_scan *own,
                      const sm_jpeg_progressive_scan *scan, uint64_t *nonzero,
@@ -122,9 +96,11 @@ static bool index_ac(sm_jpeg_index *index, const sm_jpeg_indexed_scan *own,
         return true;
     }
     uint32_t *starts = SM_JPEG_PART(uint32_t, index, own->starts);
+    sm_jpeg_ac_scan s;
+    sm_jpeg_begin_ac(&s, own, table);
     runs r = runs_of(scan, own->band.columns * own->band.rows, data, cancel);
     while (next_run(&r))
-        if (!sm_jpeg_walk_ac(&r.walker, own, table, r.count, nonzero + r.first, starts + r.first))
+        if (!sm_jpeg_walk_ac(&r.walker, &s, r.count, nonzero + r.first, starts + r.first))
             return false;
     return r.first == r.mcus;
 }
