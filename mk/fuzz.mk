@@ -30,6 +30,7 @@ INSTRUMENT += -fno-sanitize=pointer-overflow
 $(OBJ)/server/codecs/stb.c.o: private INSTRUMENT += -fno-sanitize=shift-base,float-cast-overflow
 
 FUZZ_SOURCES := $(filter-out server/main.c,$(SOURCES)) tests/support/jpeg_loops.c \
+                server/sandbox/helper/items.c server/sandbox/helper/grid_pack.c \
                 $(filter-out tests/fuzz/fuzz_%,$(wildcard tests/fuzz/*.c))
 FUZZ_LIMITS := -max_len=8192 -timeout=10 -malloc_limit_mb=128
 FUZZ_SHORT := -seed=1 -runs=5000 -reload=0

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.support.browser import chromium
 from tests.support.profiles import display_p3
 from tests.support.quality import beside_libwebp
 
@@ -66,6 +67,23 @@ def test_hidden_colours_leave_no_trace_and_no_fringe(gpu):
     first, second = (written(gpu, png(np.dstack([p, alpha]).astype(np.uint8))) for p in pictures)
     assert first == second
     assert np.abs(decoded(first)[alpha > 0][:, :3] - np.array([250, 40, 90])).max() < 16
+
+
+def test_chromium_shows_what_libwebp_reads(gpu):
+    script = """async (bytes) => {
+        const picture = await createImageBitmap(new Blob([new Uint8Array(bytes)]));
+        const canvas = new OffscreenCanvas(picture.width, picture.height).getContext("2d");
+        canvas.drawImage(picture, 0, 0);
+        return canvas.getImageData(0, 0, picture.width, picture.height).data.join();
+    }"""
+    with chromium() as browser:
+        page = browser.new_page()
+        for alpha in alphas()["none"] | 255, alphas()["cut-out"], alphas()["shadow"]:
+            file = written(gpu, png(np.dstack([PICTURE, alpha])))
+            shown = np.array(page.evaluate(script, list(file)).split(","), np.uint8)
+            shown = shown.reshape(*alpha.shape, 4)
+            assert_same(shown[..., 3], alpha)
+            assert_same(shown[alpha == 255][:, :3], decoded(file)[alpha == 255][:, :3])
 
 
 def test_an_opaque_picture_gets_no_alpha(gpu):

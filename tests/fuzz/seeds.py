@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pillow_heif
 import tifffile
 from PIL import Image
 
@@ -207,14 +208,23 @@ def fixed(*texts: str) -> Callable[[], Seeds]:
 
 
 def helper_words() -> Seeds:
-    yield struct.pack("<10iQ2d128x", 8, 8, 4, 0, 1, 6, 1, 0, 0, 0, 4096, 72, 72)
+    yield struct.pack("<11i4xQ2d128x", 8, 8, 4, 0, 1, 6, 1, 0, 0, 0, 1, 4096, 72, 72)
     yield struct.pack("<Qi400s", 0, 17, b"the file is damaged")
+
+
+def grids() -> Seeds:
+    file = io.BytesIO()
+    picture = pillow_heif.from_pillow(Image.new("RGB", (300, 150)))
+    picture.save(file, tile_size=160, exif=EXIF.tobytes(), enc_params={"preset": "ultrafast"})
+    yield file.getvalue()
+    yield struct.pack("<8i2I4x", 2, 1, 160, 160, 3, 3, 6, 1, 42, 44)
 
 
 TARGETS: dict[str, Callable[[], Seeds]] = {
     "helper": helper_words,
     "accept": fixed("image/webp,image/*;q=0.8, */*;q=0.1", "application/json; q=1,image/png;q=0"),
     "archive": archives,
+    "grid": grids,
     "guard": fixed(
         "https://a.test:8443, *\nb.test\nb.test:1\nhttps://a.test:8443\n\n\n\n\nPUT\nPrefer",
         "http://a.test\n\n[::1]\n\nBearer 0123456789abcdef\ncross-site\nimage\nhttp://a.test/b",

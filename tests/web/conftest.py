@@ -1,4 +1,4 @@
-"""The system's Chromium, driven by Playwright."""
+"""The browser, and the daemon whose page it shows."""
 
 import shutil
 import subprocess
@@ -6,11 +6,9 @@ import subprocess
 import pytest
 
 from tests.conftest import lacking
+from tests.support.browser import DEMAND, chromium
 from tests.support.daemon import Daemon
 from tests.web.driver import TIMEOUT, Driver
-
-DEMAND = "SMALTI_REQUIRE_TOOLS"
-PROGRAMS = ["chromium-headless-shell", "chromium", "google-chrome"]  # the quickest first
 
 
 @pytest.fixture(scope="session")
@@ -22,18 +20,11 @@ def cpu():
 
 @pytest.fixture(scope="package")
 def browser():
-    try:
-        from playwright import sync_api
-    except ImportError:
-        lacking("Playwright is not installed", DEMAND)
-    program = next(filter(None, map(shutil.which, PROGRAMS)), None)
-    if not program:
-        lacking("Chromium is not installed", DEMAND)
-    sync_api.expect.set_options(timeout=TIMEOUT)
-    # Without a GPU, Chromium's emulation of one would take most of the tests' time.
-    flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--disable-gpu"]
-    with sync_api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=flags)
+    with chromium() as launched:
+        from playwright.sync_api import expect
+
+        expect.set_options(timeout=TIMEOUT)
+        yield launched
 
 
 @pytest.fixture(scope="package")

@@ -37,7 +37,7 @@ const sm_param sm_reply_params[] = {
     [SM_QUALITY] = {"quality", SM_PARAM_INTEGER, "85",
                     "For JPEG, WebP and AVIF. At 100, WebP is lossless.", .min = 1, .max = 100},
     [SM_COMPRESSION] = {"compression", SM_PARAM_CHOICE, "fast",
-                        "Whether a PNG, TIFF or AVIF should be quick to make or small.",
+                        "Whether a PNG, TIFF, WebP or AVIF should be quick to make or small.",
                         .choices = compressions},
     [SM_SUBSAMPLING] =
         {"subsampling", SM_PARAM_CHOICE, "420",
