@@ -67,6 +67,19 @@ def test_the_largest_elements(daemon):
     assert_like_opencv(daemon, line.T.copy(), kernel("vline", 4095), element="vline", size=4095)
 
 
+@pytest.mark.parametrize(
+    ("channels", "dtype"), [((), np.uint8), ((3,), np.uint8), ((3,), np.uint16)]
+)
+def test_the_middle_of_a_wide_picture(daemon, channels, dtype):
+    """A GPU has quicker ways for the tiles that reach no edge."""
+    small = [("rect", 3), ("cross", 3), ("slash", 3), ("ellipse", 43), ("backslash", 80)]
+    for element, size in (*small, ("hline", 600), ("hline", 601)):
+        cells = kernel(element, size)
+        shape = (300, 360, *channels) if 3 < size < 600 else (14, 1200, *channels)
+        image = specks(shape, seed=size, share=1 / cells.sum()).astype(dtype)
+        assert_like_opencv(daemon, image, cells, element=element, size=size)
+
+
 def test_every_3x3_pattern(daemon):
     image = noise((11, 37))
     for bits in range(1, 512):

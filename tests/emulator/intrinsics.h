@@ -158,6 +158,10 @@ PACKED(__vsub4, uint8_t, a - b)
 PACKED(__vcmpleu4, uint8_t, a <= b ? 0xff : 0)
 #undef PACKED
 
+inline unsigned __vimin3_u16x2(unsigned a, unsigned b, unsigned c) {
+    return __vminu2(__vminu2(a, b), c);
+}
+
 inline unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
     for (int shift = 0; shift < 32; shift += 8)
         sum += (a >> shift & 0xff) * (b >> shift & 0xff);

@@ -8,7 +8,6 @@
 enum {
     FEW_TAPS = 16, /* so few are read directly, in one pass */
     TALL_BOX = 16, /* from this height on, two lines cost less than two taps a row */
-    LEVELS = 8,    /* 2^LEVELS exceeds the widest run */
     MARGIN = 128,  /* no run starts further left than this */
 };
 
@@ -80,49 +79,43 @@ static bool by_tall_boxes(const sm_morph *m, const sm_pass *pass) {
     return written;
 }
 
-/* Lists the taps into a level, whose pixel `margin` is the image's first, for the runs it serves.
- * Sets `wider` if some run needs a later level. */
-static int run_taps(const sm_element *element, int level, int margin, sm_tap *taps, bool *wider) {
-    const int span = 1 << level;
+/* Lists the taps for all but the tall boxes, and returns their number. */
+static int list_spans(sm_spans *spans, const sm_element *element) {
     int count = 0;
-    *wider = false;
-    for (const sm_box *box = element->boxes; box < element->boxes + element->count; box++) {
-        if (box->height >= TALL_BOX || box->width < span)
-            continue;
-        if (box->width >= 2 * span) {
-            *wider = true;
-            continue;
+    for (int level = 0; level < SM_SPAN_LEVELS; level++) {
+        const int span = 1 << level;
+        for (const sm_box *box = element->boxes; box < element->boxes + element->count; box++) {
+            if (box->height >= TALL_BOX || box->width < span || box->width >= 2 * span)
+                continue;
+            for (int y = box->y; y < box->y + box->height; y++) {
+                spans->taps[count++] = (sm_tap){box->x, y};
+                if (box->width > span)
+                    spans->taps[count++] = (sm_tap){box->x + box->width - span, y};
+            }
         }
-        for (int y = box->y; y < box->y + box->height; y++) {
-            taps[count++] = (sm_tap){margin + box->x, y};
-            if (box->width > span)
-                taps[count++] = (sm_tap){margin + box->x + box->width - span, y};
-        }
+        spans->ends[level] = count;
     }
     return count;
 }
 
-static void by_runs(const sm_morph *m, const sm_pass *pass, bool written) {
-    sm_tap *taps = malloc(sizeof *taps * 2 * TALL_BOX * m->element.count);
-    if (!taps) {
-        (void)sm_fail_memory(&m->lane->error);
-        return;
-    }
+/* A table's pixel `margin` is the image's first, so the taps are moved by that. */
+static void by_tables(const sm_morph *m, const sm_pass *pass, sm_spans *spans, bool written) {
+    const int next_margin = SM_MIN(MARGIN, pass->to.size / pass->pixel);
     sm_plane table = pass->from;
-    int margin = 0;
-    for (int level = 0; level < LEVELS; level++) {
-        bool wider;
-        const int count = run_taps(&m->element, level, margin, taps, &wider);
-        if (count > 0) {
+    for (int level = 0, first = 0, margin = 0;; first = spans->ends[level++]) {
+        const int end = spans->ends[level];
+        for (int i = first; i < end; i++)
+            spans->taps[i].x += margin;
+        if (first < end) {
             const sm_pass gather = between(pass, pass->to, table);
-            m->passes->taps(m->lane, &gather, taps, count, written);
+            m->passes->taps(m->lane, &gather, spans->taps + first, end - first, written);
             written = true;
         }
-        const int next_margin = SM_MIN(MARGIN, pass->to.size / pass->pixel);
         sm_plane next;
-        if (!wider || !sm_plane_alloc(m->lane, &next, pass->to.size + next_margin * pass->pixel,
-                                      pass->to.rows))
-            break;
+        if (end == spans->ends[SM_SPAN_LEVELS - 1] ||
+            !sm_plane_alloc(m->lane, &next, pass->to.size + next_margin * pass->pixel,
+                            pass->to.rows))
+            return;
         const sm_tap pair[] = {{margin - next_margin, 0}, {margin - next_margin + (1 << level), 0}};
         const sm_pass double_up = between(pass, next, table);
         m->passes->taps(m->lane, &double_up, pair, 2, false);
@@ -131,7 +124,16 @@ static void by_runs(const sm_morph *m, const sm_pass *pass, bool written) {
         table = next;
         margin = next_margin;
     }
-    free(taps);
+}
+
+static void by_runs(const sm_morph *m, const sm_pass *pass, bool written) {
+    sm_spans spans = {malloc(sizeof *spans.taps * 2 * TALL_BOX * m->element.count), {0}};
+    if (!spans.taps)
+        (void)sm_fail_memory(&m->lane->error);
+    else if (list_spans(&spans, &m->element) > 0 &&
+             !(m->passes->spans && m->passes->spans(m->lane, pass, &spans, written)))
+        by_tables(m, pass, &spans, written);
+    free(spans.taps);
 }
 
 static void by_element(const sm_morph *m, const sm_pass *pass) {

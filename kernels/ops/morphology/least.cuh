@@ -17,6 +17,12 @@ template <class T> struct Least {
         else
             value = SM_MIN(value, word);
     }
+    __device__ void fold(Word<T> a, Word<T> b) {
+        if constexpr (sizeof(T) == 2)
+            value = __vimin3_u16x2(value, a, b);
+        else
+            fold(a), fold(b);
+    }
     __device__ Word<T> word() const {
         return value;
     }
@@ -31,10 +37,20 @@ template <> struct Least<uint8_t> {
         odd = __vminu2(odd, word);
         even = __vminu2(even, word << 8);
     }
+    __device__ void fold(uint32_t a, uint32_t b) {
+        odd = __vimin3_u16x2(odd, a, b);
+        even = __vimin3_u16x2(even, a << 8, b << 8);
+    }
     __device__ uint32_t word() const {
         return __byte_perm(even, odd, 0x7351);
     }
 };
+
+template <class T> __device__ Word<T> lesser(Word<T> a, Word<T> b) {
+    Least<T> least;
+    least.fold(a, b);
+    return least.word();
+}
 
 // The eight bytes that a thread handles in each row.
 using Pack = uint64_t;
@@ -65,28 +81,48 @@ __device__ inline Pack join(Pack low, Pack high, int skip) {
     return __funnelshift_r(a, b, 8 * skip) | Pack(__funnelshift_r(b, c, 8 * skip)) << 32;
 }
 
-// The flipped word at byte x of row y; x is a multiple of its size. With Inside, the caller
-// promises that all of it lies in the plane.
-template <class W, bool Inside = false> __device__ W load_aligned(const sm_pass &p, int x, int y) {
-    if (!Inside && (unsigned(y) >= unsigned(p.from.rows) || unsigned(x) >= unsigned(p.from.size)))
-        return ~W(0);
-    const W word = __ldg(reinterpret_cast<const W *>(p.from.data + y * p.from.stride + x));
-    const int left = p.from.size - x;
-    return (word ^ W(p.flip)) | (!Inside && left < int(sizeof(W)) ? ~W(0) << 8 * left : 0);
+// Whether so many bytes of so many rows, from byte x of row y on, all lie in a plane.
+__device__ inline bool holds(const sm_plane &plane, int x, int y, int size, int rows) {
+    return x >= 0 && x + size <= plane.size && y >= 0 && y + rows <= plane.rows;
 }
 
-// The same for a pack at any sample. Inside promises PACK more bytes on the right.
-template <bool Inside = false> __device__ Pack load_pack(const sm_pass &p, int x, int y) {
+// A stride fits an int, and so the product takes one instruction.
+template <class W> __device__ W *word_at(const sm_plane &plane, int x, int y) {
+    return reinterpret_cast<W *>(plane.data + x + int64_t(y) * int(plane.stride));
+}
+
+// The flipped word at byte x of row y; x is a multiple of its size. With Inside, the caller
+// promises that all of it lies in the plane. There is no branch, so that many loads can overlap.
+template <class W, bool Inside = false> __device__ W load_aligned(const sm_pass &p, int x, int y) {
+    if constexpr (Inside)
+        return __ldg(word_at<W>(p.from, x, y)) ^ W(p.flip);
+    const bool within =
+        (unsigned(y) < unsigned(p.from.rows)) & (unsigned(x) < unsigned(p.from.size));
+    const int left = within ? p.from.size - x : 0;
+    const W word = __ldg(word_at<W>(p.from, within ? x : 0, within ? y : 0));
+    return (word ^ W(p.flip)) | (left < int(sizeof(W)) ? ~W(0) << 8 * left : 0);
+}
+
+// The same for a pack at any sample.
+__device__ inline Pack load_pack(const sm_pass &p, int x, int y) {
     const int start = x & -PACK;
-    return join(load_aligned<Pack, Inside>(p, start, y),
-                load_aligned<Pack, Inside>(p, start + PACK, y), x - start);
+    return join(load_aligned<Pack>(p, start, y), load_aligned<Pack>(p, start + PACK, y), x - start);
+}
+
+// The same where the plane holds it, and PACK more bytes on the right.
+__device__ inline Pack load_pack(const sm_pass &p, const uint8_t *at) {
+    const int skip = int(uintptr_t(at) % 4);
+    const uint32_t *words = reinterpret_cast<const uint32_t *>(at - skip);
+    const uint32_t a = __ldg(words), b = __ldg(words + 1), c = __ldg(words + 2);
+    return (__funnelshift_r(a, b, 8 * skip) | Pack(__funnelshift_r(b, c, 8 * skip)) << 32) ^ p.flip;
 }
 
 // Flips a word back and stores it, unless it starts outside the plane.
 template <class W> __device__ void store_aligned(const sm_pass &p, int x, int y, W word) {
     if (y < p.to.rows && unsigned(x) < unsigned(p.to.size))
-        *reinterpret_cast<W *>(p.to.data + y * p.to.stride + x) = word ^ W(p.flip);
+        *word_at<W>(p.to, x, y) = word ^ W(p.flip);
 }
 
 void cuda_line(sm_lane *lane, const sm_pass *pass, sm_line line);
 void cuda_taps(sm_lane *lane, const sm_pass *pass, const sm_tap *taps, int count, bool keep);
+bool cuda_spans(sm_lane *lane, const sm_pass *pass, const sm_spans *spans, bool keep);

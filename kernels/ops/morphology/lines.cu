@@ -7,7 +7,7 @@
 // A short middle is read directly. A long one is mostly whole chunks, so it is itself a line, 15
 // times shorter, over a plane of chunk minima, 15 times smaller: the same problem again. The sizes
 // form a geometric series, and the cost doesn't grow with the line's length.
-#include "kernels/ops/morphology/least.cuh"
+#include "kernels/ops/morphology/square.cuh"
 
 namespace {
 
@@ -42,17 +42,39 @@ __host__ __device__ constexpr int warp_yield(bool leaning) {
 
 template <bool Leaning, bool Inside>
 __device__ Pack load_tap(const sm_pass &p, int x, int y, int lean, int i) {
-    if constexpr (Leaning)
-        return load_pack<Inside>(p, x + i * lean, y + i);
+    if constexpr (Leaning && Inside)
+        return load_pack(p,
+                         word_at<uint8_t>(p.from, x, y) + int64_t(i) * (int(p.from.stride) + lean));
+    else if constexpr (Leaning)
+        return load_pack(p, x + i * lean, y + i);
     else
         return load_aligned<Pack, Inside>(p, x, y + i);
 }
 
-// Whether the packs of a warp whose first lane starts at (x, y) stay in the plane for so many taps.
-__device__ bool stays_inside(const sm_plane &from, int x, int y, int lean, int taps) {
-    const int far = x + (taps - 1) * lean;
-    return y >= 0 && y + taps <= from.rows && min(x, far) >= 0 &&
-           max(x, far) + (WARP + 1) * PACK <= from.size;
+// Whether the packs of a warp whose first lane starts at (x, y) stay in a plane for so many taps.
+__device__ bool stays_inside(const sm_plane &plane, int x, int y, int lean, int taps) {
+    const int drift = (taps - 1) * lean;
+    return holds(plane, x + min(drift, 0), y, abs(drift) + (WARP + 1) * PACK, taps);
+}
+
+// Near the top or the bottom, a long line has one end wholly in the plane and the other wholly out.
+template <int Chunk, bool Leaning, bool Inside>
+__device__ void load_chunk(Pack (&taps)[Chunk], const sm_pass &p, int x, int y, int lean,
+                           int first) {
+    const int warp_x = x + first * lean - lane_index() * PACK;
+    if (Inside || stays_inside(p.from, warp_x, y + first, lean, Chunk)) {
+#pragma unroll
+        for (int i = 0; i < Chunk; i++)
+            taps[i] = load_tap<Leaning, true>(p, x, y, lean, first + i);
+    } else if (y + first + Chunk <= 0 || y + first >= p.from.rows) {
+#pragma unroll
+        for (int i = 0; i < Chunk; i++)
+            taps[i] = ~Pack(0);
+    } else {
+#pragma unroll
+        for (int i = 0; i < Chunk; i++)
+            taps[i] = load_tap<Leaning, false>(p, x, y, lean, first + i);
+    }
 }
 
 template <class T, int Chunk, bool Leaning, bool Inside>
@@ -65,14 +87,13 @@ __device__ void sweep_chunk(const sm_pass &p, const Sweep &s, int x, int y, Pack
         least.fold(load_tap<Leaning, Inside>(p, from_x, from_y, s.lean, i));
 
     Pack suffixes[Chunk], ends[Chunk];
+    load_chunk<Chunk, Leaning, Inside>(suffixes, p, from_x, from_y, s.lean, 0);
 #pragma unroll
     for (int i = Chunk - 1; i >= 0; i--) {
-        least.fold(load_tap<Leaning, Inside>(p, from_x, from_y, s.lean, i));
+        least.fold(suffixes[i]);
         suffixes[i] = least.pack();
     }
-#pragma unroll
-    for (int i = 0; i < Chunk; i++)
-        ends[i] = load_tap<Leaning, Inside>(p, from_x, from_y, s.lean, s.length - 1 + i);
+    load_chunk<Chunk, Leaning, Inside>(ends, p, from_x, from_y, s.lean, s.length - 1);
 
     LeastPack<T> prefix;
 #pragma unroll
@@ -80,7 +101,14 @@ __device__ void sweep_chunk(const sm_pass &p, const Sweep &s, int x, int y, Pack
         prefix.fold(ends[i]);
         LeastPack<T> window = prefix;
         window.fold(suffixes[i]);
-        if constexpr (Leaning) {
+        if constexpr (Leaning && Inside) {
+            uint8_t *at = word_at<uint8_t>(p.to, x, y) + int64_t(i) * (int(p.to.stride) + s.lean) +
+                          (PACK - 1);
+            const int past = int(uintptr_t(at) % PACK);
+            const Pack own = window.pack(), next = __shfl_down_sync(ALL_LANES, own, 1);
+            if (threadIdx.x % WARP != WARP - 1)
+                *reinterpret_cast<Pack *>(at - past) = join(own, next, past ^ (PACK - 1)) ^ p.flip;
+        } else if constexpr (Leaning) {
             const int at = x + i * s.lean, skip = -at & (PACK - 1);
             const Pack own = window.pack(), next = __shfl_down_sync(ALL_LANES, own, 1);
             if (threadIdx.x % WARP != WARP - 1)
@@ -92,19 +120,26 @@ __device__ void sweep_chunk(const sm_pass &p, const Sweep &s, int x, int y, Pack
 }
 
 // A block's warps lie under one another, so that they find each other's rows in the L1 cache.
+// Blocks go down one panel of the plane after another, so that a long line's start is still in the
+// L2.
+constexpr int PANEL = 72; // blocks wide
+
 template <class T, int Chunk, bool Leaning>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, 3)
     morphology_sweep_columns(sm_pass p, Sweep s, int columns) {
-    const int chunk = blockIdx.x / columns * (THREADS / WARP) + threadIdx.x / WARP;
+    const unsigned in_panel = gridDim.x / columns * PANEL, first = blockIdx.x / in_panel * PANEL,
+                   across = min(columns - first, unsigned(PANEL)), block = blockIdx.x % in_panel;
+    const int chunk = block / across * (THREADS / WARP) + threadIdx.x / WARP;
     const int y = chunk * CHUNK, lane = threadIdx.x % WARP * PACK;
-    const int start = blockIdx.x % columns * warp_yield(Leaning), x = start - overhang(s.lean);
+    const int start = (first + block % across) * warp_yield(Leaning), x = start - overhang(s.lean);
     if (y >= p.to.rows)
         return;
     Pack middle = ~Pack(0);
     if (s.skipped && start + lane < s.middle.size)
         middle = p.flip ^ *reinterpret_cast<const Pack *>(s.middle.data + chunk * s.middle.stride +
                                                           start + lane);
-    const bool inside = stays_inside(p.from, x + s.x, y + s.y, s.lean, s.length + CHUNK - 1);
+    const bool inside = stays_inside(p.from, x + s.x, y + s.y, s.lean, s.length + CHUNK - 1) &&
+                        (!Leaning || stays_inside(p.to, x, y, s.lean, CHUNK));
 #pragma unroll 1
     for (int i = 0; i < CHUNK; i += Chunk) {
         if (inside)
@@ -136,40 +171,21 @@ __global__ void __launch_bounds__(THREADS)
     store_aligned(p, x, chunk, least.pack());
 }
 
-// Along rows. A block turns a tile of a few rows on its side in shared memory, so that a word, or
-// cell, holds the same sample of each row. Packed minima then work along the rows as they do down
-// columns, with a thread for each channel of each chunk.
+// Along rows. A block turns a tile of a few rows on its side in shared memory, and has a thread for
+// each channel of each chunk.
 
-template <class T> constexpr int ROWS = sizeof(Word<T>) / sizeof(T);
-constexpr int TILE_CELLS = THREADS * CHUNK + LONG_LINE * SM_MAX_CHANNELS + 20;
+// Up to this length a tile holds the whole line, and its chunks' minima too.
+template <class T> constexpr int TILED_LINE = (sizeof(T) < 8 ? 40 : 20) * CHUNK;
 
 // A tile has a multiple of 16 chunks, so that it and its chunk minima start on aligned bytes.
 __host__ __device__ int tile_chunks(int channels) {
     return THREADS / channels & ~15;
 }
 
-// A word from each row, or the cells that they become.
-template <class T> struct alignas(ROWS<T> * sizeof(Word<T>)) Square {
-    Word<T> words[ROWS<T>];
-
-    __device__ Square transposed() const {
-        const Word<T> *w = words;
-        if constexpr (ROWS<T> == 4) {
-            const uint32_t a = __byte_perm(w[0], w[1], 0x5140), b = __byte_perm(w[2], w[3], 0x5140);
-            const uint32_t c = __byte_perm(w[0], w[1], 0x7362), d = __byte_perm(w[2], w[3], 0x7362);
-            return {{__byte_perm(a, b, 0x5410), __byte_perm(a, b, 0x7632),
-                     __byte_perm(c, d, 0x5410), __byte_perm(c, d, 0x7632)}};
-        } else if constexpr (ROWS<T> == 2) {
-            return {{__byte_perm(w[0], w[1], 0x5410), __byte_perm(w[0], w[1], 0x7632)}};
-        } else {
-            return *this;
-        }
-    }
-};
-
-template <class T> struct Tile {
+// It reaches so many cells beyond its outputs.
+template <class T, int Reach = 0> struct Tile {
     static constexpr int WORD = sizeof(Word<T>);
-    Square<T> squares[TILE_CELLS / ROWS<T>];
+    Square<T> squares[(THREADS * CHUNK + Reach + 20) / ROWS<T>];
 
     __device__ Word<T> *cells() {
         return squares[0].words;
@@ -177,21 +193,15 @@ template <class T> struct Tile {
 
     template <bool Inside> __device__ void load_squares(const sm_pass &p, int x, int y, int count) {
 #pragma unroll 4
-        for (int i = threadIdx.x; i < count; i += THREADS) {
-            Square<T> square;
-#pragma unroll
-            for (int row = 0; row < ROWS<T>; row++)
-                square.words[row] = load_aligned<Word<T>, Inside>(p, x + i * WORD, y + row);
-            squares[i] = square.transposed();
-        }
+        for (int i = threadIdx.x; i < count; i += THREADS)
+            squares[i] = Square<T>::template load<Inside>(p, x + i * WORD, y, 1);
     }
 
     // Loads `count` cells from byte x on, and returns the first.
     __device__ const Word<T> *load(const sm_pass &p, int x, int y, int count) {
         const int start = x & -WORD, lead = (x - start) / int(sizeof(T));
         const int words = SM_CEIL_DIV(lead + count, ROWS<T>);
-        if (start >= 0 && start + words * WORD <= p.from.size && y >= 0 &&
-            y + ROWS<T> <= p.from.rows)
+        if (holds(p.from, start, y, words * WORD, ROWS<T>))
             load_squares<true>(p, start, y, words);
         else
             load_squares<false>(p, start, y, words);
@@ -221,10 +231,35 @@ __device__ Word<T> gather_cell(const sm_plane &plane, uint64_t flip, int index, 
     return cell ^ Word<T>(flip);
 }
 
-// With Long, the taps after the skipped ones come from a second tile.
-template <class T, int Channels, int Chunk, bool Long>
+// The least of the `whole` chunks after the thread's own, among `count` cells that are in the tile.
+template <class T, int Channels>
+__device__ Word<T> middle_in_tile(const Word<T> *cells, int count, int whole) {
+    __shared__ Word<T> minima[THREADS + TILED_LINE<T> / CHUNK * Channels];
+    const int own = threadIdx.x, chunks = count / CHUNK;
+    for (int chunk = own; chunk < chunks + whole * Channels; chunk += THREADS) {
+        const Word<T> *first = cells + chunk / Channels * CHUNK * Channels + chunk % Channels;
+        Least<T> least;
+#pragma unroll
+        for (int i = 0; i < CHUNK; i += 2)
+            least.fold(first[i * Channels], first[min(i + 1, CHUNK - 1) * Channels]);
+        minima[chunk] = least.word();
+    }
+    __syncthreads();
+    Least<T> least;
+#pragma unroll 4
+    for (int i = 0; own < chunks && i < whole; i += 2)
+        least.fold(minima[own + (i + 1) * Channels], minima[own + min(i + 2, whole) * Channels]);
+    return least.word();
+}
+
+// Where what stands for the skipped taps comes from. With a plane of them, the taps that follow
+// come from a second tile.
+enum class Middle { NONE, TILE, PLANE };
+
+template <class T, int Channels, int Chunk, Middle From>
 __global__ void __launch_bounds__(THREADS) morphology_sweep_rows(sm_pass p, Sweep s, int columns) {
-    __shared__ Tile<T> tile;
+    constexpr bool Long = From == Middle::PLANE;
+    __shared__ Tile<T, (From == Middle::TILE ? TILED_LINE<T> : LONG_LINE) * Channels> tile;
     const int chunks = tile_chunks(Channels), first_chunk = blockIdx.x % columns * chunks;
     const int x = first_chunk * CHUNK * p.pixel, y = blockIdx.x / columns * ROWS<T>;
     const int outputs = min(chunks * CHUNK * Channels, (p.to.size - x) / int(sizeof(T)));
@@ -236,8 +271,10 @@ __global__ void __launch_bounds__(THREADS) morphology_sweep_rows(sm_pass p, Swee
     if (Long && busy)
         middle = gather_cell<T>(s.middle, p.flip, first_chunk * Channels + threadIdx.x, y);
     const Word<T> *cells =
-        tile.load(p, x + s.x, y + s.y, count + (Long ? 0 : length * Channels)) + at;
+        tile.load(p, x + s.x, y + s.y, count + (Long ? 0 : s.length * Channels)) + at;
     __syncthreads();
+    if constexpr (From == Middle::TILE)
+        middle = middle_in_tile<T, Channels>(cells - at, count, s.skipped / CHUNK);
     if (busy) {
 #pragma unroll
         for (int start = 0; start < CHUNK; start += Chunk) {
@@ -254,6 +291,8 @@ __global__ void __launch_bounds__(THREADS) morphology_sweep_rows(sm_pass p, Swee
         cells =
             tile.load(p, x + s.x + s.skipped * p.pixel, y + s.y, count + length * Channels) + at;
         __syncthreads();
+    } else if (From == Middle::TILE && busy) {
+        cells += s.skipped * Channels;
     }
     if (busy) {
 #pragma unroll
@@ -346,9 +385,10 @@ template <class T, bool Leaning> void down_columns(sm_lane *lane, const sm_pass 
 template <class T> void along_rows(sm_lane *lane, const sm_pass &p, Sweep s) {
     const int channels = p.pixel / int(sizeof(T)), chunk_size = CHUNK * p.pixel;
     const int tile_minima = tile_chunks(channels) * p.pixel;
-    if (s.length >= LONG_LINE) {
+    const int whole = s.length < LONG_LINE ? 0 : s.length / CHUNK - 1;
+    s.skipped = whole * CHUNK;
+    if (s.length > TILED_LINE<T>) {
         const Sweep chunk = {phase_of(s.x, chunk_size)};
-        const int whole = s.length / CHUNK - 1;
         sm_plane minima;
         if (!sm_plane_alloc(lane, &minima, SM_CEIL_DIV(p.from.size - chunk.x, chunk_size) * p.pixel,
                             p.from.rows) ||
@@ -361,15 +401,15 @@ template <class T> void along_rows(sm_lane *lane, const sm_pass &p, Sweep s) {
                between(p, minima, p.from), chunk, columns);
         along_rows<T>(lane, between(p, s.middle, minima),
                       {(s.x - chunk.x) / CHUNK + p.pixel, s.y, 0, whole});
-        s.skipped = whole * CHUNK;
     }
     const int columns = SM_CEIL_DIV(p.to.size, tile_minima * CHUNK);
     with_constant<1, 2, 3, 4>(channels, [&](auto constant) {
         constexpr int Channels = decltype(constant)::value;
         launch(lane,
-               s.skipped          ? morphology_sweep_rows<T, Channels, CHUNK, true>
-               : s.length < CHUNK ? morphology_sweep_rows<T, Channels, SHORT_CHUNK, false>
-                                  : morphology_sweep_rows<T, Channels, CHUNK, false>,
+               s.length > TILED_LINE<T> ? morphology_sweep_rows<T, Channels, CHUNK, Middle::PLANE>
+               : s.skipped              ? morphology_sweep_rows<T, Channels, CHUNK, Middle::TILE>
+               : s.length < CHUNK ? morphology_sweep_rows<T, Channels, SHORT_CHUNK, Middle::NONE>
+                                  : morphology_sweep_rows<T, Channels, CHUNK, Middle::NONE>,
                {size_t(columns) * SM_CEIL_DIV(p.to.rows, ROWS<T>), THREADS}, p, s, columns);
     });
 }

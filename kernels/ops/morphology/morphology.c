@@ -29,6 +29,7 @@ static const char *const examples[] = {
     "pattern=10000,00000,00011",
     "element=hline&size=7",
     "element=hline&size=43",
+    "element=hline&size=200",
     "element=hline&size=1001",
     "element=vline&size=8",
     "element=vline&size=51",
@@ -38,6 +39,7 @@ static const char *const examples[] = {
     "element=backslash&size=1001",
     "size=21x64",
     "element=ellipse&size=21",
+    "element=ellipse&size=241x9",
     "element=cross&size=41x36",
     NULL,
 };

@@ -35,7 +35,13 @@ typedef struct {
     int length;
 } sm_line;
 
-enum { SM_SHORTEST_LINE = 4 };
+enum { SM_SHORTEST_LINE = 4, SM_SPAN_LEVELS = 8 /* 2^8 exceeds the widest run */ };
+
+/* A tap of level k stands for the 2^k pixels from it on. Those of each level follow the last's. */
+typedef struct {
+    sm_tap *taps;
+    int ends[SM_SPAN_LEVELS];
+} sm_spans;
 
 typedef struct {
     /* Each pixel becomes the least along a line, at a cost that doesn't grow with its length. */
@@ -43,6 +49,9 @@ typedef struct {
 
     /* Each pixel becomes the least of a list of taps and, with `keep`, of what it was. */
     void (*taps)(sm_lane *lane, const sm_pass *pass, const sm_tap *taps, int count, bool keep);
+
+    /* The same for spans, without a table in memory; false if they reach too far. May be NULL. */
+    bool (*spans)(sm_lane *lane, const sm_pass *pass, const sm_spans *spans, bool keep);
 
     /* Applies sm_float_key, or with `back` sm_key_float, to each sample. May work in place. */
     void (*keys)(sm_lane *lane, const sm_pass *pass, bool dilate, bool back);

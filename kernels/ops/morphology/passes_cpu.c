@@ -35,21 +35,45 @@ static void least(const sm_pass *pass, uint8_t *to, const uint8_t *a, const uint
         least64(to, a, b, size, pass->flip);
 }
 
-enum { AT_ONCE = 5 }; /* a cross takes one pass over its row, and a square of 3 two */
+enum { FEW = 5, AT_ONCE = 9 }; /* a cross of 3, and a square, take one pass over their row */
 
-/* `to` may be the first of `from`. */
+/* `to` may be the first of `from`. Each block is stored only after the next has been read, since a
+ * load just behind a store stalls if the two are a multiple of 4 KiB apart, as rows often are. */
+typedef uint8_t block __attribute__((vector_size(32), aligned(1), may_alias));
 #define DEFINE_LEAST_OF_SEVERAL(name, T)                                                           \
-    SM_VECTORISED static void name(void *to, const uint8_t *const *from, int size, T flip) {       \
-        const T *a = (const T *)from[0], *b = (const T *)from[1], *c = (const T *)from[2];         \
-        const T *d = (const T *)from[3], *e = (const T *)from[4];                                  \
-        _Pragma("GCC ivdep") for (int i = 0; i < size / (int)sizeof(T); i++) {                     \
-            const T each[AT_ONCE] = {a[i] ^ flip, b[i] ^ flip, c[i] ^ flip, d[i] ^ flip,           \
-                                     e[i] ^ flip};                                                 \
-            T best = each[0];                                                                      \
-            for (int k = 1; k < AT_ONCE; k++)                                                      \
-                best = SM_MIN(best, each[k]);                                                      \
-            ((T *)to)[i] = best ^ flip;                                                            \
+    SM_INLINE void name##_along(T *to, const T **spans, int count, int first, int end, T flip) {   \
+        _Pragma("GCC ivdep") for (int i = first; i < end; i++) {                                   \
+            T best = spans[0][i] ^ flip;                                                           \
+            SM_UNROLLED for (int k = 1; k < count; k++) {                                          \
+                const T next = spans[k][i] ^ flip;                                                 \
+                best = SM_MIN(best, next);                                                         \
+            }                                                                                      \
+            to[i - first] = best ^ flip;                                                           \
         }                                                                                          \
+    }                                                                                              \
+    SM_INLINE void name##_as(T *to, const uint8_t *const *from, int count, int size, T flip) {     \
+        enum { EACH = sizeof(block) / sizeof(T) };                                                 \
+        const int samples = size / (int)sizeof(T), whole = samples / EACH * EACH;                  \
+        const T *spans[AT_ONCE];                                                                   \
+        T next[EACH];                                                                              \
+        block held = {0};                                                                          \
+        memcpy(spans, from, sizeof spans);                                                         \
+        for (int at = 0; at < whole; at += EACH) {                                                 \
+            name##_along(next, spans, count, at, at + EACH, flip);                                 \
+            if (at > 0)                                                                            \
+                *(block *)(to + at - EACH) = held;                                                 \
+            held = *(const block *)next;                                                           \
+        }                                                                                          \
+        if (whole > 0)                                                                             \
+            *(block *)(to + whole - EACH) = held;                                                  \
+        name##_along(to + whole, spans, count, whole, samples, flip);                              \
+    }                                                                                              \
+    SM_VECTORISED static void name(void *to, const uint8_t *const *from, int count, int size,      \
+                                   T flip) {                                                       \
+        if (count <= FEW)                                                                          \
+            name##_as(to, from, FEW, size, flip);                                                  \
+        else                                                                                       \
+            name##_as(to, from, AT_ONCE, size, flip);                                              \
     }
 DEFINE_LEAST_OF_SEVERAL(least_of_several8, uint8_t)
 DEFINE_LEAST_OF_SEVERAL(least_of_several16, uint16_t)
@@ -62,13 +86,13 @@ static void least_of_several(const sm_pass *pass, uint8_t *to, const uint8_t **f
     for (int i = count; i < AT_ONCE; i++)
         from[i] = from[count - 1];
     if (pass->sample == 1)
-        least_of_several8(to, from, size, (uint8_t)pass->flip);
+        least_of_several8(to, from, count, size, (uint8_t)pass->flip);
     else if (pass->sample == 2)
-        least_of_several16(to, from, size, (uint16_t)pass->flip);
+        least_of_several16(to, from, count, size, (uint16_t)pass->flip);
     else if (pass->sample == 4)
-        least_of_several32(to, from, size, (uint32_t)pass->flip);
+        least_of_several32(to, from, count, size, (uint32_t)pass->flip);
     else
-        least_of_several64(to, from, size, pass->flip);
+        least_of_several64(to, from, count, size, pass->flip);
 }
 
 /* Fills with the value that never wins. */
@@ -163,9 +187,9 @@ static void tap_rows(void *context, int first, int end) {
     size_t spent = 0;
     for (int y = first; y < end && !sm_lane_is_late_after(w->lane, &spent, edges); y++) {
         uint8_t *row = to->data + y * to->stride;
-        tap_edge(w, row, y, 0, w->first);
-        if (w->first < w->end)
+        if (w->first < w->end) /* first, since it brings the edges into the cache */
             tap_middle(w, row + w->first, y, &spent);
+        tap_edge(w, row, y, 0, w->first);
         tap_edge(w, row, y, w->end, to->size);
     }
 }
@@ -354,4 +378,4 @@ static void subtract(sm_lane *lane, const sm_image *to, const sm_image *a, const
     sm_lane_rows(lane, to->shape.height, to->stride, subtract_rows, &w);
 }
 
-const sm_passes sm_passes_cpu = {line, taps, keys, subtract};
+const sm_passes sm_passes_cpu = {line, taps, NULL, keys, subtract};

@@ -1,4 +1,4 @@
-// The two passes that work sample by sample, and the table of all four.
+// The two passes that work sample by sample, and the table of them all.
 #include "kernels/ops/morphology/least.cuh"
 #include "kernels/runtime/cuda/vector.cuh"
 
@@ -59,4 +59,4 @@ void subtract(sm_lane *lane, const sm_image *to, const sm_image *a, const sm_ima
 
 } // namespace
 
-const sm_passes sm_passes_cuda = {cuda_line, cuda_taps, keys, subtract};
+const sm_passes sm_passes_cuda = {cuda_line, cuda_taps, cuda_spans, keys, subtract};

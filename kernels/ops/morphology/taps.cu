@@ -2,11 +2,12 @@
 #include <cstdlib>
 
 #include "kernels/ops/morphology/least.cuh"
+#include "kernels/runtime/cuda/vector.cuh"
 
 namespace {
 
 constexpr int THREADS = 256;
-constexpr int STRIP = 8; // rows to a thread in the 3x3 kernel
+constexpr int STRIP = 4; // rows to a thread in the 3x3 kernel
 constexpr int BATCH = 256;
 
 // Taps travel as kernel arguments, so there is nothing to upload.
@@ -15,41 +16,82 @@ struct Batch {
     sm_tap taps[BATCH];
 };
 
+// A thread's 16 bytes of a row, flipped, with Lead words on each side for its neighbours.
+template <int Lead> struct Row {
+    uint32_t words[4 + 2 * Lead];
+
+    template <bool Inside> __device__ static Row load(const sm_pass &p, int x, int y) {
+        Row row;
+        if constexpr (Inside) {
+            const auto own = Vector<uint32_t>::load(word_at<uint8_t>(p.from, x, y));
+#pragma unroll
+            for (int i = 0; i < 4; i++)
+                row.words[Lead + i] = own.samples[i] ^ uint32_t(p.flip);
+        }
+#pragma unroll
+        for (int i = -Lead; i < 4 + Lead; i++)
+            if (!Inside || i < 0 || i >= 4)
+                row.words[Lead + i] = load_aligned<uint32_t, Inside>(p, x + 4 * i, y);
+        return row;
+    }
+
+    // Pack `half` of the 16 bytes, or those a pixel to the left (-1) or the right (1).
+    __device__ Pack pack(int half, int side, int pixel) const {
+        const int bytes = pixel - 4 * (Lead - 1), first = 2 * half + (side < 0 ? 0 : 2 * Lead - 1);
+        const unsigned picks = 0x3210 + 0x1111 * (side < 0 ? 4 - bytes : bytes);
+        const auto word = [&](int i) {
+            return side ? __byte_perm(words[first + i], words[first + i + 1], picks)
+                        : words[Lead + 2 * half + i];
+        };
+        return word(0) | Pack(word(1)) << 32;
+    }
+};
+
 // Bit 3 * row + column of `cells` is set for each tap. Each source row is loaded and shifted once,
 // and serves the three outputs that it touches.
-template <class T, bool Inside>
+template <class T, int Lead, bool Inside>
 __device__ void strip_3x3(const sm_pass &p, unsigned cells, int x, int y) {
-    Pack rows[STRIP + 2][3];
+    Row<Lead> rows[STRIP + 2];
 #pragma unroll
     for (int i = 0; i < STRIP + 2; i++)
+        rows[i] = Row<Lead>::template load<Inside>(p, x, y + i - 1);
 #pragma unroll
-        for (int side = 0; side < 3; side++)
-            rows[i][side] = load_aligned<Pack, Inside>(p, x + (side - 1) * PACK, y + i - 1);
+    for (int i = 0; i < STRIP; i++) {
+        Vector<Pack> out;
 #pragma unroll
-    for (Pack *row : rows) {
-        row[0] = join(row[0], row[1], PACK - p.pixel);
-        row[2] = p.pixel == PACK ? row[2] : join(row[1], row[2], p.pixel);
+        for (int half = 0; half < 2; half++) {
+            LeastPack<T> least;
+#pragma unroll
+            for (int cell = 0; cell < 9; cell++)
+                if (cells >> cell & 1)
+                    least.fold(rows[i + cell / 3].pack(half, cell % 3 - 1, p.pixel));
+            out.samples[half] = least.pack() ^ p.flip;
+        }
+        if (Inside || y + i < p.to.rows)
+            out.store(word_at<uint8_t>(p.to, x, y + i));
     }
-    LeastPack<T> least[STRIP];
-#pragma unroll
-    for (int cell = 0; cell < 9; cell++)
-        if (cells >> cell & 1)
-#pragma unroll
-            for (int i = 0; i < STRIP; i++)
-                least[i].fold(rows[i + cell / 3][cell % 3]);
-#pragma unroll
-    for (int i = 0; i < STRIP; i++)
-        store_aligned(p, x, y + i, least[i].pack());
 }
 
-template <class T>
+// With Cells, the pattern is known to the compiler.
+template <class T, int Lead, unsigned Cells>
 __global__ void __launch_bounds__(THREADS) morphology_3x3(sm_pass p, unsigned cells, int columns) {
-    const int start = (blockIdx.x % columns * THREADS + threadIdx.x / WARP * WARP) * PACK;
-    const int x = start + threadIdx.x % WARP * PACK, y = blockIdx.x / columns * STRIP;
-    if (start > 0 && start + (WARP + 1) * PACK <= p.from.size && y > 0 && y + STRIP < p.from.rows)
-        strip_3x3<T, true>(p, cells, x, y);
-    else if (x < p.to.size)
-        strip_3x3<T, false>(p, cells, x, y);
+    const int start = blockIdx.x % columns * WARP * VECTOR, x = start + lane_index() * VECTOR;
+    const int y = (blockIdx.x / columns * (THREADS / WARP) + threadIdx.x / WARP) * STRIP;
+    if (holds(p.from, start - PACK, y - 1, WARP * VECTOR + 2 * PACK, STRIP + 2) &&
+        start + WARP * VECTOR <= p.to.size && y + STRIP <= p.to.rows)
+        strip_3x3<T, Lead, true>(p, Cells ? Cells : cells, x, y);
+    else if (x < p.to.size && y < p.to.rows)
+        strip_3x3<T, Lead, false>(p, Cells ? Cells : cells, x, y);
+}
+
+template <class T> auto kernel_3x3(unsigned cells, int pixel) {
+    constexpr unsigned SQUARE = 0777, CROSS = 0272;
+    if constexpr (sizeof(T) == 1)
+        return cells == SQUARE  ? morphology_3x3<T, 1, SQUARE>
+               : cells == CROSS ? morphology_3x3<T, 1, CROSS>
+                                : morphology_3x3<T, 1, 0>;
+    else
+        return pixel <= 4 ? morphology_3x3<T, 1, 0> : morphology_3x3<T, 2, 0>;
 }
 
 // A block's warps take consecutive rows, which share most of their taps' bytes.
@@ -83,9 +125,10 @@ unsigned cells_of(const sm_tap *taps, int count) {
 template <class T>
 void run_taps(sm_lane *lane, const sm_pass &p, const sm_tap *taps, int count, bool keep) {
     if (const unsigned cells = cells_of(taps, count); cells && !keep && p.pixel <= PACK) {
-        const int columns = SM_CEIL_DIV(p.to.size, THREADS * PACK);
-        launch(lane, morphology_3x3<T>, {size_t(columns) * SM_CEIL_DIV(p.to.rows, STRIP), THREADS},
-               p, cells, columns);
+        const int columns = SM_CEIL_DIV(p.to.size, WARP * VECTOR);
+        launch(lane, kernel_3x3<T>(cells, p.pixel),
+               {size_t(columns) * SM_CEIL_DIV(p.to.rows, THREADS / WARP * STRIP), THREADS}, p,
+               cells, columns);
         return;
     }
     const int columns = SM_CEIL_DIV(p.to.size, WARP * PACK);
