@@ -74,7 +74,7 @@ def test_other_goes_with_match(cpu):
 
 
 @pytest.mark.parametrize("size", [1, 3, 5, 7, 31])
-@pytest.mark.parametrize("shape", [(70, 37), (9, 400, 3), (2, 1, 4)])
+@pytest.mark.parametrize("shape", [(70, 37), (9, 400, 3), (35, 150, 4), (2, 1, 4)])
 def test_the_median_is_opencvs(daemon, size, shape):
     picture = noise(shape)
     assert_same(run(daemon, "median", picture, size=size), cv2.medianBlur(picture, size))

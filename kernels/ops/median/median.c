@@ -37,6 +37,8 @@ static bool plan(sm_call *call, sm_error *error) {
 }
 
 static void run(sm_call *call, sm_lane *lane) {
+    static __typeof__(sm_select_bytes_cuda) *const for_bytes[] = {NULL,
+                                                                  SM_IF_CUDA(sm_select_bytes_cuda)};
     const sm_shape shape = call->output.shape;
     const sm_median m = {call->output, call->inputs[SM_IMAGE], call->args.values[0].integer,
                          lane->backend->id == SM_CPU ? CPU_SPAN : 1};
@@ -48,6 +50,8 @@ static void run(sm_call *call, sm_lane *lane) {
         slide_medians(
             lane, &m,
             (sm_cells){samples, SM_CEIL_DIV(shape.height, SM_MEDIAN_RUN), work * SM_MEDIAN_RUN});
+    else if (shape.dtype == SM_U8 && for_bytes[lane->backend->id])
+        for_bytes[lane->backend->id](lane, &m, work);
     else
         (m.size == 3 ? select_of_9 : select_of_25)(
             lane, &m, (sm_cells){SM_CEIL_DIV(samples, m.span), shape.height, work * m.span});

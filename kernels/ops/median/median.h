@@ -1,7 +1,7 @@
 /* The median of a square around each sample. Beyond an edge the last pixel is repeated. */
 #pragma once
 
-#include "kernels/runtime/image.h"
+#include "kernels/runtime/lane.h"
 
 SM_BEGIN_C
 
@@ -90,6 +90,9 @@ SM_SHARED void sm_median_of_9(const sm_median *m, int cell, int y) {
 SM_SHARED void sm_median_of_25(const sm_median *m, int cell, int y) {
     sm_select_span(m, 5, cell, y);
 }
+
+/* Both of those for u8. */
+void sm_select_bytes_cuda(sm_lane *lane, const sm_median *m, double sample_work);
 
 /* The bytes in a window, and how many of them are darker than its last median. */
 typedef struct {
