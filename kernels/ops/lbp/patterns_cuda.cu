@@ -36,12 +36,43 @@ __device__ Words load_from(const uint8_t *row, int x, int last) {
     return shifted;
 }
 
-__device__ Row load_row(const sm_image &grey, int x, int y, int radius) {
-    const uint8_t *row = sm_row(&grey, SM_CLAMP(y, 0, grey.shape.height - 1));
+// With Near, the radius is at most a word.
+template <bool Near> __device__ Row load_row(const sm_image &grey, int x, int y, int radius) {
+    const uint8_t *row =
+        grey.data + int64_t(SM_CLAMP(y, 0, grey.shape.height - 1)) * int(grey.stride);
     const int last = (grey.shape.width - 1) & -VECTOR;
-    return {load_from(row, x - radius, last), Words::load(row + x),
-            load_from(row, x + radius, last)};
+    if constexpr (!Near)
+        return {load_from(row, x - radius, last), Words::load(row + x),
+                load_from(row, x + radius, last)};
+    const auto *words = reinterpret_cast<const uint32_t *>(row + x);
+    const uint32_t before = x > 0 ? words[-1] : 0, after = x < last ? words[4] : 0;
+    Row r = {{}, Words::load(row + x)};
+    const uint32_t *own = r.centre.samples;
+#pragma unroll
+    for (int i = 0; i < 4; i++) {
+        r.left.samples[i] =
+            __byte_perm(i > 0 ? own[i - 1] : before, own[i], 0x7654 - 0x1111 * radius);
+        r.right.samples[i] =
+            __byte_perm(own[i], i < 3 ? own[i + 1] : after, 0x3210 + 0x1111 * radius);
+    }
+    return r;
 }
+
+// Any function of three words' bits, by its truth table, in one instruction. Left to itself, the
+// compiler takes twice as many here.
+template <unsigned Table> __device__ uint32_t logic(uint32_t a, uint32_t b, uint32_t c) {
+    uint32_t bits = 0;
+#ifdef __CUDA_ARCH__
+    asm("lop3.b32 %0, %1, %2, %3, %4;" : "=r"(bits) : "r"(a), "r"(b), "r"(c), "n"(Table));
+#else
+    for (int i = 0; i < 8; i++)
+        bits |= Table >> i & 1 ? (i & 4 ? a : ~a) & (i & 2 ? b : ~b) & (i & 1 ? c : ~c) : 0;
+#endif
+    return bits;
+}
+
+constexpr unsigned A = 0xf0, B = 0xcc, C = 0xaa; // the tables of its three arguments
+constexpr unsigned CHOOSE = (A & B) | (~A & C);
 
 // Four codes. Each comparison leaves its answer in the top bit of each byte.
 __device__ uint32_t codes_of(const Row &above, const Row &level, const Row &below, int i) {
@@ -52,19 +83,22 @@ __device__ uint32_t codes_of(const Row &above, const Row &level, const Row &belo
                                    below.left.samples[i],  level.left.samples[i]};
     uint32_t codes = 0;
 #pragma unroll
-    for (int k = 0; k < 8; k++) {
+    for (int k = 7; k >= 0; k--) {
         const uint32_t n = neighbours[k], by_low_bits = (n | TOPS) - (centre & ~TOPS);
-        codes |= ((n & ~centre) | (~(n ^ centre) & by_low_bits)) >> k & TOPS >> k;
+        const uint32_t reaches = logic<(A & ~B) | (~(A ^ B) & C)>(n, centre, by_low_bits);
+        codes = k == 7 ? reaches : logic<CHOOSE>(TOPS, reaches, codes >> 1);
     }
     return codes;
 }
 
 __device__ uint32_t look_up(const uint8_t *table, uint32_t codes) {
-    return table[codes & 0xff] | table[codes >> 8 & 0xff] << 8 | table[codes >> 16 & 0xff] << 16 |
-           uint32_t(table[codes >> 24]) << 24;
+    const auto at = [&](int i) -> uint32_t {
+        return table[__byte_perm(codes, 0, 0x4440 + i)];
+    };
+    return (at(0) + at(1) * 0x100) + (at(2) + at(3) * 0x100) * 0x10000;
 }
 
-template <bool Identity>
+template <bool Identity, bool Near>
 __global__ void __launch_bounds__(THREADS)
     lbp_code_bytes(sm_image to, sm_image grey, const __grid_constant__ sm_patterns p, int across) {
     alignas(4) __shared__ uint8_t table[256];
@@ -78,25 +112,27 @@ __global__ void __launch_bounds__(THREADS)
               top = strip / r * r * STRIP + strip % r;
     if (x >= width)
         return;
+    const uint32_t border = p.border * 0x01010101u;
     Words inner = {{~0u, ~0u, ~0u, ~0u}};
     if (x < r || x + VECTOR > width - r)
 #pragma unroll
         for (int i = 0; i < VECTOR; i++)
             inner.samples[i / 4] &= sm_is_inner(x + i, width, r) ? ~0u : ~(0xffu << 8 * (i % 4));
-    Row above = load_row(grey, x, top - r, r), level = load_row(grey, x, top, r);
+    Row above = load_row<Near>(grey, x, top - r, r), level = load_row<Near>(grey, x, top, r);
 #pragma unroll
     for (int step = 0; step < STRIP; step++) {
         const int y = top + step * r;
-        const Row below = load_row(grey, x, y + r, r);
+        const Row below = load_row<Near>(grey, x, y + r, r);
         Words codes;
 #pragma unroll
         for (int i = 0; i < 4; i++) {
-            const uint32_t own = codes_of(above, level, below, i),
-                           kept = sm_is_inner(y, height, r) ? inner.samples[i] : 0;
+            const uint32_t own = codes_of(above, level, below, i);
             codes.samples[i] =
-                ((Identity ? own : look_up(table, own)) & kept) | (p.border * 0x01010101u & ~kept);
+                logic<CHOOSE>(inner.samples[i], Identity ? own : look_up(table, own), border);
         }
-        if (y < height)
+        if (y < height && !sm_is_inner(y, height, r))
+            Words{{border, border, border, border}}.store(sm_row(&to, y) + x);
+        else if (y < height)
             codes.store(sm_row(&to, y) + x);
         above = level;
         level = below;
@@ -114,13 +150,16 @@ void code(sm_lane *lane, const sm_image *to, const sm_image *grey, const sm_patt
     const int across = SM_CEIL_DIV(to->shape.width, THREADS * VECTOR), height = to->shape.height;
     const size_t strips =
         size_t(SM_CEIL_DIV(height, STRIP * p->radius)) * SM_MIN(p->radius, height);
-    launch(lane, p->identity ? lbp_code_bytes<true> : lbp_code_bytes<false>,
-           {across * strips, THREADS}, *to, *grey, *p, across);
+    const auto kernel =
+        p->radius <= 4 ? (p->identity ? lbp_code_bytes<true, true> : lbp_code_bytes<false, true>)
+                       : (p->identity ? lbp_code_bytes<true, false> : lbp_code_bytes<false, false>);
+    launch(lane, kernel, {across * strips, THREADS}, *to, *grey, *p, across);
 }
 
-// A block counts a band of one cell's rows in shared memory, 16 codes to a load. Lanes have eight
-// copies between them, which lie in different banks.
-constexpr int COUNT_THREADS = 256, COPIES = 8, BAND_SIZE = 64 << 10;
+// A block counts a band of one cell's rows in shared memory, 16 codes to a load. Each lane of a
+// warp has a copy of the counts, in a bank of its own.
+constexpr int COUNT_THREADS = 512, COPIES = WARP;
+constexpr size_t LEAST_BAND = 32 << 10, MOST_BAND = 128 << 10;
 
 __global__ void __launch_bounds__(COUNT_THREADS)
     lbp_count_codes(uint64_t *counts, sm_image codes, const __grid_constant__ sm_patterns p,
@@ -129,36 +168,44 @@ __global__ void __launch_bounds__(COUNT_THREADS)
     for (int i = threadIdx.x; i < 256 * COPIES; i += COUNT_THREADS)
         own[i] = 0;
     __syncthreads();
-    const int cell = blockIdx.x / bands, column = cell % p.columns, row = cell / p.columns;
+    const int block = gridDim.x - 1 - blockIdx.x; // the last codes are still in the L2 cache
+    const int cell = block / bands, column = cell % p.columns, row = cell / p.columns;
     const int left = sm_cell_edge(column, p.columns, codes.shape.width, p.radius);
     const int right = sm_cell_edge(column + 1, p.columns, codes.shape.width, p.radius);
     const int top =
-        sm_cell_edge(row, p.rows, codes.shape.height, p.radius) + blockIdx.x % bands * band_rows;
+        sm_cell_edge(row, p.rows, codes.shape.height, p.radius) + block % bands * band_rows;
     const int rows =
         min(band_rows, sm_cell_edge(row + 1, p.rows, codes.shape.height, p.radius) - top);
     const int loads = left < right ? SM_CEIL_DIV(right, VECTOR) - left / VECTOR : 0;
     uint32_t *copy = own + threadIdx.x % COPIES;
-    for (int i = threadIdx.x; i < rows * loads; i += COUNT_THREADS) {
-        const int x = (left / VECTOR + i % loads) * VECTOR;
-        const Words some = Words::load(sm_row(&codes, top + i / loads) + x);
-        const auto add = [&](int k) {
-            atomicAdd(copy + (some.samples[k / 4] >> 8 * (k % 4) & 0xff) * COPIES, 1u);
+    const int each = max(loads, 1), down = COUNT_THREADS / each, along = COUNT_THREADS % each;
+    int y = loads ? threadIdx.x / each : rows, at = threadIdx.x % each;
+    const auto load = [&] {
+        return y < rows ? Words::load(sm_row(&codes, top + y) + (left / VECTOR + at) * VECTOR)
+                        : Words{};
+    };
+    for (Words next = load(); y < rows;) {
+        const int x = (left / VECTOR + at) * VECTOR;
+        const Words some = next;
+        at += along, y += down + (at >= each), at -= at >= each ? each : 0;
+        next = load();
+        const auto add = [&](int k, uint32_t amount) {
+            atomicAdd(copy + __byte_perm(some.samples[k / 4], 0, 0x4440 + k % 4) * COPIES, amount);
         };
         if (x >= left && x + VECTOR <= right) {
 #pragma unroll
             for (int k = 0; k < VECTOR; k++)
-                add(k);
+                add(k, 1);
             continue;
         }
 #pragma unroll
         for (int k = 0; k < VECTOR; k++)
-            if (x + k >= left && x + k < right)
-                add(k);
+            add(k, x + k >= left && x + k < right);
     }
     __syncthreads();
     uint32_t sum = 0;
-    for (int i = 0; i < COPIES; i++)
-        sum += own[threadIdx.x * COPIES + i];
+    for (int i = 0; threadIdx.x < 256 && i < COPIES; i++)
+        sum += own[threadIdx.x * COPIES + (threadIdx.x + i) % COPIES];
     if (sum > 0)
         atomicAdd(reinterpret_cast<unsigned long long *>(counts) + size_t(cell) * p.bins +
                       threadIdx.x,
@@ -167,7 +214,9 @@ __global__ void __launch_bounds__(COUNT_THREADS)
 
 void count(sm_lane *lane, uint64_t *counts, const sm_image *codes, const sm_patterns *p) {
     const size_t cells = size_t(p->columns) * p->rows;
-    const int band_rows = SM_CEIL_DIV(BAND_SIZE, SM_CEIL_DIV(codes->shape.width, p->columns));
+    const size_t share = sm_image_size(codes->shape) / (4 * size_t(lane->device->processors));
+    const int band_size = int(SM_CLAMP(share, LEAST_BAND, MOST_BAND));
+    const int band_rows = SM_CEIL_DIV(band_size, SM_CEIL_DIV(codes->shape.width, p->columns));
     const int bands = SM_CEIL_DIV(SM_CEIL_DIV(codes->shape.height, p->rows), band_rows);
     sm_lane_fill(lane, counts, 0, cells * p->bins * sizeof *counts);
     launch(lane, lbp_count_codes, {cells * bands, COUNT_THREADS}, counts, *codes, *p, bands,
