@@ -6,7 +6,7 @@
 #include "kernels/runtime/cpu/parallel.h"
 
 /* Pixels to a span: few enough for the stack, and for 32-bit sums of squared bytes. */
-enum { SPAN = 512 };
+enum { SPAN = 512, BYTES_SPAN = 2048 };
 
 typedef struct {
     sm_difference d;
@@ -17,6 +17,10 @@ typedef struct {
         uint8_t bytes[SPAN * SM_MAX_CHANNELS * sizeof(double)];
     } flat; /* a span of the value, or of zeros */
 } work;
+
+static int span_of(sm_shape shape) {
+    return shape.dtype == SM_U8 ? BYTES_SPAN : SPAN;
+}
 
 /* A span function writes `count` distances, flags those that pass the threshold in `above`, and
  * adds them to the sums. */
@@ -68,12 +72,10 @@ SM_VECTORISED static void span_u8(const sm_difference *d, void *restrict to, con
     int sum = 0, squares = 0;
     for (int i = 0; i < count; i++) {
         const uint8_t distance = distances[i] = (uint8_t)(SM_MAX(x[i], y[i]) - SM_MIN(x[i], y[i]));
+        const int16_t difference = (int16_t)(x[i] - y[i]);
         above[i] = distance > threshold;
         max = SM_MAX(max, distance);
         sum += abs(x[i] - y[i]);
-    }
-    for (int i = 0; i < count; i++) {
-        const int16_t difference = (int16_t)(x[i] - y[i]);
         squares += difference * difference;
     }
     changes->sum += sum;
@@ -119,9 +121,10 @@ static void fast_row(const work *w, int y, sm_changes *changes) {
                                                          span_s32, span_f32, span_f64};
     const sm_difference *d = &w->d;
     const sm_shape shape = d->to.shape;
-    uint8_t above[SPAN * SM_MAX_CHANNELS], distances[SPAN * 3];
-    for (int x = 0; x < shape.width; x += SPAN) {
-        const int pixels = SM_MIN(SPAN, shape.width - x), count = pixels * shape.channels;
+    const int span = span_of(shape);
+    uint8_t above[BYTES_SPAN * SM_MAX_CHANNELS], distances[BYTES_SPAN * 3];
+    for (int x = 0; x < shape.width; x += span) {
+        const int pixels = SM_MIN(span, shape.width - x), count = pixels * shape.channels;
         const int at = x * sm_pixel_size(d->a.shape);
         const uint8_t *a = sm_row(&d->a, y) + at;
         const uint8_t *b = d->b.data ? sm_row(&d->b, y) + at : w->flat.bytes;
@@ -163,7 +166,7 @@ void sm_absdiff_cpu(sm_call *call, sm_lane *lane, sm_difference d) {
     w.changes = sm_lane_alloc(lane, bands * sizeof *w.changes);
     if (!w.changes)
         return;
-    for (int i = 0; w.d.plain && !w.d.b.data && i < SPAN * shape.channels; i++)
+    for (int i = 0; w.d.plain && !w.d.b.data && i < span_of(shape) * shape.channels; i++)
         sm_set_sample(w.flat.bytes, shape.dtype, i, w.d.value[i % shape.channels]);
     sm_lane_rows(lane, shape.height, sm_tight_stride(shape), run_band, &w);
     for (int i = 1; i < bands && sm_lane_ok(lane); i++)
