@@ -1,6 +1,6 @@
 #include "kernels/primitives/histogram.h"
 
-static void on_cpu(sm_lane *lane, uint64_t *counts, const sm_image *picture, int channel) {
+static void count_channel(sm_lane *lane, uint64_t *counts, const sm_image *picture, int channel) {
     const sm_image image = *picture;
     size_t spent = 0;
     for (int y = 0; y < image.shape.height && !sm_lane_is_late_after(lane, &spent, image.stride);
@@ -12,13 +12,20 @@ static void on_cpu(sm_lane *lane, uint64_t *counts, const sm_image *picture, int
     sm_lane_go_on(lane);
 }
 
-uint64_t *sm_fetch_histogram(sm_lane *lane, const sm_image *picture, int channel) {
+static void on_cpu(sm_lane *lane, uint64_t *counts, const sm_image *picture, int first,
+                   int channels) {
+    for (int c = 0; c < channels && sm_lane_ok(lane); c++)
+        count_channel(lane, counts + c * sm_histogram_size(picture->shape) / sizeof *counts,
+                      picture, first + c);
+}
+
+uint64_t *sm_fetch_histograms(sm_lane *lane, const sm_image *picture, int first, int channels) {
     static __typeof__(on_cpu) *const run[] = {on_cpu, SM_IF_CUDA(sm_count_levels_cuda)};
-    const size_t size = sm_histogram_size(picture->shape);
+    const size_t size = channels * sm_histogram_size(picture->shape);
     uint64_t *counts = sm_lane_alloc(lane, size), *copy = sm_lane_staging(lane, size);
     sm_lane_fill(lane, counts, 0, size);
     if (sm_lane_ok(lane))
-        run[lane->backend->id](lane, counts, picture, channel);
+        run[lane->backend->id](lane, counts, picture, first, channels);
     sm_lane_copy(lane, copy, counts, size);
     sm_lane_free(lane, counts);
     return copy;

@@ -23,9 +23,11 @@ SM_SHARED int sm_counted_level(const uint8_t *row, sm_shape shape, int channel, 
     return shape.dtype == SM_U8 ? row[at] : ((const uint16_t *)row)[at];
 }
 
-/* Queues a count for each level, in the lane's staging memory. NULL if the lane has failed. */
-uint64_t *sm_fetch_histogram(sm_lane *lane, const sm_image *picture, int channel);
+/* Queues a count for each level of `channels` channels from `first` on, one channel after the
+ * other, in the lane's staging memory. NULL if the lane has failed. */
+uint64_t *sm_fetch_histograms(sm_lane *lane, const sm_image *picture, int first, int channels);
 
-void sm_count_levels_cuda(sm_lane *lane, uint64_t *counts, const sm_image *picture, int channel);
+void sm_count_levels_cuda(sm_lane *lane, uint64_t *counts, const sm_image *picture, int first,
+                          int channels);
 
 SM_END_C

@@ -5,14 +5,16 @@ namespace {
 
 constexpr int THREADS = 256;
 
-// The lowest 256 levels are counted in shared memory first.
+// A block takes some rows of one channel. The lowest 256 levels are counted in shared memory first.
 __global__ void __launch_bounds__(THREADS)
-    histogram_count(uint64_t *counts, sm_image picture, int channel) {
+    histogram_count(uint64_t *counts, sm_image picture, int first, int channels) {
     __shared__ uint32_t own[THREADS];
-    auto *totals = reinterpret_cast<unsigned long long *>(counts);
+    const int index = blockIdx.x % channels, channel = first + index;
+    auto *totals = reinterpret_cast<unsigned long long *>(counts) +
+                   index * (int(sm_dtype_peak(picture.shape.dtype)) + 1);
     own[threadIdx.x] = 0;
     __syncthreads();
-    for (int y = blockIdx.x; y < picture.shape.height; y += gridDim.x) {
+    for (int y = blockIdx.x / channels; y < picture.shape.height; y += gridDim.x / channels) {
         for (int x = threadIdx.x; x < picture.shape.width; x += THREADS) {
             const int level = sm_counted_level(sm_row(&picture, y), picture.shape, channel, x);
             if (level >= THREADS)
@@ -28,8 +30,8 @@ __global__ void __launch_bounds__(THREADS)
 
 } // namespace
 
-void sm_count_levels_cuda(sm_lane *lane, uint64_t *counts, const sm_image *picture, int channel) {
-    launch(lane, histogram_count,
-           {size_t(SM_MIN(picture->shape.height, 8 * lane->device->processors)), THREADS}, counts,
-           *picture, channel);
+void sm_count_levels_cuda(sm_lane *lane, uint64_t *counts, const sm_image *picture, int first,
+                          int channels) {
+    const size_t each = SM_MIN(picture->shape.height, 8 * lane->device->processors / channels);
+    launch(lane, histogram_count, {each * channels, THREADS}, counts, *picture, first, channels);
 }

@@ -43,8 +43,8 @@ static bool plan(sm_call *call, sm_error *error) {
                        "method=match needs a second picture, `other`, whose levels it is to take");
     if (!matches && sm_call_has(call, OTHER))
         return sm_fail(error, SM_BAD_PARAMETER, "`other` needs method=match");
-    call->scratch = 2 * sm_histogram_size(shape) + sm_histogram_size(other);
-    call->host_scratch = 3 * call->scratch;
+    call->scratch = call->host_scratch =
+        3 * (2 * sm_histogram_size(shape) + sm_histogram_size(other));
     call->work = sm_call_passes(call, 4) + (double)call->host_scratch;
     return sm_check_picture(shape, "image", error) &&
            (!matches || sm_check_picture(other, "other", error));
@@ -100,34 +100,39 @@ static void match(uint16_t *table, distribution d, distribution model) {
     }
 }
 
-static int channel_like(sm_shape other, sm_shape shape, int channel) {
-    return sm_colours(other) > sm_colours(shape) ? SM_GREY_LEVELS
-                                                 : SM_MIN(channel, sm_colours(other) - 1);
+/* With other colours than the picture's, the model has one histogram for all of them. */
+static void match_channels(uint16_t *tables, uint64_t *counts, sm_shape shape, uint64_t *models,
+                           sm_shape other) {
+    distribution model = accumulate(models, other);
+    for (int c = 0; c < sm_colours(shape); c++) {
+        const size_t levels = (size_t)sm_dtype_peak(shape.dtype) + 1;
+        if (c > 0 && sm_colours(other) == sm_colours(shape))
+            model = accumulate(model.below + model.peak + 1, other);
+        match(tables + c * levels, accumulate(counts + c * levels, shape), model);
+    }
 }
 
 static void run(sm_call *call, sm_lane *lane) {
     const sm_image *from = &call->inputs[SM_IMAGE], *other = &call->inputs[OTHER];
     const int method = call->args.values[METHOD].integer, colours = sm_colours(from->shape),
               levels = (int)sm_dtype_peak(from->shape.dtype) + 1;
-    uint64_t *counts[3] = {0}, *models[3] = {0};
-    for (int c = 0; c < colours; c++) {
-        counts[c] = sm_fetch_histogram(lane, from, c);
-        if (method == MATCH)
-            models[c] = sm_fetch_histogram(lane, other, channel_like(other->shape, from->shape, c));
-    }
+    const int others = sm_colours(other->shape);
+    uint64_t *counts = sm_fetch_histograms(lane, from, 0, colours), *models = NULL;
+    if (method == MATCH)
+        models = sm_fetch_histograms(lane, other, others > colours ? SM_GREY_LEVELS : 0,
+                                     SM_MIN(others, colours));
     const size_t size = sizeof(uint16_t) * levels * (method == MATCH ? colours : 1);
     uint16_t *tables = sm_lane_staging(lane, size);
-    if (!sm_lane_wait(lane) || !counts[0])
+    if (!sm_lane_wait(lane) || !counts)
         return;
-    for (int c = 0; c < colours && method == MATCH; c++)
-        match(tables + c * levels, accumulate(counts[c], from->shape),
-              accumulate(models[c], other->shape));
+    if (models)
+        match_channels(tables, counts, from->shape, models, other->shape);
     for (int i = levels; i < colours * levels && method != MATCH; i++)
-        counts[0][i % levels] += counts[i / levels][i % levels];
+        counts[i % levels] += counts[i];
     if (method == STRETCH)
-        stretch(tables, accumulate(counts[0], from->shape), call->args.values[CLIP].numbers[0]);
+        stretch(tables, accumulate(counts, from->shape), call->args.values[CLIP].numbers[0]);
     if (method == EQUALIZE)
-        equalize(tables, accumulate(counts[0], from->shape));
+        equalize(tables, accumulate(counts, from->shape));
     sm_levels l = {call->output, *from, {sm_lane_upload(lane, tables, size)}};
     for (int c = 1; c < colours && l.tables[0]; c++)
         l.tables[c] = l.tables[0] + (method == MATCH ? c * levels : 0);

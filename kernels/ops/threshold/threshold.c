@@ -90,7 +90,7 @@ static double best_split(const uint64_t *counts, int levels) {
 
 static double otsu(sm_lane *lane, const sm_image *picture) {
     const size_t size = sm_histogram_size(picture->shape);
-    const uint64_t *counts = sm_fetch_histogram(lane, picture, SM_GREY_LEVELS);
+    const uint64_t *counts = sm_fetch_histograms(lane, picture, SM_GREY_LEVELS, 1);
     return sm_lane_wait(lane) && counts ? best_split(counts, (int)(size / sizeof *counts)) : 0;
 }
 
