@@ -91,6 +91,15 @@ def test_both_back_ends_give_the_same_bits(cpu, gpu, arguments):
     assert on_cpu["count"] > 50 and on_cpu == on_gpu
 
 
+@pytest.mark.large
+def test_very_many_keypoints_are_in_order_too(daemon):
+    """A GPU ranks up to 16,384 of them, and sorts more."""
+    file = npy(noise((1100, 1100)))
+    found = surf(daemon, file, hessian_threshold=0, upright=True, descriptors="none")
+    responses = [k["response"] for k in found["keypoints"]]
+    assert len(responses) > 16384 and responses == sorted(responses, reverse=True)
+
+
 def test_a_cap_keeps_the_strongest_every_time(daemon):
     file = png(np.tile(GREY[40:88, 60:108], (2, 3)))  # so that responses tie
     whole = surf(daemon, file)

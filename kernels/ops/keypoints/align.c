@@ -66,9 +66,15 @@ static void refuse(const sm_call *call, const sm_match_measurements *t, sm_error
 
 static void run(sm_call *call, sm_lane *lane) {
     sm_match_measurements *t = sm_find_matches(call, lane);
-    if (t && choice(call, "refine"))
-        t->fitted = sm_refine(call, lane, choice(call, "model"), t->fitted, &t->homography);
-    if (!t || !sm_lane_ok(lane))
+    sm_refining refining;
+    const bool refines = choice(call, "refine");
+    if (!t)
+        return;
+    if (refines)
+        sm_begin_refining(&refining, call, lane, choice(call, "model"));
+    if (sm_fit_matches(t, call, lane) && refines)
+        t->fitted = sm_finish_refining(&refining, t->fitted, &t->homography);
+    if (!sm_lane_ok(lane))
         return;
     if (!t->fitted && choice(call, "on_failure") == REFUSE)
         refuse(call, t, &lane->error);

@@ -25,9 +25,10 @@ SM_SHARED bool sm_keypoint_precedes(const sm_keypoint *a, const sm_keypoint *b) 
                                       : a->laplacian > b->laplacian;
 }
 
-/* It takes a second copy of them from the lane. */
-void sm_sort_keypoints(sm_lane *lane, sm_keypoint *keypoints, int count);
-void sm_sort_keypoints_cuda(sm_lane *lane, sm_keypoint *keypoints, int count);
+/* Puts the first `kept` of them in `to`, in order. It may reorder `all`, and take a second copy of
+ * them from the lane. */
+void sm_keep_strongest(sm_lane *lane, sm_keypoint *to, int kept, sm_keypoint *all, int count);
+void sm_keep_strongest_cuda(sm_lane *lane, sm_keypoint *to, int kept, sm_keypoint *all, int count);
 
 /* What descriptors are wanted for. Those to be matched have a length of about 1, or 0. For an
  * index SIFT favours large keypoints, which outlast shrinking and blur. */

@@ -187,7 +187,9 @@ static bool spread_out(const sm_keypoint *const *points, int count) {
 }
 
 static bool are_apart(const sm_keypoint *a, const sm_keypoint *b) {
-    return hypotf(a->x - b->x, a->y - b->y) > SM_MIN(a->size, b->size) / 4;
+    const float x = fabsf(a->x - b->x), y = fabsf(a->y - b->y),
+                least = SM_MIN(a->size, b->size) / 4;
+    return SM_MAX(x, y) > least || hypotf(x, y) > least;
 }
 
 /* A wide tolerance catches more by chance, but a third of all matches will always do. */

@@ -106,11 +106,17 @@ sm_match_measurements *sm_find_matches(sm_call *call, sm_lane *lane) {
     if (from.count > 0 && to.count >= 2)
         pair_up(t, lane, &from, &to, (float)sm_args_get(&call->args, "ratio")->numbers[0]);
     sm_lane_release(lane, mark);
+    t->oriented = from.oriented;
+    call->text = (size_t)t->count * TEXT_OF_A_MATCH;
+    return sm_lane_go_on(lane) ? t : NULL;
+}
+
+bool sm_fit_matches(sm_match_measurements *t, const sm_call *call, sm_lane *lane) {
     const sm_fitting fitting = {t->matches,
                                 t->count,
                                 sm_args_get(&call->args, "model")->integer,
                                 sm_args_get(&call->args, "tolerance")->numbers[0],
-                                from.oriented,
+                                t->oriented,
                                 call->inputs[SM_IMAGE].shape,
                                 call->inputs[SM_SCENE].shape,
                                 .cancel = lane->cancel};
@@ -119,8 +125,7 @@ sm_match_measurements *sm_find_matches(sm_call *call, sm_lane *lane) {
     const double bias = sm_detector_of(call)->bias;
     const sm_homography unbias = sm_scaling(1, -bias, -bias);
     t->homography = sm_conjugate(&t->homography, &unbias);
-    call->text = (size_t)t->count * TEXT_OF_A_MATCH;
-    return sm_lane_go_on(lane) ? t : NULL;
+    return sm_lane_go_on(lane);
 }
 
 static sm_stroke stroke_at(const void *strokes, int index) {
@@ -128,8 +133,8 @@ static sm_stroke stroke_at(const void *strokes, int index) {
 }
 
 static void run(sm_call *call, sm_lane *lane) {
-    const sm_match_measurements *t = sm_find_matches(call, lane);
-    if (!t || !call->output.data)
+    sm_match_measurements *t = sm_find_matches(call, lane);
+    if (!t || !sm_fit_matches(t, call, lane) || !call->output.data)
         return;
     const float shift = (float)call->inputs[SM_IMAGE].shape.width;
     sm_stroke strokes[STROKES * MOST_DRAWN];

@@ -52,7 +52,8 @@ extern const sm_field sm_pair_members[];
 typedef struct {
     int count, inliers;
     int keypoints[2], found[2];
-    bool fitted; /* there is a homography */
+    bool oriented; /* the keypoints' angles mean something */
+    bool fitted;   /* there is a homography */
     sm_homography homography;
     sm_match matches[];
 } sm_match_measurements;
@@ -62,6 +63,9 @@ bool sm_plan_matching(sm_call *call, sm_error *error);
 
 /* Makes the call's measurements and returns them, or NULL. */
 sm_match_measurements *sm_find_matches(sm_call *call, sm_lane *lane);
+
+/* Adds their homography and inliers, on the host. False if the lane has failed. */
+bool sm_fit_matches(sm_match_measurements *t, const sm_call *call, sm_lane *lane);
 
 struct json_t *sm_report_match(const sm_call *call);
 bool sm_list_matches(const sm_call *call, const sm_cancel_token *cancel, sm_buffer *to);

@@ -3,11 +3,13 @@
 #pragma once
 
 #include "kernels/primitives/mask.h"
+#include "kernels/primitives/pass.h"
 #include "kernels/primitives/projective.h"
 #include "kernels/primitives/pyramid.h"
 
 SM_BEGIN_C
 
+enum { SM_OVERLAP_WORK = 64 /* of a pixel */ };
 enum { SM_OVERLAP_RUN = 64, SM_OVERLAP_MARGIN = 3 /* where a blur has seen past the edge */ };
 
 /* What a pixel of the warped picture is explained by: eight ways of moving the fixed one, its level
@@ -43,65 +45,65 @@ SM_SHARED bool sm_warped_level(const sm_overlap *o, int x, int y, float *level) 
     return !sm_is_masked(&o->mask, left << o->halvings, top << o->halvings);
 }
 
-SM_SHARED int sm_run_end(const sm_overlap *o, int run) {
-    return SM_MIN(SM_OVERLAP_MARGIN + (run + 1) * SM_OVERLAP_RUN,
-                  o->fixed.shape.height - SM_OVERLAP_MARGIN);
+static inline sm_cells sm_runs_of(sm_shape fixed) {
+    const sm_cells runs = {fixed.width - 2 * SM_OVERLAP_MARGIN,
+                           SM_CEIL_DIV(fixed.height - 2 * SM_OVERLAP_MARGIN, SM_OVERLAP_RUN),
+                           (double)SM_OVERLAP_WORK * SM_OVERLAP_RUN};
+    return runs;
 }
 
-SM_SHARED double *sm_sums_of(const sm_overlap *o, int column, int run, int count) {
-    return o->sums +
-           ((size_t)run * (o->fixed.shape.width - 2 * SM_OVERLAP_MARGIN) + column) * count;
+/* The fixed picture's gradient, and both pictures' levels about their middles. */
+typedef struct __attribute__((aligned(16))) {
+    float dx, dy, fixed, warped;
+} sm_overlap_pixel;
+
+/* False if it does not count. */
+SM_SHARED bool sm_overlap_at(sm_overlap_pixel *pixel, const sm_overlap *o, int x, int y) {
+    const float *at = sm_float_row(&o->fixed, y) + x;
+    float level = 0;
+    pixel->dx = (at[1] - at[-1]) / 2;
+    pixel->dy = (sm_float_row(&o->fixed, y + 1)[x] - sm_float_row(&o->fixed, y - 1)[x]) / 2;
+    pixel->fixed = *at - o->middle[0];
+    const bool counts = sm_warped_level(o, x, y, &level);
+    pixel->warped = level - o->middle[1];
+    return counts;
 }
 
-SM_SHARED void sm_sum_products(const sm_overlap *o, int column, int run) {
-    const int x = column + SM_OVERLAP_MARGIN;
-    const float u = (float)(o->frame.m[0] * x + o->frame.m[2]);
-    float sums[SM_PRODUCTS] = {0}, level;
-    for (int y = SM_OVERLAP_MARGIN + run * SM_OVERLAP_RUN; y < sm_run_end(o, run); y++) {
-        if (!sm_warped_level(o, x, y, &level))
-            continue;
-        const float *at = sm_float_row(&o->fixed, y) + x,
-                    v = (float)(o->frame.m[4] * y + o->frame.m[5]);
-        const float dx = (at[1] - at[-1]) / 2,
-                    dy =
-                        (sm_float_row(&o->fixed, y + 1)[x] - sm_float_row(&o->fixed, y - 1)[x]) / 2;
-        const float inward = -(dx * u + dy * v);
-        const float terms[SM_TERMS] = {dx * u,
-                                       dx * v,
-                                       dx,
-                                       dy * u,
-                                       dy * v,
-                                       dy,
-                                       inward * u,
-                                       inward * v,
-                                       *at - o->middle[0],
-                                       1,
-                                       level - o->middle[1]};
-        SM_UNROLLED for (int i = 0; i < SM_TERMS; i++)
-            SM_UNROLLED for (int j = 0; j < SM_TERMS; j++) if (j >= i)
-                sums[i * (2 * SM_TERMS - 1 - i) / 2 + j] += terms[i] * terms[j];
-    }
-    for (int i = 0; i < SM_PRODUCTS; i++)
-        sm_sums_of(o, column, run, SM_PRODUCTS)[i] = sums[i];
+SM_SHARED float sm_framed_x(const sm_overlap *o, int x) {
+    return (float)(o->frame.m[0] * x + o->frame.m[2]);
 }
 
-SM_SHARED void sm_sum_edges(const sm_overlap *o, int column, int run) {
-    const int x = column + SM_OVERLAP_MARGIN;
-    float sums[SM_EDGE_SUMS] = {0}, level, right, below;
-    for (int y = SM_OVERLAP_MARGIN + run * SM_OVERLAP_RUN; y < sm_run_end(o, run); y++) {
-        if (!sm_warped_level(o, x, y, &level) || !sm_warped_level(o, x + 1, y, &right) ||
-            !sm_warped_level(o, x, y + 1, &below))
-            continue;
-        const float *at = sm_float_row(&o->fixed, y) + x, dx = at[1] - *at,
-                    dy = sm_float_row(&o->fixed, y + 1)[x] - *at;
-        right -= level, below -= level;
-        sums[SM_OVERLAP_AREA] += 1;
-        sums[SM_FIXED_EDGES] += dx * dx + dy * dy;
-        sums[SM_MOVING_EDGES] += right * right + below * below;
-        sums[SM_SHARED_EDGES] += dx * right + dy * below;
-    }
-    for (int i = 0; i < SM_EDGE_SUMS; i++)
-        sm_sums_of(o, column, run, SM_EDGE_SUMS)[i] = sums[i];
+SM_SHARED float sm_framed_y(const sm_overlap *o, int y) {
+    return (float)(o->frame.m[4] * y + o->frame.m[5]);
+}
+
+/* For a pixel at (u, v) in the frame. */
+SM_SHARED void sm_terms_of(float *terms, sm_overlap_pixel p, float u, float v, float constant) {
+    const float inward = -(p.dx * u + p.dy * v);
+    const float all[SM_TERMS] = {p.dx * u,   p.dx * v,   p.dx,    p.dy * u, p.dy * v, p.dy,
+                                 inward * u, inward * v, p.fixed, constant, p.warped};
+    SM_UNROLLED for (int i = 0; i < SM_TERMS; i++) terms[i] = all[i];
+}
+
+/* Where that of terms `row` and `column`, which is no less, lies among the products. */
+SM_SHARED int sm_product_index(int row, int column) {
+    return row * (2 * SM_TERMS - 1 - row) / 2 + column;
+}
+
+/* What a pixel adds to each of the edge sums. False if it does not count. */
+SM_SHARED bool sm_edges_at(float *edges, const sm_overlap *o, int x, int y) {
+    float level, right, below;
+    if (!sm_warped_level(o, x, y, &level) || !sm_warped_level(o, x + 1, y, &right) ||
+        !sm_warped_level(o, x, y + 1, &below))
+        return false;
+    const float *at = sm_float_row(&o->fixed, y) + x, dx = at[1] - *at,
+                dy = sm_float_row(&o->fixed, y + 1)[x] - *at;
+    right -= level, below -= level;
+    edges[SM_OVERLAP_AREA] = 1;
+    edges[SM_FIXED_EDGES] = dx * dx + dy * dy;
+    edges[SM_MOVING_EDGES] = right * right + below * below;
+    edges[SM_SHARED_EDGES] = dx * right + dy * below;
+    return true;
 }
 
 /* Every whole shift within a reach, tried on small copies. */

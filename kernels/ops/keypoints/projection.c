@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-enum { UNKNOWNS = SM_MOTION_UNKNOWNS };
+enum { UNKNOWNS = SM_MOTION_UNKNOWNS, REMEMBERED = 2048 /* weights, between the two passes */ };
 
 void sm_local_map(const sm_homography *h, double x, double y, double map[4]) {
     const sm_projected p = sm_project(h, x, y);
@@ -10,21 +10,22 @@ void sm_local_map(const sm_homography *h, double x, double y, double map[4]) {
         map[i] = (h->m[i / 2 * 3 + i % 2] - (i < 2 ? p.x : p.y) * h->m[6 + i % 2]) / p.w;
 }
 
-/* An equation in x, or in y, has only five of the unknowns. These are the sums of its terms. */
-enum { TERMS = 5 };
-typedef double part[TERMS][TERMS + 1];
+/* An equation in x, or in y, has only five of the unknowns. The sums of the two's terms lie side by
+ * side, for a vector to take. */
+enum { TERMS = 5, AXES = 2 };
+typedef double products[TERMS][TERMS + 1][AXES];
 
-SM_INLINE void add_equation(part sums, const double row[TERMS + 1], double weight) {
-    for (int i = 0; i < TERMS; i++)
-        for (int j = 0; j <= TERMS; j++)
-            sums[i][j] += weight * row[i] * row[j];
+SM_INLINE void add_equations(products sums, const double rows[TERMS + 1][AXES], double weight) {
+    SM_UNROLLED for (int i = 0; i < TERMS; i++)
+        SM_UNROLLED for (int j = 0; j <= TERMS; j++) for (int axis = 0; axis < AXES; axis++)
+            sums[i][j][axis] += weight * rows[i][axis] * rows[j][axis];
 }
 
-static void add_part(sm_equations *e, part sums, int axis) {
+static void add_part(sm_equations *e, products sums, int axis) {
     const int places[] = {3 * axis, 3 * axis + 1, 3 * axis + 2, 6, 7, UNKNOWNS};
     for (int i = 0; i < TERMS; i++)
         for (int j = 0; j <= TERMS; j++)
-            e->at[places[i]][places[j]] += sums[i][j];
+            e->at[places[i]][places[j]] += sums[i][j][axis];
 }
 
 /* Sums for the centre and the spread of some points. */
@@ -45,13 +46,21 @@ static sm_homography normaliser(moments m) {
     return sm_scaling(scale, -scale * x, -scale * y);
 }
 
-bool sm_solve_homography(sm_homography *h, sm_motion motion, const sm_match *matches, int count,
-                         const sm_homography *guess,
-                         double (*weight)(const void *context, const sm_match *match),
-                         const void *context) {
+static sm_projected normalised(const sm_homography *scaling, const sm_keypoint *k) {
+    const double *m = scaling->m;
+    return (sm_projected){m[0] * k->x + m[2], m[4] * k->y + m[5], 1};
+}
+
+SM_VECTORISED bool sm_solve_homography(sm_homography *h, sm_motion motion, const sm_match *matches,
+                                       int count, const sm_homography *guess,
+                                       double (*weight)(const void *context, const sm_match *match),
+                                       const void *context) {
     moments sums[2] = {{0}};
+    double weights[REMEMBERED];
     for (const sm_match *m = matches; m < matches + count; m++) {
         const double own = weight ? weight(context, m) : 1;
+        if (m - matches < REMEMBERED)
+            weights[m - matches] = own;
         add_point(&sums[0], &m->from, own);
         add_point(&sums[1], &m->to, own);
     }
@@ -65,22 +74,28 @@ bool sm_solve_homography(sm_homography *h, sm_motion motion, const sm_match *mat
             fit.m[i] = whole.m[i] / whole.m[UNKNOWNS];
     }
 
-    part in_x = {{0}}, in_y = {{0}};
+    products totals = {{{0}}};
     for (const sm_match *m = matches; m < matches + count; m++) {
-        const double own = weight ? weight(context, m) : 1;
+        const double own = m - matches < REMEMBERED ? weights[m - matches]
+                           : weight                 ? weight(context, m)
+                                                    : 1;
         if (own == 0)
             continue;
-        const sm_projected a = sm_project(&from, m->from.x, m->from.y),
-                           b = sm_project(&to, m->to.x, m->to.y);
+        const sm_projected a = normalised(&from, &m->from), b = normalised(&to, &m->to);
         const sm_projected now = sm_project(&fit, a.x, a.y), near = guess ? now : b;
         const double x = a.x / now.w, y = a.y / now.w, one = 1 / now.w;
-        add_equation(in_x, (double[]){x, y, one, -near.x * x, -near.x * y, b.x - now.x}, own);
-        add_equation(in_y, (double[]){x, y, one, -near.y * x, -near.y * y, b.y - now.y}, own);
+        const double rows[TERMS + 1][AXES] = {{x, x},
+                                              {y, y},
+                                              {one, one},
+                                              {-near.x * x, -near.y * x},
+                                              {-near.x * y, -near.y * y},
+                                              {b.x - now.x, b.y - now.y}};
+        add_equations(totals, rows, own);
     }
     sm_equations e = {.unknowns = UNKNOWNS};
     double change[UNKNOWNS];
-    add_part(&e, in_x, 0);
-    add_part(&e, in_y, 1);
+    add_part(&e, totals, 0);
+    add_part(&e, totals, 1);
     if (!sm_solve_motion(&e, motion, change))
         return false;
     for (int i = 0; i < UNKNOWNS; i++)

@@ -7,20 +7,17 @@
 #include "kernels/ops/keypoints/refine.h"
 
 #include "kernels/ops/keypoints/features.h"
-#include "kernels/ops/keypoints/motion.h"
-#include "kernels/ops/keypoints/overlap.h"
 #include "kernels/primitives/fold.h"
 #include "kernels/primitives/gaussian.h"
 #include "kernels/primitives/grey.h"
 
-enum { MOST_LEVELS = 7, SMALLEST_SIDE = 32, MOST_STEPS = 25, USUAL_STEPS = 12 };
-enum { PIXEL_WORK = 64, FEW_PIXELS = 1 << 19 };
+enum { SMALLEST_SIDE = 32, USUAL_STEPS = 12 };
+enum { FEW_PIXELS = 1 << 19 };
 enum {
     SHIFTED_PIXELS = 1 << 15,
     MOST_REACH = 24,
     MOST_SHIFTS = (2 * MOST_REACH + 1) * (2 * MOST_REACH + 1)
 };
-enum { GAIN = SM_MOTION_UNKNOWNS };
 
 static const double SIGMA = 1.1;
 
@@ -31,16 +28,7 @@ static const double SETTLED = 0.002, NEAR_ENOUGH = 0.02;
  * that must overlap. */
 static const double LEAST_AGREEMENT = 0.4, LEAST_OVERLAP = 0.25;
 
-SM_PASS(sum_products, sm_sum_products, sm_overlap)
 SM_PASS(try_shifts, sm_try_shift, sm_shifting)
-SM_PASS(sum_edges, sm_sum_edges, sm_overlap)
-
-typedef struct {
-    sm_lane *lane;
-    sm_motion motion;
-    int levels;
-    sm_overlap at[MOST_LEVELS]; /* each half the size of the one before */
-} pyramid;
 
 /* A map from `other` to `image`, at their full sizes. */
 typedef struct {
@@ -59,15 +47,9 @@ static int shortest_side(const sm_call *call) {
 
 static int levels_of(const sm_call *call) {
     int levels = shortest_side(call) > 2 * SM_OVERLAP_MARGIN + 1;
-    while (levels < MOST_LEVELS && shortest_side(call) >> levels >= SMALLEST_SIDE)
+    while (levels < SM_MOST_LEVELS && shortest_side(call) >> levels >= SMALLEST_SIDE)
         levels++;
     return levels;
-}
-
-static sm_cells runs_of(sm_shape fixed) {
-    return (sm_cells){fixed.width - 2 * SM_OVERLAP_MARGIN,
-                      SM_CEIL_DIV(fixed.height - 2 * SM_OVERLAP_MARGIN, SM_OVERLAP_RUN),
-                      PIXEL_WORK * SM_OVERLAP_RUN};
 }
 
 static size_t sums_size(sm_shape fixed) {
@@ -85,9 +67,9 @@ void sm_plan_refining(sm_call *call) {
             alone.scratch += 2 * sm_image_size(shape);
         }
     }
-    call->scratch = SM_MAX(call->scratch, alone.scratch);
-    call->host_scratch += alone.host_scratch;
-    call->work += alone.work + (double)fixed.width * fixed.height * PIXEL_WORK * USUAL_STEPS;
+    call->scratch = SM_MAX(call->scratch, alone.scratch + SM_KIB);
+    call->host_scratch += alone.host_scratch + 4 * SM_KIB /* for the descents */;
+    call->work += alone.work + (double)fixed.width * fixed.height * SM_OVERLAP_WORK * USUAL_STEPS;
 }
 
 static sm_image blurred_level(sm_lane *lane, const sm_image *from, int level) {
@@ -104,19 +86,19 @@ static sm_image blurred_level(sm_lane *lane, const sm_image *from, int level) {
     return to;
 }
 
-static void build(pyramid *p, const sm_call *call) {
+static void build(sm_refining *r, const sm_call *call) {
     sm_overlap o = {call->inputs[SM_SCENE], call->inputs[SM_IMAGE],
                     .mask = call->inputs[SM_SEARCH_MASK]};
-    o.sums = sm_lane_alloc(p->lane, sums_size(o.fixed.shape));
+    o.sums = sm_lane_alloc(r->lane, sums_size(o.fixed.shape));
     o.middle[0] = (float)sm_dtype_peak(o.fixed.shape.dtype) / 2;
     o.middle[1] = (float)sm_dtype_peak(o.moving.shape.dtype) / 2;
-    for (; o.halvings < p->levels; o.halvings++) {
-        o.fixed = blurred_level(p->lane, &o.fixed, o.halvings);
-        o.moving = blurred_level(p->lane, &o.moving, o.halvings);
+    for (; o.halvings < r->levels; o.halvings++) {
+        o.fixed = blurred_level(r->lane, &o.fixed, o.halvings);
+        o.moving = blurred_level(r->lane, &o.moving, o.halvings);
         const double width = o.fixed.shape.width, height = o.fixed.shape.height,
                      longest = SM_MAX(width, height);
         o.frame = sm_scaling(2 / longest, -width / longest, -height / longest);
-        p->at[o.halvings] = o;
+        r->at[o.halvings] = o;
     }
 }
 
@@ -125,75 +107,48 @@ static sm_homography rescaled(const sm_homography *h, int halvings) {
     return sm_conjugate(h, &change);
 }
 
-/* Returns about how far the step moves the corners, or NaN if none can be found. A little damping
- * leaves alone what the picture does not decide, such as a shift along stripes. */
-static double step(sm_lane *lane, sm_overlap *o, sm_motion motion) {
-    const sm_cells runs = runs_of(o->fixed.shape);
-    double sums[SM_PRODUCTS], x[SM_MOST_UNKNOWNS], distance = 0;
-    sm_equations e = {.unknowns = SM_MOST_UNKNOWNS};
-    sum_products(lane, o, runs);
-    if (!sm_fold(lane, sums, o->sums, (size_t)runs.columns * runs.rows, SM_PRODUCTS))
-        return NAN;
-    for (int i = 0, k = 0; i < SM_MOST_UNKNOWNS; i++) {
-        for (int j = i; j < SM_TERMS; j++)
-            e.at[i][j] = sums[k++];
-        for (int j = 0; j < i; j++)
-            e.at[i][j] = e.at[j][i];
-    }
-    const double damping = 1e-5 * (e.at[2][2] + e.at[5][5]);
-    for (int i = 0; i < SM_MOTION_UNKNOWNS; i++)
-        e.at[i][i] += damping;
-    if (!sm_solve_motion(&e, motion, x) || !(x[GAIN] > 0))
-        return NAN;
-    sm_homography move = sm_scaling(1, 0, 0);
-    for (int i = 0; i < SM_MOTION_UNKNOWNS; i++) {
-        move.m[i] += x[i] / x[GAIN] * o->frame.m[0];
-        distance = fmax(distance, fabs(x[i] / x[GAIN]));
-    }
-    const sm_homography unframe = sm_invert_homography(&o->frame),
-                        undo = sm_invert_homography(&move),
-                        in_pixels = sm_conjugate(&undo, &unframe);
-    o->back = sm_product(&o->back, &in_pixels);
-    return distance;
+/* Queues up to two descents, of which the first may be a shift alone. NULL if the lane has failed.
+ */
+static const sm_arrival *set_out(const sm_refining *r, sm_homography back, int level,
+                                 int descents) {
+    const sm_course course = {descents,
+                              {descents > 1 ? SM_TRANSLATION : r->motion, r->motion},
+                              level ? NEAR_ENOUGH : SETTLED};
+    sm_overlap o = r->at[level];
+    sm_arrival *arrival = sm_lane_staging(r->lane, sizeof *arrival);
+    o.back = rescaled(&back, level);
+    sm_descend(r->lane, arrival, &o, course);
+    return arrival;
 }
 
-static sm_homography descend(const pyramid *p, sm_homography back, int level, sm_motion motion) {
-    sm_overlap o = p->at[level];
-    o.back = rescaled(&back, level);
-    for (int i = 0; i < MOST_STEPS && step(p->lane, &o, motion) > (level ? NEAR_ENOUGH : SETTLED);)
-        i++;
-    return rescaled(&o.back, -level);
-}
-
-static candidate judged(const pyramid *p, sm_homography back, int level, double least_overlap) {
-    sm_overlap o = p->at[level];
-    const sm_cells runs = runs_of(o.fixed.shape);
-    double sums[SM_EDGE_SUMS];
-    o.back = rescaled(&back, level);
-    sum_edges(p->lane, &o, runs);
-    if (!sm_fold(p->lane, sums, o.sums, (size_t)runs.columns * runs.rows, SM_EDGE_SUMS))
-        return (candidate){back, 0};
-    const double smaller = fmin((double)o.fixed.shape.width * o.fixed.shape.height,
-                                (double)o.moving.shape.width * o.moving.shape.height);
+/* After a wait. */
+static candidate judged(const sm_refining *r, const sm_arrival *arrival, int level,
+                        double least_overlap) {
+    if (!sm_lane_ok(r->lane))
+        return (candidate){sm_scaling(1, 0, 0), -INFINITY};
+    const sm_shape a = r->at[level].fixed.shape, b = r->at[level].moving.shape;
+    const double *sums = arrival->edges,
+                 smaller = fmin((double)a.width * a.height, (double)b.width * b.height);
     const double edges = sqrt(sums[SM_FIXED_EDGES] * sums[SM_MOVING_EDGES]);
     const bool counts =
         sums[SM_OVERLAP_AREA] >= least_overlap * smaller && edges > 1e-6 * sums[SM_OVERLAP_AREA];
-    return (candidate){back, counts ? sums[SM_SHARED_EDGES] / edges : 0};
+    return (candidate){rescaled(&arrival->back, -level),
+                       counts ? sums[SM_SHARED_EDGES] / edges : 0};
 }
 
 /* The best within an eighth of the sides, at a level. Of a pattern's repeats the nearest wins. */
-static sm_homography best_shift(const pyramid *p, int level) {
-    const sm_shape a = p->at[level].fixed.shape, b = p->at[level].moving.shape;
-    sm_shifting s = {p->at[level].fixed, p->at[level].moving,
+static sm_homography best_shift(const sm_refining *r, int level) {
+    const sm_shape a = r->at[level].fixed.shape, b = r->at[level].moving.shape;
+    sm_shifting s = {r->at[level].fixed, r->at[level].moving,
                      SM_MIN(SM_MIN(a.width, b.width) / 8, MOST_REACH),
                      SM_MIN(SM_MIN(a.height, b.height) / 8, MOST_REACH), NULL};
     const int columns = 2 * s.across + 1, shifts = columns * (2 * s.down + 1),
               runs = SM_CEIL_DIV(a.height, SM_SHIFTED_ROWS);
     double sums[MOST_SHIFTS], most = 0;
     sm_homography best = sm_scaling(1, 0, 0);
-    s.sums = sm_lane_alloc(p->lane, sizeof *sums * shifts * runs);
-    try_shifts(p->lane, &s, (sm_cells){shifts, runs, 4.0 * SM_SHIFTED_ROWS * a.width});
-    const bool summed = sm_fold(p->lane, sums, s.sums, runs, shifts);
+    s.sums = sm_lane_alloc(r->lane, sizeof *sums * shifts * runs);
+    try_shifts(r->lane, &s, (sm_cells){shifts, runs, 4.0 * SM_SHIFTED_ROWS * a.width});
+    const bool summed = sm_fold(r->lane, sums, s.sums, runs, shifts);
     for (int i = 0; summed && i < shifts; i++) {
         const int x = i % columns - s.across, y = i / columns - s.down;
         const double merit = sums[i] * (1 - 0.002 * hypot(x, y));
@@ -203,13 +158,23 @@ static sm_homography best_shift(const pyramid *p, int level) {
     return rescaled(&best, -level);
 }
 
+/* For a start that no keypoints vouch for. */
+static candidate judged_alone(const sm_refining *r, const sm_arrival *arrival) {
+    const candidate c = judged(r, arrival, r->trial, LEAST_OVERLAP);
+    return (candidate){c.back, c.agreement >= LEAST_AGREEMENT ? c.agreement : -INFINITY};
+}
+
 /* A shift alone comes first, since it is the hardest to lead astray. */
-static candidate from_shift(const pyramid *p, sm_homography shift, int first, int last) {
-    sm_homography back = descend(p, shift, first, SM_TRANSLATION);
-    for (int level = first; level >= last; level--)
-        back = descend(p, back, level, p->motion);
-    const candidate c = judged(p, back, last, LEAST_OVERLAP);
-    return (candidate){back, c.agreement >= LEAST_AGREEMENT ? c.agreement : -INFINITY};
+static candidate from_best_shift(const sm_refining *r) {
+    int level = r->trial;
+    const sm_shape fixed = r->at[0].fixed.shape;
+    while (level + 1 < r->levels &&
+           ldexp((double)fixed.width * fixed.height, -2 * level) > SHIFTED_PIXELS)
+        level++;
+    const sm_arrival *arrival = set_out(r, best_shift(r, level), level, 2);
+    for (; sm_lane_wait(r->lane) && level > r->trial; level--)
+        arrival = set_out(r, rescaled(&arrival->back, -level), level - 1, 1);
+    return judged_alone(r, arrival);
 }
 
 /* On a pattern that repeats, many answers are nearly as good. The earlier start then stands. */
@@ -217,32 +182,32 @@ static candidate better(candidate earlier, candidate later) {
     return later.agreement > earlier.agreement + 0.005 ? later : earlier;
 }
 
-bool sm_refine(const sm_call *call, sm_lane *lane, sm_motion motion, bool fitted,
-               sm_homography *h) {
+static candidate improved(const sm_refining *r, sm_homography back, int level) {
+    const sm_arrival *given = set_out(r, back, level, 0), *moved = set_out(r, back, level, 1);
+    sm_lane_wait(r->lane);
+    return better(judged(r, moved, level, 0), judged(r, given, level, 0));
+}
+
+void sm_begin_refining(sm_refining *r, const sm_call *call, sm_lane *lane, sm_motion motion) {
     const sm_shape fixed = call->inputs[SM_SCENE].shape;
-    pyramid p = {lane, motion, .levels = levels_of(call)};
-    if (p.levels == 0)
+    *r = (sm_refining){lane, motion, .levels = levels_of(call)};
+    if (r->levels == 0)
+        return;
+    build(r, call);
+    r->trial = r->levels > 1 && (double)fixed.width * fixed.height > FEW_PIXELS;
+    r->unshifted = set_out(r, sm_scaling(1, 0, 0), r->trial, 2);
+}
+
+bool sm_finish_refining(const sm_refining *r, bool fitted, sm_homography *h) {
+    if (r->levels == 0 || !sm_lane_ok(r->lane))
         return fitted;
-    build(&p, call);
-    const int trial = p.levels > 1 && (double)fixed.width * fixed.height > FEW_PIXELS;
-    candidate best = from_shift(&p, sm_scaling(1, 0, 0), trial, trial);
-    if (fitted) {
-        const candidate given = judged(&p, sm_invert_homography(h), trial, 0),
-                        moved = judged(&p, descend(&p, given.back, trial, motion), trial, 0);
-        best = better(best, better(moved, given));
-    } else {
-        int small = trial;
-        while (small + 1 < p.levels &&
-               ldexp((double)fixed.width * fixed.height, -2 * small) > SHIFTED_PIXELS)
-            small++;
-        best = better(best, from_shift(&p, best_shift(&p, small), small, trial));
-    }
+    const candidate later =
+        fitted ? improved(r, sm_invert_homography(h), r->trial) : from_best_shift(r);
+    candidate best = better(judged_alone(r, r->unshifted), later);
     if (isinf(best.agreement))
         return false;
-    if (trial > 0) {
-        const candidate moved = judged(&p, descend(&p, best.back, 0, motion), 0, 0);
-        best = better(moved, judged(&p, best.back, 0, 0));
-    }
+    if (r->trial > 0)
+        best = improved(r, best.back, 0);
     *h = sm_invert_homography(&best.back);
     return true;
 }

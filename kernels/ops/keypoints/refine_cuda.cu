@@ -1,6 +1,4 @@
 #include "kernels/ops/keypoints/overlap.h"
 #include "kernels/primitives/pass.cuh"
 
-SM_CUDA_PASS(sm_sum_products, sm_overlap)
-SM_CUDA_PASS(sm_sum_edges, sm_overlap)
 SM_CUDA_PASS(sm_try_shift, sm_shifting)

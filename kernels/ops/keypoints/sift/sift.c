@@ -184,8 +184,7 @@ static sm_features detect(sm_lane *lane, const sm_args *args, const sm_image *pi
     f.found = count_oriented(lane, counts, l.room);
     f.count = SM_MIN(f.found, most);
     sm_lane_free(lane, blobs);
-    sm_sort_keypoints(lane, found, f.found);
-    sm_lane_copy(lane, f.keypoints, found, f.count * sizeof *found);
+    sm_keep_strongest(lane, f.keypoints, f.count, found, f.found);
     const sm_sift_describing d = {o.space, f.keypoints, f.count, f.descriptors,
                                   .unit = purpose == SM_TO_MATCH ? 1.0f / SM_SIFT_NORM : 1};
     if (f.descriptors)

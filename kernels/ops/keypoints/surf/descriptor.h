@@ -15,8 +15,8 @@ enum {
 
 typedef struct {
     sm_integral picture;
-    const uint32_t
-        *quads; /* by pixel: it, the next, and the two below them, from the low byte up */
+    /* By pixel: it, the next, and the two below them, from the low byte up. */
+    const uint32_t *quads;
     bool upright;
     int length;
     int8_t offsets[SM_WAVELETS][2];
@@ -118,10 +118,6 @@ SM_SHARED sm_spot sm_window_spot(const sm_describing *d, const sm_window *w, int
                 v = inside ? y : rintf(SM_CLAMP(y, 0.0f, bottom));
     const sm_spot spot = {(int)u, (int)v, u - (float)(int)u, v - (float)(int)v};
     return spot;
-}
-
-SM_SHARED uint32_t sm_quad_at(const sm_describing *d, int x, int y) {
-    return d->quads[(size_t)y * d->picture.width + x];
 }
 
 SM_SHARED uint32_t sm_blend_quad(uint32_t quad, float across, float down) {

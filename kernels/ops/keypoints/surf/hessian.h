@@ -15,6 +15,21 @@ typedef struct {
     float lobe, squares[4]; /* one over the area of a box of Dxx or Dyy, and of each of Dxy */
 } sm_filter;
 
+SM_SHARED int sm_filter_size(int octave, int layer) {
+    return (9 + 6 * layer) << octave;
+}
+
+/* A size is a multiple of 3, so the three boxes of Dxx are alike. */
+SM_SHARED sm_filter sm_filter_of(int octave, int layer) {
+    sm_filter f = {sm_filter_size(octave, layer), {0}, 0, {0}};
+    const int *e = f.edges;
+    SM_UNROLLED for (int i = 0; i < SM_COUNT(f.edges); i++) f.edges[i] = (2 * i * f.size + 9) / 18;
+    f.lobe = 1 / (float)(e[3] * (e[7] - e[2]));
+    SM_UNROLLED for (int i = 0; i < 4; i++) f.squares[i] =
+        1 / (float)((i % 2 ? e[8] - e[5] : e[4] - e[1]) * (i / 2 ? e[8] - e[5] : e[4] - e[1]));
+    return f;
+}
+
 typedef struct {
     sm_integral picture, mask;
     int octave, layers; /* those in which maxima are sought; there are two more */

@@ -5,10 +5,13 @@
 
 SM_BEGIN_C
 
+enum { SM_DESCRIBING_SCRATCH = 480 }; /* bytes for each keypoint */
+
 typedef struct {
     /* Fills the octave's responses, and appends its keypoints in any order. */
     void (*search)(sm_lane *lane, const sm_octave *octave, sm_keypoint *found, int *count);
 
+    /* In a layout of its own, with room for a multiple of four rows. */
     void (*pack)(sm_lane *lane, uint32_t *quads, const sm_image *grey);
 
     /* Sets the angles, and the descriptors if there is room for them. */

@@ -102,7 +102,7 @@ SM_VECTORISED static void read_run(uint32_t *restrict to, const sm_describing *r
         xs[i] = spot.x, ys[i] = spot.y, across[i] = spot.across, down[i] = spot.down;
     }
     for (int i = 0; i < count; i++)
-        to[i] = sm_quad_at(d, xs[i], ys[i]);
+        to[i] = d->quads[(size_t)ys[i] * d->picture.width + xs[i]];
     for (int i = 0; i < count; i++)
         to[i] = sm_blend_quad(to[i], across[i], down[i]);
 }

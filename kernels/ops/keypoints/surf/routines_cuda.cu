@@ -1,6 +1,5 @@
-// SURF's routines on the GPU. Every table travels as a kernel's argument, so jobs share nothing.
-#include "kernels/ops/keypoints/surf/routines.h"
-#include "kernels/primitives/reduce.cuh"
+// SURF's search on the GPU. Every table travels as a kernel's argument, so jobs share nothing.
+#include "kernels/ops/keypoints/surf/describe.cuh"
 
 namespace {
 
@@ -14,6 +13,41 @@ __global__ void surf_respond(const __grid_constant__ sm_octave o) {
             *sm_responses_at(&o, layer, p.x, p.y) = sm_response(&o, &o.filters[layer], p.x, p.y);
 }
 
+// The first octave has three quarters of the cells. A block reads their boxes from a tile in shared
+// memory, at offsets that are known to the compiler.
+constexpr int TILE_WIDTH = 64, TILE_HEIGHT = 16, TILE_THREADS = 512;
+
+__global__ void __launch_bounds__(TILE_THREADS)
+    surf_respond_first(const __grid_constant__ sm_octave o) {
+    constexpr int WIDEST = 9 + 6 * (SM_MOST_LAYERS + 1), PITCH = TILE_WIDTH + WIDEST;
+    __shared__ uint32_t sums[TILE_HEIGHT + WIDEST][PITCH];
+    const sm_integral tile = {sums[0], PITCH - 1};
+    const int across = SM_CEIL_DIV(o.columns, TILE_WIDTH), widest = sm_filter_size(0, o.layers + 1);
+    const int left = blockIdx.x % across * TILE_WIDTH - widest / 2,
+              top = blockIdx.x / across * TILE_HEIGHT - widest / 2;
+    if (const int x = threadIdx.x % 128; x < TILE_WIDTH + widest)
+#pragma unroll 4
+        for (int y = threadIdx.x / 128; y < TILE_HEIGHT + widest; y += TILE_THREADS / 128)
+            sums[y][x] = __ldg(sm_corner(&o.picture, SM_CLAMP(left + x, 0, o.columns),
+                                         SM_CLAMP(top + y, 0, o.rows)));
+    __syncthreads();
+    for (int i = threadIdx.x; i < TILE_WIDTH * TILE_HEIGHT; i += TILE_THREADS) {
+        const int x = widest / 2 + i % TILE_WIDTH, y = widest / 2 + i / TILE_WIDTH;
+        const int column = left + x, row = top + y;
+        const int margin = min(min(column, o.columns - 1 - column), min(row, o.rows - 1 - row));
+#pragma unroll
+        for (int layer = 0; layer < SM_MOST_LAYERS + 2; layer++) {
+            const sm_filter f = sm_filter_of(0, layer);
+            const int half = f.size / 2;
+            if (layer < o.layers + 2 && margin >= 0)
+                *sm_responses_at(&o, layer, column, row) =
+                    margin < half
+                        ? 0
+                        : sm_determinant(sm_hessian_at(&tile, &f, &sums[y - half][x - half]));
+        }
+    }
+}
+
 __global__ void surf_find_peaks(const __grid_constant__ sm_octave o, sm_keypoint *found,
                                 int *count) {
     sm_keypoint k;
@@ -24,109 +58,18 @@ __global__ void surf_find_peaks(const __grid_constant__ sm_octave o, sm_keypoint
 }
 
 void search(sm_lane *lane, const sm_octave *o, sm_keypoint *found, int *count) {
-    launch(lane, surf_respond, pixel_grid(cells_of(*o)), *o);
+    const size_t tiles =
+        size_t(SM_CEIL_DIV(o->columns, TILE_WIDTH)) * SM_CEIL_DIV(o->rows, TILE_HEIGHT);
+    if (o->octave == 0)
+        launch(lane, surf_respond_first, {tiles, TILE_THREADS, pixel_grid(cells_of(*o)).work}, *o);
+    else
+        launch(lane, surf_respond, pixel_grid(cells_of(*o)), *o);
     launch(lane, surf_find_peaks, pixel_grid(cells_of(*o)), *o, found, count);
-}
-
-__global__ void surf_pack_quads(uint32_t *quads, sm_image grey) {
-    if (const Pixel p = own_pixel(grey.shape))
-        quads[size_t(p.y) * grey.shape.width + p.x] = sm_quad_of(&grey, p.x, p.y);
-}
-
-void pack(sm_lane *lane, uint32_t *quads, const sm_image *grey) {
-    launch(lane, surf_pack_quads, pixel_grid(grey->shape), quads, *grey);
-}
-
-// A block to a keypoint, and in turn a thread to a wavelet, a sector, a cell of the patch and a
-// value.
-constexpr int DESCRIBE_THREADS = SM_ROUND_UP(SM_PATCH * SM_PATCH, WARP);
-
-__device__ sm_gradient strongest_sector(const sm_describing &d, const sm_keypoint &k) {
-    __shared__ sm_gradient wavelets[SM_WAVELETS], sums[SM_SECTORS];
-    __shared__ float angles[SM_WAVELETS];
-    __shared__ unsigned long long winner; // strength << 32 | ~sector
-    const int own = threadIdx.x;
-    if (own < SM_WAVELETS)
-        angles[own] = sm_whole_degrees(wavelets[own] = sm_wavelet(&d, &k, own));
-    if (own == 0)
-        winner = 0;
-    __syncthreads();
-    uint64_t key = 0;
-    if (own < SM_SECTORS) {
-        sm_gradient sum = {0, 0};
-#pragma unroll 8
-        for (int i = 0; i < SM_WAVELETS; i++) {
-            const bool in = sm_in_sector(own, angles[i]);
-            sum = {sum.x + (in ? wavelets[i].x : 0), sum.y + (in ? wavelets[i].y : 0)};
-        }
-        sums[own] = sum;
-        key = uint64_t(__float_as_uint(sm_strength(sum))) << 32 | ~uint32_t(own);
-    }
-    if (own < SM_ROUND_UP(SM_SECTORS, WARP))
-        key = warp_max(key);
-    if (key && lane_index() == 0)
-        atomicMax(&winner, key);
-    __syncthreads();
-    return sums[~uint32_t(winner)];
-}
-
-__device__ uint8_t patch_cell(const sm_describing &d, const sm_window &w, int x, int y) {
-    const int left = x * w.side / SM_PATCH, right = SM_CEIL_DIV((x + 1) * w.side, SM_PATCH);
-    uint64_t sum = 0;
-    for (int row = y * w.side / SM_PATCH; row * SM_PATCH < (y + 1) * w.side; row++) {
-        uint32_t along = 0;
-#pragma unroll 2
-        for (int column = left; column < right; column++) {
-            const sm_spot s = sm_window_spot(&d, &w, column, row);
-            along += sm_overlap(w.side, x, column) *
-                     sm_blend_quad(sm_quad_at(&d, s.x, s.y), s.across, s.down);
-        }
-        sum += uint64_t(along) * sm_overlap(w.side, y, row);
-    }
-    return sm_cell_mean(sum, w.side);
-}
-
-__global__ void __launch_bounds__(DESCRIBE_THREADS)
-    surf_describe(const __grid_constant__ sm_describing d, sm_features f) {
-    __shared__ uint8_t patch[SM_PATCH * SM_PATCH];
-    __shared__ float values[128];
-    const int own = threadIdx.x;
-    sm_keypoint k = {f.keypoints[blockIdx.x].x,
-                     f.keypoints[blockIdx.x].y,
-                     f.keypoints[blockIdx.x].size,
-                     0,
-                     0,
-                     0,
-                     0};
-    const sm_window w = sm_orient(&d, &k, d.upright ? sm_gradient{0, 0} : strongest_sector(d, k));
-    if (own == 0)
-        f.keypoints[blockIdx.x].angle = k.angle;
-    if (!f.descriptors)
-        return;
-    if (own < SM_PATCH * SM_PATCH)
-        patch[own] = patch_cell(d, w, own % SM_PATCH, own / SM_PATCH);
-    __syncthreads();
-    if (own < d.length)
-        values[own] = sm_descriptor_value(&d, patch, own);
-    __syncthreads();
-    if (own < d.length)
-        f.descriptors[size_t(blockIdx.x) * d.length + own] =
-            values[own] * sm_descriptor_scale(values, d.length);
-}
-
-void describe(sm_lane *lane, const sm_describing *d, const sm_features *f) {
-    constexpr double WORK = 1 << 20; // for each keypoint, since the strongest are often large
-    in_pieces(lane, f->count, WORK, [&](int first, int count) {
-        sm_features part = *f;
-        part.keypoints += first;
-        part.descriptors += f->descriptors ? size_t(first) * d->length : 0;
-        launch(lane, surf_describe, {size_t(count), DESCRIBE_THREADS, WORK * count}, *d, part);
-    });
 }
 
 } // namespace
 
 const sm_surf_routines *sm_surf_cuda_routines(void) {
-    static const sm_surf_routines routines = {search, pack, describe};
+    static const sm_surf_routines routines = {search, pack_quads, describe_keypoints};
     return &routines;
 }

@@ -7,26 +7,13 @@
 enum { THRESHOLD, OCTAVES, EXTENDED, UPRIGHT, LAYERS, MAX_KEYPOINTS };
 enum { KEYPOINT_WORK = 1 << 14 }; /* of orienting and describing one of the usual size */
 
-static int filter_size(int octave, int layer) {
-    return (9 + 6 * layer) << octave;
-}
-
-/* A size is a multiple of 3, so the three boxes of Dxx are alike. */
-static sm_filter filter_of(int size) {
-    sm_filter f = {.size = size};
-    const int *e = f.edges;
-    for (int i = 0; i < SM_COUNT(f.edges); i++)
-        f.edges[i] = (2 * i * size + 9) / 18;
-    f.lobe = 1 / (float)(e[3] * (e[7] - e[2]));
-    for (int i = 0; i < 4; i++)
-        f.squares[i] =
-            1 / (float)((i % 2 ? e[8] - e[5] : e[4] - e[1]) * (i / 2 ? e[8] - e[5] : e[4] - e[1]));
-    return f;
-}
-
 /* No two peaks are neighbours, and each octave has a quarter of the cells of the one before. */
 static size_t most_found(const sm_value *args, sm_shape shape) {
     return (size_t)shape.width * shape.height / 3 * ((args[LAYERS].integer + 1) / 2) + 1;
+}
+
+static size_t quads_size(sm_shape shape) {
+    return sizeof(uint32_t) * shape.width * SM_ROUND_UP(shape.height, 4);
 }
 
 static sm_feature_limits limits(const sm_args *given, sm_shape shape, bool masked) {
@@ -39,13 +26,13 @@ static sm_feature_limits limits(const sm_args *given, sm_shape shape, bool maske
     most.scratch =
         SM_MIB +
         (1 + masked) * (sm_image_size(sm_grey_shape(shape, SM_GREY_8)) + sm_integral_size(shape)) +
-        found * sizeof(sm_keypoint) + (args[LAYERS].integer + 2) * layer +
-        most.count * (sizeof(sm_keypoint) + most.length * sizeof(float));
+        found * sizeof(sm_keypoint) + (args[LAYERS].integer + 2) * layer + quads_size(shape) +
+        most.count * (SM_DESCRIBING_SCRATCH + sizeof(sm_keypoint) + most.length * sizeof(float));
     most.work = (double)layer * (args[LAYERS].integer + 2) * 2 + (double)most.count * KEYPOINT_WORK;
     return most;
 }
 
-/* Returns how many keypoints it has put in `found`, in their order. */
+/* Returns how many keypoints it has put in `found`, in any order. */
 static int find(sm_lane *lane, const sm_surf_routines *routines, const sm_value *args,
                 sm_integral picture, const sm_image *mask, sm_keypoint *found) {
     const uint64_t mark = sm_lane_mark(lane);
@@ -59,18 +46,17 @@ static int find(sm_lane *lane, const sm_surf_routines *routines, const sm_value 
     int *count = sm_lane_alloc(lane, sizeof *count);
     sm_lane_fill(lane, count, 0, sizeof *count);
     const int side = SM_MIN(picture.width, picture.height);
-    for (;
-         o.octave < args[OCTAVES].integer && filter_size(o.octave, 2) < side && sm_lane_go_on(lane);
+    for (; o.octave < args[OCTAVES].integer && sm_filter_size(o.octave, 2) < side &&
+           sm_lane_go_on(lane);
          o.octave++) {
         o.columns = picture.width >> o.octave;
         o.rows = picture.height >> o.octave;
         for (int layer = 0; layer < o.layers + 2; layer++)
-            o.filters[layer] = filter_of(filter_size(o.octave, layer));
+            o.filters[layer] = sm_filter_of(o.octave, layer);
         routines->search(lane, &o, found, count);
     }
     const int total = sm_lane_read_count(lane, count);
     sm_lane_release(lane, mark);
-    sm_sort_keypoints(lane, found, total);
     return total;
 }
 
@@ -110,13 +96,13 @@ static sm_features detect(sm_lane *lane, const sm_args *args, const sm_image *pi
     if (!sm_make_grey(lane, &grey, picture, SM_GREY_8))
         return f;
     sm_describing d = describing_of(args->values, sm_make_integral(lane, &grey));
-    f.found = find(lane, routines, args->values, d.picture, mask, found);
-    f.count = SM_MIN(f.found, most.count);
-    sm_lane_copy(lane, f.keypoints, found, f.count * sizeof *found);
-    uint32_t *quads = describe ? sm_lane_alloc(lane, sm_integral_size(grey.shape)) : NULL;
+    uint32_t *quads = describe ? sm_lane_alloc(lane, quads_size(grey.shape)) : NULL;
     if (quads)
         routines->pack(lane, quads, &grey);
     d.quads = quads;
+    f.found = find(lane, routines, args->values, d.picture, mask, found);
+    f.count = SM_MIN(f.found, most.count);
+    sm_keep_strongest(lane, f.keypoints, f.count, found, f.found);
     if (sm_lane_ok(lane))
         routines->describe(lane, &d, &f);
     sm_lane_go_on(lane);
