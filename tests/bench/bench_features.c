@@ -1,4 +1,4 @@
-/* Times SURF, the matching of descriptors and the mosaic's matching on a GPU, from pixels or
+/* Times SIFT, SURF, the matching of descriptors and the mosaic's matching on a GPU, from pixels or
  * features on the device to results there. Each is first checked against the CPU back end.
  *
  *     bench_features PICTURE */
@@ -37,19 +37,19 @@ static void expect_equal(const bench *host, const bench *device, const void *exp
     free(copy);
 }
 
-static void prepare_surf(bench *b, const char *arguments, const sm_image *picture) {
+static void prepare(bench *b, const char *op, const char *arguments, const sm_image *picture) {
     snprintf(b->arguments, sizeof b->arguments, "%s", arguments);
     sm_lane_reset(b->lane);
-    sm_call_init(&b->call, sm_op_find("surf", &(sm_error){0}));
+    sm_call_init(&b->call, sm_op_find(op, &(sm_error){0}));
     sm_args_set_all(&b->call.args, b->arguments, &b->lane->error);
     sm_lane_import(b->lane, &b->call.inputs[SM_IMAGE], picture);
-    b->features[0] = sm_detect_in(&b->call, b->lane, SM_IMAGE, true);
+    b->features[0] = sm_detect_in(&b->call, b->lane, SM_IMAGE, SM_TO_LIST);
 }
 
-static void run_surf(void *context) {
+static void run_detector(void *context) {
     const bench *b = context;
     const uint64_t mark = sm_lane_mark(b->lane);
-    sm_detect_in(&b->call, b->lane, SM_IMAGE, true);
+    sm_detect_in(&b->call, b->lane, SM_IMAGE, SM_TO_LIST);
     sm_lane_release(b->lane, mark);
 }
 
@@ -58,22 +58,24 @@ static void run_match(void *context) {
     sm_find_neighbours(b->lane, b->answers, &b->features[0], &b->features[1], 0.8f);
 }
 
-static void time_surf(bench *both, const sm_image *picture) {
+static void time_detector(bench *both, const char *op, const char *arguments,
+                          const sm_image *picture) {
     for (bench *b = both; b < both + 2; b++)
-        prepare_surf(b, "hessian_threshold=400", picture);
+        prepare(b, op, arguments, picture);
     const sm_features *f = both->features;
     expect_equal(both, both + 1, f->keypoints, both[1].features->keypoints,
                  f->count * sizeof *f->keypoints);
     expect_equal(both, both + 1, f->descriptors, both[1].features->descriptors,
                  sizeof(float) * f->count * f->length);
-    printf("| SURF at threshold 400: %d keypoints, described | %.2f |\n", f->count,
-           rig_time(both[1].lane, run_surf, both + 1));
+    printf("| `%s?%s` at %dx%d: %d keypoints, described | %.2f |\n", op, arguments,
+           picture->shape.width, picture->shape.height, f->count,
+           rig_time(both[1].lane, run_detector, both + 1));
 }
 
 /* Two stretches of the picture's descriptors, which overlap in part. */
 static void time_match(bench *both, const sm_image *picture) {
     for (bench *b = both; b < both + 2; b++) {
-        prepare_surf(b, "hessian_threshold=10", picture);
+        prepare(b, "surf", "hessian_threshold=10", picture);
         const int all = b->features->count, count = b->features->count = SM_MIN(DESCRIPTORS, all);
         b->features[1] = b->features[0];
         b->features[1].descriptors += (size_t)SM_MIN(all - count, count / 2) * b->features->length;
@@ -139,8 +141,13 @@ int main(int argc, char **argv) {
         rig_die("%s", error.detail);
     bench both[] = {{.lane = &cpu.lane}, {.lane = &gpu.lane}};
     printf("%s; %s.\n\n| on the device | ms |\n|---|--:|\n", gpu.device.name, basename(argv[1]));
+    sm_image corner = picture;
+    corner.shape.width = SM_MIN(picture.shape.width, 512);
+    corner.shape.height = SM_MIN(picture.shape.height, 288);
+    time_detector(both, "sift", "max_keypoints=20000", &picture);
+    time_detector(both, "sift", "max_keypoints=400", &corner);
     if (sm_op_find("surf", &(sm_error){0})) {
-        time_surf(both, &picture);
+        time_detector(both, "surf", "hessian_threshold=400", &picture);
         time_match(both, &picture);
     }
     time_nearest(both);

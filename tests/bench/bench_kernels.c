@@ -1,7 +1,7 @@
 /* Times operations on a GPU beside a device copy and NPP, and prints a Markdown table. Each result
  * is first checked against the CPU back end's.
  *
- *     bench_kernels [TEXT]    only the rows whose names contain TEXT */
+ *     bench_kernels [TEXT...]    only the rows whose names contain a TEXT */
 #include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,8 +52,11 @@ static const row rows[] = {
     {"erode", "element=backslash&size=43", 3, 0, 0},
     {"erode", "element=backslash&size=511", 3, 0, 0},
     {"erode", "size=43", 3, 0, 0},
+    {"erode", "element=ellipse&size=43", 3, 0, 0},
     {"median", "size=3", 1, 0, 0},
     {"median", "size=5", 1, 0, 0},
+    {"median", "size=3", 3, 0, 0},
+    {"median", "size=5", 3, 0, 0},
     {"lbp", "", 1, 0, 0},
     {"lbp", "radius=3&max_transitions=2", 1, 0, 0},
     {"lbp", "radius=40", 1, 0, 0},
@@ -97,7 +100,7 @@ static void run_ours(void *context) {
 
 static void run_copy(void *context) {
     const bench *b = context;
-    sm_lane_copy(b->lane, b->out, b->a, bytes);
+    copy_on_device(b->lane, b->out, b->a, bytes);
 }
 
 static void run_npp(void *context) {
@@ -147,7 +150,15 @@ static void make_inputs(bench *host, bench *device) {
     sm_lane_copy(device->lane, device->a, host->a, bytes);
 }
 
+static bool is_wanted(const char *name, char **texts) {
+    bool wanted = !*texts;
+    for (; *texts; texts++)
+        wanted |= strstr(name, *texts) != NULL;
+    return wanted;
+}
+
 int main(int argc, char **argv) {
+    (void)argc;
     rig gpu, cpu;
     sm_error error;
     sm_host_open(2 * SM_MIB, &error);
@@ -170,7 +181,7 @@ int main(int argc, char **argv) {
         char name[96], peer[16] = "";
         snprintf(name, sizeof name, "`%s%s%s`%s", r->op, *r->arguments ? "?" : "", r->arguments,
                  r->channels == 3 ? ", RGB" : "");
-        if (argc > 1 && !strstr(name, argv[1]))
+        if (!is_wanted(name, argv + 1))
             continue;
         prepare(&host, r);
         prepare(&device, r);

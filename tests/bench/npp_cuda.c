@@ -14,6 +14,11 @@ static __typeof__(nppiErode3x3_8u_C1R_Ctx) *erode_3x3;
 static NppStreamContext context;
 static void *ones;
 
+void copy_on_device(sm_lane *lane, void *to, const void *from, size_t size) {
+    SM_CUDA_CALL(lane,
+                 cudaMemcpyAsync(to, from, size, cudaMemcpyDeviceToDevice, sm_cuda_stream(lane)));
+}
+
 bool npp_open(const sm_lane *lane) {
     void *arithmetic = dlopen("libnppial.so.13", RTLD_NOW);
     void *morphology = dlopen("libnppim.so.13", RTLD_NOW);
