@@ -57,10 +57,11 @@ SM_VECTORISED bool sm_solve_homography(sm_homography *h, sm_motion motion, const
                                        const void *context) {
     moments sums[2] = {{0}};
     double weights[REMEMBERED];
-    for (const sm_match *m = matches; m < matches + count; m++) {
+    for (int i = 0; i < count; i++) {
+        const sm_match *m = &matches[i];
         const double own = weight ? weight(context, m) : 1;
-        if (m - matches < REMEMBERED)
-            weights[m - matches] = own;
+        if (i < REMEMBERED)
+            weights[i] = own;
         add_point(&sums[0], &m->from, own);
         add_point(&sums[1], &m->to, own);
     }
@@ -75,10 +76,9 @@ SM_VECTORISED bool sm_solve_homography(sm_homography *h, sm_motion motion, const
     }
 
     products totals = {{{0}}};
-    for (const sm_match *m = matches; m < matches + count; m++) {
-        const double own = m - matches < REMEMBERED ? weights[m - matches]
-                           : weight                 ? weight(context, m)
-                                                    : 1;
+    for (int i = 0; i < count; i++) {
+        const sm_match *m = &matches[i];
+        const double own = i < REMEMBERED ? weights[i] : weight ? weight(context, m) : 1;
         if (own == 0)
             continue;
         const sm_projected a = normalised(&from, &m->from), b = normalised(&to, &m->to);

@@ -41,7 +41,7 @@ enum { FEW = 5, AT_ONCE = 9 }; /* a cross of 3, and a square, take one pass over
  * load just behind a store stalls if the two are a multiple of 4 KiB apart, as rows often are. */
 typedef uint8_t block __attribute__((vector_size(32), aligned(1), may_alias));
 #define DEFINE_LEAST_OF_SEVERAL(name, T)                                                           \
-    SM_INLINE void name##_along(T *to, const T **spans, int count, int first, int end, T flip) {   \
+    SM_INLINE void name##_along(T to[], const T **spans, int count, int first, int end, T flip) {  \
         _Pragma("GCC ivdep") for (int i = first; i < end; i++) {                                   \
             T best = spans[0][i] ^ flip;                                                           \
             SM_UNROLLED for (int k = 1; k < count; k++) {                                          \
@@ -51,7 +51,7 @@ typedef uint8_t block __attribute__((vector_size(32), aligned(1), may_alias));
             to[i - first] = best ^ flip;                                                           \
         }                                                                                          \
     }                                                                                              \
-    SM_INLINE void name##_as(T *to, const uint8_t *const *from, int count, int size, T flip) {     \
+    SM_INLINE void name##_as(T to[], const uint8_t *const *from, int count, int size, T flip) {    \
         enum { EACH = sizeof(block) / sizeof(T) };                                                 \
         const int samples = size / (int)sizeof(T), whole = samples / EACH * EACH;                  \
         const T *spans[AT_ONCE];                                                                   \
