@@ -1,10 +1,10 @@
 /* Takes a grid's tiles through the decoders. Each tile goes to a slot, which is a surface of a
  * decoder, and is fetched from there when the slot is next needed.
  *
- * A tile that the engine reports as damaged is declined. Nothing promises that it reports every
- * such tile, nor that it writes the whole surface then. A surface cannot be cleared from outside,
- * so each job first decodes a grey picture into all of its own. Whatever might show through is then
- * grey, or of the same file. */
+ * Where a tile is short or damaged, the engine leaves the surface as it was: with an earlier
+ * picture. It reports such tiles, and they are declined; but nothing promises that it reports them
+ * all. A surface cannot be cleared from outside, so each job also begins by decoding a grey picture
+ * into all of its own. */
 #include "kernels/codecs/hevc/decoders.h"
 #include "kernels/codecs/hevc/hevc_cuda.h"
 #include "kernels/runtime/cuda/stream.h"

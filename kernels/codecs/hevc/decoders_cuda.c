@@ -7,8 +7,9 @@
 
 #include "kernels/codecs/hevc/hevc_cuda.h"
 
-/* More decoders than a GPU has engines would gain nothing. */
-enum { MOST_DEVICES = 64, MOST_FOR_A_DEVICE = 8, USUAL_SIDE = 512, LOOK_NANOSECONDS = 20000000 };
+/* Two decoders for each of a Hopper's engines keep those busy. One of the usual size takes 8 MiB.
+ */
+enum { MOST_DEVICES = 64, MOST_FOR_A_DEVICE = 14, USUAL_SIDE = 512, LOOK_NANOSECONDS = 20000000 };
 
 struct sm_cuvid_functions sm_cuvid;
 static bool loaded;
