@@ -136,7 +136,7 @@ def by_dzsave(result: Any) -> tuple[zipfile.ZipFile, float]:
 def assert_same_pyramid(ours: zipfile.ZipFile, theirs: zipfile.ZipFile) -> None:
     names = sorted(name for name in ours.namelist() if name.endswith(".jpeg"))
     assert names == sorted(name for name in theirs.namelist() if name.endswith(".jpeg"))
-    for name in names[:: len(names) // 50] + [each for each in names if "/0_0." in each]:
+    for name in names[:: len(names) // 50 + 1] + [each for each in names if "/0_0." in each]:
         assert np.array_equal(read(ours.read(name)), read(theirs.read(name))), name
 
 
