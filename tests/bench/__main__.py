@@ -62,6 +62,7 @@ PARTS: dict[str, Callable[[], None]] = {
     "collections": searching.main,
     "deadlines": deadlines.main,
     "mosaic": mosaic.main,
+    "pyramid": mosaic.pyramid,
     "optimal": mosaic.optimal,
     "crowded": mosaic.crowded,
     "metapixel": mosaic.metapixel,

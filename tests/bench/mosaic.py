@@ -105,14 +105,17 @@ def main() -> None:
     with Daemon() as daemon:
         print(f"{daemon.devices()[0]['name']}.\n")
         stock(daemon, "flowers", FLOWERS.read_bytes())
-        print("| 100x100 cells of 32 pixels | request, ms | `run` | `encode` |\n|---|--:|--:|--:|")
+        print("| 100x100 cells of 32 pixels | request, ms | `run` | `encode` | the first `run` |")
+        print("|---|--:|--:|--:|--:|")
         for more in ("format=png", "format=jpeg", "max_uses=8", "min_distance=5&flip&blend=0.4"):
             query = f"library=flowers&columns=100&rows=100&{more}"
-            whole = curl_milliseconds(daemon, query)
-            stages = daemon.request(
-                "POST", f"/v1/ops/mosaic?{query}", PHOTOGRAPH.read_bytes()
-            ).timing()
-            print(f"| `{more}` | {whole:.1f} | {stages['run']:.1f} | {stages['encode']:.1f} |")
+            ask = partial(
+                daemon.request, "POST", f"/v1/ops/mosaic?{query}", PHOTOGRAPH.read_bytes()
+            )
+            first, whole = ask().timing()["run"], curl_milliseconds(daemon, query)
+            timings = [ask().timing() for _ in range(5)]
+            run, encode = (statistics.median(t[key] for t in timings) for key in ("run", "encode"))
+            print(f"| `{more}` | {whole:.1f} | {run:.1f} | {encode:.1f} | {first:.1f} |")
         print(flush=True)
         if daemon.devices()[0]["id"] != "cpu":
             matching(daemon)
@@ -146,23 +149,18 @@ def pyramid(columns: int = 660) -> None:
         return
     file, shape = LARGE.read_bytes(), {"library": "flowers", "columns": columns, "tile_size": 64}
     shape["rows"] = columns * 9 // 16
-    print("| `format=dzi` | request, s | `run` | zip, MB | peak MiB |\n|---|--:|--:|--:|--:|")
+    print("| 1 gigapixel | s | `run` | the daemon's peak, MiB |\n|---|--:|--:|--:|")
     with Daemon("--max-memory=1900M", "--max-device-memory=1900M", "--timeout=600s") as daemon:
         stock(daemon, "flowers", FLOWERS.read_bytes())
-        for more in ({"min_distance": 4, "blend": 0.5, "overlay": 0.1}, {}):
-            start = time.perf_counter()
-            reply = daemon.op("mosaic", file, format="dzi", **shape, **more)
-            whole = time.perf_counter() - start
-            assert reply.status == 200, reply.body
-            print(
-                f"| {more or 'no limits'} | {whole:.2f} | {reply.timing()['run'] / 1e3:.2f} | "
-                f"{len(reply.body) / 1e6:.0f} | {daemon.memory('VmHWM'):.0f} |",
-                flush=True,
-            )
+        start = time.perf_counter()
+        reply = daemon.op("mosaic", file, format="dzi", **shape)
+        whole, run = time.perf_counter() - start, reply.timing()["run"] / 1e3
+        assert reply.status == 200, reply.body
+        print(f"| `format=dzi` | {whole:.2f} | {run:.2f} | {daemon.memory('VmHWM'):.0f} |")
         result = daemon.op("mosaic", file, format="json", **shape).json()["result"]
     if importlib.util.find_spec("pyvips"):
         theirs, seconds = by_dzsave(result)
-        print(f"| `vips dzsave` | {seconds:.2f} |", flush=True)
+        print(f"| `vips dzsave` | {seconds:.2f} | | |", flush=True)
         assert_same_pyramid(zipfile.ZipFile(io.BytesIO(reply.body)), theirs)
 
 
