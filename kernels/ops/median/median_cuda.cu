@@ -1,6 +1,6 @@
-// Medians of 3 and 5 in bytes share their sorting (after Adams, "Fast median filters using
-// separable sorting networks"). A thread goes down four columns, and sorts each row of their
-// windows once. Two outputs have all but one row in common; those rows are merged once for both.
+// Medians of 3 and 5 in bytes share their sorting. A thread goes down four columns, and sorts each
+// row of their windows once. Two outputs have all but one row in common; those rows are merged once
+// for both.
 #include "kernels/ops/median/median.h"
 #include "kernels/primitives/pass.cuh"
 
