@@ -11,6 +11,13 @@ namespace {
 static_assert(SM_FOLD == WARP, "a lane has a cell");
 constexpr int THREADS = 384, WARPS = THREADS / WARP;
 
+// Blocks on a processor at once. One of compute capability 7.5 holds only 1,024 threads.
+#if __CUDA_ARCH__ == 750
+constexpr int RESIDENT = 2;
+#else
+constexpr int RESIDENT = 3;
+#endif
+
 // All steps are queued at once. Those beyond a descent's last do nothing.
 struct Progress {
     sm_arrival arrival;
@@ -83,7 +90,7 @@ __device__ void add_own_products(Runs &runs, const sm_overlap &o, Pixel run) {
         add_own_products<Row + 1>(runs, o, run);
 }
 
-__global__ void __launch_bounds__(THREADS, 3)
+__global__ void __launch_bounds__(THREADS, RESIDENT)
     descent_sum_products(sm_overlap o, const Progress *progress, int descent, int first) {
     __shared__ Runs runs;
     if (progress->descents > descent)
@@ -105,7 +112,7 @@ __global__ void __launch_bounds__(THREADS, 3)
     fold_cells<SM_PRODUCTS>(o, group, runs.sums);
 }
 
-__global__ void __launch_bounds__(THREADS, 3)
+__global__ void __launch_bounds__(THREADS, RESIDENT)
     descent_sum_edges(sm_overlap o, const Progress *progress, int first) {
     __shared__ float edges[SM_EDGE_SUMS][SM_OVERLAP_RUN][WARP], sums[SM_EDGE_SUMS][WARP + 1];
     o.back = progress->arrival.back;
