@@ -16,9 +16,11 @@ struct sm_zip {
     locale_t utf8; /* libarchive marks names as UTF-8 if that is the thread's character set */
 };
 
-static la_ssize_t append(struct archive *archive, void *to, const void *data, size_t size) {
+/* Once the bytes are gone, what follows is dropped. */
+static la_ssize_t append(struct archive *archive, void *bytes, const void *data, size_t size) {
     (void)archive;
-    return sm_buffer_append(to, data, size) ? (la_ssize_t)size : -1;
+    sm_buffer *to = bytes;
+    return !to->data || sm_buffer_append(to, data, size) ? (la_ssize_t)size : -1;
 }
 
 sm_zip *sm_zip_open(size_t size) {
@@ -74,15 +76,13 @@ bool sm_zip_finish(sm_zip *zip, sm_buffer *to) {
     return true;
 }
 
-/* libarchive would go on to end an archive that is open, so that is marked as failed first. */
+/* An open archive is ended into nothing, since libarchive leaks one that is marked as failed. */
 void sm_zip_close(sm_zip *zip) {
     if (!zip)
         return;
-    if (zip->archive && zip->bytes.data)
-        archive_write_fail(zip->archive);
+    sm_buffer_free(&zip->bytes);
     archive_write_free(zip->archive);
     if (zip->utf8)
         freelocale(zip->utf8);
-    sm_buffer_free(&zip->bytes);
     free(zip);
 }

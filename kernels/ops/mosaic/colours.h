@@ -25,6 +25,7 @@ SM_SHARED void sm_add_pixel(sm_colour_sum *sum, const uint8_t *row, sm_shape sha
 SM_SHARED void sm_put_mean(uint8_t *to, sm_colour_sum sum, uint64_t weight) {
     const bool narrow = weight < 1 << 23; /* which divides much faster */
     for (int c = 0; c < 3; c++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no area is empty */
         to[c] = (uint8_t)(narrow ? (uint32_t)(sum.rgb[c] + weight / 2) / (uint32_t)weight
                                  : (sum.rgb[c] + weight / 2) / weight);
 }

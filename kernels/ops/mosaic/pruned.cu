@@ -114,7 +114,8 @@ struct Best {
         const float cost = min(sm_cost_of(best), 1u << 15),
                     radius = cost / (cuts * cuts) + MEAN_SLACK;
         mean_square = uint32_t(radius * radius) + 1;
-        sketch_distance = uint32_t(cost / 4 + SKETCH_SLACK * (cuts / 2) * (cuts / 2));
+        const int across = cuts / 2;
+        sketch_distance = uint32_t(cost / 4 + SKETCH_SLACK * across * across);
     }
 };
 
