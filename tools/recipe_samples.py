@@ -4,6 +4,7 @@ import io
 
 import cv2
 import numpy as np
+import pillow_heif
 from PIL import Image, ImageCms, ImageDraw, ImageFont
 
 from tests.support.daemon import SAMPLES
@@ -116,8 +117,14 @@ def main() -> None:
         Image.open(SAMPLES / "coffee.png"), srgb, io.BytesIO(display_p3())
     )
     assert wide
-    wide.transpose(Image.Transpose.ROTATE_90).save(
-        FOLDER / "phone.jpg", quality=88, exif=exif, icc_profile=display_p3()
+    stored = wide.transpose(Image.Transpose.ROTATE_90)
+    stored.save(FOLDER / "phone.jpg", quality=88, exif=exif, icc_profile=display_p3())
+    pillow_heif.from_bytes("RGB", stored.size, stored.tobytes()).save(
+        FOLDER / "phone.heic",
+        quality=50,
+        tile_size=256,
+        exif=exif.tobytes(),
+        icc_profile=display_p3(),
     )
 
 

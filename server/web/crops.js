@@ -2,7 +2,7 @@
 // They are PPMs in tar archives, since a browser takes seconds to encode and send 1,000 files.
 
 import { blankCanvas } from "./dom.js";
-import { SAMPLES, sample } from "./pictures.js";
+import { SAMPLES, sample } from "./samples.js";
 import { stem } from "./text.js";
 
 const CROPS = 250; // of each sample

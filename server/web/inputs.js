@@ -2,7 +2,8 @@
 
 import { byId, contextOf, el, fill, icon, iconButton, pickFiles } from "./dom.js";
 import { activeSteps, firstFileOf } from "./graph.js";
-import { SAMPLES, pictureOf, sample, setFile, setPicture } from "./pictures.js";
+import { pictureOf, setFile, setPicture } from "./pictures.js";
+import { SAMPLES, sample } from "./samples.js";
 import { inputsOf, wantedFiles } from "./sources.js";
 import { state, watch } from "./state.js";
 import { bytes, dimensions, stem } from "./text.js";
@@ -43,7 +44,7 @@ function sampleButton(input, name) {
     type: "button",
     class: "sample",
     title: name,
-    "aria-pressed": String(Boolean(state.pictures[input]?.url?.endsWith(`/${name}`))),
+    "aria-pressed": String(state.pictures[input]?.sample === name),
     "data-key": `${input} ${name}`,
     onclick: () => setPicture(input, sample(name)),
   };

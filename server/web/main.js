@@ -5,7 +5,7 @@ import { countWork, whileBusy } from "./busy.js";
 import { checkComplete } from "./call.js";
 import { byId } from "./dom.js";
 import { acceptFiles } from "./drop.js";
-import { offerExamples } from "./examples.js";
+import { loadFirstExample, offerExamples } from "./examples.js";
 import { offerExports, showOutputFields } from "./export.js";
 import { currentGraph } from "./graph.js";
 import { offerThemes, showDevices } from "./header.js";
@@ -13,6 +13,7 @@ import { offerInputs } from "./inputs.js";
 import { askForKey } from "./key.js";
 import { keepUp } from "./latest.js";
 import { refreshLibraries } from "./libraries.js";
+import { followLink, keepLink } from "./link.js";
 import { clearNotice, reporting, showNotice } from "./notice.js";
 import { preview } from "./preview.js";
 import { showReports } from "./report.js";
@@ -53,7 +54,8 @@ async function load() {
   state.catalogue = await getJson("v1/ops");
   showOutputFields();
   await Promise.all([showDevices(), refreshLibraries()]);
-  await offerExamples();
+  offerExamples();
+  if (!(await followLink())) await loadFirstExample();
 }
 
 function connect() {
@@ -69,6 +71,7 @@ offerZip();
 showReports();
 startViewer();
 acceptFiles();
+keepLink();
 watch(["pictures", "steps", "values"], refresh);
 byId("change-key").addEventListener("click", async () => {
   const given = await askForKey("");

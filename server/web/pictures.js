@@ -1,11 +1,9 @@
-// Makes pictures of files and of the samples, and gives them to the inputs.
+// Makes pictures of files, and gives them to the inputs.
 
-import { Problem, send, urlOf } from "./api.js";
+import { Problem, send } from "./api.js";
 import { reporting } from "./notice.js";
 import { announce, state } from "./state.js";
 import { messageOf } from "./text.js";
-
-export const SAMPLES = ["coffee.png", "astronaut.jpg", "cat.jpg", "rocket.jpg"];
 
 /**
  * Whether the browser might ignore an EXIF orientation that the daemon applies. Chromium does so in
@@ -47,12 +45,6 @@ export async function pictureOf(blob, name) {
   } catch (error) {
     throw new Problem(`${name}: ${messageOf(error)}`, "unreadable");
   }
-}
-
-/** @param {string} name @returns {Promise<Picture>} */
-export async function sample(name) {
-  const path = `web/${name}`;
-  return { ...(await pictureOf(await (await send(path)).blob(), name)), url: urlOf(path) };
 }
 
 /** What each input was last given, so that a slow file cannot replace a later one. */

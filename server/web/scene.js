@@ -49,16 +49,18 @@ const sameShape = (a, b) => Math.abs(Math.log((a.width * b.height) / (a.height *
  * @param {Outcome | null} outcome
  * @param {Mode} mode
  * @param {Size} view
+ * @param {string[]} [labels] of the pictures, where Before and After would not fit
  * @returns {Scene}
  */
-export function compose(image, outcome, mode, view) {
+export function compose(image, outcome, mode, view, labels = []) {
   const { width, height } = outcome?.after ?? image.bitmap;
-  const before = panel(image.bitmap, "Before");
+  const before = panel(image.bitmap, labels[0] ?? "Before");
   if (!outcome || mode === "original")
     return { width: before.width, height: before.height, before };
-  const after = panel(outcome.after, outcome.reduced ? "After, in 8 bits" : "After");
+  const after = panel(outcome.after, (labels[1] ?? "After") + (outcome.reduced ? ", in 8 bits" : ""));
   if (outcome.other) {
-    const [first, other] = [panel(outcome.after, "image"), panel(outcome.other, "other")];
+    const first = panel(outcome.after, labels[0] ?? "image");
+    const other = panel(outcome.other, labels[1] ?? "other");
     return { ...arrange(first, other, first, view), after: first, other };
   }
   if (mode === "result") return { width, height, after };

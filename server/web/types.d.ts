@@ -68,6 +68,17 @@ interface Picture {
   bitmap: ImageBitmap;
   /** Where the daemon serves it, if it is a sample. */
   url?: string;
+  /** The name by which a link can ask for it. */
+  sample?: string;
+}
+
+/** A step's operation, values, sources and flags. A number stands for that step, from 1. */
+type StepSetup = [string, Values?, Record<string, string | number | false>?, string[]?];
+
+interface Setup {
+  steps: StepSetup[];
+  /** Their names, by slot. */
+  samples: Record<string, string>;
 }
 
 /** The files, by the names of their slots. */

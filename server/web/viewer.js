@@ -4,6 +4,7 @@ import { Camera } from "./camera.js";
 import { Cells } from "./cells.js";
 import { followDivider, placeDivider } from "./divider.js";
 import { byId, el, fill } from "./dom.js";
+import { currentLabels } from "./gallery.js";
 import { followGestures } from "./gestures.js";
 import { currentGraph, firstFileOf } from "./graph.js";
 import { canMark, captionOf } from "./marks.js";
@@ -36,10 +37,13 @@ let shownImage;
 let mouse = null;
 let frame = 0;
 
-/** @param {import("./scene.js").Mode} mode */
+/** @param {string} mode one that is not known changes nothing */
 export function setMode(mode) {
-  for (const radio of modes) radio.checked = radio.value === mode;
+  for (const radio of modes) if (radio.value === mode) radio.checked = true;
 }
+
+export const currentMode = () =>
+  /** @type {import("./scene.js").Mode} */ (modes.find((radio) => radio.checked)?.value);
 
 /**
  * @param {Point} point in the view
@@ -129,11 +133,8 @@ function layOut() {
   if (!image) return;
   if (image !== shownImage) camera.fit();
   shownImage = image;
-  const mode = /** @type {import("./scene.js").Mode} */ (
-    modes.find((radio) => radio.checked)?.value
-  );
   camera.view = { width: canvas.clientWidth, height: canvas.clientHeight };
-  camera.scene = scene = compose(image, outcome, mode, camera.view);
+  camera.scene = scene = compose(image, outcome, currentMode(), camera.view, currentLabels());
   camera.pan(0, 0);
   draw();
 }

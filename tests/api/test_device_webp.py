@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.support.browser import chromium
+from tests.support.browser import launch_chromium, started_playwright
 from tests.support.profiles import display_p3
 from tests.support.quality import beside_libwebp
 
@@ -76,8 +76,8 @@ def test_chromium_shows_what_libwebp_reads(gpu):
         canvas.drawImage(picture, 0, 0);
         return canvas.getImageData(0, 0, picture.width, picture.height).data.join();
     }"""
-    with chromium() as browser:
-        page = browser.new_page()
+    with started_playwright() as playwright:
+        page = launch_chromium(playwright).new_page()
         for alpha in alphas()["none"] | 255, alphas()["cut-out"], alphas()["shadow"]:
             file = written(gpu, png(np.dstack([PICTURE, alpha])))
             shown = np.array(page.evaluate(script, list(file)).split(","), np.uint8)

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.conftest import lacking
-from tests.support.browser import DEMAND, chromium
+from tests.support.browser import DEMAND, launch_chromium, started_playwright
 from tests.support.daemon import Daemon
 from tests.web.driver import TIMEOUT, Driver
 
@@ -20,11 +20,11 @@ def cpu():
 
 @pytest.fixture(scope="package")
 def browser():
-    with chromium() as launched:
+    with started_playwright() as started:
         from playwright.sync_api import expect
 
         expect.set_options(timeout=TIMEOUT)
-        yield launched
+        yield launch_chromium(started)
 
 
 @pytest.fixture(scope="package")

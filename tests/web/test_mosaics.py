@@ -131,6 +131,8 @@ def test_a_dropped_folder_adds_to_the_users_steps(ui, tmp_path):
 
 
 def test_one_click_makes_a_library_of_the_samples(ui, cpu):
+    for library in cpu.get("/v1/libraries").json()["libraries"]:
+        assert cpu.request("DELETE", f"/v1/libraries/{quote(library['name'])}").status == 204
     ui.press("Photomosaic")
     expect(ui.fact("columns")).to_have_text("60")
     expect(ui.page.locator("#upload")).to_be_hidden()

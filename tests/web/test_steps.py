@@ -244,7 +244,12 @@ def test_keypoints_and_matches_are_drawn_where_they_are(ui, cpu):
 
 def test_the_examples_run(ui):
     examples = ui.page.get_by_role("navigation", name="Examples").get_by_role("button")
-    for title in set(examples.all_inner_texts()) - {"Photomosaic", "What changed?"}:
+    for title in set(examples.all_inner_texts()) - {
+        "Photomosaic",
+        "What changed?",
+        "Inspection",
+        "Search",
+    }:
         ui.press(title)
         expect(ui.notice).to_be_hidden()
         expect(ui.page.locator("#timings")).to_contain_text(re.compile(r"\d m?s on cpu"))
