@@ -28,7 +28,7 @@ typedef struct {
 struct sm_ingest {
     const sm_settings *settings;
     const sm_item_kind *kind;
-    int side;
+    sm_extent extent;
     size_t room; /* for the spool */
     sm_lender lender;
     sm_item_maker maker;
@@ -214,7 +214,7 @@ static bool take_file(void *context, const char *name, sm_buffer *file, const ch
                       sm_error *error) {
     (void)error;
     sm_ingest *in = context;
-    entry e = {.file = *file, .item.side = in->side};
+    entry e = {.file = *file, .item.extent = in->extent};
     *file = (sm_buffer){0};
     if (in->kind->name(e.record.name, name, &e.item.problem) && problem)
         sm_error_set(&e.item.problem,
@@ -245,7 +245,7 @@ static bool take_unpacked(void *context, const char *name, sm_buffer *file, cons
 }
 
 sm_ingest *sm_ingest_open(const sm_settings *settings, sm_lender lender, const sm_item_kind *kind,
-                          int side, size_t room, sm_cancel_token *cancel, sm_error *error) {
+                          sm_extent extent, size_t room, sm_cancel_token *cancel, sm_error *error) {
     sm_ingest *in = calloc(1, sizeof *in);
     if (!in || !(in->skipped = json_array())) {
         free(in);
@@ -254,7 +254,7 @@ sm_ingest *sm_ingest_open(const sm_settings *settings, sm_lender lender, const s
     }
     in->settings = settings;
     in->kind = kind;
-    in->side = side;
+    in->extent = extent;
     in->room = room;
     in->lender = lender;
     in->cancel = cancel;

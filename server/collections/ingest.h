@@ -7,6 +7,7 @@
 
 #include <jansson.h>
 
+#include "kernels/ops/mosaic/tiles.h"
 #include "server/base/settings.h"
 #include "server/base/spool.h"
 #include "server/codecs/codec.h"
@@ -29,7 +30,7 @@ typedef struct {
     sm_bytes file;
     sm_header header;
     sm_shape original; /* upright, before any shrinking */
-    int side;          /* that the ingest was opened with */
+    sm_extent extent;  /* that the ingest was opened with */
     size_t size;       /* of what is made of it */
     uint8_t *made;
     sm_error problem;
@@ -61,7 +62,7 @@ typedef struct {
 /* Its items may take `room` bytes. A failure goes to `error`, which must outlive it, and makes
  * every later call false. */
 sm_ingest *sm_ingest_open(const sm_settings *settings, sm_lender lender, const sm_item_kind *kind,
-                          int side, size_t room, sm_cancel_token *cancel, sm_error *error);
+                          sm_extent extent, size_t room, sm_cancel_token *cancel, sm_error *error);
 void sm_ingest_close(sm_ingest *in);
 
 /* Before the first file. */

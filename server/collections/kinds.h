@@ -6,9 +6,6 @@
 
 extern const sm_item_kind sm_tile_items, sm_image_items;
 
-/* The number with which an ingest of tiles of this size is opened. */
-int sm_tile_setting(sm_extent size);
-
 bool sm_commit_tiles(sm_ingest *in, sm_store *store, const char *library, sm_extent tile_size,
                      sm_addition *addition, sm_error *error);
 

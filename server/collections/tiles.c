@@ -18,28 +18,20 @@ static bool name_tile(char to[SM_TILE_NAME], const char *name, sm_error *error) 
     return true;
 }
 
-int sm_tile_setting(sm_extent size) {
-    return size.width << 16 | size.height;
-}
-
-static sm_extent wanted_size(const sm_raw_item *item) {
-    return (sm_extent){item->side >> 16, item->side & UINT16_MAX};
-}
-
 static sm_rectangle kept_part(const sm_raw_item *item, sm_shape picture) {
-    return sm_central_part((sm_extent){picture.width, picture.height}, wanted_size(item));
+    return sm_central_part((sm_extent){picture.width, picture.height}, item->extent);
 }
 
 /* A small picture is not enlarged. */
 static sm_extent size_of(const sm_raw_item *item) {
-    const sm_extent wanted = wanted_size(item);
+    const sm_extent wanted = item->extent;
     const sm_rectangle part = kept_part(item, item->original);
     return (sm_extent){SM_MIN(wanted.width, part.width), SM_MIN(wanted.height, part.height)};
 }
 
 static size_t plan(sm_raw_item *item) {
     item->size = PIXELS_AT + sm_rgb_size(size_of(item));
-    sm_shrink_on_load(&item->header, 4 * wanted_size(item).width, 4 * wanted_size(item).height);
+    sm_shrink_on_load(&item->header, 4 * item->extent.width, 4 * item->extent.height);
     return 0;
 }
 

@@ -13,7 +13,7 @@ size_t sm_forest_nodes(sm_shape shape) {
 bool sm_plan_forest(sm_call *call, sm_error *error) {
     const size_t nodes = sm_forest_nodes(call->inputs[SM_IMAGE].shape);
     call->scratch =
-        SM_MIB + nodes * (1 + sizeof(uint32_t) + sizeof(sm_extent) + 2 * sizeof(uint64_t));
+        SM_MIB + nodes * (1 + sizeof(uint32_t) + sizeof(sm_region_extent) + 2 * sizeof(uint64_t));
     call->work = sm_call_passes(call, 4);
     return nodes < INT32_MAX ||
            sm_fail(error, SM_IMAGE_TOO_LARGE,

@@ -15,7 +15,7 @@ enum { SM_WORD_NODES = 16, SM_MEASURED_ROWS = 8 };
 
 typedef struct {
     uint32_t area, left, right, bottom; /* inclusive */
-} sm_extent;
+} sm_region_extent;
 
 typedef struct {
     int x, y, width, height;
@@ -28,8 +28,8 @@ typedef struct {
     bool diagonal, of_background;
     uint32_t min_area, max_area;
     uint32_t *words, *parents;
-    sm_extent *extents; /* by node; only a root's means anything */
-    uint64_t *keys;     /* of the regions that are of a wanted size: ~area << 32 | root */
+    sm_region_extent *extents; /* by node; only a root's means anything */
+    uint64_t *keys;            /* of the regions that are of a wanted size: ~area << 32 | root */
     int *count;
 } sm_forest;
 
@@ -115,14 +115,14 @@ SM_SHARED void sm_join(const sm_forest *f, int x, int y) {
     }
 }
 
-SM_SHARED sm_extent sm_no_extent(void) {
-    const sm_extent none = {0, UINT32_MAX, 0, 0};
+SM_SHARED sm_region_extent sm_no_extent(void) {
+    const sm_region_extent none = {0, UINT32_MAX, 0, 0};
     return none;
 }
 
-SM_SHARED sm_extent sm_joint_extent(sm_extent a, sm_extent b) {
-    const sm_extent both = {a.area + b.area, SM_MIN(a.left, b.left), SM_MAX(a.right, b.right),
-                            SM_MAX(a.bottom, b.bottom)};
+SM_SHARED sm_region_extent sm_joint_extent(sm_region_extent a, sm_region_extent b) {
+    const sm_region_extent both = {a.area + b.area, SM_MIN(a.left, b.left),
+                                   SM_MAX(a.right, b.right), SM_MAX(a.bottom, b.bottom)};
     return both;
 }
 
@@ -146,13 +146,13 @@ SM_SHARED void sm_stretch(uint32_t *at, uint32_t value, bool up) {
 
 typedef struct {
     uint32_t root;
-    sm_extent extent;
+    sm_region_extent extent;
 } sm_share;
 
 SM_SHARED void sm_add_share(const sm_forest *f, sm_share s) {
     if (s.extent.area == 0)
         return;
-    sm_extent *to = f->extents + s.root;
+    sm_region_extent *to = f->extents + s.root;
     SM_ADD_TO(&to->area, s.extent.area);
     sm_stretch(&to->left, s.extent.left, false);
     sm_stretch(&to->right, s.extent.right, true);
@@ -197,7 +197,7 @@ SM_SHARED int sm_top_of(const sm_forest *f, uint32_t root) {
 
 SM_SHARED sm_region sm_region_of(const sm_forest *f, int rank) {
     const uint32_t root = (uint32_t)f->keys[rank];
-    const sm_extent e = f->extents[root];
+    const sm_region_extent e = f->extents[root];
     const int top = sm_top_of(f, root);
     const sm_region region = {(int)e.left, top, (int)(e.right - e.left) + 1,
                               (int)e.bottom - top + 1, e.area};

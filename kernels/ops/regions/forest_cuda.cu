@@ -21,9 +21,9 @@ __global__ void regions_measure(const __grid_constant__ sm_forest f, sm_shape co
     const sm_share own =
         p ? sm_measure(&f, p.x, p.y * SM_MEASURED_ROWS) : sm_share{UINT32_MAX, sm_no_extent()};
     const uint32_t root = warp_min(own.root);
-    const sm_extent pool =
+    const sm_region_extent pool =
         warp_reduce(own.root == root ? own.extent : sm_no_extent(),
-                    [](sm_extent a, sm_extent b) { return sm_joint_extent(a, b); });
+                    [](sm_region_extent a, sm_region_extent b) { return sm_joint_extent(a, b); });
     if (own.root != root)
         sm_add_share(&f, own);
     if (lane_index() == 0)

@@ -11,7 +11,7 @@ typedef struct {
 } sm_holes;
 
 SM_SHARED bool sm_reaches_edge(const sm_forest *f, uint32_t root) {
-    const sm_extent e = f->extents[root];
+    const sm_region_extent e = f->extents[root];
     return e.left == 0 || sm_top_of(f, root) == 0 || (int)e.right == f->picture.shape.width - 1 ||
            (int)e.bottom == f->picture.shape.height - 1;
 }

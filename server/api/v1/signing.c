@@ -149,7 +149,7 @@ static void let_go(void *exchange, size_t size) {
 sm_ingest *sm_ingest_images(sm_exchange *exchange, sm_error *error) {
     const sm_settings *settings = exchange->api->settings;
     sm_ingest *in = sm_ingest_open(settings, (sm_lender){hold, let_go, exchange}, &sm_image_items,
-                                   0, settings->max_archive, exchange->cancel, error);
+                                   (sm_extent){0}, settings->max_archive, exchange->cancel, error);
     if (in)
         sm_ingest_delegate(in, (sm_item_maker){sign_all, exchange});
     return in;

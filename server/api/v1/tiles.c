@@ -55,10 +55,9 @@ static bool keep_privately(const sm_exchange *exchange, const sm_form *form, sm_
     if (!(sent->store = sm_store_open(NULL)))
         return sm_fail_memory(&job->error);
     sm_progress_focus(exchange->cancel, 0, 0.1);
-    sm_ingest *ingest = sm_ingest_open(settings, sm_scheduler_lender(exchange->api->scheduler),
-                                       &sm_tile_items, sm_tile_setting(private_size(job)),
-                                       SM_MIN(settings->max_archive, BODIES * settings->max_body),
-                                       exchange->cancel, &job->error);
+    sm_ingest *ingest = sm_ingest_open(
+        settings, sm_scheduler_lender(exchange->api->scheduler), &sm_tile_items, private_size(job),
+        SM_MIN(settings->max_archive, BODIES * settings->max_body), exchange->cancel, &job->error);
     for (const sm_item *item = form->items; ingest && item < form->items + form->count; item++)
         if (sm_item_is_tiles(item))
             sm_ingest_add(ingest, item->filename ? item->filename : "", item->value, NULL, false);

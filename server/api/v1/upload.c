@@ -146,8 +146,8 @@ static bool add_tiles(sm_exchange *exchange, sm_form *form, sm_error *error) {
         return sm_store_request(exchange, error);
     const sm_api *api = exchange->api;
     sm_ingest *ingest =
-        sm_ingest_open(api->settings, sm_scheduler_lender(api->scheduler), &sm_tile_items,
-                       sm_tile_setting(size), api->settings->max_archive, exchange->cancel, error);
+        sm_ingest_open(api->settings, sm_scheduler_lender(api->scheduler), &sm_tile_items, size,
+                       api->settings->max_archive, exchange->cancel, error);
     const bool ok = read_files(&u, ingest, args.values[FILE_NAME].text, error) &&
                     sm_commit_tiles(u.ingest, store, name, size, &addition, error) &&
                     reply_with_counts(&exchange->reply, u.ingest,
