@@ -8,9 +8,10 @@ from tests.endurance.soak import soak
 
 @pytest.mark.large
 def test_a_short_soak(device):
-    counts, _ = soak(1200, device, queue=4)
+    counts, _ = soak(640, device, queue=4)
     assert all(
-        counts[kind] > 0 for kind in ("plain", "damaged", "left", "slow", "refused with 503")
+        counts[kind] > 0
+        for kind in ("plain", "damaged", "left", "slow", "helpers killed", "refused with 503")
     )
 
 

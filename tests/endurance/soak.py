@@ -1,116 +1,32 @@
-"""Mixed operations, damaged files, and clients that leave or dawdle, at 4 times the capacity.
-
-Every answer must equal the one that its request got alone, which is first held against the CPU's.
+"""Mixed requests at 4 times the capacity, from clients that also leave or dawdle, while the
+sandbox's helpers are killed at random. Every answer must equal the one that its request got alone.
 """
 
 import http.client
-import json
 import multiprocessing
 import os
 import random
+import signal
 import socket
+import threading
 import time
 from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import closing, contextmanager, suppress
 from functools import partial
-from urllib.parse import quote, urlsplit
-
-import cv2
-import numpy as np
+from urllib.parse import urlsplit
 
 from tests.bench.requests import device_memory
-from tests.support.daemon import BOUNDARY, SAMPLES, Daemon, Reply, multipart
-from tests.support.mosaics import tar_of
-from tests.support.pictures import Array
+from tests.endurance.cases import HEADERS, Case, learn_answers
+from tests.support.daemon import Daemon, Reply
+from tests.support.servers import children
 
-HEADERS = {"Content-Type": f"multipart/form-data; boundary={BOUNDARY}"}
 PROCESSES = max(1, min(8, len(os.sched_getaffinity(0)) // 2))
 THREADS = 16
 CAPACITY = PROCESSES * THREADS // 4
 ROUNDS = 5
 MOST_GROWTH = 1.05  # of memory, from the second round to the last
-
-
-@dataclass
-class Case:
-    target: str
-    body: bytes
-    status: int = 0
-    answer: bytes = b""
-
-
-def encoded(kind: str, image: Array) -> bytes:
-    return cv2.imencode(kind, image)[1].tobytes()
-
-
-def make_cases(daemon: Daemon) -> list[Case]:
-    photograph = cv2.imread(str(SAMPLES / "coffee.png"))
-    assert photograph is not None
-    crops = [photograph[9 * i :][: 180 + i, 11 * i :][:, : 240 + 3 * i] for i in range(16)]
-    tiles = tar_of(
-        {f"{i}.png": encoded(".png", crop[:32, :32]) for i, crop in enumerate(crops)}.items()
-    )
-    assert daemon.request("POST", "/v1/libraries/soak/tiles", tiles).status == 200
-    steps = [{"op": "gray"}, {"op": "threshold"}, {"op": "open"}, {"op": "regions", "min_area": 9}]
-    targets = [
-        *(
-            "erode?element=hline&size=43",
-            "tophat?size=9&format=jpeg",
-            "absdiff?value=99&format=json",
-        ),
-        *(
-            "resize?width=64&format=webp",
-            "blur?sigma=2&format=jpeg",
-            "lbp?max_transitions=2&format=json",
-        ),
-        *(
-            "mosaic?library=soak&columns=8&tile_size=8",
-            "threshold?method=adaptive",
-            "rotate?format=pnm",
-        ),
-        *(["surf?descriptors=none"] if daemon.get("/v1/ops/surf").status == 200 else []),
-    ]
-    targets = [
-        *(f"/v1/ops/{each}" for each in targets),
-        f"/v1/pipeline?steps={quote(json.dumps(steps))}",
-    ]
-    chance, cases = random.Random(1), []
-    for target in targets:
-        for i in range(10):
-            file = bytearray(encoded(".png" if i in (0, 9) else ".jpg", chance.choice(crops)))
-            if i == 7:
-                del file[chance.randrange(len(file)) :]
-            for _ in range(3 * (i > 7)):
-                file[chance.randrange(len(file))] = chance.randrange(256)
-            cases.append(Case(target, bytes(file)))
-    pair = {"image": encoded(".jpg", crops[0]), "other": encoded(".png", crops[0])}
-    return [*cases, Case("/v1/ops/absdiff", multipart(pair))]
-
-
-def meaning(reply: Reply) -> object:
-    if reply.headers["Content-Type"] == "image/png":
-        pixels = cv2.imdecode(np.frombuffer(reply.body, np.uint8), cv2.IMREAD_UNCHANGED)
-        return np.asarray(pixels).tobytes()
-    return (
-        reply.json()["result"]
-        if reply.headers["Content-Type"] == "application/json"
-        else reply.body
-    )
-
-
-def learn_answers(daemon: Daemon) -> list[Case]:
-    cases = make_cases(daemon)
-    with Daemon("--devices=cpu") as cpu:
-        make_cases(cpu)
-        for case in cases:
-            ours, theirs = (
-                each.request("POST", case.target, case.body, HEADERS) for each in (daemon, cpu)
-            )
-            assert ours.status < 500 and meaning(ours) == meaning(theirs), case.target
-            case.status, case.answer = ours.status, ours.body
-    return cases
 
 
 class Client:
@@ -126,7 +42,9 @@ class Client:
             reply = Reply(response.status, response.headers, response.read())
             if reply.status != 503:
                 return reply
-            assert reply.headers["Retry-After"] and reply.json()["code"] == "queue_full", reply.body
+            killed = "was killed" in reply.json()["detail"]
+            assert killed or reply.json()["code"] == "queue_full", reply.body
+            assert reply.headers["Retry-After"]
             self.counts["refused with 503"] += 1
             time.sleep(0.02)
 
@@ -191,6 +109,25 @@ def run_clients(address: str, cases: list[Case], requests: int, seed: int) -> Co
         return sum(pool.map(partial(run_client, address, cases, requests), seeds), Counter())
 
 
+@contextmanager
+def killing_helpers(daemon: Daemon, counts: Counter[str]) -> Iterator[None]:
+    done, chance = threading.Event(), random.Random(1)
+
+    def kill() -> None:
+        while not done.wait(0.1):
+            with suppress(IndexError, OSError):
+                os.kill(int(chance.choice(children(daemon.process.pid))), signal.SIGKILL)
+                counts["helpers killed"] += 1
+
+    with ThreadPoolExecutor(1) as pool:
+        killer = pool.submit(kill)
+        try:
+            yield
+        finally:
+            done.set()
+        killer.result()
+
+
 def is_empty(daemon: Daemon) -> bool:
     held = ("queue_depth", "memory_reserved_bytes", "memory_uploads_bytes", "memory_unread_bytes")
     for _ in range(500):
@@ -204,6 +141,7 @@ def soak(requests: int, device: str = "auto", queue: int = CAPACITY) -> tuple[Co
     """The kinds of request that were made, and by what factor memory grew. A 503 is not counted."""
     each = -(-requests // (ROUNDS * PROCESSES * THREADS))
     counts: Counter[str] = Counter()
+    kills: Counter[str] = Counter()
     memory = []
     with (
         multiprocessing.get_context("spawn").Pool(PROCESSES) as pool,
@@ -212,9 +150,9 @@ def soak(requests: int, device: str = "auto", queue: int = CAPACITY) -> tuple[Co
         work = partial(run_clients, urlsplit(daemon.url).netloc, learn_answers(daemon), each)
         print("| requests | 503s | host MiB | device MiB |\n|--:|--:|--:|--:|")
         for turn in range(ROUNDS):
-            counts += sum(
-                pool.map(work, range(PROCESSES * turn, PROCESSES * (turn + 1)), 1), Counter()
-            )
+            with killing_helpers(daemon, kills):
+                rounds = pool.map(work, range(PROCESSES * turn, PROCESSES * (turn + 1)), 1)
+            counts += sum(rounds, Counter())
             assert is_empty(daemon)
             host, on_device, refused = (
                 daemon.memory(),
@@ -227,4 +165,6 @@ def soak(requests: int, device: str = "auto", queue: int = CAPACITY) -> tuple[Co
                 flush=True,
             )
         assert sum("listening on" in line for line in daemon.log) == 1
-    return counts, max(last / early for last, early in zip(memory[-1], memory[1], strict=True))
+    return counts + kills, max(
+        last / early for last, early in zip(memory[-1], memory[1], strict=True)
+    )
