@@ -71,9 +71,17 @@ static void put_features(sm_buffer *to, sm_lane *lane, sm_shape shape, sm_bytes 
     }
 }
 
+/* libwebp finds repeats at any distance, which can make a patterned alpha many times smaller. */
+static bool has_costly_alpha(sm_shape shape, const sm_webp_parts *parts) {
+    const size_t size = parts->alpha.size;
+    return size > 8 * SM_KIB && size > (size_t)shape.width * shape.height / 16 &&
+           size > frame_size(parts) / 4;
+}
+
 static bool encode(sm_lane *lane, const sm_image *image, const sm_encoding *how, sm_buffer *to) {
     sm_webp_parts parts;
-    if (!sm_cuda_encode_webp(lane, image, how->quality, &parts))
+    if (!sm_cuda_encode_webp(lane, image, how->quality, &parts) ||
+        has_costly_alpha(image->shape, &parts))
         return false;
     const size_t extras = chunk_size(how->profile.size) + chunk_size(parts.alpha.size);
     const size_t size =

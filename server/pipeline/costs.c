@@ -16,13 +16,14 @@ static size_t size_of(const sm_job *job, int value) {
 }
 
 static bool device_reads(const sm_job *job, const sm_job_file *file, const sm_backend *backend) {
-    return !job->decodes_on_host && sm_device_reads(backend, file->bytes, &file->header);
+    return job->device_codecs == SM_ALL_CODECS &&
+           sm_device_reads(backend, file->bytes, &file->header);
 }
 
 static bool device_writes(const sm_job *job, const sm_job_output *output,
                           const sm_backend *backend) {
     const sm_delivery *d = &output->delivery;
-    return !output->drops_band &&
+    return job->device_codecs != SM_NO_CODECS && !output->drops_band &&
            sm_device_writes(backend, d->codec, job->values[output->value].shape, &d->encoding);
 }
 

@@ -117,6 +117,10 @@ typedef enum {
     SM_PYRAMID_REPLY
 } sm_reply_kind;
 
+/* Which of a device's codecs a job uses. Each choice needs less of its memory than the one before.
+ */
+typedef enum { SM_ALL_CODECS, SM_ONLY_ENCODERS, SM_NO_CODECS } sm_device_codecs;
+
 typedef struct {
     const char *name;
     int value;
@@ -142,9 +146,9 @@ typedef struct {
     int name_count;
 
     const sm_backend *backend; /* that it has been routed to */
-    bool decodes_on_host;      /* since the device has no room for its own decoders */
-    bool has_slow_codec;       /* which may take long even for a small picture */
-    double work;               /* its nodes' and its codecs', together */
+    sm_device_codecs device_codecs;
+    bool has_slow_codec; /* which may take long even for a small picture */
+    double work;         /* its nodes' and its codecs', together */
     sm_error error;
     double milliseconds[SM_STAGE_COUNT];
 } sm_job;

@@ -262,6 +262,8 @@ static bool conclude(sm_job *job) {
 
 void sm_job_run(sm_job *job, sm_lane *lane, sm_cancel_token *cancel) {
     lane->cancel = cancel;
+    for (int i = 0; lane->mailbox && i < job->file_count; i++)
+        lane->mailbox->declined[i] = false; /* this run may end before a file is decoded */
     sm_lane_stamp(lane, 0);
     sm_find_decoded(lane, job);
     if (!any_awaits_decoding(job))

@@ -128,11 +128,11 @@ static bool check_size(const sm_scheduler *s, const device_queue *q, sm_memory m
                    (host ? s->queue.host.limit : q->queued.memory.limit) / SM_MIB);
 }
 
-/* A device's decoder takes several times the picture, which a job can do without. */
+/* A device's codec takes several times the picture, which a job can do without. */
 static bool fit(const sm_scheduler *s, const device_queue *q, sm_job *job, sm_memory *memory,
                 sm_error *error) {
-    for (int on_host = 0; on_host <= 1; on_host++) {
-        job->decodes_on_host = on_host;
+    for (sm_device_codecs codecs = SM_ALL_CODECS; codecs <= SM_NO_CODECS; codecs++) {
+        job->device_codecs = codecs;
         if (check_size(s, q, *memory = memory_on(q->context, job), error))
             return true;
     }
@@ -221,7 +221,7 @@ static void move_all_on(sm_turn *list) {
 static bool choose_context(sm_scheduler *s, sm_queue_entry *entry) {
     sm_error why = {SM_NOT_READY,
                     "every device has failed, and the daemon is restarting; try again shortly"};
-    bool decodes_on_host = false;
+    sm_device_codecs codecs = SM_ALL_CODECS;
     for (int i = 0; i < s->contexts.count; i++) {
         device_queue *q = &s->device_queues[(s->turn + i) % s->contexts.count];
         if (q->failed ||
@@ -229,12 +229,12 @@ static bool choose_context(sm_scheduler *s, sm_queue_entry *entry) {
             continue;
         sm_memory memory;
         if (fit(s, q, entry->job, &memory, &why)) {
-            decodes_on_host = entry->job->decodes_on_host;
+            codecs = entry->job->device_codecs;
             entry->device_queue = q;
             entry->reservation = (sm_reservation){.device = &q->queued, .memory = memory};
         }
     }
-    entry->job->decodes_on_host = decodes_on_host;
+    entry->job->device_codecs = codecs;
     if (!entry->device_queue)
         entry->job->error = why;
     return entry->device_queue != NULL;

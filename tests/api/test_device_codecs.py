@@ -11,6 +11,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from tests.support import pictures
+from tests.support.daemon import Daemon
 
 from .images import (
     COFFEE,
@@ -163,6 +164,15 @@ def test_damaged_jpegs_among_good_ones(cpu, gpu):
             assert_same(pixels(reply), pixels(verdict))
         else:
             assert_problem(reply, 422, "damaged_image")
+
+
+def test_a_verdict_on_one_file_does_not_hold_for_the_next(gpu):
+    good, sound = cjpeg(PICTURE), cjpeg(PICTURE, "-progressive")
+    short = good[: len(good) // 2] + b"\xff\xd9"
+    with Daemon("--devices=cuda:0", "--streams=1") as daemon:
+        assert daemon.request("PUT", "/v1/collections/a/images/b", sound).status == 201
+        assert daemon.op("absdiff", short, other=short).status == 422
+        assert daemon.op("absdiff", good, reference="a/b").routes()["decode"] == "gpu"
 
 
 def test_what_the_gpu_writes(gpu):

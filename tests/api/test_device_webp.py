@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.support.browser import launch_chromium, started_playwright
+from tests.support.daemon import Daemon
 from tests.support.profiles import display_p3
 from tests.support.quality import beside_libwebp
+from tests.web.browser import launch_chromium, started_playwright
 
 from .images import COFFEE, ROCKET, assert_same, decoded, noise, npy, png, saved, unchanged
 
@@ -43,13 +44,14 @@ def test_no_error_builds_up_from_block_to_block(gpu, size, quality):
 def alphas():
     y, x = np.mgrid[: PICTURE.shape[0], : PICTURE.shape[1]]
     disc = np.clip(255 * (60 - np.hypot(x - 100 + y / 3, y - 70)), 0, 255).astype(np.uint8)
-    skewed = np.repeat(np.arange(21), np.rint(1.62 ** np.arange(21)).astype(int))
+    skewed = np.repeat(np.arange(17), np.rint(1.62 ** np.arange(17)).astype(int))
+    skewed = np.random.default_rng(0).permutation(skewed)
     return {
         "cut-out": disc,
         "shadow": cv2.GaussianBlur(disc, (0, 0), 15),
-        "noise": noise(disc.shape),
+        "noise": np.where(y < 16, noise(disc.shape), 0),
         "none": 0 * disc,
-        "long codes": np.random.default_rng(0).permutation(skewed)[: disc.size].reshape(x.shape),
+        "long codes": np.pad(skewed, (0, disc.size - len(skewed))).reshape(disc.shape),
     }
 
 
@@ -113,8 +115,14 @@ def test_what_is_left_to_libwebp(cpu, gpu):
         (PICTURE, {"quality": 100}),
         (PICTURE, {"compression": "small"}),
         (PICTURE[:60, :60], {}),
+        (np.dstack([PICTURE, np.resize(noise(77), PICTURE.shape[:2])]), {}),
         (noise((80, 80, 3)) // 128 * 255, {"quality": 99}),
     ]
     for picture, arguments in cases:
-        file = npy(picture)
+        file = png(picture)
         assert written(gpu, file, "cpu", **arguments) == written(cpu, file, "cpu", **arguments)
+
+
+def test_a_job_without_room_for_the_encoder_is_written_by_libwebp(gpu):
+    with Daemon("--devices=cuda:0", "--max-device-memory=12M") as small:
+        assert decoded(written(small, COFFEE, "cpu")).shape == (400, 600, 3)

@@ -215,7 +215,7 @@ def helper_words() -> Seeds:
 def grids() -> Seeds:
     file = io.BytesIO()
     picture = pillow_heif.from_pillow(Image.new("RGB", (300, 150)))
-    picture.save(file, tile_size=160, exif=EXIF.tobytes(), enc_params={"preset": "ultrafast"})
+    picture.save(file, tile_size=160, exif=EXIF, enc_params={"preset": "ultrafast"})
     yield file.getvalue()
     yield struct.pack("<8i2I4x", 2, 1, 160, 160, 3, 3, 6, 1, 42, 44)
 

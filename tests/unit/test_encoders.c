@@ -16,7 +16,9 @@ static sm_buffer encode(sm_lane *lane, const sm_codec *codec, const sm_image *ho
     sm_buffer file = {0};
     sm_lane_import(lane, &image, host);
     const size_t held = guarded.peak = guarded.held;
-    if (!sm_device_encode(lane, codec, &image, &how, &file) || !sm_lane_wait(lane))
+    const bool may_decline = codec == &sm_webp && host->shape.alpha; /* where that is costly */
+    if ((!sm_device_encode(lane, codec, &image, &how, &file) && !may_decline) ||
+        !sm_lane_wait(lane))
         rig_die("the encoder declines: %s", lane->error.detail);
     sm_lane_reset(lane);
     if (guarded.breached ||
@@ -64,6 +66,8 @@ static void try_webp(sm_lane *lane, const sm_image *image) {
     const sm_encoding how = {.quality = rig_between(1, 50)};
     const sm_shape s = image->shape;
     const sm_buffer file = encode(lane, &sm_webp, image, how);
+    if (file.size == 0)
+        return;
     int width, height;
     uint8_t *rgba = WebPDecodeRGBA(file.data, file.size, &width, &height);
     if (!rgba || width != s.width || height != s.height)

@@ -6,8 +6,8 @@ import subprocess
 import pytest
 
 from tests.conftest import lacking
-from tests.support.browser import DEMAND, launch_chromium, started_playwright
 from tests.support.daemon import Daemon
+from tests.web.browser import DEMAND, launch_chromium, started_playwright
 from tests.web.driver import TIMEOUT, Driver
 
 

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.conftest import lacking
-from tests.support.browser import DEMAND
+from tests.web.browser import DEMAND
 from tests.web.driver import TIMEOUT
 
 PRELUDE = f"""

@@ -5,8 +5,8 @@ import subprocess
 import sys
 
 from tests.client.command import Command, picture
-from tests.support.browser import PROGRAMS
 from tests.support.daemon import ROOT, environment
+from tests.web.browser import PROGRAMS
 
 NAME = '<img src=x onerror=document.title=1> &amp; "#?%41" é.png'
 

@@ -36,6 +36,12 @@ static int surface_of(const decoding *d, int slot) {
     return slot / d->decoders.count;
 }
 
+/* Takes the outcome of a call on a decoder. */
+static bool check(decoding *d, bool succeeded) {
+    d->decoders.have_failed |= !succeeded;
+    return succeeded;
+}
+
 static int on_sequence(void *context, CUVIDEOFORMAT *f) {
     decoding *d = context;
     const int width = d->grid->tile_width, height = d->grid->tile_height;
@@ -60,7 +66,7 @@ static int on_picture(void *context, CUVIDPICPARAMS *given) {
     for (int slot = 0; d->suits && slot < d->slots; slot++) {
         p.CurrPicIdx = surface_of(d, slot);
         if (d->slot == slot || d->slot == EVERY_SLOT)
-            d->suits = sm_cuvid.DecodePicture(decoder_of(d, slot), &p) == CUDA_SUCCESS;
+            d->suits = check(d, sm_cuvid.DecodePicture(decoder_of(d, slot), &p) == CUDA_SUCCESS);
     }
     return d->suits;
 }
@@ -89,13 +95,13 @@ static bool fetch(decoding *d, int tile) {
     CUVIDGETDECODESTATUS status = {0};
     unsigned long long output;
     unsigned pitch;
-    if (!SM_CUVID_CALL(d->lane, MapVideoFrame64(decoder, surface, &output, &pitch, &how)))
+    if (!check(d, SM_CUVID_CALL(d->lane, MapVideoFrame64(decoder, surface, &output, &pitch, &how))))
         return false;
     SM_CUVID_CALL(d->lane, GetDecodeStatus(decoder, surface, &status));
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the driver gives addresses as numbers */
     sm_cuda_place_tile(d->lane, &d->planes, d->grid, tile, (const uint8_t *)(uintptr_t)output,
                        pitch);
-    return SM_CUVID_CALL(d->lane, UnmapVideoFrame64(decoder, output)) &&
+    return check(d, SM_CUVID_CALL(d->lane, UnmapVideoFrame64(decoder, output))) &&
            status.decodeStatus == cuvidDecodeStatus_Success;
 }
 

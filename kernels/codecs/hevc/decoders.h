@@ -30,6 +30,7 @@ enum { SM_MOST_DECODERS = 4, SM_SURFACES = 2 };
 
 typedef struct {
     int width, height, count;
+    bool have_failed; /* a call on one of them has, so they are not to be kept */
     CUvideodecoder each[SM_MOST_DECODERS];
 } sm_decoders;
 

@@ -118,8 +118,11 @@ sm_decoders sm_take_decoders(sm_lane *lane, int width, int height) {
 }
 
 void sm_give_decoders(sm_lane *lane, const sm_decoders *decoders) {
+    for (int i = 0; decoders->have_failed && i < decoders->count; i++)
+        SM_CUVID_CALL(lane, DestroyDecoder(decoders->each[i]));
     if (decoders->count > 0)
-        give(&pools[lane->device->ordinal], decoders, decoders->count);
+        give(&pools[lane->device->ordinal], decoders->have_failed ? &(sm_decoders){0} : decoders,
+             decoders->count);
 }
 
 /* Each is held until the last is made, since it would otherwise be taken again. */
