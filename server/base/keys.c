@@ -42,7 +42,7 @@ static const struct {
      "this is a rule or a heading, and no key; put # before it", 0},
     {"read.?only|^" PLAIN "{16,}[,;:|](r[ow]?|read|write|read.?write|admin|full|revoked)$",
      "rights follow the key after a space, as in `KEY read-only`", READ_ONLY},
-    {"(^|[,;:|#])(namespace|weight|max.queued|max.storage)=",
+    {"(^|[,;:|#])(namespace|weight|max.queued|max.storage)[=:]",
      "options follow the key after a space, as in `KEY weight=2`", 0},
     {"^[\"'`<[({]+" PLAIN "+[]\"'`>)}]+[,;]?$", "write the key without quotes or brackets", 0},
     {"^[$%]\\{?[a-z0-9]+(_[a-z0-9]+)+[}%]?$", "variables are not expanded; write the key itself",
@@ -151,7 +151,8 @@ static bool read_words(const reader *r, const char *rest, entry *e) {
     for (int seen = 0; !revokes && !is_at_end(rest);) {
         char word[2 * SM_LONGEST_NAMESPACE];
         rest += strspn(rest, BLANK);
-        const size_t length = strcspn(rest, BLANK "#\n");
+        /* A # right after an option would cut its value short, so it begins no comment there. */
+        const size_t length = strcspn(rest, strncmp(rest, "read-only#", 10) ? BLANK "\n" : "#");
         if (length >= sizeof word)
             return refuse_words(r);
         snprintf(word, sizeof word, "%.*s", (int)length, rest);

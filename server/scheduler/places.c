@@ -6,10 +6,11 @@ enum { SPARE_PLACES = 64 };
 static bool check(const sm_places *p, const sm_caller *caller, sm_place place, sm_error *error) {
     const size_t own = p->own[caller->account], others = p->counted - SM_MIN(own, p->limit);
     const size_t spare = place == SM_SPARE_PLACE ? SPARE_PLACES : 0;
-    if (caller->max_queued && own >= caller->max_queued + spare)
+    const size_t requests = own - p->stored[caller->account];
+    if (caller->max_queued && requests >= caller->max_queued + spare)
         return sm_fail(error, SM_TOO_MANY_QUEUED,
                        "this key has %zu jobs waiting or running (max_queued); try again shortly",
-                       own);
+                       requests);
     return place == SM_ANY_PLACE ||
            sm_is_within(p->limit + spare, p->limit, others + own + 1, own + 1, 1) ||
            sm_fail(error, SM_QUEUE_FULL,
@@ -28,6 +29,7 @@ bool sm_places_take(sm_places *p, const sm_caller *caller, sm_place place, sm_er
     const bool ok = check(p, caller, place, error);
     if (ok) {
         p->taken++;
+        p->stored[caller->account] += caller->is_stored_job;
         p->counted += p->own[caller->account]++ < p->limit;
     }
     pthread_mutex_unlock(&p->lock);
@@ -37,6 +39,7 @@ bool sm_places_take(sm_places *p, const sm_caller *caller, sm_place place, sm_er
 void sm_places_free(sm_places *p, const sm_caller *caller) {
     pthread_mutex_lock(&p->lock);
     p->taken--;
+    p->stored[caller->account] -= caller->is_stored_job;
     p->counted -= --p->own[caller->account] < p->limit;
     pthread_mutex_unlock(&p->lock);
 }

@@ -16,7 +16,7 @@ typedef struct {
     pthread_mutex_t lock;
     _Atomic size_t taken;
     size_t counted; /* of those, no more than `limit` for each account */
-    size_t own[SM_MOST_ACCOUNTS];
+    size_t own[SM_MOST_ACCOUNTS], stored[SM_MOST_ACCOUNTS]; /* the second are among the first */
 } sm_places;
 
 /* Whether a usual place could be taken now. */

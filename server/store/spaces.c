@@ -6,7 +6,8 @@
 
 /* Even an empty set takes something. */
 #define TOTAL "CAST(sum(bytes + 256) AS BIGINT)"
-#define SETS "(SELECT space, bytes FROM libraries UNION ALL SELECT space, bytes FROM collections) sets"
+#define SETS                                                                                       \
+    "(SELECT space, bytes FROM libraries UNION ALL SELECT space, bytes FROM collections) sets"
 
 sm_store sm_store_for(const sm_store *whole, const sm_caller *caller) {
     sm_store store = *whole;
@@ -32,13 +33,15 @@ void sm_check_quota(const sm_store *store, sm_connection *c, sm_error *error) {
     if (!caller->max_storage)
         return;
     sm_change(c, "SELECT take_turn()", "");
-    if (sm_step(sm_query(c, "SELECT " TOTAL " FROM " SETS " WHERE space = ?1", "t", caller->space)) &&
+    if (sm_step(
+            sm_query(c, "SELECT " TOTAL " FROM " SETS " WHERE space = ?1", "t", caller->space)) &&
         (size_t)sm_long(c, 0) > caller->max_storage)
-        sm_error_set(error, SM_STORAGE_FULL,
-                     "the libraries and collections would take %" PRId64
-                     " bytes, and this key allows %zu (max_storage); nothing was changed, so delete "
-                     "something first",
-                     sm_long(c, 0), caller->max_storage);
+        sm_error_set(
+            error, SM_STORAGE_FULL,
+            "the libraries and collections would take %" PRId64
+            " bytes, and this key allows %zu (max_storage); nothing was changed, so delete "
+            "something first",
+            sm_long(c, 0), caller->max_storage);
 }
 
 bool sm_each_space(const sm_store *store,

@@ -1,8 +1,8 @@
 /* Namespaces in the store, and what each takes of it.
  *
  * A library's or a collection's row has its `space`, and its `name` begins with that and a slash,
- * which no name of a client's can have. One outside any namespace has neither. All that belongs to a
- * set is found through its serial, and so are its entries in the devices' caches. */
+ * which no name of a client's can have. One outside any namespace has neither. All that belongs to
+ * a set is found through its serial, and so are its entries in the devices' caches. */
 #pragma once
 
 #include "server/store/store.h"

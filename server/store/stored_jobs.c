@@ -135,10 +135,10 @@ static void check_room(const sm_stored_jobs *s, sm_connection *c, const growth *
 }
 
 /* Others may have filled the room while a large body was written, so such writers look again, one
- * at a time. Small ones are spared the wait, and can overstep by a part each. */
+ * at a time. Small ones are spared the wait, and can overstep the shared limits by a part each. */
 static void confirm_room(const sm_stored_jobs *s, sm_connection *c, const growth *g, size_t size,
                          sm_error *error) {
-    if (size <= PART)
+    if (size <= PART && !g->caller->max_storage && !g->caller->max_queued)
         return;
     sm_change(c, "SELECT take_turn()", "");
     check_room(s, c, g, error);
@@ -150,20 +150,16 @@ static void check_queue(const sm_stored_jobs *s, sm_connection *c) {
         sm_change(c, "SELECT head FROM jobs WHERE state = " QUEUED NEXT_IN_TURN, "");
 }
 
-#define LAST_PAID(condition) "(SELECT max(paid) FROM jobs WHERE " condition ")"
+#define LAST_PAID(condition) "coalesce((SELECT max(paid) FROM jobs WHERE " condition "), 0)"
+#define FIRST_DUE "(SELECT min(due) FROM jobs WHERE state = " QUEUED ")"
+#define ALL_RUNNING LAST_PAID("state = " RUNNING)
+#define OWN_QUEUED LAST_PAID("sender = ?1 AND state = " QUEUED)
+#define OWN_RUNNING LAST_PAID("sender = ?1 AND state = " RUNNING)
 
 /* When a sender's next job is due. With none queued, all debts are forgiven. */
 static int64_t next_due(sm_connection *c, const char *sender) {
-    sm_query(
-        c,
-        "SELECT coalesce((SELECT min(due) FROM jobs WHERE state = " QUEUED "), " LAST_PAID(
-            "state = " RUNNING) ", 0), "
-                                "coalesce(" LAST_PAID(
-                                    "sender = ?1 AND state = " QUEUED) ", 0), "
-                                                                       "coalesce(" LAST_PAID(
-                                                                           "sender = ?1 AND state "
-                                                                           "= " RUNNING) ", 0)",
-        "t", sender);
+    sm_query(c, "SELECT coalesce(" FIRST_DUE ", " ALL_RUNNING "), " OWN_QUEUED ", " OWN_RUNNING,
+             "t", sender);
     int64_t due = 0;
     if (sm_step(c))
         for (int i = 0; i < 3; i++)

@@ -47,8 +47,8 @@ typedef struct {
 } sm_stored_jobs;
 
 /* Makes up an id that cannot be guessed. `cost` is as a turn's. */
-bool sm_stored_jobs_add(const sm_stored_jobs *s, const sm_caller *caller, double cost, sm_bytes head,
-                        const sm_spool *body, sm_stored_job *job, sm_error *error);
+bool sm_stored_jobs_add(const sm_stored_jobs *s, const sm_caller *caller, double cost,
+                        sm_bytes head, const sm_spool *body, sm_stored_job *job, sm_error *error);
 bool sm_stored_jobs_find(const sm_stored_jobs *s, const char *owner, const char *id,
                          sm_stored_job *job, sm_error *error);
 

@@ -51,8 +51,11 @@ SLIPS = {
         f"{KEY},weight=2",
         f"{KEY}:namespace=a",
         "namespace=a-long-enough-name",
+        "  namespace:shop-production",
     ],
-    "namespace takes": [f"{KEY} namespace={name}" for name in ("", "a/b", "é", '"a"', "a" * 64)],
+    "namespace takes": [
+        f"{KEY} namespace={name}" for name in ("", "a/b", "a#1", "é", '"a"', "a" * 64)
+    ],
     "weight takes": [f"{KEY} weight={value}" for value in ("", 0, -1, 1.5, 1001, "nan", "2,")],
     "max_queued takes": [f"{KEY} max_queued={value}" for value in (0, "many")],
     "max_storage takes": [f"{KEY} max_storage={value}" for value in (0, "1X", "inf")],
@@ -95,7 +98,7 @@ def test_the_keys_of_usual_generators_work(tmp_path):
     chosen = ["k" * 32, f"alice:{KEY}", f"sk_live_{KEY}", "correct,horse,battery", "//Ab" * 6]
     keys = [*chosen, *(make() for _ in range(200) for make in makers)]
     reader = f"read-only-{KEY}"
-    (tmp_path / "keys").write_text("\n".join([*keys, f"{reader} read-only"]))
+    (tmp_path / "keys").write_text("\n".join([*keys, f"{reader} read-only#ours"]))
     with Daemon("--devices=cpu", f"--api-keys-file={tmp_path}/keys") as daemon:
         for key, status in (*((key, 404) for key in keys[:40]), (reader, 403)):
             assert daemon.request("DELETE", "/v1/libraries/a", None, bearer(key)).status == status

@@ -169,6 +169,19 @@ def test_max_storage_bounds_a_key_s_stored_jobs(tmp_path, store):
         assert result(other, submit(other, large)).status == 200
 
 
+def test_jobs_at_the_same_moment_do_not_overstep_it(tmp_path, store):
+    body = SMALL.ljust(900_000)
+    with Keeper(tmp_path / "keys", f"{KEY} max_storage=1M", store, "--streams=1") as daemon:
+        plug = submit_endless(daemon)
+        under_way(daemon, plug)
+        with ThreadPoolExecutor(12) as pool:
+            replies = pool.map(
+                lambda _: daemon.request("POST", "/v1/ops/erode", body, ASYNC), range(12)
+            )
+            assert sorted(reply.status for reply in replies) == [202] + [507] * 11
+        daemon.request("DELETE", plug)
+
+
 def test_a_key_in_a_namespace_sees_only_its_own_metrics(tmp_path):
     def by_namespace(caller):
         return {name: value for name, value in caller.metrics().items() if "namespace_" in name}

@@ -202,3 +202,11 @@ def test_max_queued_bounds_a_key_s_stored_jobs(tmp_path, store):
         daemon.request("DELETE", plug)
         assert [result(daemon, job).status for job in jobs] == [200, 200]
         submit(daemon)
+
+
+def test_a_running_stored_job_is_not_one_of_its_key_s_requests(tmp_path):
+    with Keeper(tmp_path / "keys", f"{KEY} max_queued=1", "--streams=2") as daemon:
+        plug = submit_endless(daemon)
+        under_way(daemon, plug)
+        assert daemon.op("erode", SMALL).status == 200
+        daemon.request("DELETE", plug)

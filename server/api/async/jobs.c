@@ -20,7 +20,8 @@ bool sm_store_request(sm_exchange *exchange, sm_error *error) {
     sm_buffer head = {0};
     sm_stored_job job;
     const bool ok = sm_pack_request(exchange, &head, error) &&
-                    sm_stored_jobs_add(exchange->api->jobs, &exchange->caller, cost, sm_buffer_bytes(&head), &exchange->body, &job, error);
+                    sm_stored_jobs_add(exchange->api->jobs, &exchange->caller, cost,
+                                       sm_buffer_bytes(&head), &exchange->body, &job, error);
     sm_buffer_free(&head);
     if (!ok)
         return false;

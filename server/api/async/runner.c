@@ -13,8 +13,8 @@
 #include "server/http/router.h"
 
 enum { MOST_SLOTS = 16, MOST_ATTEMPTS = 2 };
-enum { SPARE_SLOTS = 2 }; /* for senders who have no job running */
-enum { SURVEY = 1000 }; /* milliseconds between looks at what the namespaces store */
+enum { SPARE_SLOTS = 2 };         /* for senders who have no job running */
+enum { SURVEY = 1000 };           /* milliseconds between looks at what the namespaces store */
 enum { AUDIT = 60000 };           /* milliseconds between looks for revoked keys' jobs */
 enum { BEAT = 250, PAUSE = 250 }; /* milliseconds between renewals, and before trying again */
 
@@ -110,14 +110,15 @@ static void end(slot *s, sm_reply *reply) {
     }
 }
 
-/* A job stays in the namespace that it was sent to, and has the weight and the quota that its key has
- * now. It has passed `max_queued` already. */
+/* A job stays in the namespace that it was sent to, and has the weight and the quota that its key
+ * has now. */
 static void open_account(sm_service *service, sm_caller *caller) {
     sm_caller listed;
     if (service->keys && sm_keys_describe(service->keys, caller->owner, &listed)) {
         caller->weight = listed.weight;
         caller->max_storage = listed.max_storage;
     }
+    caller->is_stored_job = true;
     caller->account = sm_account_open(&service->accounts, caller->sender);
 }
 
@@ -175,7 +176,9 @@ static bool claim(sm_runner *r, slot *s, bool spare) {
     const sm_job_filter filter = {!has_suspect(r), spare};
     sm_error error;
     s->taken = true;
-    if (api->service->leaving || (spare ? sm_scheduler_has_failed(api->scheduler) : !sm_scheduler_is_at_ease(api->scheduler)) ||
+    if (api->service->leaving ||
+        (spare ? sm_scheduler_has_failed(api->scheduler)
+               : !sm_scheduler_is_at_ease(api->scheduler)) ||
         !sm_stored_jobs_claim(api->jobs, filter, &s->job, &error)) {
         s->taken = false;
         return false;

@@ -1,10 +1,10 @@
 /* Runs stored jobs, each by handing its request to its route again, with no connection.
  *
  * One thread, the dispatcher, claims jobs while there is room, writes down their progress, and
- * learns from that if they have been cancelled. It also deletes the jobs of revoked keys, and surveys the namespaces. Each job
- * has a thread of its own, which mostly waits. A sender who has no job running gets a spare slot,
- * however busy others keep the daemon. A job whose runner has died never runs beside
- * another such, so that the guilty one takes no other with it. */
+ * learns from that if they have been cancelled. It also deletes the jobs of revoked keys, and
+ * surveys the namespaces. Each job has a thread of its own, which mostly waits. A sender who has no
+ * job running gets a spare slot, however busy others keep the daemon. A job whose runner has died
+ * never runs beside another such, so that the guilty one takes no other with it. */
 #pragma once
 
 #include "server/api/common/context.h"

@@ -101,9 +101,11 @@ static void count_success(sm_metrics *m, const sm_job *job) {
 void sm_count_job(const sm_exchange *exchange, const sm_job *job) {
     const sm_caller *caller = &exchange->caller;
     const double *times = job->milliseconds;
-    sm_space_figures *space = *caller->owner ? sm_figures_of(&exchange->api->spaces, caller->space) : NULL;
+    sm_space_figures *space =
+        *caller->owner ? sm_figures_of(&exchange->api->spaces, caller->space) : NULL;
     if (space)
-        space->microseconds += (uint64_t)(1e3 * SM_MAX(times[SM_DECODE] + times[SM_RUN] + times[SM_ENCODE], 0));
+        space->microseconds +=
+            (uint64_t)(1e3 * SM_MAX(times[SM_DECODE] + times[SM_RUN] + times[SM_ENCODE], 0));
     if (job->error.code == SM_OK)
         count_success(exchange->api->metrics, job);
 }
@@ -281,10 +283,12 @@ static void write_spaces(page *p, const sm_space_figures *first, const char *vie
             sample(p, "", (double)s->requests[status]);
         }
     }
-    family(p, "namespace_job_seconds_total", "counter", "The time that their jobs have taken to decode, run and encode.");
+    family(p, "namespace_job_seconds_total", "counter",
+           "The time that their jobs have taken to decode, run and encode.");
     for (const sm_space_figures *s = first; (s = shown(p, s, viewer)); s = s->next)
         sample(p, "", (double)s->microseconds / 1e6);
-    family(p, "namespace_storage_bytes", "gauge", "Its libraries and collections, as max_storage counts them.");
+    family(p, "namespace_storage_bytes", "gauge",
+           "Its libraries and collections, as max_storage counts them.");
     for (const sm_space_figures *s = first; (s = shown(p, s, viewer)); s = s->next)
         sample(p, "", (double)s->stored);
 }
