@@ -13,14 +13,13 @@
     SCRIPT(X, api) SCRIPT(X, busy) SCRIPT(X, call) SCRIPT(X, camera) SCRIPT(X, cells) \
     SCRIPT(X, chooser) SCRIPT(X, crops) SCRIPT(X, divider) SCRIPT(X, dom) SCRIPT(X, drop) \
     SCRIPT(X, examples) SCRIPT(X, export) SCRIPT(X, fields) SCRIPT(X, gallery) SCRIPT(X, gestures) \
-    SCRIPT(X, graph) \
-    SCRIPT(X, header) SCRIPT(X, hints) SCRIPT(X, hits) SCRIPT(X, inputs) SCRIPT(X, key) SCRIPT(X, latest) \
-    SCRIPT(X, libraries) SCRIPT(X, library_picker) SCRIPT(X, link) SCRIPT(X, main) SCRIPT(X, marks) \
-    SCRIPT(X, memory) SCRIPT(X, notice) SCRIPT(X, paint) SCRIPT(X, pictures) SCRIPT(X, preview) \
-    SCRIPT(X, report) SCRIPT(X, samples) SCRIPT(X, scene) SCRIPT(X, setups) \
-    SCRIPT(X, snippets) SCRIPT(X, source_picker) \
-    SCRIPT(X, sources) SCRIPT(X, state) SCRIPT(X, steps) SCRIPT(X, text) SCRIPT(X, upload) \
-    SCRIPT(X, viewer) SCRIPT(X, zip) \
+    SCRIPT(X, graph) SCRIPT(X, header) SCRIPT(X, hints) SCRIPT(X, hits) SCRIPT(X, inputs) \
+    SCRIPT(X, key) SCRIPT(X, latest) SCRIPT(X, libraries) SCRIPT(X, library_picker) \
+    SCRIPT(X, link) SCRIPT(X, main) SCRIPT(X, marks) SCRIPT(X, memory) SCRIPT(X, notice) \
+    SCRIPT(X, paint) SCRIPT(X, pictures) SCRIPT(X, preview) SCRIPT(X, report) SCRIPT(X, samples) \
+    SCRIPT(X, scene) SCRIPT(X, setups) SCRIPT(X, snippets) SCRIPT(X, source_picker) \
+    SCRIPT(X, sources) SCRIPT(X, state) SCRIPT(X, steps) SCRIPT(X, stock) SCRIPT(X, text) \
+    SCRIPT(X, upload) SCRIPT(X, viewer) SCRIPT(X, zip) \
     X("samples", astronaut, jpg) X("samples", cat, jpg) X("samples", coffee, png) \
     X("samples", rocket, jpg) RECIPE(X, crooked, jpg) RECIPE(X, good, jpg) RECIPE(X, new, png) \
     RECIPE(X, old, png) RECIPE(X, part, jpg) RECIPE(X, phone, heic) RECIPE(X, table, jpg)

@@ -1,42 +1,29 @@
-// Offers the examples whose operations the daemon has, and stores what they need there.
+// Offers the examples whose operations the daemon has.
 
-import { getJson, send } from "./api.js";
 import { byId, el, fill } from "./dom.js";
-import { EXAMPLES, SAMPLE_COLLECTION } from "./gallery.js";
+import { EXAMPLES } from "./gallery.js";
 import { firstValues } from "./hints.js";
 import { refreshLibraries } from "./libraries.js";
 import { reporting } from "./notice.js";
 import { arrival, replacePictures } from "./pictures.js";
-import { SAMPLES } from "./samples.js";
 import { picturesFor, stepsFor } from "./setups.js";
 import { announce, findOp, state } from "./state.js";
-import { SAMPLE_LIBRARY, makeSampleLibrary } from "./upload.js";
+import { stockFor } from "./stock.js";
+import { SAMPLE_LIBRARY } from "./upload.js";
 import { setMode } from "./viewer.js";
 
 /** @typedef {import("./gallery.js").Example} Example */
 
 /**
- * Gives a step the largest of the user's own libraries, or else makes the samples' one.
+ * Gives a step the largest of the user's own libraries in place of the samples', if there is one.
  * @param {Step} step
  */
-async function findTiles(step) {
+async function preferOwnTiles(step) {
   await refreshLibraries();
   const [own] = state.libraries
     .filter(({ name, tiles }) => name !== SAMPLE_LIBRARY && tiles > 0)
     .sort((a, b) => b.tiles - a.tiles);
-  if (!own) return makeSampleLibrary();
-  step.values = { columns: step.values.columns, ...firstValues(step.op, own) };
-  return true;
-}
-
-async function fillSampleCollection() {
-  /** @type {{collections: {name: string, images: number}[]}} */
-  const { collections } = await getJson("v1/collections");
-  if (collections.some(({ name, images }) => name === SAMPLE_COLLECTION && images >= SAMPLES.length))
-    return;
-  const body = new FormData();
-  for (const name of SAMPLES) body.append("images", await (await send(`web/${name}`)).blob(), name);
-  await send(`v1/collections/${SAMPLE_COLLECTION}/images`, { method: "POST", body });
+  if (own) step.values = { columns: step.values.columns, ...firstValues(step.op, own) };
 }
 
 /**
@@ -62,12 +49,13 @@ async function load(example, opening = false) {
   wanted = example;
   const steps = stepsFor(example);
   const { library, collection } = steps[0].values;
-  if (library && !(await findTiles(steps[0]))) return;
-  if (collection) await fillSampleCollection();
+  if (library) await preferOwnTiles(steps[0]);
+  if (!(await stockFor(steps))) return;
   const pictures = await picturesFor(example);
   await arrival("image");
   if (wanted !== example) return;
-  if (pictures.other || collection) displaced.set(/** @type {Picture} */ (pictures.image), usersImage());
+  if (pictures.other || collection)
+    displaced.set(/** @type {Picture} */ (pictures.image), usersImage());
   else pictures.image = usersImage() ?? pictures.image;
   replacePictures(pictures);
   state.steps = steps;

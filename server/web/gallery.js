@@ -1,9 +1,8 @@
 // The examples, as data.
 
 import { currentSetup } from "./setups.js";
+import { SAMPLE_COLLECTION } from "./stock.js";
 import { SAMPLE_LIBRARY } from "./upload.js";
-
-export const SAMPLE_COLLECTION = "sample-photographs";
 
 /**
  * `labels` name the two pictures that are shown.

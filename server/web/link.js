@@ -7,6 +7,7 @@ import { replacePictures } from "./pictures.js";
 import { SAMPLES } from "./samples.js";
 import { currentSetup, picturesFor, stepsFor } from "./setups.js";
 import { announce, state, watch } from "./state.js";
+import { stockFor } from "./stock.js";
 import { messageOf } from "./text.js";
 import { currentMode, setMode } from "./viewer.js";
 
@@ -28,7 +29,7 @@ function write() {
 }
 
 /**
- * Resolves to whether the address has steps. The pictures that the user has given stay, and a sample
+ * Resolves to whether the address has steps. The user's own pictures stay, and a sample
  * stands in for an `image` that the link cannot hold.
  */
 export async function followLink() {
@@ -39,6 +40,7 @@ export async function followLink() {
     const own = Object.entries(state.pictures).filter(([, picture]) => picture && !picture.sample);
     const samples = { image: SAMPLES[0], ...JSON.parse(parts.get("samples") ?? "{}") };
     const made = stepsFor({ steps, samples });
+    await stockFor(made);
     replacePictures({ ...(await picturesFor({ steps, samples })), ...Object.fromEntries(own) });
     state.steps = made;
   } catch (error) {

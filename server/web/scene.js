@@ -57,7 +57,8 @@ export function compose(image, outcome, mode, view, labels = []) {
   const before = panel(image.bitmap, labels[0] ?? "Before");
   if (!outcome || mode === "original")
     return { width: before.width, height: before.height, before };
-  const after = panel(outcome.after, (labels[1] ?? "After") + (outcome.reduced ? ", in 8 bits" : ""));
+  const depth = outcome.reduced ? ", in 8 bits" : "";
+  const after = panel(outcome.after, (labels[1] ?? "After") + depth);
   if (outcome.other) {
     const first = panel(outcome.after, labels[0] ?? "image");
     const other = panel(outcome.other, labels[1] ?? "other");

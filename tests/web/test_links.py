@@ -65,7 +65,7 @@ def test_the_examples_of_whole_jobs(ui):
     expect(ui.fact("regions count")).to_have_text("5")
     expect(labels).to_contain_text("Good part")
     ui.press("Search")
-    expect(ui.page.locator(".hits figcaption")).to_contain_text("astronaut.jpg")
+    expect(ui.page.locator(".hits figcaption")).to_contain_text("astronaut")
     ui.press("Scan")
     assert float(ui.fact("deskew angle").text_content()) == pytest.approx(2.4, abs=0.1)
     ui.press("HEIC")
@@ -73,6 +73,13 @@ def test_the_examples_of_whole_jobs(ui):
     expect(labels).to_contain_text("From the phone · 600 \N{MULTIPLICATION SIGN} 400")
     ui.press("cat.jpg", ui.slot("image"))
     expect(labels).to_contain_text("Before")
+
+
+def test_a_link_to_the_samples_collection_makes_it(blank):
+    steps = [["search", {"collection": "sample-photographs"}]]
+    with Daemon("--devices=cpu") as daemon:
+        blank.visit(link(daemon, steps, image="astronaut.jpg~detail"))
+        expect(blank.page.locator(".hits figcaption")).to_contain_text("astronaut.jpg")
 
 
 def test_the_mosaic_is_made_of_the_users_own_library(blank):
