@@ -108,7 +108,7 @@ static void list_as_skipped(sm_ingest *in, const entry *e) {
 /* A file is not skipped for what is no fault of its own. */
 static bool is_the_daemons(sm_code problem) {
     return problem == SM_QUEUE_FULL || problem == SM_NOT_READY || problem == SM_OUT_OF_MEMORY ||
-           problem == SM_DEVICE_FAULT;
+           problem == SM_DEVICE_FAULT || problem == SM_INTERNAL;
 }
 
 static void file_away(sm_ingest *in, const entry *e, bool alone) {

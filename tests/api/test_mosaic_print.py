@@ -60,6 +60,11 @@ def laid(daemon, picture=PICTURE, **arguments):
     return pixels(daemon.op("mosaic", png(picture), tiles=packed(crops(20)), **grid, **arguments))
 
 
+def test_gaps_between_oblong_cells_keep_the_pictures_proportions(daemon):
+    request = {"tiles": packed(crops(4)), "columns": 10, "tile_size": "12x4", "gap": 6}
+    assert pixels(daemon.op("mosaic", png(PICTURE[:99, :99]), **request)).shape[:2] == (174, 174)
+
+
 def test_cover_crops_the_picture_to_the_grid(daemon):
     assert_same(
         laid(daemon, fit="cover", overlay=0.5), laid(daemon, PICTURE[:, 33:164], overlay=0.5)

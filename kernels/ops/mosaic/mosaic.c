@@ -115,8 +115,9 @@ static int rows_of(const sm_call *call) {
     const sm_value *args = call->args.values;
     const sm_shape shape = call->inputs[SM_IMAGE].shape;
     const double *tile = args[TILE_SIZE].numbers;
+    const double gap = args[GAP].integer, width = args[COLUMNS].integer * (tile[0] + gap) - gap;
     const double fitting =
-        round(args[COLUMNS].integer * tile[0] * shape.height / (tile[1] * shape.width));
+        round((width * shape.height + gap * shape.width) / ((tile[1] + gap) * shape.width));
     return args[ROWS].given ? args[ROWS].integer : (int)SM_CLAMP(fitting, 1, INT32_MAX);
 }
 

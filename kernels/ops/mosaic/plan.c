@@ -18,10 +18,10 @@ void sm_set_cell_count(sm_mosaic_plan *p, int count) {
 
 bool sm_check_least(const sm_mosaic_plan *p, sm_error *error) {
     if ((int64_t)p->tile_count * p->least > p->cell_count)
-        return sm_fail(
-            error, SM_MISMATCHED_INPUTS,
-            "%d tiles with min_uses=%d need %lld cells, and there are %d; give more `columns`",
-            p->tile_count, p->least, (long long)p->tile_count * p->least, p->cell_count);
+        return sm_fail(error, SM_MISMATCHED_INPUTS,
+                       "%d tiles with min_uses=%d need %lld cells, and there are at most %d; give "
+                       "more `columns`",
+                       p->tile_count, p->least, (long long)p->tile_count * p->least, p->cell_count);
     if (p->least > p->uses)
         return sm_fail(
             error, SM_BAD_PARAMETER,
@@ -56,8 +56,7 @@ sm_shape sm_mosaic_shape(const sm_mosaic_plan *p) {
 }
 
 sm_rectangle sm_shown_part(const sm_mosaic_plan *p, sm_shape picture) {
-    const sm_extent whole = {picture.width, picture.height},
-                    grid = {p->grid.columns * p->layout.tile.width,
-                            p->grid.rows * p->layout.tile.height};
+    const sm_shape mosaic = sm_mosaic_shape(p);
+    const sm_extent whole = {picture.width, picture.height}, grid = {mosaic.width, mosaic.height};
     return sm_central_part(whole, p->covers ? grid : whole);
 }

@@ -92,10 +92,10 @@ static bool sample(sm_lane *lane, float samples[SIDE][SIDE], const sm_image *pic
 }
 
 sm_pdq sm_hash_picture(sm_lane *lane, const sm_image *picture) {
-    float samples[SIDE][SIDE];
+    float(*samples)[SIDE] = sm_lane_staging(lane, SIDE * sizeof *samples);
     double strengths[BITS] = {0}, ordered[BITS];
     sm_pdq hash = {{0}, 0};
-    if (SM_MIN(picture->shape.width, picture->shape.height) < SHORTEST ||
+    if (SM_MIN(picture->shape.width, picture->shape.height) < SHORTEST || !samples ||
         !sample(lane, samples, picture))
         return hash;
     transform(strengths, samples);
