@@ -68,8 +68,10 @@ bool sm_probe_page(sm_bytes file, int page, size_t max_pixels, sm_header *header
                 : header->codec->probe(file, header, error)))
         return false;
     header->apart = apart || (header->apart && sm_sandbox() != SM_NO_HELPERS);
-    if (header->frames == 1)
-        header->page = 0;
+    if (header->frames == 1 && page > 0) { /* what the probe has made of that page may not hold */
+        sm_header_clear(header);
+        return sm_probe_page(file, 0, max_pixels, header, cancel, error);
+    }
     if (header->page >= header->frames)
         return sm_fail(error, SM_MISMATCHED_INPUTS, "there is no page %d; the %s has %d", page + 1,
                        header->codec->title, header->frames);

@@ -141,7 +141,7 @@ def test_auto_goes_on_without_a_gpu_whose_workers_cannot_start(gpu):
 def test_a_gpu_that_shares_the_hosts_memory_keeps_within_max_memory(gpu):
     with start("--devices=cuda:0", "--max-memory=256M", flaw="integrated") as daemon:
         assert daemon.devices()[0]["memory"]["limit"] < 256 << 20
-        reply = daemon.op("resize", SMALL, width=6000, format="png")
+        reply = daemon.op("resize", SMALL, width=12000, format="png")
         assert_problem(reply, 413, "image_too_large", "max_memory")
         assert erodes_rightly(daemon) == "cuda:0"
 

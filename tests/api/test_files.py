@@ -166,3 +166,9 @@ def test_without_verifying_only_the_header_is_read(daemon):
     both = daemon.pipeline(steps, ROCKET, format="json").json()
     assert (both["steps"][0]["result"]["width"], both["image"]["width"]) == (640, 32)
     assert pixels(daemon.op("info", ROCKET, verify=False, format="png")).shape == (427, 640, 3)
+
+
+def test_a_file_of_one_picture_is_the_same_on_any_page(cpu):
+    """This GIF announces transparency for a second frame that never comes."""
+    file = saved(noise((6, 9, 3)), "GIF")[:-1] + b"\x21\xf9\x04\x01\0\0\0\0;"
+    assert_same(pixels(unchanged(cpu, file, page=2)), pixels(unchanged(cpu, file)))

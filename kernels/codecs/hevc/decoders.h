@@ -13,6 +13,7 @@
     X(UnmapVideoFrame64) X(CreateVideoParser) X(ParseVideoData) X(DestroyVideoParser)
 /* clang-format on */
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): the emulator is C++, which warns of them */
 #define SM_POINTER(name) tcuvid##name *name;
 extern struct sm_cuvid_functions { SM_EACH_CUVID_FUNCTION(SM_POINTER) } sm_cuvid;
 #undef SM_POINTER

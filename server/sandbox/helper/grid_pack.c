@@ -61,9 +61,9 @@ static bool pack_tile(const packing *p, const sm_hevc_grid *grid, uint32_t tile)
 
 static sm_hevc_coding coding_of(sm_bytes file, uint32_t item, uint32_t first_tile) {
     sm_bytes box = sm_find_property(file, item, "colr", "nclx");
-    if (!box.data)
+    if (box.size == 0)
         box = sm_find_property(file, first_tile, "colr", "nclx");
-    return (sm_hevc_coding){box.data ? (int32_t)number(box, 8, 2) : SM_HEVC_UNSTATED,
+    return (sm_hevc_coding){box.size ? (int32_t)number(box, 8, 2) : SM_HEVC_UNSTATED,
                             (int32_t)number(box, 10, 1) >> 7};
 }
 
