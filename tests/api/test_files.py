@@ -171,4 +171,6 @@ def test_without_verifying_only_the_header_is_read(daemon):
 def test_a_file_of_one_picture_is_the_same_on_any_page(cpu):
     """This GIF announces transparency for a second frame that never comes."""
     file = saved(noise((6, 9, 3)), "GIF")[:-1] + b"\x21\xf9\x04\x01\0\0\0\0;"
-    assert_same(pixels(unchanged(cpu, file, page=2)), pixels(unchanged(cpu, file)))
+    black = Image.new("RGB", (9, 6))
+    pages = saved(black, "TIFF", save_all=True, append_images=[black])
+    assert_same(pixels(cpu.op("combine", file, other=pages, page=2)), pixels(unchanged(cpu, file)))

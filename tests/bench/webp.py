@@ -1,7 +1,5 @@
 """The GPU's lossy WebP beside libwebp's, on pictures that its constants were not fitted to."""
 
-import statistics
-
 import numpy as np
 from PIL import Image, ImageOps
 
@@ -21,18 +19,17 @@ PICTURES = [
 
 
 def main() -> None:
-    print("| at most 1024 pixels |", *(f"{q} |" for q in QUALITIES), "`encode`, ms |")
-    print("|---|" + "--:|" * (len(QUALITIES) + 1))
+    print("| at most 1024 pixels |", *(f"{q} |" for q in QUALITIES))
+    print("|---|" + "--:|" * len(QUALITIES))
     with Daemon() as daemon:
         for name, folder in PICTURES:
             image = ImageOps.exif_transpose(Image.open(benchmark_input(name, folder))).convert(
                 "RGB"
             )
             image.thumbnail((1024, 1024), Image.Resampling.LANCZOS)
-            picture, cells, times = np.asarray(image), [], []
+            picture, cells = np.asarray(image), []
             for quality in QUALITIES:
                 reply = daemon.op("erode", npy(picture), size=1, format="webp", quality=quality)
                 size, look = beside_libwebp(picture, reply.body, quality)
                 cells.append(f"{size:.2f}, {look:+.1f} |")
-                times.append(reply.timing()["encode"])
-            print(f"| {name} |", *cells, f"{statistics.median(times):.2f} |", flush=True)
+            print(f"| {name} |", *cells, flush=True)

@@ -35,7 +35,6 @@ OPERATIONS = [
     "threshold?method=adaptive",
     "rotate?format=pnm",
     "diff?reference=soak/1&sizes=pad&format=json",
-    "search?collection=soak",
 ]
 
 
@@ -83,6 +82,7 @@ def make_cases(crops: list[Image.Image], has_surf: bool) -> list[Case]:
             for _ in range(3 * (i > 7)):
                 file[chance.randrange(len(file))] = chance.randrange(256)
             cases.append(Case(target, bytes(file)))
+    cases += [Case("/v1/ops/search?collection=soak", saved(crops[4], "JPEG"))]
     for whole in rarer_files(crops[0]):
         cases += [Case("/v1/ops/convert?dtype=u8", each) for each in (whole, whole[:-999])]
     pair = {"image": saved(crops[0], "JPEG"), "other": saved(crops[0], "PNG")}
