@@ -162,14 +162,24 @@ static bool add_functions(connection *c) {
 
 /* Connecting */
 
+/* Of two connections that do this to a new file at once, SQLite refuses one without waiting. */
+static bool choose_modes(connection *c) {
+    static const char sql[] = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL";
+    const double end = sm_now() + BUSY_MILLISECONDS;
+    int status;
+    while ((status = sqlite3_exec(c->handle, sql, NULL, NULL, NULL)) == SQLITE_BUSY &&
+           sm_now() < end)
+        sqlite3_sleep(5);
+    return check(c, status);
+}
+
 /* Each step reads the version again, since another process may have been quicker. */
 static bool migrate(connection *c) {
     const sm_schema schema = sm_sqlite_schemas[database_of(c)->tables];
     char stamp[64];
     int version = 0;
-    bool ok =
-        check(c, read_pragma(c, "PRAGMA user_version", &version)) &&
-        (version != 0 || execute(c, "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL"));
+    bool ok = check(c, read_pragma(c, "PRAGMA user_version", &version)) &&
+              (version != 0 || choose_modes(c));
     while (ok && version >= 0 && version < schema.count) {
         ok = execute(c, "BEGIN IMMEDIATE") &&
              check(c, read_pragma(c, "PRAGMA user_version", &version)) &&

@@ -113,7 +113,7 @@ def test_limits_count_the_cells_that_are_made(cpu):
     assert placement(cpu, flat(9), crops(4), max_uses=1, **shape)[0].size == 4
     for picture, arguments, *problem in (
         (PICTURE, {"max_uses": 1}, 422, "too_few_tiles", "16 cells"),
-        (flat(9), {"min_uses": 2}, 422, "mismatched_inputs", "there are 4"),
+        (flat(9), {"min_uses": 2}, 422, "mismatched_inputs", "there are at most 4"),
         (PICTURE, {"tile_size": "9x3", "gap": 2}, 400, "bad_parameter", "4 or more"),
         (PICTURE, {"columns": 513, "rows": 512}, 413, "image_too_large", "262144 cells"),
     ):

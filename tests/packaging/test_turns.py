@@ -35,7 +35,7 @@ def test_every_case_runs_within_the_fewest_turns(count, most):
     assert thinned(cases, most, TURN) == turns[0]
 
 
-def test_the_analyser_reads_every_file_and_each_in_full_in_its_turn(tmp_path):
+def test_clang_tidy_reads_every_file_and_analyses_each_in_its_turn(tmp_path):
     """In a project of empty files, whose other linters do nothing."""
     sources = {f"kernels/{number}.c" for number in range(11)}
     for name in sources:
@@ -54,7 +54,7 @@ def test_the_analyser_reads_every_file_and_each_in_full_in_its_turn(tmp_path):
         )
         calls = [line for line in lint.splitlines() if line.startswith("clang-tidy")]
         assert sorted(call.split()[2] for call in calls) == sorted(sources)
-        return [call.split()[2] for call in calls if "max-nodes" not in call]
+        return [call.split()[2] for call in calls if "-clang-analyzer-" not in call]
 
     assert sorted(in_full("")) == sorted(sources)
     assert sorted(name for later in range(8) for name in in_full(TURN + later)) == sorted(sources)
