@@ -115,7 +115,8 @@ def audit(daemon: Daemon, ledger: Ledger) -> Counter[str]:
 
 def kills(count: int, store: str) -> Counter[str]:
     """`store` is the flag that names it."""
-    flags, ledger, chance = ("--devices=cpu", "--job-lease=1s", store), Ledger(), random.Random(1)
+    flags = "--devices=cpu", "--job-lease=1s", "--max-jobs=1000000", store
+    ledger, chance = Ledger(), random.Random(1)
     actions = (ledger.upload, ledger.upload_later, ledger.erode_later, ledger.replace)
     for _ in range(count):
         with ThreadPoolExecutor(len(actions)) as pool, Daemon(*flags) as daemon:
