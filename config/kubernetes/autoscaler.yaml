@@ -8,8 +8,8 @@ spec:
   minReplicas: 2
   maxReplicas: 8
   metrics:
-    # Requests and stored jobs that wait or run on a replica. It takes up to 16
-    # stored jobs, so the target is below that, or a backlog of those would never add a replica.
+    # Requests and stored jobs that wait or run on a replica. A replica takes at most 16 stored
+    # jobs, so the target must be below 16, or a backlog of them would never add a replica.
     - type: Pods
       pods:
         metric: { name: smalti_queue_depth }

@@ -8,16 +8,16 @@ spec:
     matchLabels: &labels
       app.kubernetes.io/name: smalti
   strategy:
-    # A new pod could not start beside the old ones unless a GPU were spare.
+    # Stop an old pod first, since a new one can start only on a free GPU.
     rollingUpdate: { maxSurge: 0, maxUnavailable: 1 }
   template:
     metadata:
       labels: *labels
     spec:
-      # Where NVIDIA's runtime is not the nodes' default, as on k3s, a pod gets no driver without:
+      # Where NVIDIA's runtime is not the nodes' default, as on k3s, uncomment this to get the driver:
       # runtimeClassName: nvidia
       automountServiceAccountToken: false
-      # More than drain_delay and twice timeout. An upload of tiles that takes longer fails whole.
+      # More than drain_delay plus twice timeout. An upload of tiles that takes longer adds nothing.
       terminationGracePeriodSeconds: 140
       securityContext:
         runAsNonRoot: true
@@ -45,7 +45,7 @@ spec:
             - { name: SMALTI_API_KEYS_FILE, value: /etc/smalti/secret/keys }
             # Time for every node to stop sending requests to a pod that is leaving.
             - { name: SMALTI_DRAIN_DELAY, value: 10s }
-            # Uploads of tiles may take several times this in the spool.
+            # Uploads of tiles may take several times this in the `spool` volume.
             - { name: SMALTI_MAX_ARCHIVE, value: 4G }
             - name: SMALTI_THREADS
               valueFrom:
@@ -67,7 +67,7 @@ spec:
             periodSeconds: 1
             timeoutSeconds: 3
             failureThreshold: 2
-          # After a GPU's fault the daemon starts afresh by itself, and this leaves it the time.
+          # After a GPU's fault the daemon restarts itself; these limits leave it time to do so.
           livenessProbe:
             httpGet: { path: /healthz, port: http }
             periodSeconds: 10
