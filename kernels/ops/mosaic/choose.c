@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/base/text.h"
 #include "kernels/ops/mosaic/parts.h"
 #include "kernels/runtime/cache.h"
 
@@ -81,7 +82,7 @@ static void load_tile(void *context, const sm_tile *tile) {
     l->labels[l->count] =
         (sm_label){tile->id, p->tile_count * sizeof *l->labels + l->names.size, (int)l->count};
     l->count++;
-    if (!sm_buffer_append(&l->names, tile->name, strlen(tile->name) + 1))
+    if (!sm_write_string(&l->names, tile->name) || !sm_buffer_append(&l->names, "", 1))
         (void)sm_fail_memory(&l->mosaic->lane->error);
     else if (l->count % 256 == 0)
         sm_lane_go_on(l->mosaic->lane);
@@ -100,7 +101,7 @@ static void *load_tiles(loading *l) {
     return block;
 }
 
-/* The entry's host part is the tiles' labels. */
+/* The entry's host part is the tiles' labels, with their names in JSON. */
 static void load_features(sm_cached *entry, void *context) {
     loading *l = context;
     const sm_mosaic *m = l->mosaic;

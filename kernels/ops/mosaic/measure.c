@@ -1,5 +1,6 @@
 /* From choices to the measurements, which have all that the result and the drawing need. */
-#include "kernels/base/text.h"
+#include <string.h>
+
 #include "kernels/ops/mosaic/parts.h"
 
 static size_t labels_offset(const sm_mosaic_plan *p) {
@@ -29,8 +30,8 @@ static bool label_used(const sm_mosaic_plan *p, const int *places, const sm_labe
             continue;
         ((sm_label *)(to->data + labels_offset(p)))[places[i] - 1] =
             (sm_label){labels[i].id, to->size, i};
-        if (!sm_write_string(to, (const char *)labels + labels[i].name) ||
-            !sm_buffer_append(to, "", 1))
+        const char *name = (const char *)labels + labels[i].name;
+        if (!sm_buffer_append(to, name, strlen(name) + 1))
             return false;
     }
     return true;
