@@ -126,6 +126,7 @@ bool sm_request_begin(sm_request *r, const char *version) {
     const bool sound =
         sm_head_read(&exchange->head, exchange->connection, version, &exchange->path, &error);
     r->began = sm_now();
+    r->upload = (sm_upload){exchange, .socket = r->client->socket};
     snprintf(r->method, sizeof r->method, "%s", exchange->method);
     r->limit = exchange->service->settings->max_body;
     r->announced = strtoull(sm_head_value(&exchange->head, SM_CONTENT_LENGTH), NULL, 10);
@@ -213,7 +214,10 @@ bool sm_request_receive(sm_request *r, const char *data, size_t size) {
         sm_reply_problem(reply, &error);
     if (reply->status)
         drop_body(r);
-    return r->received <= r->limit + MOST_DISCARDED;
+    if (r->received > r->limit + MOST_DISCARDED)
+        return false;
+    sm_intake_advance(&r->upload, size, r->announced - SM_MIN(r->received, r->announced));
+    return true;
 }
 
 static void list_as_hasty(sm_request *r) {
@@ -241,11 +245,18 @@ static bool answer(sm_request *r) {
     return true;
 }
 
+/* Connections that were refused together are spread over a further second, or they would all come
+ * back at once. */
+static double end_of_wait(const sm_client *client) {
+    enum { STRIDE = 617 }; /* near the golden section of RETRY_AFTER, and coprime to it */
+    return client->refused_at + RETRY_AFTER + client->socket % RETRY_AFTER * STRIDE % RETRY_AFTER;
+}
+
 void sm_release_refusals(sm_service *service) {
     const double now = sm_now();
     for (sm_request *r = atomic_exchange(&service->hasty, NULL), *next; r; r = next) {
         next = r->next;
-        if (service->leaving || now >= r->client->refused_at + RETRY_AFTER)
+        if (service->leaving || now >= end_of_wait(r->client))
             sm_exchange_resume(&r->exchange);
         else
             list_as_hasty(r);
@@ -278,6 +289,7 @@ void sm_request_end(sm_request *r, bool timed_out) {
     const int status = r->sent                                       ? r->exchange.reply.status
                        : timed_out || r->client->phase == SM_CUT_OFF ? 408
                                                                      : 499;
+    sm_intake_leave(&r->upload);
     service->application->finished(service->api, r, status);
     sm_client_enter(r->client, SM_WAITING, 0);
     stop_awaiting(r);

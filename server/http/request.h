@@ -2,6 +2,7 @@
  * The calls are false when the connection is to be closed. */
 #pragma once
 
+#include "server/http/intake.h"
 #include "server/http/router.h"
 
 /* A query must leave room for the headers and the reply in its connection's memory. */
@@ -10,6 +11,7 @@ enum { SM_MOST_ARGUMENTS = 256, SM_LONGEST_TARGET = 160 << 10 };
 struct sm_request {
     sm_exchange exchange;
     sm_client *client;
+    sm_upload upload;
     const sm_route *route; /* NULL if there is none */
     char method[8];        /* a copy, for the log */
     double began;

@@ -137,14 +137,14 @@ static struct MHD_Daemon *start_daemon(const sm_server *server) {
     return MHD_start_daemon(
         MHD_USE_EPOLL_INTERNAL_THREAD | MHD_USE_NO_LISTEN_SOCKET | MHD_ALLOW_SUSPEND_RESUME |
             (encrypted ? MHD_USE_TLS : 0),
-        0, NULL, NULL, on_request, service,                                                      //
-        MHD_OPTION_THREAD_POOL_SIZE, (unsigned)SM_CLAMP(settings->threads / 2, 2, MOST_THREADS), //
-        MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT32_MAX,                                        //
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,                           //
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)SM_CEIL_DIV(settings->timeout, 1000) + 1,       //
-        MHD_OPTION_NOTIFY_CONNECTION, on_connection, service,                                    //
-        MHD_OPTION_URI_LOG_CALLBACK, on_target, NULL,                                            //
-        MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,                                         //
+        0, NULL, NULL, on_request, service,                                                  //
+        MHD_OPTION_THREAD_POOL_SIZE, (unsigned)SM_CLAMP(settings->threads, 2, MOST_THREADS), //
+        MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT32_MAX,                                    //
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,                       //
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)SM_CEIL_DIV(settings->timeout, 1000) + 1,   //
+        MHD_OPTION_NOTIFY_CONNECTION, on_connection, service,                                //
+        MHD_OPTION_URI_LOG_CALLBACK, on_target, NULL,                                        //
+        MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,                                     //
         MHD_OPTION_ARRAY, encrypted ? secure : &secure[SM_COUNT(secure) - 1], MHD_OPTION_END);
 }
 

@@ -15,6 +15,10 @@ enum { LOW_PRIORITY_MIB = 256, LOW_PRIORITY_WORK = 1 << 30 };
 /* Milliseconds for which the devices count as shared, after two callers' jobs have met. */
 enum { SHARED_FOR = 2000 };
 
+/* Milliseconds for which a busy device takes fewer jobs at once, after a quiet caller's has come.
+ */
+enum { CALM_FOR = 250 };
+
 /* Milliseconds that a device which has failed may still keep a worker. */
 enum { LAST_CHANCE = 500 };
 
@@ -22,6 +26,7 @@ typedef struct sm_device_queue {
     sm_device_context *context;
     sm_queue_device queued;
     uint64_t completed;
+    double calm_until;
     atomic_bool failed;
 } device_queue;
 
@@ -39,6 +44,13 @@ struct sm_scheduler {
     int last_account;
     double shared_until;
 };
+
+/* The usual slots keep a job ready for every thread. The calm ones leave part of the device and the
+ * host idle, since a job's wait at each step grows steeply as they near saturation. */
+static int slots_for(const sm_scheduler *s, const sm_device_context *context, bool calm) {
+    const int threads = (int)s->settings->threads;
+    return calm ? SM_MAX(context->lane_count / 2, threads) : 2 * (context->lane_count + threads);
+}
 
 sm_scheduler *sm_scheduler_open(const sm_settings *settings, sm_error *error) {
     sm_scheduler *s = calloc(1, sizeof *s);
@@ -59,9 +71,9 @@ sm_scheduler *sm_scheduler_open(const sm_settings *settings, sm_error *error) {
     s->queue.host.limit = settings->max_memory - s->contexts.host_memory;
     for (int i = 0; i < s->contexts.count; i++) {
         sm_device_context *context = s->contexts.contexts[i];
-        s->device_queues[i] = (device_queue){
-            context, .queued = {.memory.limit = context->max_memory,
-                                .slots = 2 * (context->lane_count + (int)settings->threads)}};
+        s->device_queues[i] =
+            (device_queue){context, .queued = {.memory.limit = context->max_memory,
+                                               .slots = slots_for(s, context, false)}};
         sm_queue_add_device(&s->queue, &s->device_queues[i].queued);
     }
     return s;
@@ -261,6 +273,16 @@ static bool is_crowding(sm_scheduler *s, const sm_queue_entry *entry) {
            s->queue.jobs[account] >= entry->device_queue->context->lane_count / 2;
 }
 
+/* A caller is quiet if it has no other job. Called with the lock held. */
+static void calm_down_for(sm_scheduler *s, const sm_queue_entry *entry) {
+    device_queue *q = entry->device_queue;
+    const int slots = slots_for(s, q->context, true);
+    if (s->queue.jobs[sm_account_of(&entry->reservation.turn)] > 0 || q->queued.load <= slots)
+        return;
+    q->queued.slots = slots;
+    q->calm_until = entry->posted + CALM_FOR;
+}
+
 /* Called with the lock held. */
 static bool enqueue(sm_scheduler *s, sm_queue_entry *entry) {
     sm_reservation *r = &entry->reservation;
@@ -272,6 +294,7 @@ static bool enqueue(sm_scheduler *s, sm_queue_entry *entry) {
     sm_job_route(entry->job, entry->device_queue->context->device.backend);
     entry->task.turn = r->turn = turn_for(entry);
     entry->yields = is_crowding(s, entry) || r->turn.low_priority;
+    calm_down_for(s, entry);
     sm_queue_add(&s->queue, r);
     return true;
 }
@@ -365,8 +388,11 @@ void sm_scheduler_patrol(sm_scheduler *s) {
     for (int i = 0; i < count; i++)
         starved[i] = watch_workers(s, &s->device_queues[i]);
     pthread_mutex_lock(&s->lock);
-    for (int i = 0; i < count; i++)
-        s->device_queues[i].queued.paused = starved[i];
+    for (int i = 0; i < count; i++) {
+        device_queue *q = &s->device_queues[i];
+        q->queued.paused = starved[i];
+        q->queued.slots = slots_for(s, q->context, sm_now() < q->calm_until);
+    }
     sm_turn *ended = sm_queue_drop(&s->queue, is_over);
     advance(s); /* replies may have been read meanwhile */
     move_all_on(ended);

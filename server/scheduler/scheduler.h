@@ -19,8 +19,9 @@
  *
  * A job that plans much memory or work has low priority. It never gets a pool's last thread, and
  * its stream yields to the others, so quick jobs stay quick beside it. So does the stream of a
- * caller who crowds a device that others are using. Nothing is ever pre-empted: work stops by
- * checking its cancel token.
+ * caller who crowds a device that others are using, and a busy device takes fewer jobs at once
+ * while a quiet caller is about. Nothing is ever pre-empted: work stops by checking its cancel
+ * token.
  *
  * The exception is a device that hangs, since its worker cannot check anything. The patrol sees
  * that worker stay inside one call of the driver, abandons it, and answers its job. The device is

@@ -10,7 +10,7 @@ from tests.bench.requests import check, eroding
 from tests.support.daemon import Caller, Daemon
 
 QUIET, FLOOD = "quiet-0123456789abcdef", "flood-0123456789abcdef"
-SECONDS, PAUSE = 2, 5  # of each run; milliseconds between the quiet key's requests
+SECONDS, PAUSE = 3, 5  # of the quiet key's runs; milliseconds between its requests
 QUEUE = 256  # four times the clients that keep a GPU busy
 FLOODS = [
     ("the same request", eroding("jpeg"), PHOTOGRAPH, QUEUE),
@@ -23,10 +23,30 @@ def quiet(daemon: Daemon) -> dict[str, float]:
     return run_wrk(daemon, eroding("jpeg"), PHOTOGRAPH, 1, SECONDS, pause=PAUSE, key=QUIET)
 
 
-def flood(daemon: Daemon, target: str, path: Path, clients: int) -> float:
-    """The requests that succeed in a second."""
-    figures = run_wrk(daemon, target, path, clients, SECONDS, key=FLOOD)
-    return figures["rate"] * (1 - figures["refused"] / max(figures["count"], 1))
+def jobs_done(daemon: Daemon) -> tuple[int, float]:
+    """How many so far, and the time."""
+    return sum(device["completed"] for device in daemon.devices()), time.perf_counter()
+
+
+def flood(
+    daemon: Daemon, target: str, path: Path, clients: int
+) -> tuple[float, float, dict[str, float]]:
+    """Its rate alone, then its rate beside the quiet key, and that key's figures."""
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(run_wrk, daemon, target, path, clients, SECONDS + 3, key=FLOOD)
+        time.sleep(0.8)  # for its connections to be accepted
+        first, start = jobs_done(daemon)
+        time.sleep(1.5)
+        second, middle = jobs_done(daemon)
+        own = quiet(daemon)
+        third, end = jobs_done(daemon)
+    running.result()
+    await_idleness(daemon)
+    return (
+        (second - first) / (middle - start),
+        (third - second - own["count"]) / (end - middle),
+        own,
+    )
 
 
 def compare(daemon: Daemon) -> None:
@@ -38,15 +58,9 @@ def compare(daemon: Daemon) -> None:
     )
     print(" | times alone | refused |\n|---|--:|--:|--:|--:|--:|--:|--:|")
     for name, target, path, clients in FLOODS:
-        rate = flood(daemon, target, path, clients)
-        await_idleness(daemon)
-        with ThreadPoolExecutor(1) as pool:
-            shared = pool.submit(flood, daemon, target, path, clients)
-            time.sleep(0.1)  # for its connections to be accepted
-            own = quiet(daemon)
-        await_idleness(daemon)
+        rate, shared, own = flood(daemon, target, path, clients)
         print(
-            f"| {name} | {clients} | {rate:.0f} | {shared.result():.0f} | {own['p50']:.2f}",
+            f"| {name} | {clients} | {rate:.0f} | {shared:.0f} | {own['p50']:.2f}",
             f"| {own['p99']:.2f} | {own['p99'] / alone['p99']:.1f}",
             f"| {own['failed']} of {own['count']} |",
             flush=True,

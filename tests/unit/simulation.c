@@ -10,7 +10,7 @@
 #include "server/pipeline/run.h"
 #include "tests/support/rig.h"
 
-enum { MOST_JOBS = 1 << 14, MOST_STREAMS = 4 };
+enum { MOST_JOBS = 1 << 14, MOST_STREAMS = 8 };
 
 struct sm_thread_pool {
     sm_device_context *context; /* NULL for the host's, which no simulated job uses */

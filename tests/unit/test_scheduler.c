@@ -330,6 +330,22 @@ static void a_flood_gives_way_on_the_device_while_others_are_there(void **state)
     assert_false(parties[0].jobs[0]->entry.yields);
 }
 
+static void a_flood_leaves_half_the_streams_only_while_a_quiet_caller_is_there(void **state) {
+    (void)state;
+    sim_open((sim_machine){1, 8, .host = 1000, .device = 800});
+    party flood = party_of(&ann, 64, 10);
+    party beside_quiet[] = {flood, party_of(&bob, 1, 2)};
+    compete(beside_quiet, 2, 2000);
+    assert_ratio(beside_quiet[0].busy, 2000, 4);
+    assert_in_range(beside_quiet[1].longest, 0, 10);
+
+    party beside_busy[] = {beside_quiet[0], party_of(&cat, 64, 10)};
+    compete(beside_busy, 2, 500);
+    beside_busy[0].busy = beside_busy[1].busy = 0;
+    compete(beside_busy, 2, 2000);
+    assert_in_range(beside_busy[0].busy + beside_busy[1].busy, 8 * 1950, 8 * 2050);
+}
+
 /* Places */
 
 static int take_all(sm_places *places, const sm_caller *caller, sm_place place) {
@@ -378,6 +394,7 @@ int main(void) {
         TEST(neither_idleness_nor_work_on_an_idle_device_counts_later),
         TEST(long_jobs_do_not_put_their_callers_quick_ones_in_debt),
         TEST(a_flood_gives_way_on_the_device_while_others_are_there),
+        TEST(a_flood_leaves_half_the_streams_only_while_a_quiet_caller_is_there),
         TEST(floods_leave_places_for_a_newcomer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
