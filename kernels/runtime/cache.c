@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/base/wait.h"
+
 struct sm_cache {
     const sm_device *device;
     pthread_mutex_t lock;
@@ -97,16 +99,6 @@ size_t sm_cache_size(sm_cache *cache) {
     return size;
 }
 
-/* Called with the lock held. */
-static void wait_a_while(sm_cache *cache) {
-    enum { NANOSECONDS = 20000000, SECOND = 1000000000 };
-    struct timespec until;
-    clock_gettime(CLOCK_REALTIME, &until);
-    until.tv_sec += (until.tv_nsec + NANOSECONDS) / SECOND;
-    until.tv_nsec = (until.tv_nsec + NANOSECONDS) % SECOND;
-    pthread_cond_timedwait(&cache->filled, &cache->lock, &until);
-}
-
 /* Takes the entry for a key off the list, once nobody is filling it; or fails the lane, if its
  * cancel token has fired before that. Called with the lock held. */
 static sm_cached *unlink_entry(sm_cache *cache, sm_cache_key key, sm_lane *lane) {
@@ -118,7 +110,7 @@ static sm_cached *unlink_entry(sm_cache *cache, sm_cache_key key, sm_lane *lane)
             *link = e->next;
             return e;
         } else if (sm_cancel_check(lane->cancel, &lane->error)) {
-            wait_a_while(cache);
+            sm_wait_briefly(&cache->filled, &cache->lock);
             link = &cache->first;
         } else {
             break;

@@ -3,13 +3,13 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <string.h>
-#include <time.h>
 
+#include "kernels/base/wait.h"
 #include "kernels/codecs/hevc/hevc_cuda.h"
 
 /* Two decoders for each of a Hopper's engines keep those busy. One of the usual size takes 8 MiB.
  */
-enum { MOST_DEVICES = 64, MOST_FOR_A_DEVICE = 14, USUAL_SIDE = 512, LOOK_NANOSECONDS = 20000000 };
+enum { MOST_DEVICES = 64, MOST_FOR_A_DEVICE = 14, USUAL_SIDE = 512 };
 
 struct sm_cuvid_functions sm_cuvid;
 static bool loaded;
@@ -69,13 +69,8 @@ static CUvideodecoder remove_idle(pool *p, int index) {
 /* False if the lane is late. */
 static bool wait_for_room(pool *p, const sm_lane *lane) {
     p->waiting++;
-    while (p->busy == MOST_FOR_A_DEVICE && !sm_lane_is_late(lane)) {
-        struct timespec until;
-        clock_gettime(CLOCK_MONOTONIC, &until);
-        until.tv_sec += (until.tv_nsec += LOOK_NANOSECONDS) / 1000000000;
-        until.tv_nsec %= 1000000000;
-        pthread_cond_clockwait(&given, &lock, CLOCK_MONOTONIC, &until);
-    }
+    while (p->busy == MOST_FOR_A_DEVICE && !sm_lane_is_late(lane))
+        sm_wait_briefly(&given, &lock);
     p->waiting--;
     return p->busy < MOST_FOR_A_DEVICE;
 }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernels/base/wait.h"
 #include "kernels/ops/registry.h"
 #include "server/api/v1/metrics.h"
 #include "server/collections/kinds.h"
@@ -95,16 +96,11 @@ static void start(batch *b, sm_raw_item *item) {
 
 /* Sleeps while more than `most` run, and passes a cancellation on to them. */
 static void wait_for(batch *b, int most) {
-    enum { NANOSECONDS = 20000000, SECOND = 1000000000 };
     pthread_mutex_lock(&b->lock);
     while (b->running > most) {
         for (int i = 0; i < b->started && sm_is_cancelled(b->exchange->cancel); i++)
             sm_cancel_now(&b->all[i].cancel, SM_CANCELLED);
-        struct timespec until;
-        clock_gettime(CLOCK_REALTIME, &until);
-        until.tv_sec += (until.tv_nsec + NANOSECONDS) / SECOND;
-        until.tv_nsec = (until.tv_nsec + NANOSECONDS) % SECOND;
-        pthread_cond_timedwait(&b->ended, &b->lock, &until);
+        sm_wait_briefly(&b->ended, &b->lock);
     }
     pthread_mutex_unlock(&b->lock);
 }
