@@ -1,6 +1,6 @@
 #include "tests/bench/nvjpeg_cuda.h"
+#include "kernels/base/symbols.h"
 
-#include <dlfcn.h>
 #include <nvjpeg.h>
 
 #include "kernels/base/clock.h"
@@ -30,9 +30,8 @@ static struct {
 } nv;
 
 bool nvjpeg_open(void) {
-    void *library = dlopen("libnvjpeg.so.13", RTLD_NOW);
-#define FIND(name) &&(*(void **)&nv.name = dlsym(library, "nvjpeg" #name))
-    return library FUNCTIONS(FIND) &&
+#define SYMBOL(name) {"nvjpeg" #name, &nv.name},
+    return sm_load_symbols("libnvjpeg.so.13", (sm_symbol[]){FUNCTIONS(SYMBOL){0}}) &&
            !nv.CreateEx(NVJPEG_BACKEND_DEFAULT, NULL, NULL, 0, &nv.handle);
 }
 

@@ -1,9 +1,9 @@
 #include "kernels/codecs/hevc/decoders.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <string.h>
 
+#include "kernels/base/symbols.h"
 #include "kernels/base/wait.h"
 #include "kernels/codecs/hevc/hevc_cuda.h"
 
@@ -29,10 +29,8 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t given = PTHREAD_COND_INITIALIZER;
 
 static void load(void) {
-    void *library = dlopen("libnvcuvid.so.1", RTLD_NOW);
-    loaded = library != NULL;
-#define FIND(name) loaded = loaded && (*(void **)&sm_cuvid.name = dlsym(library, "cuvid" #name));
-    SM_EACH_CUVID_FUNCTION(FIND)
+#define SYMBOL(name) {"cuvid" #name, &sm_cuvid.name},
+    loaded = sm_load_symbols("libnvcuvid.so.1", (sm_symbol[]){SM_EACH_CUVID_FUNCTION(SYMBOL){0}});
 }
 
 bool sm_cuda_has_hevc(void) {

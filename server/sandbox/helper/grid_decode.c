@@ -1,9 +1,9 @@
 /* Decodes a packed grid on the CPU, a tile to a thread. */
-#include <dlfcn.h>
 #include <libde265/de265.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
+#include "kernels/base/symbols.h"
 #include "kernels/runtime/cpu/parallel.h"
 #include "server/sandbox/helper/codecs.h"
 #include "server/sandbox/helper/grid.h"
@@ -21,11 +21,9 @@ static struct { EACH_FUNCTION(POINTER) } de265;
 static bool loaded;
 
 void sm_load_libde265(void) {
-    void *library = dlopen("libde265.so.0", RTLD_NOW);
-    loaded = library != NULL;
-#define FIND(name) loaded = loaded && (*(void **)&de265.name = dlsym(library, "de265_" #name));
-    EACH_FUNCTION(FIND)
-    loaded = loaded && de265.init() == DE265_OK;
+#define SYMBOL(name) {"de265_" #name, &de265.name},
+    loaded = sm_load_symbols("libde265.so.0", (sm_symbol[]){EACH_FUNCTION(SYMBOL){0}}) &&
+             de265.init() == DE265_OK;
 }
 
 bool sm_has_libde265(void) {

@@ -1,15 +1,13 @@
 #include "server/sandbox/helper/libheif.h"
 
-#include <dlfcn.h>
+#include "kernels/base/symbols.h"
 
 struct sm_libheif libheif;
 static bool loaded;
 
 void sm_load_libheif(void) {
-    void *library = dlopen("libheif.so.1", RTLD_NOW);
-    loaded = library != NULL;
-#define FIND(name) loaded = loaded && (*(void **)&libheif.name = dlsym(library, "heif_" #name));
-    SM_EACH_HEIF_FUNCTION(FIND)
+#define SYMBOL(name) {"heif_" #name, &libheif.name},
+    loaded = sm_load_symbols("libheif.so.1", (sm_symbol[]){SM_EACH_HEIF_FUNCTION(SYMBOL){0}});
     if (loaded)
         libheif.init(NULL);
 }
