@@ -12,10 +12,7 @@ size_t sm_device_decoding_scratch(const sm_backend *backend, sm_bytes file,
 
 bool sm_device_prepare(const sm_backend *backend, sm_bytes file, sm_header *header,
                        const sm_cancel_token *cancel) {
-    if (header->codec->on_device[backend->id]->prepare(file, header, &header->prepared, cancel))
-        return true;
-    sm_buffer_free(&header->prepared);
-    return false;
+    return header->codec->on_device[backend->id]->prepare(file, header, &header->prepared, cancel);
 }
 
 bool sm_device_decode(sm_lane *lane, sm_bytes file, const sm_header *header, sm_image *image,

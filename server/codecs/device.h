@@ -35,7 +35,8 @@ size_t sm_device_decoding_scratch(const sm_backend *backend, sm_bytes file,
                                   const sm_header *header);
 
 /* The host's share of decoding a file that `needs_preparing`, which holds no lane. It fills the
- * header's `prepared`, within the memory that the host's decoder would take. False to decline. */
+ * header's `prepared`, within the memory that the host's decoder would take. False to decline,
+ * which may leave a part of that for the caller to free. */
 bool sm_device_prepare(const sm_backend *backend, sm_bytes file, sm_header *header,
                        const sm_cancel_token *cancel);
 
