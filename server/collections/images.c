@@ -23,9 +23,8 @@ static bool name_image(char to[SM_TILE_NAME], const char *name, sm_error *error)
     return sm_check_key(key, error);
 }
 
-static size_t plan(sm_raw_item *item) {
+static void plan(sm_raw_item *item) {
     item->size = sizeof(sm_signed_picture);
-    return 0;
 }
 
 const sm_item_kind sm_image_items = {"picture", true, name_image, plan, NULL};

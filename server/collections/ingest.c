@@ -194,11 +194,10 @@ static size_t probe(const sm_ingest *in, entry *e) {
         !sm_check_greyable(h->shape, in->kind->noun, &item->problem))
         return 0;
     item->original = sm_upright_shape(h->shape, h->orientation);
-    const size_t making = in->kind->plan(item);
+    in->kind->plan(item);
     if (in->maker.make)
         return 0;
-    const size_t memory =
-        making + (1 + !is_picture(h->shape)) * sm_image_size(h->shape) + h->scratch;
+    const size_t memory = (1 + !is_picture(h->shape)) * sm_image_size(h->shape) + h->scratch;
     if (size_of(e) + memory <= share_of(in))
         return memory;
     sm_error_set(&item->problem, SM_IMAGE_TOO_LARGE,

@@ -43,9 +43,8 @@ typedef struct {
     /* Gives the item its name, or fails. */
     bool (*name)(char to[SM_TILE_NAME], const char *given, sm_error *error);
 
-    /* Sets `size`, and may have the picture shrink on load. Returns the memory that `make` takes.
-     */
-    size_t (*plan)(sm_raw_item *item);
+    /* Sets `size`, and may have the picture shrink on load. */
+    void (*plan)(sm_raw_item *item);
 
     /* Fills `made` from the upright picture, which is u8 or u16 and which it may change. NULL for a
      * kind that needs a maker. */

@@ -29,10 +29,9 @@ static sm_extent size_of(const sm_raw_item *item) {
     return (sm_extent){SM_MIN(wanted.width, part.width), SM_MIN(wanted.height, part.height)};
 }
 
-static size_t plan(sm_raw_item *item) {
+static void plan(sm_raw_item *item) {
     item->size = PIXELS_AT + sm_rgb_size(size_of(item));
     sm_shrink_on_load(&item->header, 4 * item->extent.width, 4 * item->extent.height);
-    return 0;
 }
 
 /* A picture is converted before it shrinks only where flattening would otherwise come first. */
