@@ -14,6 +14,16 @@ SM_SHARED double sm_on_white(double value, double alpha, sm_dtype dtype) {
     return white - (sm_dtype_is_float(dtype) ? shade : rint(shade));
 }
 
+/* The nearest u8 to a sample of u16. */
+SM_SHARED uint32_t sm_word_to_byte(uint32_t value) {
+    return (value + 128) / 257;
+}
+
+/* Sample `index` of a row of u8 or u16, as u8. */
+SM_SHARED uint32_t sm_byte_sample(const uint8_t *row, sm_dtype dtype, int index) {
+    return dtype == SM_U8 ? row[index] : sm_word_to_byte(((const uint16_t *)row)[index]);
+}
+
 /* A sample of u8, or of u16, laid on white without floats. */
 SM_SHARED uint32_t sm_byte_on_white(uint32_t value, uint32_t alpha) {
     return UINT8_MAX - ((UINT8_MAX - value) * alpha + UINT8_MAX / 2) / UINT8_MAX;
@@ -32,5 +42,5 @@ SM_SHARED uint32_t sm_reduced_sample(const uint8_t *row, sm_shape from, sm_dtype
     if (from.alpha)
         value = deep ? sm_word_on_white(value, ((const uint16_t *)row)[last])
                      : sm_byte_on_white(value, row[last]);
-    return deep && dtype == SM_U8 ? (value + 128) / 257 : value;
+    return deep && dtype == SM_U8 ? sm_word_to_byte(value) : value;
 }

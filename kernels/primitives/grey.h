@@ -67,7 +67,7 @@ SM_SHARED void sm_grey_pixel(const sm_image *to, const sm_image *from, sm_grey_k
         return;
     }
     const uint32_t level = sm_level_of(sm_row(from, y), from->shape, x);
-    sm_row(to, y)[x] = (uint8_t)(from->shape.dtype == SM_U16 ? (level + 128) / 257 : level);
+    sm_row(to, y)[x] = (uint8_t)(from->shape.dtype == SM_U16 ? sm_word_to_byte(level) : level);
 }
 
 static inline sm_shape sm_grey_shape(sm_shape shape, sm_grey_kind kind) {

@@ -1,6 +1,7 @@
 // From pixels to samples. A warp takes a macroblock, and each thread 4 by 2 of its pixels, so that
 // eight neighbours have a quarter. The picture's last row and column are repeated to fill it.
 #include "kernels/codecs/webp/stages.cuh"
+#include "kernels/primitives/flatten.h"
 #include "kernels/primitives/reduce.cuh"
 
 namespace {
@@ -25,11 +26,8 @@ __device__ Colour mean(Colour sum) {
 }
 
 __device__ int sample(const sm_image &image, int x, int y, int channel) {
-    const uint8_t *row = sm_row(&image, y);
-    const int index = x * image.shape.channels + channel;
-    return image.shape.dtype == SM_U8
-               ? row[index]
-               : (reinterpret_cast<const uint16_t *>(row)[index] + 128) / 257;
+    return int(
+        sm_byte_sample(sm_row(&image, y), image.shape.dtype, x * image.shape.channels + channel));
 }
 
 __device__ Colour colour_at(const sm_image &image, int x, int y) {

@@ -5,6 +5,7 @@
 
 #include <math.h>
 
+#include "kernels/primitives/flatten.h"
 #include "kernels/primitives/mask.h"
 
 SM_BEGIN_C
@@ -38,7 +39,7 @@ SM_SHARED uint32_t sm_as_rgba(const sm_image *image, int x, int y) {
     uint32_t pixel = s.alpha ? 0 : 0xff000000;
     for (int c = 0; c < 3 + s.alpha; c++) {
         const int at = x * s.channels + (c == 3 ? s.channels - 1 : s.channels < 3 ? 0 : c);
-        pixel |= (s.dtype == SM_U8 ? row[at] : (((const uint16_t *)row)[at] + 128U) / 257) << 8 * c;
+        pixel |= sm_byte_sample(row, s.dtype, at) << 8 * c;
     }
     return pixel;
 }
