@@ -13,7 +13,7 @@ static int edge(double at) {
 
 /* A browser gives an element's box in fractions, so each grows to whole pixels. `to` may be NULL.
  * Returns how many there are, or -1 for text that is no such list. */
-static int read_rectangles(const sm_call *call, sm_rectangle *to) {
+static int read_rectangles(const sm_call *call, sm_ignored_box *to) {
     const char *text = sm_args_get(&call->args, "ignore")->text;
     int count = 0;
     for (; text && *text; count++) {
@@ -24,8 +24,8 @@ static int read_rectangles(const sm_call *call, sm_rectangle *to) {
         if (n[2] < 0 || n[3] < 0 || count == MOST_RECTANGLES)
             return -1;
         if (to)
-            to[count] = (sm_rectangle){edge(n[0]), edge(n[1]), edge(ceil(n[0] + n[2])),
-                                       edge(ceil(n[1] + n[3]))};
+            to[count] = (sm_ignored_box){edge(n[0]), edge(n[1]), edge(ceil(n[0] + n[2])),
+                                         edge(ceil(n[1] + n[3]))};
     }
     return count;
 }
@@ -48,8 +48,8 @@ bool sm_plan_ignoring(sm_call *call, int mask, bool padded, sm_error *error) {
     if (count > 0) {
         const sm_cells spans = spans_of(out, count);
         call->scratch +=
-            sm_image_size(sm_grey_shape(out, SM_GREY_MASK)) + count * sizeof(sm_rectangle);
-        call->host_scratch += count * sizeof(sm_rectangle);
+            sm_image_size(sm_grey_shape(out, SM_GREY_MASK)) + count * sizeof(sm_ignored_box);
+        call->host_scratch += count * sizeof(sm_ignored_box);
         call->work += spans.work * spans.columns * spans.rows;
     }
     return !sm_call_has(call, mask) || equal || (within && padded) ||
@@ -61,7 +61,7 @@ bool sm_plan_ignoring(sm_call *call, int mask, bool padded, sm_error *error) {
 sm_image sm_allowed_pixels(const sm_call *call, int mask, sm_lane *lane) {
     sm_ignoring g = {.mask = call->inputs[mask], .count = read_rectangles(call, NULL)};
     const size_t size = g.count * sizeof *g.rectangles;
-    sm_rectangle *rectangles = size ? sm_lane_staging(lane, size) : NULL;
+    sm_ignored_box *rectangles = size ? sm_lane_staging(lane, size) : NULL;
     if (!rectangles || !sm_lane_image(lane, &g.to, sm_grey_shape(call->output.shape, SM_GREY_MASK)))
         return g.mask;
     read_rectangles(call, rectangles);

@@ -11,11 +11,11 @@ SM_BEGIN_C
 
 typedef struct {
     int left, top, right, bottom; /* the last two lie outside it */
-} sm_rectangle;
+} sm_ignored_box;
 
 typedef struct {
     sm_image to, mask;
-    const sm_rectangle *rectangles;
+    const sm_ignored_box *rectangles;
     int count;
 } sm_ignoring;
 
@@ -27,7 +27,7 @@ SM_SHARED void sm_allow_span(const sm_ignoring *g, int span, int y) {
     uint8_t *row = sm_row(&g->to, y);
     for (int x = first; x < end; x++)
         row[x] = !sm_is_masked(&g->mask, x, y);
-    for (const sm_rectangle *r = g->rectangles; r < g->rectangles + g->count; r++)
+    for (const sm_ignored_box *r = g->rectangles; r < g->rectangles + g->count; r++)
         if (y >= r->top && y < r->bottom)
             for (int x = SM_MAX(r->left, first); x < SM_MIN(r->right, end); x++)
                 row[x] = 0;

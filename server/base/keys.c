@@ -292,7 +292,7 @@ static int look_up(sm_keys *keys, const char owner[65], sm_caller *listed) {
     return marks;
 }
 
-sm_standing sm_keys_standing(sm_keys *keys, const char owner[65]) {
+sm_key_standing sm_keys_standing(sm_keys *keys, const char owner[65]) {
     const int marks = look_up(keys, owner, &(sm_caller){0});
     return marks & REVOKED ? SM_KEY_REVOKED : marks ? SM_KEY_LISTED : SM_KEY_UNKNOWN;
 }

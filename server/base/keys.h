@@ -23,8 +23,8 @@ int sm_keys_count(sm_keys *keys);
 int sm_keys_edition(const sm_keys *keys);
 
 /* What the file says of an sm_caller's `owner`. */
-typedef enum { SM_KEY_UNKNOWN, SM_KEY_LISTED, SM_KEY_REVOKED } sm_standing;
-sm_standing sm_keys_standing(sm_keys *keys, const char owner[65]);
+typedef enum { SM_KEY_UNKNOWN, SM_KEY_LISTED, SM_KEY_REVOKED } sm_key_standing;
+sm_key_standing sm_keys_standing(sm_keys *keys, const char owner[65]);
 
 /* Fills in a caller with what the file allows an owner, if that is listed and not revoked. */
 bool sm_keys_describe(sm_keys *keys, const char owner[65], sm_caller *caller);

@@ -78,9 +78,9 @@ static bool misbehave(sm_bytes word, sm_error *error) {
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's names */
-int __real_sm_confine(const sm_filter *filter);
+int __real_sm_confine(const sm_call_filter *filter);
 
-int __wrap_sm_confine(const sm_filter *filter) {
+int __wrap_sm_confine(const sm_call_filter *filter) {
     char path[4096] = "";
     const bool refused =
         readlink("/proc/self/exe", path, sizeof path - 1) > 0 && strstr(path, "/refused/");

@@ -10,7 +10,7 @@
 
 SM_BEGIN_C
 
-typedef enum { SM_ALIKE, SM_ANTIALIASED, SM_CHANGED, SM_IGNORED } sm_verdict;
+typedef enum { SM_ALIKE, SM_ANTIALIASED, SM_CHANGED, SM_IGNORED } sm_pixel_verdict;
 
 enum { SM_TALLY_SIDE = 8 };
 
@@ -134,7 +134,7 @@ SM_SHARED bool sm_is_antialiased(const sm_comparison *c, const uint32_t *pixels,
            (sm_is_flat(c, brightest.x, brightest.y) || sm_is_flat(c, darkest.x, darkest.y));
 }
 
-SM_SHARED sm_verdict sm_verdict_at(const sm_comparison *c, int x, int y) {
+SM_SHARED sm_pixel_verdict sm_verdict_at(const sm_comparison *c, int x, int y) {
     const size_t index = (size_t)y * c->width + x;
     if (sm_is_masked(&c->mask, x, y))
         return SM_IGNORED;
@@ -158,7 +158,7 @@ SM_SHARED uint8_t sm_faded(const sm_comparison *c, uint32_t pixel) {
 /* An output of one channel is a mask. */
 SM_SHARED void sm_judge_pixel(const sm_comparison *c, int x, int y) {
     const size_t index = (size_t)y * c->width + x;
-    const sm_verdict verdict = sm_verdict_at(c, x, y);
+    const sm_pixel_verdict verdict = sm_verdict_at(c, x, y);
     const bool shown = verdict == SM_CHANGED || verdict == SM_ANTIALIASED;
     c->verdicts[index] = (uint8_t)verdict;
     uint8_t *to = sm_row(&c->to, y) + x * c->to.shape.channels;

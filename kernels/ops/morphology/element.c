@@ -52,7 +52,7 @@ static void draw_ellipse(grid *g) {
     }
 }
 
-static bool from_drawing(sm_element *element, sm_form form, int width, int height,
+static bool from_drawing(sm_element *element, sm_element_form form, int width, int height,
                          sm_error *error) {
     if (width > SM_MAX_PATTERN || height > SM_MAX_PATTERN)
         return sm_fail(error, SM_BAD_PARAMETER,
@@ -65,7 +65,7 @@ static bool from_drawing(sm_element *element, sm_form form, int width, int heigh
     return from_grid(element, &g, error);
 }
 
-bool sm_element_from_form(sm_element *element, sm_form form, const sm_value *size,
+bool sm_element_from_form(sm_element *element, sm_element_form form, const sm_value *size,
                           sm_error *error) {
     int width = (int)size->numbers[0], height = (int)size->numbers[1];
     *element = (sm_element){.slope = form == SM_SLASH ? -1 : form == SM_BACKSLASH};

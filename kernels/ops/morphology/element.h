@@ -3,7 +3,15 @@
 
 #include "kernels/runtime/param.h"
 
-typedef enum { SM_RECT, SM_HLINE, SM_VLINE, SM_SLASH, SM_BACKSLASH, SM_CROSS, SM_ELLIPSE } sm_form;
+typedef enum {
+    SM_RECT,
+    SM_HLINE,
+    SM_VLINE,
+    SM_SLASH,
+    SM_BACKSLASH,
+    SM_CROSS,
+    SM_ELLIPSE
+} sm_element_form;
 
 enum { SM_MAX_LINE = 4095, SM_MAX_PATTERN = 255 };
 
@@ -19,7 +27,8 @@ typedef struct {
 } sm_element;
 
 /* Both fail with a message for the client. Free the element whatever they return. */
-bool sm_element_from_form(sm_element *element, sm_form form, const sm_value *size, sm_error *error);
+bool sm_element_from_form(sm_element *element, sm_element_form form, const sm_value *size,
+                          sm_error *error);
 bool sm_element_from_pattern(sm_element *element, const char *pattern, sm_error *error);
 void sm_element_free(sm_element *element);
 

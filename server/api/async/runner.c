@@ -209,7 +209,7 @@ static int tidy(sm_runner *r) {
  */
 static void audit_owner(const sm_api *api, const sm_job_owner *owner, bool keys_are_new) {
     sm_error error;
-    const sm_standing standing = sm_keys_standing(api->service->keys, owner->name);
+    const sm_key_standing standing = sm_keys_standing(api->service->keys, owner->name);
     if (standing == SM_KEY_REVOKED && sm_stored_jobs_evict(api->jobs, owner->name, &error))
         sm_log("deleted %d stored jobs of the revoked key %.8s", owner->jobs, owner->name);
     if (standing == SM_KEY_UNKNOWN && keys_are_new)

@@ -46,7 +46,7 @@ SM_PRINTF(3, 4) static void add(draft *d, const char *name, const char *format, 
         sm_args_set_all(&node->call.args, text, &job->error); /* none of them borrows its text */
 }
 
-static int number(const sm_wishes *w, sm_wish which) {
+static int number(const sm_wishes *w, sm_wish_index which) {
     return w->values[which].integer;
 }
 

@@ -85,7 +85,7 @@ bool sm_wishes_of_json(sm_wishes *wishes, json_t *given, sm_error *error) {
     return ok;
 }
 
-const char *sm_choice_of(const sm_wishes *wishes, sm_wish which) {
+const char *sm_choice_of(const sm_wishes *wishes, sm_wish_index which) {
     const sm_value *value = &wishes->values[which];
     return value->given ? params[which].choices[value->integer] : NULL;
 }

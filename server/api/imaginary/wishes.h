@@ -28,7 +28,7 @@ typedef enum {
     SM_WISH_SPACE,
     SM_WISH_BACKGROUND,
     SM_WISH_COUNT
-} sm_wish;
+} sm_wish_index;
 
 /* A number of 0 counts as not given. */
 typedef struct {
@@ -41,4 +41,4 @@ bool sm_wishes_of_query(sm_wishes *wishes, const sm_form *form, sm_error *error)
 bool sm_wishes_of_json(sm_wishes *wishes, struct json_t *params, sm_error *error);
 
 /* The name of a choice that has been made; NULL for none. */
-const char *sm_choice_of(const sm_wishes *wishes, sm_wish which);
+const char *sm_choice_of(const sm_wishes *wishes, sm_wish_index which);

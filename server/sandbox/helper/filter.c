@@ -49,7 +49,7 @@ static bool add_rules(scmp_filter_ctx rules) {
     return !failure;
 }
 
-void sm_compile_filter(sm_filter *filter) {
+void sm_compile_filter(sm_call_filter *filter) {
     scmp_filter_ctx rules = seccomp_init(SCMP_ACT_ERRNO(EPERM));
     int ends[2];
     ssize_t size = 0;
@@ -63,7 +63,7 @@ void sm_compile_filter(sm_filter *filter) {
     filter->length = (size_t)size < sizeof filter->code ? (int)(size / sizeof *filter->code) : 0;
 }
 
-int sm_confine(const sm_filter *filter) {
+int sm_confine(const sm_call_filter *filter) {
     const struct sock_fprog program = {(unsigned short)filter->length,
                                        (struct sock_filter *)filter->code};
     return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&

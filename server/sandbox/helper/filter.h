@@ -7,9 +7,9 @@
 typedef struct {
     struct sock_filter code[512];
     int length; /* 0 if it could not be made */
-} sm_filter;
+} sm_call_filter;
 
-void sm_compile_filter(sm_filter *filter);
+void sm_compile_filter(sm_call_filter *filter);
 
 /* Applies it to this process for good. Returns 0, or the errno of the kernel's refusal. */
-int sm_confine(const sm_filter *filter);
+int sm_confine(const sm_call_filter *filter);

@@ -46,7 +46,7 @@ static void prepare(void) {
 }
 
 /* Its socket takes the place of the spawner's. */
-static _Noreturn void be_helper(int socket, const sm_filter *filter) {
+static _Noreturn void be_helper(int socket, const sm_call_filter *filter) {
     const sm_channel channel = {.socket = STDIN_FILENO};
     dup2(socket, channel.socket);
     close(socket);
@@ -58,7 +58,7 @@ static _Noreturn void be_helper(int socket, const sm_filter *filter) {
 }
 
 int main(int argc, char **argv) {
-    static sm_filter filter;
+    static sm_call_filter filter;
     const bool confined = argc == 2 && strcmp(argv[1], "confined") == 0;
     if (!confined && (argc != 2 || strcmp(argv[1], "free") != 0)) {
         fputs("smaltid-codec reads files for smaltid, which starts it itself.\n", stderr);

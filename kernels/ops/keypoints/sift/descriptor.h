@@ -45,12 +45,12 @@ SM_SHARED sm_site sm_site_of(const sm_scale_space *space, const sm_keypoint *k) 
 /* Offsets from a site, inclusive, cut down to those that have a gradient. */
 typedef struct {
     int left, top, right, bottom;
-} sm_reach;
+} sm_site_reach;
 
-SM_SHARED sm_reach sm_reach_of(const sm_site *s, int x, int y, int radius) {
-    const sm_reach r = {SM_MAX(x - radius, 1 - s->x), SM_MAX(y - radius, 1 - s->y),
-                        SM_MIN(x + radius, s->octave->width - 2 - s->x),
-                        SM_MIN(y + radius, s->octave->height - 2 - s->y)};
+SM_SHARED sm_site_reach sm_reach_of(const sm_site *s, int x, int y, int radius) {
+    const sm_site_reach r = {SM_MAX(x - radius, 1 - s->x), SM_MAX(y - radius, 1 - s->y),
+                             SM_MIN(x + radius, s->octave->width - 2 - s->x),
+                             SM_MIN(y + radius, s->octave->height - 2 - s->y)};
     return r;
 }
 
@@ -70,7 +70,7 @@ typedef struct {
     float weight;
 } sm_vote;
 
-SM_SHARED sm_reach sm_direction_reach(const sm_site *s) {
+SM_SHARED sm_site_reach sm_direction_reach(const sm_site *s) {
     return sm_reach_of(s, 0, 0, (int)rintf(4.5f * s->sigma));
 }
 
@@ -112,7 +112,7 @@ SM_SHARED void sm_try_direction(const sm_sift_orienting *o, sm_keypoint k, const
 typedef struct {
     float degrees, cos, sin; /* of the grid; the last two are over a square's width */
     float u, v;              /* its middle, in those widths */
-    sm_reach reach;
+    sm_site_reach reach;
 } sm_square;
 
 SM_SHARED sm_square sm_square_of(const sm_site *site, const sm_keypoint *k, int index) {
@@ -120,30 +120,30 @@ SM_SHARED sm_square sm_square_of(const sm_site *site, const sm_keypoint *k, int 
     const sm_direction t = sm_direction_of(degrees);
     const int column = index % SM_SIFT_GRID, line = index / SM_SIFT_GRID;
     const float u = (float)column - 1.5f, v = (float)line - 1.5f;
-    const sm_reach reach = sm_reach_of(site, (int)rintf((u * t.cos + v * t.sin) * side),
-                                       (int)rintf((v * t.cos - u * t.sin) * side),
-                                       (int)(side * (fabsf(t.cos) + fabsf(t.sin)) + 0.5f));
+    const sm_site_reach reach = sm_reach_of(site, (int)rintf((u * t.cos + v * t.sin) * side),
+                                            (int)rintf((v * t.cos - u * t.sin) * side),
+                                            (int)(side * (fabsf(t.cos) + fabsf(t.sin)) + 0.5f));
     const sm_square square = {degrees, t.cos / side, t.sin / side, u, v, reach};
     return square;
 }
 
 typedef struct {
     float weight, place; /* among the bins, which repeat */
-} sm_share;
+} sm_bin_share;
 
-SM_SHARED sm_share sm_square_share(const sm_site *site, const sm_square *q, int x, int y) {
+SM_SHARED sm_bin_share sm_square_share(const sm_site *site, const sm_square *q, int x, int y) {
     const float u = (float)x * q->cos - (float)y * q->sin,
                 v = (float)x * q->sin + (float)y * q->cos;
     const float across = 1 - fabsf(u - q->u), down = 1 - fabsf(v - q->v);
     const sm_slope g = sm_slope_at(site, x, y);
-    const sm_share share = {g.length * sm_exp((u * u + v * v) * -0.125f) * SM_MAX(across, 0) *
-                                SM_MAX(down, 0),
-                            (g.degrees - q->degrees) * (SM_SIFT_BINS / 360.0f) + SM_SIFT_BINS};
+    const sm_bin_share share = {g.length * sm_exp((u * u + v * v) * -0.125f) * SM_MAX(across, 0) *
+                                    SM_MAX(down, 0),
+                                (g.degrees - q->degrees) * (SM_SIFT_BINS / 360.0f) + SM_SIFT_BINS};
     return share;
 }
 
 /* Between the two nearest bins. */
-SM_SHARED void sm_split_share(sm_vote votes[2], sm_share share) {
+SM_SHARED void sm_split_share(sm_vote votes[2], sm_bin_share share) {
     const unsigned whole = (unsigned)(int)share.place;
     votes[1].bin = (int)((whole + 1) % SM_SIFT_BINS);
     votes[1].weight = share.weight * (share.place - (float)whole);

@@ -53,7 +53,7 @@ static void search(sm_lane *lane, const sm_sift_search *s) {
 
 static void orient_blob(const sm_sift_orienting *o, const sm_keypoint *blob) {
     const sm_site site = sm_site_of(&o->space, blob);
-    const sm_reach r = sm_direction_reach(&site);
+    const sm_site_reach r = sm_direction_reach(&site);
     float votes[SM_DIRECTIONS] = {0}, smooth[SM_DIRECTIONS];
     for (int y = r.top; y <= r.bottom; y++) {
         for (int x = r.left; x <= r.right; x++) {
@@ -81,18 +81,18 @@ static void orient(sm_lane *lane, const sm_sift_orienting *o, double work) {
 }
 
 static void gather_square(float *bins, const sm_site *site, sm_square square) {
-    const sm_reach r = square.reach;
+    const sm_site_reach r = square.reach;
     for (int y = r.top; y <= r.bottom; y++) {
         for (int left = r.left; left <= r.right; left += RUN) {
             float weights[RUN], places[RUN];
             for (int i = 0; i < RUN; i++) {
-                const sm_share share = sm_square_share(site, &square, left + i, y);
+                const sm_bin_share share = sm_square_share(site, &square, left + i, y);
                 weights[i] = share.weight;
                 places[i] = share.place;
             }
             for (int i = 0; i < SM_MIN(RUN, r.right + 1 - left); i++) {
                 sm_vote votes[2];
-                sm_split_share(votes, (sm_share){weights[i], places[i]});
+                sm_split_share(votes, (sm_bin_share){weights[i], places[i]});
                 bins[votes[0].bin] += votes[0].weight;
                 bins[votes[1].bin] += votes[1].weight;
             }

@@ -123,10 +123,10 @@ template <int Team> struct Row {
 
 // A thread's way through a reach, row by row, in steps of its team's size.
 struct Walk {
-    sm_reach reach;
+    sm_site_reach reach;
     int x, y;
 
-    __device__ Walk(sm_reach r, int start) : reach(r), x(r.left), y(r.top) {
+    __device__ Walk(sm_site_reach r, int start) : reach(r), x(r.left), y(r.top) {
         y = r.left > r.right ? r.bottom + 1 : y;
         advance(start);
     }

@@ -184,7 +184,7 @@ __device__ void shrink_window(Patch &patch, const sm_describing &d, int first, E
 #pragma unroll 1
             for (int at = max(y * w.side / SM_PATCH, top); at < end; at++) {
                 const uint32_t *pair = edges[at - top][x / Part] + x % Part;
-                sums[i] += uint64_t(pair[1] - pair[0]) * sm_overlap(w.side, y, at);
+                sums[i] += uint64_t(pair[1] - pair[0]) * sm_cell_overlap(w.side, y, at);
             }
         }
         __syncthreads();

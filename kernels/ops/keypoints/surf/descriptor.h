@@ -128,7 +128,7 @@ SM_SHARED uint32_t sm_blend_quad(uint32_t quad, float across, float down) {
 }
 
 /* How much of the window's pixel `at` lies in the patch's cell, along one axis, in 21sts. */
-SM_SHARED uint32_t sm_overlap(int side, int cell, int at) {
+SM_SHARED uint32_t sm_cell_overlap(int side, int cell, int at) {
     return (uint32_t)(SM_MIN((at + 1) * SM_PATCH, (cell + 1) * side) -
                       SM_MAX(at * SM_PATCH, cell * side));
 }

@@ -13,15 +13,15 @@ typedef struct {
     int size;
     int edges[10];          /* of the 9x9 template's cells */
     float lobe, squares[4]; /* one over the area of a box of Dxx or Dyy, and of each of Dxy */
-} sm_filter;
+} sm_box_filter;
 
 SM_SHARED int sm_filter_size(int octave, int layer) {
     return (9 + 6 * layer) << octave;
 }
 
 /* A size is a multiple of 3, so the three boxes of Dxx are alike. */
-SM_SHARED sm_filter sm_filter_of(int octave, int layer) {
-    sm_filter f = {sm_filter_size(octave, layer), {0}, 0, {0}};
+SM_SHARED sm_box_filter sm_filter_of(int octave, int layer) {
+    sm_box_filter f = {sm_filter_size(octave, layer), {0}, 0, {0}};
     const int *e = f.edges;
     SM_UNROLLED for (int i = 0; i < SM_COUNT(f.edges); i++) f.edges[i] = (2 * i * f.size + 9) / 18;
     f.lobe = 1 / (float)(e[3] * (e[7] - e[2]));
@@ -35,7 +35,7 @@ typedef struct {
     int octave, layers; /* those in which maxima are sought; there are two more */
     int columns, rows;
     float threshold;
-    sm_filter filters[SM_MOST_LAYERS + 2];
+    sm_box_filter filters[SM_MOST_LAYERS + 2];
     float *responses; /* layer by layer */
 } sm_octave;
 
@@ -44,7 +44,8 @@ typedef struct {
 } sm_hessian;
 
 /* `at` is the filter's top left corner. */
-SM_SHARED sm_hessian sm_hessian_at(const sm_integral *in, const sm_filter *f, const uint32_t *at) {
+SM_SHARED sm_hessian sm_hessian_at(const sm_integral *in, const sm_box_filter *f,
+                                   const uint32_t *at) {
     const int *e = f->edges;
 #define SM_BOX(x0, x1, y0, y1) ((float)sm_box_sum(in, at, e[x0], e[x1], e[y0], e[y1]))
     const sm_hessian h = {
@@ -61,12 +62,12 @@ SM_SHARED float sm_determinant(sm_hessian h) {
 }
 
 /* Where the filter of cell `index` begins, along either axis. */
-SM_SHARED int sm_filter_start(const sm_octave *o, const sm_filter *f, int index) {
+SM_SHARED int sm_filter_start(const sm_octave *o, const sm_box_filter *f, int index) {
     return (index - (f->size / 2 >> o->octave)) * (1 << o->octave);
 }
 
 /* 0 where the filter isn't wholly inside the picture. */
-SM_SHARED float sm_response(const sm_octave *o, const sm_filter *f, int column, int row) {
+SM_SHARED float sm_response(const sm_octave *o, const sm_box_filter *f, int column, int row) {
     const int x = sm_filter_start(o, f, column), y = sm_filter_start(o, f, row);
     if (x < 0 || y < 0 || x + f->size > o->picture.width || y + f->size > o->picture.height)
         return 0;
@@ -131,7 +132,7 @@ SM_SHARED bool sm_find_keypoint(const sm_octave *o, int layer, int column, int r
         row >= o->rows - margin || !sm_is_peak(at, steps) || !sm_refine_peak(at, steps, offset))
         return false;
 
-    const sm_filter *f = &o->filters[layer];
+    const sm_box_filter *f = &o->filters[layer];
     const int left = sm_filter_start(o, f, column), top = sm_filter_start(o, f, row);
     const float step = (float)(1 << o->octave), centre = (float)(f->size - 1) / 2;
     const sm_hessian h = sm_hessian_at(&o->picture, f, sm_corner(&o->picture, left, top));

@@ -15,7 +15,7 @@ typedef struct {
 
 SM_VECTORISED static void respond_row(float *restrict to, const sm_octave *o, int layer, int row) {
     const sm_integral in = o->picture;
-    const sm_filter f = o->filters[layer];
+    const sm_box_filter f = o->filters[layer];
     const int y = sm_filter_start(o, &f, row), shift = o->octave;
     memset(to, 0, o->columns * sizeof *to);
     if (y < 0 || y + f.size > in.height || f.size > in.width)
@@ -121,7 +121,7 @@ static void shrink_row(uint32_t sums[SM_PATCH + 1], uint32_t pixels[RUN], const 
             sums[cell] += SM_PATCH * whole;
             if (i == count)
                 break;
-            const uint32_t share = sm_overlap(w->side, cell, first + i);
+            const uint32_t share = sm_cell_overlap(w->side, cell, first + i);
             sums[cell] += share * pixels[i];
             sums[cell + 1] += (SM_PATCH - share) * pixels[i++];
         }
@@ -139,7 +139,7 @@ static bool shrink(const sm_lane *lane, uint8_t *patch, const sm_describing *d,
             return false;
         uint32_t own[SM_PATCH + 1] = {0};
         const int cell = row * SM_PATCH / w->side;
-        const uint64_t share = sm_overlap(w->side, cell, row);
+        const uint64_t share = sm_cell_overlap(w->side, cell, row);
         shrink_row(own, pixels, d, w, row);
         for (int i = 0; i < SM_PATCH; i++) {
             sums[cell][i] += share * own[i];

@@ -37,7 +37,7 @@ __global__ void __launch_bounds__(TILE_THREADS)
         const int margin = min(min(column, o.columns - 1 - column), min(row, o.rows - 1 - row));
 #pragma unroll
         for (int layer = 0; layer < SM_MOST_LAYERS + 2; layer++) {
-            const sm_filter f = sm_filter_of(0, layer);
+            const sm_box_filter f = sm_filter_of(0, layer);
             const int half = f.size / 2;
             if (layer < o.layers + 2 && margin >= 0)
                 *sm_responses_at(&o, layer, column, row) =
