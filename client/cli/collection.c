@@ -6,7 +6,6 @@
 #include "client/cli/outputs.h"
 #include "client/cli/signals.h"
 #include "client/cli/table.h"
-#include "client/cli/terminal.h"
 
 static const char COLLECTION[] = "/v1/collections/{name}";
 static const char *const collection_columns[] = {"name", "images", NULL};

@@ -1,7 +1,6 @@
 #include "client/cli/output_list.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "client/cli/chain.h"
 #include "client/cli/inputs.h"

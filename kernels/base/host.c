@@ -40,7 +40,7 @@ sm_bytes sm_host_range(void) {
     return (sm_bytes){pool.base, pool.size};
 }
 
-bool sm_host_is_pooled(const void *block) {
+static bool is_pooled(const void *block) {
     return sm_heap_owns(&pool, block);
 }
 
@@ -63,7 +63,7 @@ void *sm_host_alloc(size_t size) {
 void sm_host_free(void *block) {
     if (reuse_stopped)
         return;
-    if (!sm_host_is_pooled(block)) {
+    if (!is_pooled(block)) {
         free(block);
         return;
     }
@@ -125,7 +125,7 @@ bool sm_buffer_append_uncached(sm_buffer *buffer, const void *data, size_t size)
 }
 
 void sm_buffer_trim(sm_buffer *buffer) {
-    if (!sm_host_is_pooled(buffer->data))
+    if (!is_pooled(buffer->data))
         return;
     pthread_mutex_lock(&lock);
     sm_heap_shrink(&pool, buffer->data, buffer->size);

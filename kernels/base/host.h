@@ -15,7 +15,6 @@ void sm_host_close(void);
 
 /* The pool's range, for pinning. */
 sm_bytes sm_host_range(void);
-bool sm_host_is_pooled(const void *block);
 
 /* Gives up all but the pool's first `size` bytes, before any block is taken from it. */
 void sm_host_shrink(size_t size);

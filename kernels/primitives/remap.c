@@ -21,13 +21,12 @@ __attribute__((flatten)) static void remap_rows(void *context, int first, int en
                 sm_remap_pixel(&r, x, y);
 }
 
-void sm_run_remap_cpu(sm_lane *lane, const sm_remap *r) {
+static void on_cpu(sm_lane *lane, const sm_remap *r) {
     sm_lane_rows(lane, r->to.shape.height, r->to.stride, remap_rows, (void *)r);
 }
 
 void sm_run_remap(sm_lane *lane, const sm_remap *r) {
-    static __typeof__(sm_run_remap_cpu) *const run[] = {sm_run_remap_cpu,
-                                                        SM_IF_CUDA(sm_run_remap_cuda)};
+    static __typeof__(on_cpu) *const run[] = {on_cpu, SM_IF_CUDA(sm_run_remap_cuda)};
     if (sm_lane_ok(lane))
         run[lane->backend->id](lane, r);
 }

@@ -91,7 +91,6 @@ SM_SHARED void sm_remap_pixel(const sm_remap *r, int x, int y) {
 }
 
 void sm_run_remap(sm_lane *lane, const sm_remap *r);
-void sm_run_remap_cpu(sm_lane *lane, const sm_remap *r); /* needs no lane */
 void sm_run_remap_cuda(sm_lane *lane, const sm_remap *r);
 
 /* Copies the input of a call that changes nothing. */

@@ -124,7 +124,6 @@ static bool decode(sm_bytes file, const sm_header *header, const sm_image *to,
 }
 
 static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to, sm_error *error) {
-
     const sm_shape shape = image->shape;
     char depth[16] = "", dictionary[2 * HEADER_ALIGN], header[2 * HEADER_ALIGN + 1];
     if (shape.channels > 1)

@@ -1,7 +1,5 @@
 #include "server/codecs/orders.h"
 
-#include <string.h>
-
 #include "server/codecs/stated.h"
 
 sm_summary sm_summarise(const sm_header *h) {

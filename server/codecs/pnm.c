@@ -109,7 +109,6 @@ static bool decode(sm_bytes file, const sm_header *header, const sm_image *to,
 }
 
 static bool encode(const sm_image *image, const sm_encoding *how, sm_buffer *to, sm_error *error) {
-
     const sm_shape shape = image->shape;
     const size_t row_size = sm_row_size(shape);
     char header[64];

@@ -1,5 +1,4 @@
 /* WebP, by libwebp. */
-#include <stdlib.h>
 #include <webp/demux.h>
 #include <webp/encode.h>
 #include <webp/mux.h>

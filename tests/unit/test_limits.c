@@ -19,7 +19,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/base/clock.h"
 #include "kernels/base/machine.h"
 #include "kernels/ops/registry.h"
 #include "kernels/runtime/cpu/parallel.h"

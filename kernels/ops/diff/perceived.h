@@ -3,8 +3,6 @@
  * order of the arithmetic is part of the rules. */
 #pragma once
 
-#include <math.h>
-
 #include "kernels/primitives/flatten.h"
 #include "kernels/primitives/mask.h"
 

@@ -1,7 +1,6 @@
 /* The operation that lists or draws a picture's keypoints. */
 #include <jansson.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "kernels/base/base64.h"

@@ -2,7 +2,6 @@
 #include "kernels/ops/keypoints/match.h"
 
 #include <jansson.h>
-#include <stdlib.h>
 
 #include "kernels/base/text.h"
 #include "kernels/ops/keypoints/neighbours.h"

@@ -1,7 +1,5 @@
 #include "server/api/async/jobs.h"
 
-#include <stdlib.h>
-
 #include "kernels/base/text.h"
 #include "server/api/async/message.h"
 #include "server/api/async/runner.h"

@@ -3,7 +3,6 @@
 #include "server/api/v1/operate.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "kernels/ops/mosaic/tiles.h"
 #include "server/api/async/jobs.h"

@@ -1,5 +1,4 @@
 /* Uploads of many files: POST /v1/libraries/{name}/tiles and /v1/collections/{name}/images. */
-#include <string.h>
 
 #include "kernels/ops/registry.h"
 #include "server/api/async/jobs.h"

@@ -1,7 +1,6 @@
 #include "server/sandbox/helper/serve.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "kernels/runtime/cpu/parallel.h"
 #include "server/codecs/orders.h"

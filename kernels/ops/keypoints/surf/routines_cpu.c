@@ -1,5 +1,4 @@
 /* SURF's routines on the CPU. */
-#include <stdlib.h>
 #include <string.h>
 
 #include "kernels/ops/keypoints/surf/routines.h"
