@@ -135,12 +135,11 @@ static void note_result(finding *f, smalti_reply *reply, bool resized) {
 /* The report has copies, so that it can be moved or kept. */
 static bool keep_views(const comparison *c, smalti_client *client, finding *f,
                        smalti_reply *overlay) {
-    static const char *const names[] = {[OLD] = "old", [NEW] = "new", [OVERLAY] = "changes"};
     bool ok = true;
     for (int i = 0; ok && i < VIEW_COUNT; i++) {
         if (i == OVERLAY ? !overlay : !f->paths[i])
             continue;
-        f->views[i] = text_of("%td-%s.%s", f - c->findings + 1, names[i],
+        f->views[i] = text_of("%td-%s.%s", f - c->findings + 1, view_names[i],
                               i == OVERLAY ? "png" : extension_of(f->name));
         char *path = path_in(c->report, "", f->views[i]);
         smalti_reply *stored = i == OLD && c->collection

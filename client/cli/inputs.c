@@ -28,6 +28,14 @@ const char *extension_of(const char *path) {
     return dot && dot > name && dot[1] ? dot + 1 : NULL;
 }
 
+bool has_extension(const char *path, const char *const *extensions, size_t count) {
+    const char *own = extension_of(path);
+    for (size_t i = 0; own && i < count; i++)
+        if (strcasecmp(own, extensions[i]) == 0)
+            return true;
+    return false;
+}
+
 char *stem_of(const char *path) {
     const char *extension = extension_of(path);
     return need(strndup(path, extension ? (size_t)(extension - 1 - path) : strlen(path)));
@@ -135,11 +143,7 @@ bool check_input(const char *path) {
 static bool is_film(const char *path) {
     static const char *const extensions[] = {"3gp", "avi", "m2ts", "m4v",  "mkv", "mov",
                                              "mp4", "mpg", "mts",  "webm", "wmv"};
-    const char *extension = extension_of(path);
-    for (size_t i = 0; extension && i < COUNT(extensions); i++)
-        if (strcasecmp(extension, extensions[i]) == 0)
-            return true;
-    return false;
+    return has_extension(path, extensions, COUNT(extensions));
 }
 
 /* NULL for a folder to enter or a file to send. Links to folders could run in circles. */

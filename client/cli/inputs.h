@@ -28,5 +28,8 @@ const char *base_name(const char *path);
 /* Returns what follows the last dot of the base name, or NULL. A dot at its start doesn't count. */
 const char *extension_of(const char *path);
 
+/* Whether a path has one of these extensions, in either case. */
+bool has_extension(const char *path, const char *const *extensions, size_t count);
+
 /* Returns a path without its extension, which the caller frees. */
 char *stem_of(const char *path);

@@ -8,6 +8,7 @@
 
 const char *const verdict_names[] = {"unreadable", "changed", "resized",
                                      "added",      "removed", "passed"};
+const char *const view_names[] = {[OLD] = "old", [NEW] = "new", [OVERLAY] = "changes"};
 
 static const char HEAD[] =
     "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
@@ -52,7 +53,6 @@ static void write_element(FILE *to, const char *tag, const char *text) {
 
 /* The pictures' names are made of numbers and known extensions, so they need no escapes. */
 static void write_finding(FILE *to, const finding *f) {
-    static const char *const captions[] = {[OLD] = "old", [NEW] = "new", [OVERLAY] = "changes"};
     write_element(to, "h3", f->name);
     if (f->detail)
         write_element(to, "p", f->detail);
@@ -62,7 +62,7 @@ static void write_finding(FILE *to, const finding *f) {
             fprintf(to,
                     "<figure><figcaption>%s</figcaption><a href=\"%s\"><img src=\"%s\" alt=\"%s\" "
                     "loading=\"lazy\"></a></figure>\n",
-                    captions[i], f->views[i], f->views[i], captions[i]);
+                    view_names[i], f->views[i], f->views[i], view_names[i]);
     fputs("</div>\n", to);
 }
 

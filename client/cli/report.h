@@ -17,7 +17,7 @@ typedef struct {
     double changed, fraction, ssim; /* the last is NaN unless it was measured */
 } finding;
 
-extern const char *const verdict_names[VERDICT_COUNT];
+extern const char *const verdict_names[VERDICT_COUNT], *const view_names[VIEW_COUNT];
 
 /* Returns how many have each verdict, in words, which the caller frees. */
 char *summary_of(const finding *findings, size_t count);

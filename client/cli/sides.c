@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 #include "client/cli/collection.h"
 #include "client/cli/inputs.h"
@@ -14,11 +13,7 @@ static bool is_picture(const char *path) {
     static const char *const extensions[] = {"avif", "bmp", "gif", "heic", "heif", "jpeg",
                                              "jpg",  "jxl", "pbm", "pgm",  "png",  "pnm",
                                              "ppm",  "psd", "tga", "tif",  "tiff", "webp"};
-    const char *extension = extension_of(path);
-    for (size_t i = 0; extension && i < COUNT(extensions); i++)
-        if (strcasecmp(extension, extensions[i]) == 0)
-            return true;
-    return false;
+    return has_extension(path, extensions, COUNT(extensions));
 }
 
 static int by_name(const void *a, const void *b) {
