@@ -92,26 +92,40 @@ static smalti_reply *send_once(smalti_client *client, smalti_request *request) {
     return reply;
 }
 
+typedef enum { AS_GIVEN, UNMASKED, PADDED } question;
+
 /* A reference stands for `other`, so the overlay then fades the new picture. The count is the same.
  */
 static smalti_reply *ask(const comparison *c, smalti_client *client, const finding *f,
-                         bool padded) {
+                         question how) {
     const char *mask = list_find(&c->read->inputs, "mask");
     smalti_request *request = smalti_request_op("diff");
     set_params(request, c->read);
     smalti_request_param(request, "collection", NULL);
     smalti_request_param(request, "approve", NULL);
     smalti_request_param(request, "format", c->report ? "png" : "json");
-    if (padded)
+    if (how == PADDED)
         smalti_request_param(request, "sizes", "pad");
     smalti_request_file(request, "image", f->paths[c->collection ? NEW : OLD], NULL);
     if (c->collection)
         smalti_request_param(request, "reference", f->paths[OLD]);
     else
         smalti_request_file(request, "other", f->paths[NEW], NULL);
-    if (mask)
+    if (mask && how != UNMASKED)
         smalti_request_file(request, "mask", mask, NULL);
     return send_once(client, request);
+}
+
+static bool is_mismatch(const smalti_reply *reply) {
+    return same(smalti_reply_code(reply), "mismatched_inputs");
+}
+
+/* After a mismatch: whether it is the mask's alone. */
+static bool blames_mask(const comparison *c, smalti_client *client, const finding *f) {
+    smalti_reply *reply = list_find(&c->read->inputs, "mask") ? ask(c, client, f, UNMASKED) : NULL;
+    const bool blames = reply && !is_mismatch(reply);
+    smalti_reply_free(reply);
+    return blames;
 }
 
 static double number_in(smalti_reply *reply, const char *path) {
@@ -154,15 +168,15 @@ static bool keep_views(const comparison *c, smalti_client *client, finding *f,
     return ok;
 }
 
-/* Pictures of two sizes fail, unless --sizes says otherwise; they are padded only to be shown. A
- * picture's own faults are 413, 415 and 422, and any other would meet the rest too. */
+/* Pictures of two sizes fail, unless --sizes says otherwise; they are padded only to be shown. Any
+ * other mismatch comes again with the padding. A picture's own faults are 413, 415 and 422, and any
+ * other would meet the rest too. */
 static void examine(comparison *c, smalti_client *client, finding *f) {
-    smalti_reply *reply = f->paths[OLD] && f->paths[NEW] ? ask(c, client, f, false) : NULL;
-    const bool resized =
-        reply && smalti_reply_error(reply) && strstr(smalti_reply_error(reply), "send equal sizes");
+    smalti_reply *reply = f->paths[OLD] && f->paths[NEW] ? ask(c, client, f, AS_GIVEN) : NULL;
+    const bool resized = reply && is_mismatch(reply) && !blames_mask(c, client, f);
     if (resized) {
         smalti_reply_free(reply);
-        reply = ask(c, client, f, true);
+        reply = ask(c, client, f, PADDED);
     }
     const int status = reply ? smalti_reply_status(reply) : 0;
     if (status == 413 || status == 415 || status == 422) {

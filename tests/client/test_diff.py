@@ -52,6 +52,14 @@ def test_parameters_go_with_every_pair(smalti, folders):
     }
 
 
+def test_a_mask_of_another_size_does_not_make_a_pair_resized(smalti, folders):
+    mask = picture(Path("mask.png"), size=(8, 8))
+    files = smalti.json("diff", *folders, "--mask", mask, status=2)["files"]
+    found = {each["name"]: each for each in files}
+    assert found["resized.png"]["verdict"] == "resized"
+    assert found["same.png"]["verdict"] == "unreadable" and "mask" in found["same.png"]["error"]
+
+
 def test_a_report_has_its_own_pictures(smalti, folders):
     smalti("diff", *folders, "-d", "out/report", status=1)
     assert names("out/report") == [
