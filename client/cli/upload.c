@@ -38,8 +38,7 @@ static bool add_counts(upload *u, smalti_reply *reply) {
         const json_t *entry = json_array_get(skipped, i);
         char *reason = reword("unsupported_format", string_at(entry, "reason"));
         list_add(&u->skipped, string_at(entry, "name"), reason);
-        u->refused |=
-            same(u->field, "images") && strstr(reason, "max_"); /* a picture, past a limit */
+        u->refused |= same(u->field, "images") && same(string_at(entry, "code"), "image_too_large");
         free(reason);
     }
     u->added += integer_at(counts, "added");

@@ -100,8 +100,8 @@ static void list_as_skipped(sm_ingest *in, const entry *e) {
     char reason[2 * sizeof e->item.problem.detail];
     sm_copy_as_utf8(reason, e->item.problem.detail);
     if (json_array_size(in->skipped) == MOST_LISTED ||
-        json_array_append_new(in->skipped,
-                              json_pack("{ssss}", "name", e->record.name, "reason", reason)) != 0)
+        json_array_append_new(in->skipped, json_pack("{sssssi}", "name", e->record.name, "reason",
+                                                     reason, "code", e->item.problem.code)) != 0)
         in->unlisted++;
 }
 

@@ -89,5 +89,6 @@ bool sm_ingest_next(sm_ingest *in, sm_made_item *item);
 /* The bytes that its items take. */
 size_t sm_ingest_size(const sm_ingest *in);
 
-/* The `name` and `reason` of skipped files, borrowed, and how many more there were. */
+/* The `name`, `reason` and `code`, an sm_code, of skipped files, borrowed; and how many more there
+ * were. */
 json_t *sm_ingest_skipped(const sm_ingest *in, int *unlisted);

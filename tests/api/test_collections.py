@@ -116,7 +116,8 @@ def test_many_are_added_under_their_names(server, path):
         ("k" * 600, dot(3)),
     ]
     counts = server.post(f"{path}/images", tar_of(files)).json()
-    assert [skipped["name"][:9] for skipped in counts.pop("skipped")] == ["notes.txt", "k" * 9]
+    skipped = {each["name"][:9]: each["code"] for each in counts.pop("skipped")}
+    assert skipped == {"notes.txt": "unsupported_format", "k" * 9: "bad_parameter"}
     assert counts == {"added": 1, "replaced": 1, "duplicates": 1, "images": 3}
     assert server.get(f"{path}/images/old.png").body == dot(9)
     job = submit(server, f"{path}/images", tar_of([("later.npy", npy(noise((3, 3), "float32")))]))

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.client.command import CAT, names, picture
+from tests.client.command import CAT, Command, names, picture
+from tests.support.daemon import Daemon
 
 
 @pytest.fixture
@@ -51,6 +52,14 @@ def test_two_files_of_one_key_are_refused(smalti, name):
     files = picture(Path("a/x.png")), picture(Path("b/x.png"), 1)
     assert "x.png" in smalti.fails("collection", "add", name, *files)
     assert "no collection" in smalti.fails("collection", "show", name)
+
+
+def test_a_picture_past_a_limit_is_a_failure(name):
+    files = picture(Path("small.png")), picture(Path("large.png"), size=(50, 50))
+    with Daemon("--devices=cpu", "--max-pixels=2000") as strict:
+        smalti = Command(strict.url)
+        assert "max_pixels" in smalti.fails("collection", "add", name, *files)
+        assert keys(smalti, name) == ["small.png"]
 
 
 def test_a_visual_test_without_baselines_on_the_disk(smalti, name):
