@@ -11,7 +11,9 @@ import tifffile
 from PIL import Image
 
 from tests.support.daemon import SAMPLES
+from tests.support.pictures import chunk as chunk
 from tests.support.pictures import npy as npy
+from tests.support.pictures import saved as saved
 
 DTYPES = ["uint8", "int8", "uint16", "int16", "int32", "float32", "float64"]
 ROCKET = (SAMPLES / "rocket.jpg").read_bytes()
@@ -31,18 +33,6 @@ def specks(shape, dtype="uint8", seed=0, share=0.01):
     values = noise(shape, dtype, seed)
     rare = np.random.default_rng(seed + 1).random(shape) < share
     return np.where(rare, values, np.sort(values, axis=None)[values.size // 2])
-
-
-def saved(image, kind, **options):
-    file = io.BytesIO()
-    (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(
-        file, kind, **options
-    )
-    return file.getvalue()
-
-
-def chunk(name, data):
-    return struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
 
 
 def png_of(width, height, depth, colour_type, rows, extra=b""):
@@ -82,6 +72,16 @@ def unchanged(daemon, file, **arguments):
 def read(daemon, file):
     """The pixels that the daemon sees in a file."""
     return pixels(unchanged(daemon, file, format="npy", colour="keep"))
+
+
+def opened(reply):
+    assert reply.status == 200, reply.body
+    return Image.open(io.BytesIO(reply.body))
+
+
+def run(daemon, op, array, **arguments):
+    """An operation on an array, with NPY both ways."""
+    return pixels(daemon.op(op, npy(array), format="npy", **arguments))
 
 
 def assert_same(actual, expected, note=""):

@@ -13,13 +13,10 @@ from tests.support.servers import make_certificate
 
 from .images import ROCKET, assert_problem
 from .jobs import SMALL, submit, wait_until
+from .keys import bearer
 
 FULL, READER, NEW = "full-0123456789abcdef", "reader-0123456789abcdef", "new-0123456789abcdef"
 SITE = "https://app.example"
-
-
-def bearer(key):
-    return {"Authorization": f"Bearer {key}"}
 
 
 @pytest.fixture

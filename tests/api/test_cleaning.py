@@ -19,13 +19,10 @@ from .images import (
     npy,
     pixels,
     png,
+    run,
 )
 
 DULL = decoded(COFFEE)[100:170, 200:291] // 3 + 60
-
-
-def run(daemon, op, picture, **arguments):
-    return pixels(daemon.op(op, npy(picture), format="npy", **arguments))
 
 
 @pytest.mark.parametrize("picture", [DULL, DULL[..., 0] * np.uint16(211)], ids=["rgb", "deep"])

@@ -9,15 +9,10 @@ from PIL import Image, ImageCms
 from tests.support.daemon import Daemon
 from tests.support.profiles import adobe_rgb, display_p3, linear_grey, tabulated_p3
 
-from .images import assert_same, noise, pixels, read, saved, tiff
+from .images import assert_same, noise, opened, pixels, read, saved, tiff
 
 P3 = display_p3()
 FLAT = Image.new("RGB", (256, 256), (200, 60, 60))
-
-
-def opened(reply):
-    assert reply.status == 200, reply.body
-    return Image.open(io.BytesIO(reply.body))
 
 
 def in_srgb(image, profile, **options):

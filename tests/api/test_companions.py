@@ -16,16 +16,13 @@ from .images import (
     npy,
     pixels,
     png,
+    run,
     saved,
 )
 
 PICTURE = decoded(COFFEE)[100:231, 200:403]
 GREY = cv2.cvtColor(PICTURE, cv2.COLOR_RGB2GRAY)
 FILTERS = {"lanczos": Image.LANCZOS, "linear": Image.BILINEAR, "nearest": Image.NEAREST}
-
-
-def run(daemon, name, array, **arguments):
-    return pixels(daemon.op(name, npy(array), format="npy", **arguments))
 
 
 def assert_near(actual, expected, levels=1, note=""):

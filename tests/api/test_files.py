@@ -7,12 +7,18 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
-from .images import ROCKET, assert_problem, assert_same, noise, npy, pixels, png, saved, unchanged
-
-
-def opened(reply):
-    assert reply.status == 200, reply.body
-    return Image.open(io.BytesIO(reply.body))
+from .images import (
+    ROCKET,
+    assert_problem,
+    assert_same,
+    noise,
+    npy,
+    opened,
+    pixels,
+    png,
+    saved,
+    unchanged,
+)
 
 
 def frames(alpha):

@@ -10,9 +10,9 @@ from .images import (
     assert_same,
     decoded,
     noise,
-    npy,
     pixels,
     png,
+    run,
     specks,
 )
 
@@ -31,10 +31,6 @@ def kernel(element, size):
 
 def pattern(cells):
     return ",".join("".join(map(str, row)) for row in cells)
-
-
-def run(daemon, op, image, **arguments):
-    return pixels(daemon.op(op, npy(image), format="npy", **arguments))
 
 
 def assert_like_opencv(daemon, image, cells, **arguments):

@@ -7,8 +7,19 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from .images import COFFEE, ROCKET, assert_problem, assert_same, decoded, noise, pixels, png, saved
-from .test_companions import GREY, PICTURE, assert_near, run
+from .images import (
+    COFFEE,
+    ROCKET,
+    assert_problem,
+    assert_same,
+    decoded,
+    noise,
+    pixels,
+    png,
+    run,
+    saved,
+)
+from .test_companions import GREY, PICTURE, assert_near
 
 GRAVITIES = {
     "centre": (0.5, 0.5),

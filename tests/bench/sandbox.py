@@ -18,7 +18,8 @@ from tests.bench.cpu import milliseconds
 from tests.bench.load import CORES, LARGE, PHOTOGRAPH, SECONDS
 from tests.bench.peers import rate_alone, thumbnail_by_libvips, thumbnail_by_pillow_heif
 from tests.support.daemon import Daemon, benchmark_input
-from tests.support.hard_files import psd, saved
+from tests.support.hard_files import psd
+from tests.support.pictures import saved
 
 RUNS = 25
 SIDE = 256

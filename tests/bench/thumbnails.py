@@ -13,8 +13,7 @@ from skimage import data
 from tests.bench.cpu import milliseconds
 from tests.bench.peers import libvips, thumbnail_by_libvips
 from tests.support.daemon import ROOT, SAMPLES, Daemon, benchmark_input
-from tests.support.hard_files import saved
-from tests.support.pictures import Array
+from tests.support.pictures import Array, saved
 
 RUNS = 9
 CROP = 96
@@ -84,7 +83,7 @@ def crops() -> None:
     with Daemon("--devices=cpu") as daemon:
         for name, subject in SUBJECTS.items():
             for band, place in strips(photograph(name), *subject):
-                file = saved(Image.fromarray(band), "PNG")
+                file = saved(band, "PNG")
                 ours = partial(daemon.op, "resize", file, width=CROP, height=CROP, fit="cover")
                 theirs = libvips().thumbnail_buffer(file, CROP, crop="attention").pngsave_buffer()
                 files = [ours().body, ours(gravity="smart").body, theirs]

@@ -19,7 +19,7 @@ from PIL import Image, ImageCms, ImageOps
 from tests.bench import peers
 from tests.bench.load import CORES, LARGE, PHOTOGRAPH, SECONDS, wrk
 from tests.support.daemon import BOUNDARY, Daemon, Reply, benchmark_input, multipart
-from tests.support.hard_files import saved
+from tests.support.pictures import saved
 from tests.support.profiles import display_p3
 
 ONLY = os.environ.get("SMALTI_BENCH_ONLY", "")

@@ -12,9 +12,9 @@ import pillow_heif
 from PIL import Image
 
 from tests.support.daemon import BOUNDARY, SAMPLES, Daemon, Reply, multipart
-from tests.support.hard_files import converted, psd, saved
+from tests.support.hard_files import converted, psd
 from tests.support.mosaics import tar_of
-from tests.support.pictures import npy
+from tests.support.pictures import npy, saved
 
 HEADERS = {"Content-Type": f"multipart/form-data; boundary={BOUNDARY}"}
 CHAIN = [{"op": "gray"}, {"op": "threshold"}, {"op": "open"}, {"op": "regions", "min_area": 9}]

@@ -18,6 +18,7 @@ import pillow_heif
 import tifffile
 from PIL import Image
 
+from tests.support.pictures import chunk
 from tests.support.profiles import display_p3
 
 ROOT = Path(__file__).parents[2]
@@ -34,10 +35,6 @@ def saved(kind: str, mode: str = "RGB", image: Image.Image = PHOTO, **options: A
     file = io.BytesIO()
     (image.quantize(7) if mode == "P" else image.convert(mode)).save(file, kind, **options)
     return file.getvalue()
-
-
-def chunk(name: bytes, data: bytes) -> bytes:
-    return struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
 
 
 def pngs() -> Seeds:

@@ -1,23 +1,15 @@
 """Files of noise in every format that is read, in the manners that are the most work to decode."""
 
-import io
 import struct
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 from PIL import Image
 
-from tests.support.pictures import Array, npy
-
-
-def saved(image: Image.Image, kind: str, **options: Any) -> bytes:
-    file = io.BytesIO()
-    image.save(file, kind, **options)
-    return file.getvalue()
+from tests.support.pictures import Array, npy, saved
 
 
 def converted(file: bytes, suffix: str, *command: str) -> bytes:

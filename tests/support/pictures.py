@@ -1,11 +1,14 @@
-"""Kinds of picture that compress in different ways, and what OpenCV makes of them."""
+"""Kinds of picture that compress in different ways, and their files."""
 
 import io
+import struct
+import zlib
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 Array = NDArray[Any]
 
@@ -26,6 +29,18 @@ def npy(array: Array) -> bytes:
     file = io.BytesIO()
     np.save(file, array)
     return file.getvalue()
+
+
+def saved(image: Image.Image | Array, kind: str, **options: Any) -> bytes:
+    file = io.BytesIO()
+    picture = image if isinstance(image, Image.Image) else Image.fromarray(image)
+    picture.save(file, kind, **options)
+    return file.getvalue()
+
+
+def chunk(name: bytes, data: bytes) -> bytes:
+    """A PNG's."""
+    return struct.pack(">I", len(data)) + name + data + struct.pack(">I", zlib.crc32(name + data))
 
 
 def screenshot(photograph: Array) -> Array:

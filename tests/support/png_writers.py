@@ -8,11 +8,9 @@ from functools import partial
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from tests.support.daemon import Daemon
-from tests.support.hard_files import saved
-from tests.support.pictures import Array, npy
+from tests.support.pictures import Array, chunk, npy, saved
 
 
 def by_libpng(*options: int, image: Array) -> bytes:
@@ -28,9 +26,8 @@ def filtered(image: Array) -> list[bytes]:
 
 def around(image: Array, stream: bytes) -> bytes:
     head = struct.pack(">IIBB3x", image.shape[1], len(image), 8, 2 * (image.ndim - 2))
-    chunks = [b"IHDR" + head, b"IDAT" + stream, b"IEND"]
-    framed = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
-    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+    chunks = chunk(b"IHDR", head) + chunk(b"IDAT", stream) + chunk(b"IEND", b"")
+    return b"\x89PNG\r\n\x1a\n" + chunks
 
 
 def by_zlib(level: int, strategy: int, flush_rows: bool = False, *, image: Array) -> bytes:
@@ -73,7 +70,7 @@ def by_oxipng(image: Array) -> bytes:
 
 
 def by_pillow(image: Array) -> bytes:
-    return saved(Image.fromarray(image), "PNG")
+    return saved(image, "PNG")
 
 
 def by_smalti(daemon: Daemon, compression: str, image: Array) -> bytes:

@@ -6,8 +6,7 @@ import numpy as np
 from PIL import Image
 from skimage.metrics import structural_similarity
 
-from tests.support.hard_files import saved
-from tests.support.pictures import Array
+from tests.support.pictures import Array, saved
 
 
 def look(picture: Array, file: bytes) -> float:
@@ -20,7 +19,7 @@ def beside_libwebp(picture: Array, file: bytes, quality: int) -> tuple[float, fl
     """Its size as a share of libwebp's at equal SSIM; and its SSIM less that of equal quality."""
     step = min(quality // 2, (100 - quality) * 2 // 3)
     qualities = quality - step, quality, quality + step
-    theirs = [saved(Image.fromarray(picture), "WEBP", quality=q, method=4) for q in qualities]
+    theirs = [saved(picture, "WEBP", quality=q, method=4) for q in qualities]
     own, looks = look(picture, file), [look(picture, each) for each in theirs]
     assert looks[0] < own < looks[2]
     equal = np.exp(np.interp(own, looks, np.log([len(each) for each in theirs])))
