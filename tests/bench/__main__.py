@@ -23,9 +23,7 @@ from tests.bench import (
     webp,
     workloads,
 )
-from tests.support.daemon import BIN, ROOT, benchmark_input
-
-SKIPPED = 77
+from tests.support.daemon import BIN, ROOT, SKIPPED, benchmark_input
 
 
 def program(name: str, *arguments: object) -> None:

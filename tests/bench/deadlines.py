@@ -7,12 +7,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.support.daemon import BIN
+from tests.support.daemon import BIN, SKIPPED
 from tests.support.hard_files import write_hard_files
 
 MEGAPIXELS = float(os.environ.get("SMALTI_BENCH_MEGAPIXELS", 48))
 DEADLINE = int(os.environ.get("SMALTI_BENCH_DEADLINE", 1000))  # milliseconds
-SKIPPED, SHOWN = 77, 5
+SHOWN = 5
 
 
 def main() -> None:

@@ -21,15 +21,15 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from tests.bench.cpu import milliseconds
-from tests.bench.load import wrk
+from tests.bench.load import PHOTOGRAPH, wrk
 from tests.bench.png import read
-from tests.bench.requests import eroding, load
+from tests.bench.requests import eroding
 from tests.support.daemon import DATA, Daemon, Reply, benchmark_input
 from tests.support.mosaics import cell_patches, costs, tar_of, tile_patches
 from tests.support.pictures import Array
 
 FLOWERS = DATA / "tiles/flowers_64x64.tar"
-PHOTOGRAPH, LARGE = benchmark_input("mountains_1080p.jpg"), benchmark_input("mountains_8mp.jpg")
+LARGE = benchmark_input("mountains_8mp.jpg")
 
 
 def flowers() -> dict[str, bytes]:
@@ -202,7 +202,7 @@ def crowded() -> None:
     print("| 1080p to JPEG, one client | p50, ms | p99, ms |\n|---|--:|--:|")
     with Daemon() as daemon, ThreadPoolExecutor(2) as pool:
         stock(daemon, "flowers", FLOWERS.read_bytes())
-        alone, ended = load(daemon, PHOTOGRAPH, "jpeg", 1, 1), Event()
+        alone, ended = wrk(daemon, eroding("jpeg"), PHOTOGRAPH, 1, 1), Event()
 
         def make_mosaics() -> int:
             count = 0

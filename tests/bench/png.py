@@ -7,6 +7,7 @@ from functools import partial
 import cv2
 import numpy as np
 
+from tests.bench.peers import decoded
 from tests.support.daemon import DATA, SAMPLES, Daemon, benchmark_input
 from tests.support.pictures import Array, derived, npy, png_size
 
@@ -14,8 +15,7 @@ SCANS = ("page.png", "scan_300dpi.png")
 
 
 def read(file: bytes) -> Array:
-    image = cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_ANYCOLOR)
-    assert image is not None
+    image = decoded(file)
     return image if image.ndim == 2 else image[..., ::-1].copy()
 
 

@@ -11,32 +11,23 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from tests.bench import peers
 from tests.bench.load import CORES, LARGE, PHOTOGRAPH, SECONDS, STAGES, wrk
 from tests.support.daemon import Daemon
-from tests.support.pictures import Array
 
 CLIENTS = (1, 8, 64)
 
-
-def eroded(file: bytes) -> Array:
-    image = cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_COLOR)
-    assert image is not None
-    return cv2.erode(image, np.ones((1, 43), np.uint8))
-
-
-def by_opencv(file: bytes, kind: str) -> Array:
-    options = [cv2.IMWRITE_JPEG_QUALITY, 85] if kind == "jpeg" else []
-    return cv2.imencode(f".{kind}", eroded(file), options)[1]
+by_opencv = partial(peers.line_by_opencv, cv2.MORPH_ERODE)
 
 
 def opencv_times(file: bytes, kind: str, _: object = None) -> list[float]:
     """Milliseconds for each of as many rounds as fit the time, on one core."""
     cv2.setNumThreads(1)
-    by_opencv(file, kind)
+    by_opencv(kind, file)
     times: list[float] = []
     while sum(times) < 1e3 * SECONDS:
         start = time.perf_counter()
-        by_opencv(file, kind)
+        by_opencv(kind, file)
         times.append(1e3 * (time.perf_counter() - start))
     return times
 
@@ -49,25 +40,12 @@ def opencv_rate(file: bytes, kind: str) -> float:
 
 def check(daemon: Daemon, path: Path, kind: str) -> None:
     reply = daemon.op("erode", path.read_bytes(), element="hline", size=43, format=kind)
-    actual = cv2.imdecode(np.frombuffer(reply.body, np.uint8), cv2.IMREAD_COLOR)
-    expected = eroded(path.read_bytes())
-    assert actual is not None
+    actual, expected = map(peers.decoded, (reply.body, by_opencv("png", path.read_bytes())))
     assert np.array_equal(actual, expected) if kind == "png" else cv2.PSNR(actual, expected) > 35
 
 
 def eroding(kind: str) -> str:
     return f"/v1/ops/erode?element=hline&size=43&format={kind}"
-
-
-def load(
-    daemon: Daemon,
-    path: Path,
-    kind: str,
-    clients: int,
-    seconds: int = SECONDS,
-    stages: bool = False,
-) -> dict[str, float]:
-    return wrk(daemon, eroding(kind), path, clients, seconds, stages)
 
 
 def device_memory(daemon: Daemon) -> float:
@@ -79,8 +57,8 @@ def device_memory(daemon: Daemon) -> float:
 
 
 def report(daemon: Daemon, path: Path, kind: str, clients: int, peer_rate: float) -> None:
-    plain = load(daemon, path, kind, clients)
-    staged = load(daemon, path, kind, clients, seconds=1, stages=True)
+    plain = wrk(daemon, eroding(kind), path, clients)
+    staged = wrk(daemon, eroding(kind), path, clients, seconds=1, stages=True)
     cells = [
         daemon.devices()[0]["id"],
         kind,
@@ -99,7 +77,7 @@ def compare_latency(daemon: Daemon) -> None:
     print("\n| one client, to PNG | p50, ms | OpenCV on one core, ms | ratio |\n|---|--:|--:|--:|")
     for path in (PHOTOGRAPH, LARGE):
         check(daemon, path, "png")
-        ours = load(daemon, path, "png", 1)["p50"]
+        ours = wrk(daemon, eroding("png"), path, 1)["p50"]
         theirs = statistics.median(opencv_times(path.read_bytes(), "png"))
         print(f"| {path.name} | {ours:.2f} | {theirs:.0f} | {theirs / ours:.0f} |", flush=True)
 

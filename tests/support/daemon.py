@@ -24,6 +24,7 @@ DATA = Path(os.environ.get("SMALTI_TEST_DATA", ROOT.parent / "shared/data")).res
 SAMPLES = ROOT / "samples"
 BOUNDARY = "5d41402abc4b2a76b9719d911017c592"
 PATIENCE = 300  # seconds; sanitizers and the emulator are slow
+SKIPPED = 77  # the exit status of a C program that needs a GPU and has none
 
 
 class StartError(Exception):
