@@ -1,3 +1,3 @@
 #pragma once
 
-#define SM_VERSION "0.1.0"
+#define SM_VERSION "0.2.0"

@@ -410,6 +410,13 @@ sm_usage sm_scheduler_usage(sm_scheduler *s) {
     return usage;
 }
 
+int sm_scheduler_lanes(const sm_scheduler *s) {
+    int lanes = 0;
+    for (int i = 0; i < s->contexts.count; i++)
+        lanes += s->contexts.contexts[i]->lane_count;
+    return lanes;
+}
+
 int sm_scheduler_loads(sm_scheduler *s, sm_load loads[SM_MAX_DEVICES]) {
     pthread_mutex_lock(&s->lock);
     for (int i = 0; i < s->contexts.count; i++) {

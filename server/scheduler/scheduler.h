@@ -115,5 +115,8 @@ const sm_missing_gpus *sm_scheduler_missing(const sm_scheduler *scheduler);
 
 sm_usage sm_scheduler_usage(sm_scheduler *scheduler);
 
+/* Of all devices together. */
+int sm_scheduler_lanes(const sm_scheduler *scheduler);
+
 /* Fills in a load for each device context and returns their number. */
 int sm_scheduler_loads(sm_scheduler *scheduler, sm_load loads[SM_MAX_DEVICES]);

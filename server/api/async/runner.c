@@ -281,10 +281,7 @@ static void *dispatcher(void *context) {
 }
 
 static int slots_for(const sm_api *api) {
-    sm_load loads[SM_MAX_DEVICES];
-    int lanes = 0;
-    for (int i = sm_scheduler_loads(api->scheduler, loads) - 1; i >= 0; i--)
-        lanes += loads[i].context->lane_count;
+    const int lanes = sm_scheduler_lanes(api->scheduler);
     return SM_CLAMP(SM_MIN(lanes, (int)api->settings->max_queue / 2), 1, MOST_SLOTS);
 }
 

@@ -105,18 +105,10 @@ static void wait_for(batch *b, int most) {
     pthread_mutex_unlock(&b->lock);
 }
 
-static int lanes_of(sm_scheduler *scheduler) {
-    sm_load loads[SM_MAX_DEVICES];
-    int lanes = 0;
-    for (int i = sm_scheduler_loads(scheduler, loads) - 1; i >= 0; i--)
-        lanes += loads[i].context->lane_count;
-    return lanes;
-}
-
 /* More jobs than lanes would only stand in the way of other requests. */
 static void sign_all(void *context, sm_raw_item *const *items, int count, sm_error *error) {
     sm_exchange *exchange = context;
-    const int lanes = lanes_of(exchange->api->scheduler);
+    const int lanes = sm_scheduler_lanes(exchange->api->scheduler);
     batch b = {exchange, malloc(count * sizeof *b.all), .lock = PTHREAD_MUTEX_INITIALIZER,
                .ended = PTHREAD_COND_INITIALIZER};
     if (!b.all)
