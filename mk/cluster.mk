@@ -2,11 +2,12 @@
 #
 # make test-cluster      a longer run of tests/cluster's restarts and kills; ARGS is the rounds
 # make test-manifests    the Kubernetes manifests and the compose file, by their own tools
-# make bench-cluster     what requests cost PostgreSQL
+# make bench-cluster     what requests cost PostgreSQL and HAProxy
 
 KUBE_TOOLS ?= build/kubernetes
 
 PACKAGES += $(if $(filter test-cluster test-manifests bench-cluster,$(MAKECMDGOALS)),python)
+PACKAGES += $(if $(filter bench-cluster,$(MAKECMDGOALS)),bench)
 
 .PHONY: servers test-cluster test-manifests bench-cluster
 test test-cluster bench-cluster: servers

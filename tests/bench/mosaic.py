@@ -23,7 +23,7 @@ from scipy.optimize import linear_sum_assignment
 from tests.bench.cpu import milliseconds
 from tests.bench.load import PHOTOGRAPH, wrk
 from tests.bench.png import read
-from tests.bench.requests import eroding
+from tests.bench.requests import device_memory, eroding
 from tests.support.daemon import DATA, Daemon, Reply, benchmark_input
 from tests.support.mosaics import cell_patches, costs, tar_of, tile_patches
 from tests.support.pictures import Array
@@ -149,18 +149,19 @@ def pyramid(columns: int = 660) -> None:
         return
     file, shape = LARGE.read_bytes(), {"library": "flowers", "columns": columns, "tile_size": 64}
     shape["rows"] = columns * 9 // 16
-    print("| 1 gigapixel | s | `run` | the daemon's peak, MiB |\n|---|--:|--:|--:|")
+    print("| 1 gigapixel | s | `run` | peak host MiB | device MiB |\n|---|--:|--:|--:|--:|")
     with Daemon("--max-memory=1900M", "--max-device-memory=1900M", "--timeout=600s") as daemon:
         stock(daemon, "flowers", FLOWERS.read_bytes())
         start = time.perf_counter()
         reply = daemon.op("mosaic", file, format="dzi", **shape)
         whole, run = time.perf_counter() - start, reply.timing()["run"] / 1e3
         assert reply.status == 200, reply.body
-        print(f"| `format=dzi` | {whole:.2f} | {run:.2f} | {daemon.memory('VmHWM'):.0f} |")
+        memory = f"{daemon.memory('VmHWM'):.0f} | {device_memory(daemon):.0f}"  # its pool keeps all
+        print(f"| `format=dzi` | {whole:.2f} | {run:.2f} | {memory} |")
         result = daemon.op("mosaic", file, format="json", **shape).json()["result"]
     if importlib.util.find_spec("pyvips"):
         theirs, seconds = by_dzsave(result)
-        print(f"| `vips dzsave` | {seconds:.2f} | | |", flush=True)
+        print(f"| `vips dzsave` | {seconds:.2f} | | | |", flush=True)
         assert_same_pyramid(zipfile.ZipFile(io.BytesIO(reply.body)), theirs)
 
 

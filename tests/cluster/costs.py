@@ -1,4 +1,4 @@
-"""What requests cost PostgreSQL: the table of docs/scaling.md."""
+"""What requests cost PostgreSQL and HAProxy, for docs/performance.md."""
 
 import json
 import os
@@ -7,11 +7,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from tests.api.jobs import SMALL, submit
+from tests.bench.load import wrk
 from tests.bench.mosaic import FLOWERS, PHOTOGRAPH, lacks_flowers, stock
 from tests.bench.requests import eroding
+from tests.cluster.replicas import Proxy
 from tests.support.daemon import Daemon
 from tests.support.postgres import Postgres
-from tests.support.servers import children
+from tests.support.servers import Port, children
 
 ERODE = eroding("jpeg")
 MOSAIC = "/v1/ops/mosaic?library=flowers0&columns=100&rows=100&tile_size=8&format=jpeg"
@@ -77,7 +79,24 @@ def jobs(meter, daemon, name, body=SMALL, count=300, pause=0.01):
             stored_job(daemon, body, pause)
 
 
+def proxying(buffer):
+    os.environ["PROXY_BUFFER"] = str(buffer)
+    ports = Port(), Port()
+    with (
+        Daemon("--devices=cpu", "--log-requests=false", f"--listen={ports[0]}"),
+        Daemon("--devices=cpu", "--log-requests=false", f"--listen={ports[1]}"),
+        Proxy(ports) as proxy,
+    ):
+        proxy.wait_for_all()
+        before = proxy.cpu_seconds()
+        count = wrk(proxy, "/v1/ops/info?verify=false", PHOTOGRAPH, 8)["count"]
+        each = 1e3 * (proxy.cpu_seconds() - before) / count
+    print(f"With buffers of {buffer >> 10} KiB, the photograph costs HAProxy {each:.2f} ms of CPU.")
+
+
 def main():
+    for buffer in 16 << 10, 4 << 20:
+        proxying(buffer)
     print("| | PostgreSQL's CPU, ms | its log, kB |\n|---|--:|--:|")
     with Postgres(durable=True) as postgres, ExitStack() as stack:
         meter = Meter(postgres)
