@@ -46,7 +46,8 @@ bool sm_storage_open(sm_storage *storage, sm_settings *s, sm_error *error) {
     sm_sqlite_spill_into(s->spool_dir);
     if (!works && shared && sm_postgres_refuses(database, &why))
         return sm_fail(error, SM_STORAGE_FAILED, "%s", why.detail);
-    sm_error_set(error, SM_STORAGE_FAILED, "no libraries or stored jobs in %.200s: %.280s",
+    sm_error_set(error, SM_STORAGE_FAILED,
+                 "no libraries, collections or stored jobs in %.200s: %.280s",
                  shared ? "PostgreSQL for now" : s->data_dir, why.detail);
     if (!works && chosen && why.code != SM_STORAGE_FULL)
         return false;

@@ -17,7 +17,7 @@ spec:
       # Where NVIDIA's runtime is not the nodes' default, as on k3s, uncomment this to get the driver:
       # runtimeClassName: nvidia
       automountServiceAccountToken: false
-      # More than drain_delay plus twice timeout. An upload of tiles that takes longer adds nothing.
+      # More than drain_delay plus twice timeout. An upload that takes longer adds nothing.
       terminationGracePeriodSeconds: 140
       securityContext:
         runAsNonRoot: true
@@ -45,7 +45,7 @@ spec:
             - { name: SMALTI_API_KEYS_FILE, value: /etc/smalti/secret/keys }
             # Time for every node to stop sending requests to a pod that is leaving.
             - { name: SMALTI_DRAIN_DELAY, value: 10s }
-            # Uploads of tiles may take several times this in the `spool` volume.
+            # Uploads to libraries and collections may take several times this in the `spool` volume.
             - { name: SMALTI_MAX_ARCHIVE, value: 4G }
             - name: SMALTI_THREADS
               valueFrom:

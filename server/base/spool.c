@@ -15,7 +15,7 @@ bool sm_fail_storage(sm_error *error, int number) {
     if (number == ENOSPC || number == EDQUOT || number == EFBIG)
         return sm_fail(error, SM_STORAGE_FULL,
                        "the server's disk is full, and nothing was changed; free some space in "
-                       "data_dir, or delete a library");
+                       "data_dir, or delete a library or a collection");
     return sm_fail(error, SM_STORAGE_FAILED, "the server cannot write to its data_dir: %s",
                    strerror(number));
 }

@@ -193,7 +193,8 @@ static bool check_key(sm_exchange *exchange, const sm_route *route) {
     const char *key = bearer                   ? sm_trimmed(given).text
                       : route->takes_plain_key ? plain_key_of(exchange)
                                                : "";
-    sm_error error = {SM_FORBIDDEN, "this key is read-only, and cannot change libraries"};
+    sm_error error = {SM_FORBIDDEN,
+                      "this key is read-only, and cannot change libraries or collections"};
     if (!sm_keys_check(exchange->service->keys,
                        (sm_bytes){(const uint8_t *)key, strcspn(key, " \t")}, &exchange->caller)) {
         sm_error_set(&error, SM_UNAUTHORISED, "%s; send one as %s",

@@ -63,7 +63,7 @@ static bool complain(connection *c, const PGresult *result) {
     if (strcmp(state, "53100") == 0)
         return sm_fail(c->base.error, SM_STORAGE_FULL,
                        "the database's disk is full, and nothing was changed; free some space, or "
-                       "delete a library");
+                       "delete a library or a collection");
     return sm_fail(c->base.error, SM_STORAGE_FAILED,
                    "the database cannot be used (SQLSTATE %s); the daemon's log has the cause",
                    state);

@@ -13,7 +13,7 @@
 sm_item *sm_form_add(sm_form *form, const char *name, sm_bytes value, sm_error *error) {
     if (form->count == SM_FORM_ITEMS) {
         sm_error_set(error, SM_BAD_REQUEST,
-                     "the request has over %d fields; send many tiles as one archive",
+                     "the request has over %d fields; send many pictures as one archive",
                      SM_FORM_ITEMS);
         return NULL;
     }

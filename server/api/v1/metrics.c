@@ -210,7 +210,8 @@ static void write_devices(page *p, sm_scheduler *scheduler) {
         {"device_running_jobs", "Jobs that are."},
         {"device_memory_limit_bytes", "What its jobs may reserve."},
         {"device_memory_reserved_bytes", "What they have reserved."},
-        {"device_memory_cached_bytes", "Tiles' features that it keeps."},
+        {"device_memory_cached_bytes",
+         "What it caches of libraries and collections, within library_cache."},
     };
     sm_load loads[SM_MAX_DEVICES];
     const int count = sm_scheduler_loads(scheduler, loads);
