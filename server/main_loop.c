@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "kernels/base/clock.h"
+#include "kernels/base/text.h"
 #include "server/base/log.h"
 #include "server/http/tls.h"
 
@@ -76,7 +77,8 @@ static _Noreturn void start_afresh(const sm_main_loop *loop) {
 static void reload_keys(const sm_service *service) {
     sm_error error;
     if (sm_keys_load(service->keys, service->settings->api_keys_file, &error))
-        sm_log("read %d keys", sm_keys_count(service->keys));
+        sm_log("read %d key%s", sm_keys_count(service->keys),
+               sm_plural(sm_keys_count(service->keys)));
     else
         sm_log("the keys stay as they were: %s", error.detail);
 }

@@ -142,7 +142,8 @@ static void note_result(finding *f, smalti_reply *reply, bool resized) {
     f->ssim = number_in(reply, "result.ssim");
     char *ssim = isnan(f->ssim) ? text_of("%s", "") : text_of(", SSIM %.4f", f->ssim);
     if (f->changed > 0 || *ssim)
-        f->detail = text_of("%.0f pixels, %.3g%%%s", f->changed, 100 * f->fraction, ssim);
+        f->detail = text_of("%.0f pixel%s, %.3g%%%s", f->changed, f->changed == 1 ? "" : "s",
+                            100 * f->fraction, ssim);
     free(ssim);
 }
 

@@ -20,6 +20,11 @@ void sm_mend_utf8(char *text);
  * paragraphs count, and so do the codes that override or isolate the direction of writing. */
 int sm_find_control(const char *text);
 
+/* The ending of a regular noun that follows this number. */
+static inline const char *sm_plural(int64_t count) {
+    return count == 1 ? "" : "s";
+}
+
 /* Two lower-case digits for each byte, and a zero. */
 void sm_spell_hex(char *to, sm_bytes bytes);
 

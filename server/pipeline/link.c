@@ -41,7 +41,8 @@ bool sm_list_names(const sm_job *job, sm_error *error) {
     for (int i = first; i < job->name_count; i++)
         sm_error_append(error, "%s %s", i > first ? "," : "", job->names[i].name);
     if (first > 0)
-        sm_error_append(error, "%s %d earlier ones", first < job->name_count ? " and" : "", first);
+        sm_error_append(error, "%s %d earlier one%s", first < job->name_count ? " and" : "", first,
+                        sm_plural(first));
     return false;
 }
 

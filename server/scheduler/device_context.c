@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "kernels/base/text.h"
 #include "kernels/runtime/cache.h"
 #include "server/base/log.h"
 #include "server/scheduler/warm.h"
@@ -181,7 +182,7 @@ static bool staff(sm_device_context *s, sm_device_contexts *all, const sm_settin
     if (!s->threads)
         return false;
     all->host_memory += s->device.integrated ? set_aside : 0;
-    sm_log("%s: %s, %d streams", s->id, s->device.name, s->lane_count);
+    sm_log("%s: %s, %d stream%s", s->id, s->device.name, s->lane_count, sm_plural(s->lane_count));
     return true;
 }
 

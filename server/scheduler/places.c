@@ -1,5 +1,7 @@
 #include "server/scheduler/places.h"
 
+#include "kernels/base/text.h"
+
 enum { SPARE_PLACES = 64 };
 
 /* What an account holds beyond the limit counts against itself alone. */
@@ -9,12 +11,13 @@ static bool check(const sm_places *p, const sm_caller *caller, sm_place place, s
     const size_t requests = own - p->stored[caller->account];
     if (caller->max_queued && requests >= caller->max_queued + spare)
         return sm_fail(error, SM_TOO_MANY_QUEUED,
-                       "this key has %zu jobs waiting or running (max_queued); try again shortly",
-                       requests);
+                       "this key has %zu job%s waiting or running (max_queued); try again shortly",
+                       requests, sm_plural((int64_t)requests));
     return place == SM_ANY_PLACE ||
            sm_is_within(p->limit + spare, p->limit, others + own + 1, own + 1, 1) ||
            sm_fail(error, SM_QUEUE_FULL,
-                   "%zu jobs are waiting or running (max_queue); try again shortly", others + own);
+                   "the daemon has %zu job%s waiting or running (max_queue); try again shortly",
+                   others + own, sm_plural((int64_t)(others + own)));
 }
 
 bool sm_places_check(sm_places *p, const sm_caller *caller, sm_error *error) {

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "kernels/base/text.h"
 #include "server/base/log.h"
 #include "server/store/sql.h"
 
@@ -76,8 +77,9 @@ static bool copy(sm_database *target, sm_database *const *sources, sm_error *err
     sm_finish(from[1]);
     if (!sm_finish(to))
         return false;
-    sm_log("copied %d libraries, %d tiles, %d collections, %d pictures and %d jobs", rows[0],
-           rows[1], rows[5], rows[6], rows[3]);
+    sm_log("copied %d %s, %d tile%s, %d collection%s, %d picture%s and %d job%s", rows[0],
+           rows[0] == 1 ? "library" : "libraries", rows[1], sm_plural(rows[1]), rows[5],
+           sm_plural(rows[5]), rows[6], sm_plural(rows[6]), rows[3], sm_plural(rows[3]));
     return true;
 }
 

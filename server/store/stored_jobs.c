@@ -101,8 +101,8 @@ static bool check_key_limits(const growth *g, holding own, sm_error *error) {
     if (g->jobs && caller->max_queued && own.unended > caller->max_queued)
         return sm_fail(
             error, SM_TOO_MANY_QUEUED,
-            "this key has %zu stored jobs waiting or running (max_queued); try again later",
-            own.unended - 1);
+            "this key has %zu stored job%s waiting or running (max_queued); try again later",
+            own.unended - 1, sm_plural((int64_t)own.unended - 1));
     return !caller->max_storage || own.bytes <= caller->max_storage ||
            sm_fail(error, SM_STORAGE_FULL,
                    "this key's stored jobs would take over %zu bytes (max_storage); DELETE those "

@@ -84,7 +84,7 @@ def test_a_job_is_visible_only_to_its_key(locked):
 
 
 def test_sighup_reads_the_keys_again_unless_they_are_wrong(locked, keys):
-    for text, said in ((NEW, "read 1 keys"), (f"{FULL} readonly", "line 1")):
+    for text, said in ((NEW, "read 1 key\n"), (f"{FULL} readonly", "line 1")):
         keys.write_text(text)
         locked.process.send_signal(signal.SIGHUP)
         wait_until(lambda said=said: said in "".join(locked.log))

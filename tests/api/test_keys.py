@@ -129,5 +129,5 @@ def test_a_key_that_is_only_missing_keeps_its_jobs(tmp_path, store):
             replica.await_line(hint)
         daemon.reload("", hint)
         daemon.reload(f"{KEY} revoked\n{'-' * 20}", "stay as they were")
-        daemon.reload(KEY, "read 1 keys")
+        daemon.reload(KEY, "read 1 key\n")
         assert daemon.get(f"{job}/result").status == 200

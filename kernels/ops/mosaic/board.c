@@ -190,7 +190,7 @@ void sm_board_check(const sm_board *b) {
     for (int cell = 0; cell < p->cell_count && sm_lane_ok(b->mosaic->lane); cell++)
         if (b->mosaic->choices[cell] == SM_NO_CHOICE)
             sm_error_set(&b->mosaic->lane->error, SM_TOO_FEW_TILES,
-                         "no way was found to use every tile %d times with min_distance=%d; lower "
+                         "no way was found to meet min_uses=%d with min_distance=%d; lower "
                          "one of the two",
                          p->least, p->distance);
 }

@@ -23,10 +23,9 @@ bool sm_check_least(const sm_mosaic_plan *p, sm_error *error) {
                        "more `columns`",
                        p->tile_count, p->least, (long long)p->tile_count * p->least, p->cell_count);
     if (p->least > p->uses)
-        return sm_fail(
-            error, SM_BAD_PARAMETER,
-            "`min_uses` is %d, and max_uses and min_distance let a tile be used %d times", p->least,
-            p->uses);
+        return sm_fail(error, SM_BAD_PARAMETER,
+                       "`min_uses` is %d, and max_uses and min_distance limit a tile's uses to %d",
+                       p->least, p->uses);
     return true;
 }
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "kernels/base/clock.h"
+#include "kernels/base/text.h"
 #include "server/api/async/message.h"
 #include "server/api/common/request_log.h"
 #include "server/base/log.h"
@@ -211,11 +212,12 @@ static void audit_owner(const sm_api *api, const sm_job_owner *owner, bool keys_
     sm_error error;
     const sm_key_standing standing = sm_keys_standing(api->service->keys, owner->name);
     if (standing == SM_KEY_REVOKED && sm_stored_jobs_evict(api->jobs, owner->name, &error))
-        sm_log("deleted %d stored jobs of the revoked key %.8s", owner->jobs, owner->name);
+        sm_log("deleted %d stored job%s of the revoked key %.8s", owner->jobs,
+               sm_plural(owner->jobs), owner->name);
     if (standing == SM_KEY_UNKNOWN && keys_are_new)
-        sm_log("%d stored jobs belong to a key that is not listed; to delete them, add the line "
+        sm_log("a key that is not listed has %d stored job%s; to delete its jobs, add the line "
                "`%.8s revoked` to api_keys_file",
-               owner->jobs, owner->name);
+               owner->jobs, sm_plural(owner->jobs), owner->name);
 }
 
 static void audit(sm_runner *r) {
