@@ -24,17 +24,21 @@ static const sm_param params[] = {
                    .max = FLT_MAX},
     [SIZES] = {"sizes", SM_PARAM_CHOICE, "equal",
                "Whether the two sizes must be equal, or the smaller is padded on the right and "
-               "below. Padding counts as changed, and a smaller mask's padding allows.",
+               "below. Padding counts as changed. With pad, mask may be smaller too, and pixels "
+               "beyond it are compared.",
                .choices = sizes},
     [IGNORE] = SM_IGNORE_PARAM,
     [OUTPUT] = {"output", SM_PARAM_CHOICE, "difference",
-                "A mask is white where a pixel has changed.", .choices = outputs},
+                "What the picture shows: the difference itself, or a mask that is white where a "
+                "pixel has changed.",
+                .choices = outputs},
     {0},
 };
 
 static const sm_field result[] = {
     {"changed", "integer", .help = "Pixels with a channel above the threshold."},
-    {"fraction", "number", .help = "Changed pixels as a share of those that the mask allows."},
+    {"fraction", "number",
+     .help = "Changed pixels as a share of those that mask and ignore do not leave out."},
     {"max", "number", .help = "The largest difference.", .nullable = true},
     {"mean", "number", .help = "The mean difference over all channels.", .nullable = true},
     {"mse", "number", .help = "The mean squared difference.", .nullable = true},

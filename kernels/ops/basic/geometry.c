@@ -11,10 +11,12 @@ static const sm_param crop_params[] = {
     [X] = {"x", SM_PARAM_INTEGER, "0", "The left edge, in the upright picture.", .min = 0,
            .max = SM_MAX_SIDE},
     [Y] = {"y", SM_PARAM_INTEGER, "0", "The top edge.", .min = 0, .max = SM_MAX_SIDE},
-    [WIDTH] = {"width", SM_PARAM_INTEGER, .help = "Without it, up to the right edge.", .min = 1,
+    [WIDTH] = {"width", SM_PARAM_INTEGER,
+               .help = "In pixels. Without it, the rectangle reaches the right edge.", .min = 1,
                .max = SM_MAX_SIDE},
-    [HEIGHT] = {"height", SM_PARAM_INTEGER, .help = "Without it, down to the bottom edge.",
-                .min = 1, .max = SM_MAX_SIDE},
+    [HEIGHT] = {"height", SM_PARAM_INTEGER,
+                .help = "In pixels. Without it, the rectangle reaches the bottom edge.", .min = 1,
+                .max = SM_MAX_SIDE},
     {0},
 };
 static const sm_param flip_params[] = {

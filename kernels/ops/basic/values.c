@@ -15,13 +15,15 @@ static const sm_param convert_params[] = {
                .help = "The type of the samples; without it only the format changes.",
                .choices = dtypes},
     [SCALE] = {"scale", SM_PARAM_BOOLEAN, "true",
-               .help = "Keeps white white, which is 1 for floats. Otherwise the numbers stay."},
+               .help = "Scales the values to the new type, so that white stays white (1 for "
+                       "floats). Otherwise they keep their numbers."},
     {0},
 };
 
 static const sm_param info_params[] = {
     [VERIFY] = {"verify", SM_PARAM_BOOLEAN, "true",
-                .help = "Decodes the pixels, which shows whether they are whole. Otherwise only "
+                .help = "Decodes the pixels, which shows whether the file is cut short or damaged. "
+                        "Otherwise only "
                         "the header is read."},
     {0},
 };
@@ -30,7 +32,7 @@ static const sm_field info_result[] = {
     {"format", "string", .help = "The file's format."},
     {"width", "integer", .help = "In pixels, once upright."},
     {"height", "integer", .help = "In pixels, once upright."},
-    {"channels", "integer", .help = "Alpha included."},
+    {"channels", "integer", .help = "The number of channels, alpha included."},
     {"dtype", "string", .help = "The type of the samples.", .choices = dtypes},
     {"frames", "integer", .help = "The file's frames or pages."},
     {"alpha", "boolean", .help = "Whether the last channel is opacity."},
@@ -40,9 +42,10 @@ static const sm_field info_result[] = {
      .items = SM_EACH(.type = "number"), .length = 2, .nullable = true},
     {"profile", "string", .help = "The description of its colour profile.", .nullable = true},
     {"taken", "string",
-     .help = "By the camera's clock, as 2026-05-17T14:03:59, with the time zone if it has one.",
+     .help = "When it was taken, by the camera's clock, as 2026-05-17T14:03:59, with the time zone "
+             "if it has one.",
      .nullable = true},
-    {"camera", "string", .help = "Its maker and model.", .nullable = true},
+    {"camera", "string", .help = "The camera's maker and model.", .nullable = true},
     {0},
 };
 

@@ -10,8 +10,9 @@ static const char *const modes[] = {"min", "max", "add", "subtract", "multiply",
 
 static const sm_param params[] = {
     [MODE] = {"mode", SM_PARAM_CHOICE, "max",
-              "What is made of two samples. subtract takes other from image, and multiply scales "
-              "so that white changes nothing. Whole numbers saturate.",
+              "How each pair of samples is combined. subtract takes other from image, and multiply "
+              "scales "
+              "so that white changes nothing. Integers are clamped to their type's range.",
               .choices = modes},
     {0},
 };
@@ -42,7 +43,8 @@ static void run(sm_call *call, sm_lane *lane) {
 
 const sm_op sm_op_combine = {
     .name = "combine",
-    .summary = "Makes one picture of two, by the least, greatest, sum, difference or product.",
+    .summary =
+        "Combines two pictures pixel by pixel: their minimum, maximum, sum, difference or product.",
     .inputs = {[SM_IMAGE] = {"image", "Any image.", true},
                [OTHER] = {"other", "An image of the same size.", true}},
     .params = params,

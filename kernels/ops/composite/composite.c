@@ -16,14 +16,18 @@ static const sm_param params[] = {
                          "northwest.",
                  .choices = gravities, .unalias = sm_gravity_named},
     [X] = {"x", SM_PARAM_INTEGER,
-           .help = "Moves it so many pixels to the right; or, from an eastern edge, to the left.",
+           .help = "Moves other this many pixels to the right; or to the left, if gravity is in "
+                   "the east.",
            .min = -SM_MAX_SIDE, .max = SM_MAX_SIDE},
-    [Y] = {"y", SM_PARAM_INTEGER, .help = "Moves it down; or, from a southern edge, up.",
+    [Y] = {"y", SM_PARAM_INTEGER,
+           .help = "Moves other this many pixels down; or up, if gravity is in the south.",
            .min = -SM_MAX_SIDE, .max = SM_MAX_SIDE},
-    [OPACITY] = {"opacity", SM_PARAM_NUMBER, "1", "Multiplies its alpha.", .min = 0, .max = 1},
-    [SCALE] = {"scale", SM_PARAM_NUMBER,
-               .help = "Its width as a share of the picture's. Without it, it keeps its size.",
-               .min = 0.001, .max = 1},
+    [OPACITY] = {"opacity", SM_PARAM_NUMBER, "1",
+                 "How opaque other is made: its alpha is multiplied by this.", .min = 0, .max = 1},
+    [SCALE] =
+        {"scale", SM_PARAM_NUMBER,
+         .help = "Resizes other to this share of image's width. Without it, other keeps its size.",
+         .min = 0.001, .max = 1},
     {0},
 };
 static const sm_param flatten_params[] = {

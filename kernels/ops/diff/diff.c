@@ -30,7 +30,9 @@ static const char *const outputs[] = {"overlay", "mask", NULL};
 
 static const sm_param params[] = {
     [THRESHOLD] = {"threshold", SM_PARAM_NUMBER, "0.1",
-                   "How far apart two colours may be, as a share of the most.", .min = 0, .max = 1},
+                   "How much two colours may differ and still count as the same: 0 notices every "
+                   "change, and 1 none.",
+                   .min = 0, .max = 1},
     [ANTIALIASING] = {"antialiasing", SM_PARAM_CHOICE, "ignore",
                       "Whether pixels that only smooth an edge count as changed.",
                       .choices = treatments},
@@ -47,10 +49,13 @@ static const sm_param params[] = {
          "An overlay is image, faded, with changes in red and anti-aliasing in yellow. A mask "
          "is white where a pixel has changed.",
          .choices = outputs},
-    [MAX_CHANGED] = {"max_changed", SM_PARAM_INTEGER, .help = "How many changed pixels pass.",
-                     .min = 0, .max = INT32_MAX},
+    [MAX_CHANGED] = {"max_changed", SM_PARAM_INTEGER,
+                     .help = "The most pixels that may change for passed to be true.", .min = 0,
+                     .max = INT32_MAX},
     [MAX_FRACTION] = {"max_fraction", SM_PARAM_NUMBER,
-                      .help = "What share of changed pixels passes.", .min = 0, .max = 1},
+                      .help =
+                          "The largest share of the pixels that may change for passed to be true.",
+                      .min = 0, .max = 1},
     [SSIM] = {"ssim", SM_PARAM_BOOLEAN, "false", .help = "Measures the structural similarity too."},
     {0},
 };
@@ -66,15 +71,17 @@ static const sm_field change_members[] = {
 
 static const sm_field result[] = {
     {"changed", "integer", .help = "Pixels that look different."},
-    {"antialiased", "integer", .help = "Those that differ, but only smooth an edge."},
+    {"antialiased", "integer", .help = "Pixels that differ, but only in how an edge is smoothed."},
     {"fraction", "number", .help = "Changed pixels as a share of those that are not left out."},
     {"box", "object", .help = "x, y, width and height of the changed area; null if there is none.",
      .nullable = true, .members = sm_box_members},
     {"ssim", "number",
-     .help = "1 for equal pictures; null unless it is asked for, or if a side is under 11.",
+     .help = "The structural similarity, which is 1 for equal pictures. Null without ssim=true, or "
+             "if a side is under 11 pixels.",
      .nullable = true},
     {"passed", "boolean",
-     .help = "Whether changed is within each limit that was given, or else is 0."},
+     .help = "Whether the changes are within max_changed and max_fraction. If neither is given, "
+             "whether no pixel has changed."},
     {"regions", "array",
      .help = "x, y, width, height and changed of up to 1,000 groups of nearby changes, the largest "
              "first.",

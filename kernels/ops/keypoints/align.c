@@ -16,7 +16,8 @@ static const sm_param params[] = {
     {"fill", SM_PARAM_CHOICE, "black", "What goes where the warped picture doesn't reach.",
      .choices = fills},
     {"refine", SM_PARAM_BOOLEAN, "false",
-     .help = "Goes on to a fraction of a pixel, on the pixels themselves. It needs no keypoints if "
+     .help = "Improves the alignment to a fraction of a pixel, by comparing the pixels themselves. "
+             "It needs no keypoints if "
              "the pictures are nearly in place."},
     {"on_failure", SM_PARAM_CHOICE, "error",
      "With keep, a picture that cannot be aligned stays where it is.", .choices = failures},

@@ -14,8 +14,8 @@ enum { TEXT_OF_A_KEYPOINT = 128, TEXT_OF_A_VALUE = 11 };
 const char *const sm_descriptor_forms[] = {"array", "base64", "none", NULL};
 
 static const sm_field keypoint_members[] = {
-    {"x", "number", .help = "Of its centre, in pixels from the left."},
-    {"y", "number", .help = "Of its centre, in pixels from the top."},
+    {"x", "number", .help = "Its centre, in pixels from the left."},
+    {"y", "number", .help = "Its centre, in pixels from the top."},
     {"size", "number", .help = "Its diameter, in pixels."},
     {"angle", "number", .help = "Its direction, in degrees clockwise."},
     {"response", "number", .help = "Its strength."},
@@ -25,8 +25,8 @@ static const sm_field keypoint_members[] = {
 };
 
 const sm_field sm_keypoint_result[] = {
-    {"count", "integer", .help = "The keypoints that are given."},
-    {"found", "integer", .help = "Those that there were before the cap."},
+    {"count", "integer", .help = "How many keypoints are listed."},
+    {"found", "integer", .help = "How many were found, before max_keypoints was applied."},
     {"keypoints", "array",
      .help = "x, y, size, angle, response, octave and laplacian of each, the strongest first.",
      .items = SM_EACH("keypoint", "object", .members = keypoint_members)},

@@ -24,8 +24,8 @@ static const char *const examples[] = {"max_keypoints=150" SM_EAGER_DETECTOR, NU
 const sm_field sm_pair_members[] = {
     {"from", "array", .help = "x and y in image.", .items = SM_EACH(.type = "number"), .length = 2},
     {"to", "array", .help = "x and y in other.", .items = SM_EACH(.type = "number"), .length = 2},
-    {"distance", "number", .help = "Between the two descriptors."},
-    {"inlier", "boolean", .help = "Whether the homography explains it."},
+    {"distance", "number", .help = "How far apart the two descriptors are; lower is more alike."},
+    {"inlier", "boolean", .help = "Whether it fits the homography."},
     {0},
 };
 

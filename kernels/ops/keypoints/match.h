@@ -19,23 +19,23 @@
 #define SM_MATCH_PARAMS \
     SM_EVERY_DETECTORS_PARAMS, \
     {"descriptors", SM_PARAM_CHOICE, "array", \
-     "Accepted, and without effect here.", .choices = sm_descriptor_forms}, \
+     "Has no effect here, since no descriptors are returned.", .choices = sm_descriptor_forms}, \
     {"detector", SM_PARAM_CHOICE, SM_USUAL_DETECTOR, \
-     "What finds the keypoints.", .choices = sm_detectors}, \
+     "The algorithm that finds the keypoints.", .choices = sm_detectors}, \
     {"ratio", SM_PARAM_NUMBER, "0.8", \
-     "A match must be nearer than this times the next nearest.", .min = 0, .max = 1}, \
+     "The ratio test: a match's distance must be under this share of the second best's. Lower keeps fewer, surer matches.", .min = 0, .max = 1}, \
     {"tolerance", SM_PARAM_NUMBER, "3", \
-     "How far off an inlier may be, in pixels of other.", .min = 0.01, .max = 1000}, \
+     "How far from where the homography puts it a match may lie and still be an inlier, in pixels of other.", .min = 0.01, .max = 1000}, \
     {"model", SM_PARAM_CHOICE, "homography", \
      "How the pictures may differ. affine has no perspective, similarity only turns, scales and " \
      "shifts, and translation only shifts.", .choices = sm_motions}
 
 #define SM_MATCH_FIELDS \
-    {"count", "integer", .help = "The matches that pass the ratio test."}, \
-    {"inliers", "integer", .help = "Those that the homography explains."}, \
-    {"keypoints", "array", .help = "How many were used, of image and of other.", \
+    {"count", "integer", .help = "How many matches pass the ratio test."}, \
+    {"inliers", "integer", .help = "How many of them fit the homography."}, \
+    {"keypoints", "array", .help = "How many keypoints were used, in image and in other.", \
      .items = SM_EACH(.type = "integer"), .length = 2}, \
-    {"found", "array", .help = "How many there were before the cap.", \
+    {"found", "array", .help = "How many were found in each, before max_keypoints was applied.", \
      .items = SM_EACH(.type = "integer"), .length = 2}, \
     {"homography", "array", \
      .help = "3 rows of 3, from image to other; null if the pictures don't show the same thing.", \

@@ -15,12 +15,13 @@ static const sm_param params[] = {
     [RADIUS] = {"radius", SM_PARAM_INTEGER, "1",
                 "How far away the eight neighbours are, on a square.", .min = 1,
                 .max = SM_MAX_SIDE},
-    [MAX_TRANSITIONS] =
-        {"max_transitions", SM_PARAM_INTEGER, "8",
-         "Patterns with more changes of bit than this share the null id; 2 keeps the uniform ones.",
-         .min = 0, .max = 8},
-    [ROTATION_INVARIANT] = {"rotation_invariant", SM_PARAM_BOOLEAN, "false",
-                            .help = "Gives a pattern's rotations one id."},
+    [MAX_TRANSITIONS] = {"max_transitions", SM_PARAM_INTEGER, "8",
+                         "Patterns that switch between 0 and 1 more often than this around the "
+                         "pixel all get one code, the null id; 2 keeps the uniform patterns.",
+                         .min = 0, .max = 8},
+    [ROTATION_INVARIANT] =
+        {"rotation_invariant", SM_PARAM_BOOLEAN, "false",
+         .help = "Gives the same code to patterns that are rotations of each other."},
     [GRID] = {"grid", SM_PARAM_SIZE, "1x1", "Columns x rows of cells, each with a histogram.",
               .min = 1, .max = 256},
     {0},

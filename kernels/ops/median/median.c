@@ -9,7 +9,8 @@ enum { CPU_SPAN = 1024 };
 
 static const sm_param params[] = {
     {"size", SM_PARAM_INTEGER, "3",
-     "The side of the square: an odd number. Above 5 it takes u8 alone.", .min = 1, .max = 31},
+     "The side of the square around each pixel: an odd number. Above 5, the image must be u8.",
+     .min = 1, .max = 31},
     {0},
 };
 

@@ -22,7 +22,8 @@ static void run(sm_call *call, sm_lane *lane) {
 
 const sm_op sm_op_fill_holes = {
     .name = "fill_holes",
-    .summary = "Makes white all that is not black, and all that this encloses.",
+    .summary = "Fills the holes in shapes: whatever is not black becomes white, and so do the "
+               "black areas that it encloses.",
     .inputs =
         {[SM_IMAGE] = {"image",
                        "Usually a thresholded picture. Black and transparent are the background.",

@@ -24,14 +24,15 @@ static const sm_param params[] = {
                       "With 8, pixels that touch at a corner are joined too.",
                       .choices = connectivities},
     [MAX_REGIONS] = {"max_regions", SM_PARAM_INTEGER, "100000",
-                     "Only this many are listed, the largest.", .min = 0, .max = 10000000},
+                     "The most regions to list; the largest are listed.", .min = 0,
+                     .max = 10000000},
     [MEASURE] =
         {"measure", SM_PARAM_BOOLEAN, "false",
          .help = "Adds each region's centroid, perimeter, axes and angle, and its mean in other."},
-    [OUTPUT] =
-        {"output", SM_PARAM_CHOICE, "boxes",
-         "The picture: boxes drawn on image, or in u16 each pixel's place in the list, from 1.",
-         .choices = outputs},
+    [OUTPUT] = {"output", SM_PARAM_CHOICE, "boxes",
+                "What the picture shows: boxes drawn on image, or u16 labels that give each pixel "
+                "its region's place in the list, from 1.",
+                .choices = outputs},
     {0},
 };
 
@@ -45,10 +46,11 @@ static const sm_field region_members[] = {
      .length = 2, .optional = true},
     {"perimeter", "number", .help = "The length of a line through its outermost pixels.",
      .optional = true},
-    {"major_axis", "number", .help = "The length of the ellipse with its moments.",
+    {"major_axis", "number", .help = "The length of the ellipse that has the same second moments.",
      .optional = true},
     {"minor_axis", "number", .help = "The width of that ellipse.", .optional = true},
-    {"angle", "number", .help = "Of the major axis, in radians anticlockwise from upright.",
+    {"angle", "number",
+     .help = "The direction of the major axis, in radians anticlockwise from upright.",
      .optional = true},
     {"mean", "number", .help = "The mean grey of other under it.", .optional = true},
     {0},

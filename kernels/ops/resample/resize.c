@@ -19,10 +19,16 @@ static const char *const filters[] = {"lanczos", "linear", "nearest", "fast", NU
 static const char *const gravities[] = {SM_GRAVITIES, "smart", NULL};
 
 static const sm_param params[] = {
-    [WIDTH] = {"width", SM_PARAM_INTEGER, .help = "Without it, what keeps the proportions.",
-               .min = 1, .max = SM_MAX_SIDE},
-    [HEIGHT] = {"height", SM_PARAM_INTEGER, .help = "Without it, what keeps the proportions.",
-                .min = 1, .max = SM_MAX_SIDE},
+    [WIDTH] =
+        {"width", SM_PARAM_INTEGER,
+         .help =
+             "In pixels. Without it, it follows from the other side and the picture's proportions.",
+         .min = 1, .max = SM_MAX_SIDE},
+    [HEIGHT] =
+        {"height", SM_PARAM_INTEGER,
+         .help =
+             "In pixels. Without it, it follows from the other side and the picture's proportions.",
+         .min = 1, .max = SM_MAX_SIDE},
     [FIT] = {"fit", SM_PARAM_CHOICE, "contain",
              "With both sides: fit within them, cover them and crop the rest, stretch, or fit "
              "within them and pad the rest.",

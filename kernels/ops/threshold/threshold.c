@@ -14,13 +14,17 @@ static const char *const methods[] = {"fixed", "otsu", "adaptive", NULL};
 
 static const sm_param params[] = {
     [METHOD] = {"method", SM_PARAM_CHOICE,
-                .help = "Without it, fixed if value is given, and else otsu.", .choices = methods},
+                .help =
+                    "fixed uses value, otsu finds one threshold for the picture, and adaptive one "
+                    "for each pixel. Without it, fixed if value is given, and otherwise otsu.",
+                .choices = methods},
     [VALUE] = {"value", SM_PARAM_NUMBER, .help = "For fixed: what is above this becomes 255."},
     [SIZE] = {"size", SM_PARAM_INTEGER, "31",
               "For adaptive: the odd side of the square whose mean a pixel is compared with.",
               .min = 3, .max = 1023},
-    [OFFSET] = {"offset", SM_PARAM_NUMBER, "10", "For adaptive: taken off that mean.",
-                .min = -65535, .max = 65535},
+    [OFFSET] = {"offset", SM_PARAM_NUMBER, "10",
+                "For adaptive: a pixel's threshold is that mean minus this.", .min = -65535,
+                .max = 65535},
     {0},
 };
 

@@ -17,11 +17,13 @@ static const sm_param params[] = {
              "x and y of the points that become the output's corners, clockwise from the top left.",
          .min = -SM_MAX_SIDE, .max = SM_MAX_SIDE, .count = 8},
     [WIDTH] = {"width", SM_PARAM_INTEGER,
-               .help = "Without it the picture's, or the longer of the corners' top and bottom.",
+               .help = "The output's width. Without it, the picture's; or with corners, the longer "
+                       "of their top and bottom edges.",
                .min = 1, .max = SM_MAX_SIDE},
     [HEIGHT] = {"height", SM_PARAM_INTEGER,
-                .help = "Without it the picture's, or the longer of the corners' sides.", .min = 1,
-                .max = SM_MAX_SIDE},
+                .help = "The output's height. Without it, the picture's; or with corners, the "
+                        "longer of their left and right edges.",
+                .min = 1, .max = SM_MAX_SIDE},
     [BACKGROUND] = SM_BACKGROUND_PARAM,
     {0},
 };

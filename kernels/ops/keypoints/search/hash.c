@@ -12,7 +12,7 @@ static const sm_field result[] = {
     {"pdq", "string",
      .help = "64 hexadecimal digits. Copies of one picture differ in up to 31 bits."},
     {"quality", "integer",
-     .help = "From 0 to 100. Under 50, the picture is too plain for its hash to tell."},
+     .help = "From 0 to 100. Under 50, the picture is too plain for its hash to identify it."},
     {0},
 };
 

@@ -27,10 +27,10 @@ static const sm_param params[] = {
 };
 
 static const sm_field match_members[] = {
-    {"key", "string", .help = "The stored picture's."},
+    {"key", "string", .help = "The stored picture's key."},
     {"distance", "integer",
-     .help = "The bits in which the two hashes differ; up to 31 for a copy."},
-    {"inliers", "integer", .help = "The keypoints that agree; 0 if only the hash does."},
+     .help = "How many bits of the two pictures' hashes differ; up to 31 for a copy."},
+    {"inliers", "integer", .help = "How many keypoints match; 0 if only the hash does."},
     {"corners", "array",
      .help = "x and y in the stored picture of the query's corners, clockwise from the top left.",
      .items = SM_EACH(.type = "array", .items = SM_EACH(.type = "number"), .length = 2),
@@ -39,7 +39,7 @@ static const sm_field match_members[] = {
 };
 
 static const sm_field result[] = {
-    {"count", "integer", .help = "The matches that are given."},
+    {"count", "integer", .help = "How many matches are listed."},
     {"matches", "array", .help = "key, distance, inliers and corners of each, the best first.",
      .items = SM_EACH("hit", "object", .members = match_members)},
     {0},
