@@ -71,10 +71,17 @@ smalti_client *session_client(const session *s) {
     return client;
 }
 
+static int report_retries(void *context, int stage, double done, double total) {
+    return stage == SMALTI_RETRYING ? meter_report(context, stage, done, total) : interrupted();
+}
+
+/* A bar for this transfer would look like the work itself, before the command line is checked. */
 const json_t *session_catalogue(session *s) {
-    if (!s->catalogue)
-        s->catalogue =
-            json_from(session_send(s, smalti_request_route("GET", "/v1/ops", NULL, NULL)));
+    if (s->catalogue)
+        return s->catalogue;
+    smalti_client_set_progress(s->client, report_retries, NULL);
+    s->catalogue = json_from(session_send(s, smalti_request_route("GET", "/v1/ops", NULL, NULL)));
+    smalti_client_set_progress(s->client, meter_report, NULL);
     return s->catalogue;
 }
 

@@ -67,6 +67,11 @@ def test_no_picture_is_shown(smalti, words):
     assert b"is a terminal" in shown and b"PNG" not in shown
 
 
+def test_a_refusal_comes_before_any_progress(smalti):
+    shown = smalti.on_terminal("diff", "--reference", "none/none", CAT, status=2)
+    assert shown.startswith(b"smalti: the result is a picture, and stdout is a terminal")
+
+
 def test_no_picture_is_shown_even_unasked(mock, mocked):
     mock.on("POST /v1/ops/sparkle", Answer(body=NASTY.encode()))
     assert b"\x1b" not in mocked.on_terminal("sparkle", CAT, "--json", "-q", status=2)
