@@ -5,22 +5,28 @@ import hashlib
 import io
 import json
 import math
+import re
 import subprocess
 import time
 import zipfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from email import policy
+from email.parser import BytesParser
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 
-from tests.releases import KEY
+from tests.releases import KEY, SHOP_KEY
 from tests.support.daemon import BIN, BOUNDARY, PATIENCE, Daemon, Reply, environment, multipart
 
 Inputs = Mapping[str, bytes]
-PASSING = {"title", "detail", "device"}  # for people, or different on another machine
+# These are for people, or different on another machine.
+PASSING = {"title", "detail", "message", "reason", "device"}
+HEADERS = ("Smalti-Unused", "Image-Width", "Image-Height")
+STORED_FILE = re.compile(r"/v1/collections/[^/]+/images/")
 
 
 @dataclass
@@ -32,8 +38,8 @@ class Question:
 
 
 def start(folder: Path, *flags: str) -> Daemon:
-    (folder / "keys").write_text(f"{KEY}\n")
-    return Daemon(f"--api-keys-file={folder}/keys", *flags)
+    (folder / "keys").write_text(f"{KEY}\n{SHOP_KEY} namespace=shop\n")
+    return Daemon(f"--api-keys-file={folder}/keys", "--imaginary=/imaginary", *flags)
 
 
 def inputs_of(record: Path) -> Inputs:
@@ -71,6 +77,39 @@ def lasting(text: bytes | str) -> Any:
     return json.loads(text, object_hook=members)
 
 
+def content(name: str, file: bytes) -> Any:
+    """Of a file that is neither data nor a picture, such as a viewer's script, the name lasts."""
+    kind = name.rpartition(".")[2]
+    if kind == "zip":
+        with zipfile.ZipFile(io.BytesIO(file)) as archive:
+            return {each: content(each, archive.read(each)) for each in archive.namelist()}
+    if kind in ("html", "js", "dzi"):
+        return None
+    return lasting(file) if kind == "json" else pixels(file)
+
+
+def parts(reply: Reply) -> dict[str, Any]:
+    head = f"Content-Type: {reply.headers['Content-Type']}\r\n\r\n".encode()
+    message: Any = BytesParser(policy=policy.HTTP).parsebytes(head + reply.body)
+    return {
+        part.get_param("name", header="Content-Disposition"): {
+            "file": part.get_filename(),
+            "body": content(part.get_filename("result.json"), part.get_payload(decode=True)),
+        }
+        for part in message.iter_parts()
+    }
+
+
+def body_of(question: Question, reply: Reply, kind: str) -> Any:
+    if kind.endswith("json"):
+        return lasting(reply.body)
+    if STORED_FILE.match(question.target):
+        return {"sha256": hashlib.sha256(reply.body).hexdigest(), "etag": reply.headers["ETag"]}
+    if kind == "multipart/form-data":
+        return parts(reply)
+    return content(kind.replace("/", "."), reply.body)
+
+
 def ask(daemon: Daemon, question: Question, inputs: Inputs) -> Any:
     """It waits for a job's result."""
     deadline = time.monotonic() + PATIENCE
@@ -79,26 +118,31 @@ def ask(daemon: Daemon, question: Question, inputs: Inputs) -> Any:
         time.sleep(0.01)
     answer: dict[str, Any] = {"status": reply.status}
     if reply.body:
-        answer["type"] = kind = reply.headers["Content-Type"]
-        answer["body"] = lasting(reply.body) if kind.endswith("json") else pixels(reply.body)
-    if "Smalti-Result" in reply.headers:
-        answer["result"] = lasting(reply.headers["Smalti-Result"])
-    return answer
+        answer["type"] = kind = reply.headers["Content-Type"].partition("; boundary=")[0]
+        answer["body"] = body_of(question, reply, kind)
+    for member, header in (("result", "Smalti-Result"), ("steps", "Smalti-Steps")):
+        if header in reply.headers and question.target.startswith("/v1/"):
+            answer[member] = lasting(reply.headers[header])
+    return answer | {name: reply.headers[name] for name in HEADERS if name in reply.headers}
 
 
 def command(daemon: Daemon, words: list[str], inputs: Inputs, folder: Path) -> Any:
-    """Runs `smalti` among the inputs that it names, in a new folder."""
+    """Runs `smalti` in a new folder, among the inputs that it names, or whose folders it names."""
     folder.mkdir()
-    given = {folder / name for name in words if name in inputs}
-    for path in given:
-        path.write_bytes(inputs[path.name])
+    named = {word.rpartition("=")[2] for word in words}
+    given = {folder / name: name for name in inputs if name.partition("/")[0] in named}
+    for path, name in given.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(inputs[name])
     env = environment({"SMALTI_URL": daemon.url, "SMALTI_API_KEY": KEY})
     done = subprocess.run([BIN / "smalti", *words], cwd=folder, env=env, capture_output=True)
-    written = sorted(set(folder.rglob("*.*")) - given)
+    written = sorted(set(folder.rglob("*.*")) - set(given))
     return {
         "status": done.returncode,
         "json": lasting(done.stdout or "null") if "--json" in words else None,
-        "files": {str(path.relative_to(folder)): pixels(path.read_bytes()) for path in written},
+        "files": {
+            str(path.relative_to(folder)): content(path.name, path.read_bytes()) for path in written
+        },
     }
 
 

@@ -18,15 +18,12 @@ from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from tests.releases import HERE, KEY, offer, script
+from tests.releases import HERE, offer, script
 from tests.releases.questions import Inputs, Question, ask, command, differences, send, start
 from tests.support.daemon import BIN, Daemon
-from tests.support.pictures import npy
 from tests.support.postgres import Postgres
 
-STORING = ("--devices=cpu", "--max-queue=3")
+STORING = ("--devices=cpu", "--max-queue=3", "--drain-delay=2s")
 # The only change to what the release wrote: no job_ttl is long enough to outlast a record.
 KEEP_JOBS = "UPDATE jobs SET expires = 9000000000000 WHERE expires > 0"
 
@@ -52,6 +49,7 @@ def record_interfaces(record: Path, work: Path, inputs: Inputs, header: Path) ->
     with start(work, "--devices=cpu") as daemon:
         catalogue = send(daemon, Question("GET", "/v1/ops"), inputs).json()
         write_rows(record / "answers.jsonl", answers(daemon, script.questions(catalogue), inputs))
+    with start(work, "--devices=cpu") as daemon:
         lines = enumerate(map(shlex.split, script.COMMANDS))
         runs = [(words, command(daemon, words, inputs, work / str(i))) for i, words in lines]
         write_rows(record / "commands.jsonl", runs)
@@ -59,31 +57,38 @@ def record_interfaces(record: Path, work: Path, inputs: Inputs, header: Path) ->
     write_rows(record / "client.jsonl", offer.of_client(header).items())
 
 
-def submit(daemon: Daemon, question: Question, inputs: Inputs) -> str:
+def submit(daemon: Daemon, question: Question, inputs: Inputs) -> Question:
+    """Gives the question for the job's state, with its owner's key."""
     headers = {**question.headers, "Prefer": "respond-async"}
     reply = send(daemon, replace(question, headers=headers), inputs)
     assert reply.status == 202, reply.body
-    return str(reply.headers["Location"])
+    key = {name: value for name, value in headers.items() if name == "Authorization"}
+    return Question("GET", reply.headers["Location"], "", key)
 
 
-def result_of(job: str) -> Question:
-    return Question("GET", f"{job}/result")
+def result_of(job: Question) -> Question:
+    return replace(job, target=f"{job.target}/result")
+
+
+def state_of(daemon: Daemon, job: Question) -> str:
+    return str(send(daemon, job, {}).json()["state"])
 
 
 @contextmanager
-def busy_until_stopped(daemon: Daemon) -> Iterator[None]:
-    """No stored job starts while two long requests fill more than half of the queue."""
-    target = "/v1/ops/open?element=ellipse&size=99&iterations=1000"
-    picture = npy(np.zeros((2000, 2000), np.uint8))
-    with closing(daemon.connect()) as first, closing(daemon.connect()) as second:
-        for connection in (first, second):
-            connection.request("POST", target, picture, {"Authorization": f"Bearer {KEY}"})
-        while b"\nsmalti_queue_depth 2" not in send(daemon, Question("GET", "/metrics"), {}).body:
-            time.sleep(0.01)
-        yield
-        daemon.process.send_signal(signal.SIGTERM)
-        while daemon.get("/readyz").status == 200:
-            time.sleep(0.01)
+def busy_until_stopped(daemon: Daemon, inputs: Inputs) -> Iterator[list[Question]]:
+    """A key's job waits while the one usual slot is taken and that key has a job running.
+
+    Gives the endless jobs that see to that. They are cancelled once the daemon claims no more.
+    """
+    endless = [submit(daemon, question, inputs) for question in script.ENDLESS_JOBS]
+    while any(state_of(daemon, job) == "queued" for job in endless):
+        time.sleep(0.01)
+    yield endless
+    daemon.process.send_signal(signal.SIGTERM)
+    while daemon.get("/readyz").status == 200:
+        time.sleep(0.01)
+    for job in endless:
+        assert send(daemon, replace(job, method="DELETE"), {}).json()["state"] == "cancelled"
     daemon.process.wait()
 
 
@@ -94,15 +99,17 @@ def furnish(daemon: Daemon, inputs: Inputs) -> list[Any]:
     send(daemon, Question("POST", f"{script.ODD_LIBRARY}/tiles?tile_size=4", "other.png"), inputs)
     ended = [submit(daemon, question, inputs) for question in script.ENDED_JOBS]
     rows = answers(daemon, [*map(result_of, ended), *script.READING], inputs)
-    rows += [(astuple(Question("GET", job)), {"status": 200}) for job in ended]
+    rows += [(astuple(job), {"status": 200}) for job in ended]
     direct = [ask(daemon, question, inputs) for question in script.WAITING_JOBS]
-    with busy_until_stopped(daemon):
-        waiting = [submit(daemon, each, inputs) for each in script.WAITING_JOBS]
-        waiting.append(submit(daemon, script.WAITING_UPLOAD, inputs))
-        states = {send(daemon, Question("GET", job), inputs).json()["state"] for job in waiting}
-        assert states == {"queued"}
+    with busy_until_stopped(daemon, inputs) as cancelled:
+        waiting = [
+            submit(daemon, each, inputs) for each in script.WAITING_JOBS + script.WAITING_UPLOADS
+        ]
+        assert {state_of(daemon, job) for job in waiting} == {"queued"}
+    rows += [(astuple(result_of(job)), {"status": 409}) for job in cancelled]
     results = [astuple(result_of(job)) for job in waiting]
-    return rows + list(zip(results, [*direct, {"status": 200}], strict=True))
+    uploaded = [{"status": 200} for _ in script.WAITING_UPLOADS]
+    return rows + list(zip(results, direct + uploaded, strict=True))
 
 
 def reopened(work: Path, store: str, rows: list[Any], inputs: Inputs) -> list[Any]:
