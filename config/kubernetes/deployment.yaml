@@ -45,7 +45,7 @@ spec:
             - { name: SMALTI_API_KEYS_FILE, value: /etc/smalti/secret/keys }
             # Time for every node to stop sending requests to a pod that is leaving.
             - { name: SMALTI_DRAIN_DELAY, value: 10s }
-            # Uploads to libraries and collections may take several times this in the `spool` volume.
+            # Uploads under way may take several times this in the `spool` volume.
             - { name: SMALTI_MAX_ARCHIVE, value: 4G }
             - name: SMALTI_THREADS
               valueFrom:

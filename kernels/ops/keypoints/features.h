@@ -15,15 +15,18 @@ extern const char *const sm_descriptor_forms[];
 /* clang-format off */
 #define SM_DETECTOR_PARAMS \
     {"layers", SM_PARAM_INTEGER, "3", \
-     "How many scales are searched in each octave (a doubling of size).", .min = 1, .max = SM_MOST_LAYERS}, \
+     "How many scales are searched in each octave (a doubling of size).", \
+     .min = 1, .max = SM_MOST_LAYERS}, \
     {"max_keypoints", SM_PARAM_INTEGER, "20000", \
      "The most keypoints to keep; the strongest are kept.", .min = 1, .max = 1000000}
 #define SM_SIFT_PARAMS \
     {"contrast_threshold", SM_PARAM_NUMBER, "0.04", \
      "The least contrast of a SIFT keypoint; higher finds fewer.", .min = 0, .max = 1}, \
     {"edge_threshold", SM_PARAM_NUMBER, "10", \
-     "How elongated, like an edge, a SIFT keypoint may be; lower finds fewer.", .min = 1, .max = 1000}, \
-    {"sigma", SM_PARAM_NUMBER, "1.6", "The Gaussian blur of SIFT's first scale, as a standard deviation.", .min = 0.5, .max = 5}
+     "How elongated, like an edge, a SIFT keypoint may be; lower finds fewer.", \
+     .min = 1, .max = 1000}, \
+    {"sigma", SM_PARAM_NUMBER, "1.6", \
+     "The Gaussian blur of SIFT's first scale, as a standard deviation.", .min = 0.5, .max = 5}
 #define SM_KEYPOINT_PARAMS \
     {"descriptors", SM_PARAM_CHOICE, "array", \
      "How descriptors are given; base64 is of little-endian f32.", .choices = sm_descriptor_forms}

@@ -23,9 +23,11 @@
     {"detector", SM_PARAM_CHOICE, SM_USUAL_DETECTOR, \
      "The algorithm that finds the keypoints.", .choices = sm_detectors}, \
     {"ratio", SM_PARAM_NUMBER, "0.8", \
-     "The ratio test: a match's distance must be under this share of the second best's. Lower keeps fewer, surer matches.", .min = 0, .max = 1}, \
+     "The ratio test: a match's distance must be under this share of the second best's. " \
+     "Lower keeps fewer, surer matches.", .min = 0, .max = 1}, \
     {"tolerance", SM_PARAM_NUMBER, "3", \
-     "How far from where the homography puts it a match may lie and still be an inlier, in pixels of other.", .min = 0.01, .max = 1000}, \
+     "How far from where the homography puts it a match may lie and still be an inlier, " \
+     "in pixels of other.", .min = 0.01, .max = 1000}, \
     {"model", SM_PARAM_CHOICE, "homography", \
      "How the pictures may differ. affine has no perspective, similarity only turns, scales and " \
      "shifts, and translation only shifts.", .choices = sm_motions}
