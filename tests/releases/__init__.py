@@ -5,6 +5,7 @@ from pathlib import Path
 # Each has a folder here, which `make record-release` wrote and which never changes.
 RELEASES = [
     "0.1.0",
+    "0.2.0",
 ]
 
 HERE = Path(__file__).parent
