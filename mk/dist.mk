@@ -11,5 +11,5 @@ dist: $(BIN)/smaltid $(BIN)/smaltid-codec $(BIN)/smalti
 	@echo 'Wrote $(BUILD)/$(DIST).tar.gz'
 
 # The test and benchmark programs too, for a machine with a GPU and no compiler. heif-enc brings libheif.
-kit: $(BIN)/smaltid $(BIN)/smaltid-codec $(TEST_PROGRAMS) $(BENCH_PROGRAMS)
+kit: $(BIN)/smaltid $(BIN)/smaltid-codec $(BIN)/smalti $(TEST_PROGRAMS) $(BENCH_PROGRAMS)
 	tools/bundle $(BUILD)/kit $^ $$(which wrk pngcheck djpeg cjpeg heif-enc cjxl djxl)
