@@ -51,6 +51,21 @@ void sm_client_enter(sm_client *c, sm_phase phase, size_t bytes) {
     c->phase = phase;
 }
 
+/* A client that has been cut off stays so. */
+static void change_phase(sm_client *c, sm_phase from, sm_phase to) {
+    atomic_compare_exchange_strong(&c->phase, &from, to);
+}
+
+void sm_client_pause(sm_client *c) {
+    c->paused_at = sm_now();
+    change_phase(c, SM_RECEIVING, SM_WORKING);
+}
+
+void sm_client_resume(sm_client *c) {
+    c->since = c->since + (sm_now() - c->paused_at);
+    change_phase(c, SM_WORKING, SM_RECEIVING);
+}
+
 /* How many milliseconds it is behind the least rate. The order of the reads matters. */
 static double lag_of(const sm_client *c, double now) {
     const double earned = (double)c->bytes / LEAST_RATE;

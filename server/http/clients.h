@@ -18,6 +18,7 @@ typedef struct sm_client {
     char bad_escape[4];     /* in that request's path, as it was sent; empty if there is none */
     bool long_query;        /* that request's was too long, and has been dropped */
     double refused_at;      /* when it was last told that there is no room; 0 for never */
+    double paused_at;
     _Atomic sm_phase phase;
     _Atomic double since;
     _Atomic size_t bytes; /* of this phase, which earn it more time */
@@ -37,6 +38,11 @@ sm_client *sm_clients_add(sm_clients *all, int socket, const struct sockaddr *pe
 void sm_clients_remove(sm_clients *all, sm_client *client);
 
 void sm_client_enter(sm_client *client, sm_phase phase, size_t bytes);
+
+/* Between these two the daemon reads nothing of a body, so the time is not held against its sender.
+ */
+void sm_client_pause(sm_client *client);
+void sm_client_resume(sm_client *client);
 
 void sm_clients_patrol(sm_clients *all);
 

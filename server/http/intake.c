@@ -17,7 +17,7 @@ static bool same_account(const sm_upload *a, const sm_upload *b) {
 
 static bool has_next_piece(const sm_upload *u) {
     int waiting = 0;
-    return ioctl(u->socket, FIONREAD, &waiting) == 0 && waiting >= PIECE;
+    return ioctl(u->client->socket, FIONREAD, &waiting) == 0 && waiting >= PIECE;
 }
 
 /* A connection is counted as busy before it looks for a drain, so that the drain cannot miss it. */
@@ -29,13 +29,15 @@ static void join(sm_upload *u) {
         behind |= same_account(*link, u);
     service->busy++;
     if (!service->draining) {
-        *u = (sm_upload){u->exchange, u->socket, .paused = behind, .link = link};
+        *u = (sm_upload){u->exchange, u->client, .link = link};
         *link = u;
     }
-    if (u->paused)
+    if (u->link && behind) {
+        sm_client_pause(u->client);
         MHD_suspend_connection(u->exchange->connection);
-    else
+    } else {
         service->busy--;
+    }
 }
 
 void sm_intake_leave(sm_upload *u) {
@@ -48,7 +50,7 @@ void sm_intake_leave(sm_upload *u) {
     while (heir && !same_account(heir, u))
         heir = heir->next;
     if (heir) {
-        heir->paused = false;
+        sm_client_resume(heir->client);
         MHD_resume_connection(heir->exchange->connection);
         heir->exchange->service->busy--;
     }

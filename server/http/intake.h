@@ -5,7 +5,8 @@
  * thread reads one body at a time for each account, and the rest wait suspended, in their order.
  *
  * Only a body whose next piece has already arrived keeps its turn, or waits for one. So a slow
- * sender holds up nobody, and the thread is never idle while a body waits.
+ * sender holds up nobody, and the thread is never idle while a body waits. Chunked bodies take no
+ * turns, since libmicrohttpd goes on through a buffer's chunks even after a suspension.
  *
  * Each thread has a list of its own, and every call is for the connection's thread. */
 #pragma once
@@ -15,9 +16,8 @@
 /* All zero, apart from the first two, to begin with. */
 typedef struct sm_upload {
     sm_exchange *exchange;
-    int socket;
+    sm_client *client;
     size_t read;                    /* in this turn */
-    bool paused;                    /* its connection is suspended */
     struct sm_upload *next, **link; /* `link` is NULL while it is not listed */
 } sm_upload;
 

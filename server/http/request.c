@@ -126,7 +126,7 @@ bool sm_request_begin(sm_request *r, const char *version) {
     const bool sound =
         sm_head_read(&exchange->head, exchange->connection, version, &exchange->path, &error);
     r->began = sm_now();
-    r->upload = (sm_upload){exchange, .socket = r->client->socket};
+    r->upload = (sm_upload){exchange, .client = r->client};
     snprintf(r->method, sizeof r->method, "%s", exchange->method);
     r->limit = exchange->service->settings->max_body;
     r->announced = strtoull(sm_head_value(&exchange->head, SM_CONTENT_LENGTH), NULL, 10);

@@ -20,6 +20,7 @@
 #include "kernels/codecs/png/filter.h"
 #include "kernels/ops/registry.h"
 #include "server/base/thread_pool.h"
+#include "server/http/clients.h"
 #include "tests/support/rig.h"
 
 static void heap_blocks_never_overlap_and_gaps_merge(void **state) {
@@ -209,6 +210,34 @@ static void a_declaration_that_cannot_work_is_refused(void **state) {
     assert_false(sm_op_check(&op, &error));
 }
 
+static void age(sm_client *client, double milliseconds) {
+    client->since = client->since - milliseconds;
+    client->paused_at -= milliseconds;
+}
+
+static void only_the_time_that_an_upload_is_read_counts_against_it(void **state) {
+    (void)state;
+    enum { MINUTE = 60000 };
+    int ends[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    sm_clients all = {3 * MINUTE, .lock = PTHREAD_MUTEX_INITIALIZER};
+    sm_client *client = sm_clients_add(&all, ends[0], &(struct sockaddr){.sa_family = AF_UNIX});
+    sm_client_enter(client, SM_RECEIVING, 0);
+    age(client, 2 * MINUTE);
+    sm_client_pause(client);
+    age(client, 10 * MINUTE);
+    sm_clients_patrol(&all);
+    sm_client_resume(client);
+    sm_clients_patrol(&all);
+    assert_int_equal(client->phase, SM_RECEIVING);
+    age(client, 2 * MINUTE);
+    sm_clients_patrol(&all);
+    assert_int_equal(client->phase, SM_CUT_OFF);
+    sm_clients_remove(&all, client);
+    close(ends[0]);
+    close(ends[1]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(heap_blocks_never_overlap_and_gaps_merge),
@@ -218,6 +247,7 @@ int main(void) {
         cmocka_unit_test(the_tightest_cgroup_sets_the_limits),
         cmocka_unit_test(a_declaration_that_cannot_work_is_refused),
         cmocka_unit_test(low_priority_tasks_leave_a_thread_free),
+        cmocka_unit_test(only_the_time_that_an_upload_is_read_counts_against_it),
     };
     alarm(120);
     return cmocka_run_group_tests(tests, NULL, NULL);
