@@ -32,6 +32,14 @@ void sm_turns_add(sm_turns *turns, sm_turn *turn) {
     *link = turn;
 }
 
+bool sm_is_in_debt(const sm_turns *turns, const sm_turn *turn) {
+    enum { SEVERAL = 4 };
+    int ahead = 0;
+    for (const sm_turn *other = turns->first; other != turn && ahead < SEVERAL; other = other->next)
+        ahead += other->low_priority == turn->low_priority;
+    return ahead == SEVERAL;
+}
+
 sm_turn *sm_turns_drop(sm_turns *turns, sm_turn **link) {
     sm_turn *turn = *link;
     sm_turn **newest = &turns->clocks[turn->low_priority].accounts[sm_account_of(turn)].newest;

@@ -20,10 +20,11 @@ static void count_job(sm_queue *queue, const sm_reservation *r, int change) {
 }
 
 void sm_queue_add(sm_queue *queue, sm_reservation *r) {
-    r->needs_slot = queue->jobs[sm_account_of(&r->turn)] >= WITHOUT_SLOTS;
+    sm_turns_add(&queue->waiting, &r->turn);
+    r->needs_slot = queue->jobs[sm_account_of(&r->turn)] >= WITHOUT_SLOTS ||
+                    (r->device->calm && sm_is_in_debt(&queue->waiting, &r->turn));
     count_job(queue, r, 1);
     count_waiting(queue, r, 1);
-    sm_turns_add(&queue->waiting, &r->turn);
 }
 
 /* Who may go ahead of a job that needs `size` of a budget; ANY_JOB if it has no need to wait. */

@@ -7,7 +7,9 @@
  *   - a brief job may pass one that waits for low-priority jobs to free memory, because it will
  *     have ended by then.
  *
- * An account's first few jobs need no slot, so they never wait for another account's to end.
+ * An account's first few jobs need no slot, so they never wait for another account's to end; the
+ * turns for the threads keep them to their share. A calm device has too few jobs under way for
+ * that, so there an account in debt needs a slot for every job.
  *
  * This is bookkeeping alone, with no thread, clock or lock of its own. */
 #pragma once
@@ -24,6 +26,7 @@ typedef struct {
 typedef struct sm_queue_device {
     sm_budget memory;
     int slots;   /* for each kind of job; more than keep the threads busy would only hold memory */
+    bool calm;   /* it has fewer slots for now */
     bool paused; /* no job starts on it for now */
 
     /* The rest is the queue's. */

@@ -273,13 +273,21 @@ static bool is_crowding(sm_scheduler *s, const sm_queue_entry *entry) {
            s->queue.jobs[account] >= entry->device_queue->context->lane_count / 2;
 }
 
-/* A caller is quiet if it has no other job. Called with the lock held. */
+/* Called with the lock held. */
+static void set_calm(const sm_scheduler *s, device_queue *q, bool calm) {
+    q->queued.calm = calm;
+    q->queued.slots = slots_for(s, q->context, calm);
+}
+
+/* A caller is quiet if it has no other job, and has had no more than its share. Called with the
+ * lock held. */
 static void calm_down_for(sm_scheduler *s, const sm_queue_entry *entry) {
     device_queue *q = entry->device_queue;
-    const int slots = slots_for(s, q->context, true);
-    if (s->queue.jobs[sm_account_of(&entry->reservation.turn)] > 0 || q->queued.load <= slots)
+    const sm_turn *turn = &entry->reservation.turn;
+    if (s->queue.jobs[sm_account_of(turn)] > 1 || sm_is_in_debt(&s->queue.waiting, turn) ||
+        q->queued.load <= slots_for(s, q->context, true))
         return;
-    q->queued.slots = slots;
+    set_calm(s, q, true);
     q->calm_until = entry->posted + CALM_FOR;
 }
 
@@ -294,8 +302,8 @@ static bool enqueue(sm_scheduler *s, sm_queue_entry *entry) {
     sm_job_route(entry->job, entry->device_queue->context->device.backend);
     entry->task.turn = r->turn = turn_for(entry);
     entry->yields = is_crowding(s, entry) || r->turn.low_priority;
-    calm_down_for(s, entry);
     sm_queue_add(&s->queue, r);
+    calm_down_for(s, entry);
     return true;
 }
 
@@ -391,7 +399,7 @@ void sm_scheduler_patrol(sm_scheduler *s) {
     for (int i = 0; i < count; i++) {
         device_queue *q = &s->device_queues[i];
         q->queued.paused = starved[i];
-        q->queued.slots = slots_for(s, q->context, sm_now() < q->calm_until);
+        set_calm(s, q, sm_now() < q->calm_until);
     }
     sm_turn *ended = sm_queue_drop(&s->queue, is_over);
     advance(s); /* replies may have been read meanwhile */

@@ -346,6 +346,21 @@ static void a_flood_leaves_half_the_streams_only_while_a_quiet_caller_is_there(v
     assert_in_range(beside_busy[0].busy + beside_busy[1].busy, 8 * 1950, 8 * 2050);
 }
 
+static void a_light_caller_with_few_jobs_gets_no_more_than_its_share(void **state) {
+    (void)state;
+    static const sm_caller heavy = {.account = 4, .weight = 9};
+    for (int clients = 1; clients <= 4; clients++) {
+        for (int count = 2; count <= 3; count++) {
+            sim_open(one_gpu);
+            party parties[] = {party_of(&heavy, 32, 10), party_of(&bob, clients, 10),
+                               party_of(&ann, 1, 1)};
+            compete(parties, count, 4000);
+            assert_ratio(parties[0].busy, parties[1].busy, 9);
+            sim_close();
+        }
+    }
+}
+
 /* Places */
 
 static int take_all(sm_places *places, const sm_caller *caller, sm_place place) {
@@ -395,6 +410,7 @@ int main(void) {
         TEST(long_jobs_do_not_put_their_callers_quick_ones_in_debt),
         TEST(a_flood_gives_way_on_the_device_while_others_are_there),
         TEST(a_flood_leaves_half_the_streams_only_while_a_quiet_caller_is_there),
+        TEST(a_light_caller_with_few_jobs_gets_no_more_than_its_share),
         TEST(floods_leave_places_for_a_newcomer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
