@@ -60,6 +60,12 @@ def test_a_bare_system_gets_one_of_each(tmp_path):
     }
 
 
+def test_a_libheif_with_plugins_gets_those_that_read_and_write_both_formats(tmp_path):
+    """apt is told to leave out what is only recommended, as Debian 13's encoders are."""
+    _, added, _ = install(tmp_path, ["bash"], "build", "test")
+    assert added >= {f"libheif-plugin-{name}" for name in ("libde265", "x265", "dav1d", "aomenc")}
+
+
 @pytest.mark.parametrize("present", [*CURLS[1:], "libjpeg62-dev", "libjpeg9-dev", "libjpeg-progs"])
 def test_another_flavour_is_used_and_not_replaced(tmp_path, present):
     done, added, removed = install(tmp_path, [present], "build", "test")
