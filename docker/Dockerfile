@@ -36,11 +36,12 @@ HEALTHCHECK --interval=10s --timeout=5s --start-period=30s \
     curl -fs --noproxy '*' "http://$place" || curl -fsk --noproxy '*' "https://$place" || exit 1
 ENTRYPOINT ["smaltid"]
 
+# Debian 12's libheif has no plugins. There apt knows one as virtual, since the package recommends it.
 FROM runtime AS cpu
 RUN --mount=from=build-cpu,source=/src/build,target=/mnt \
     apt-get update \
     && apt-get install -y --no-install-recommends curl /mnt/smalti_*.deb \
-        libheif1 '?name(^libheif-plugin-(libde265|dav1d|aomenc)$)' \
+        libheif1 '?and(?name("^libheif-plugin-(libde265|dav1d|aomenc)$"),?not(?virtual))' \
     && rm -rf /var/lib/apt/lists/*
 USER 8770:8770
 
@@ -49,7 +50,7 @@ FROM runtime AS cuda
 RUN --mount=from=build-cuda,source=/src/build,target=/mnt \
     apt-get update \
     && apt-get install -y --no-install-recommends curl /mnt/smalti_*.deb \
-        libheif1 '?name(^libheif-plugin-(libde265|dav1d|aomenc)$)' \
+        libheif1 '?and(?name("^libheif-plugin-(libde265|dav1d|aomenc)$"),?not(?virtual))' \
     && rm -rf /var/lib/apt/lists/*
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility,video
 # GKE mounts the driver here instead, and does not tell the loader.

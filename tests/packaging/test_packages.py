@@ -1,4 +1,4 @@
-"""tools/install-packages, against a real apt that only simulates, on a made-up system."""
+"""What make and the images install, by a real apt that only simulates, on a made-up system."""
 
 import re
 import shutil
@@ -15,6 +15,7 @@ RELATIONS = {
     **dict.fromkeys(CURLS, "Provides: libcurl-dev\nConflicts: libcurl-dev\n"),
     "libjpeg-dev": "Conflicts: libjpeg62-dev, libjpeg9-dev\n",
     "libjpeg-turbo-progs": "Conflicts: libjpeg-progs\n",
+    "smalti": re.findall(r"Recommends: .*\n", (ROOT / "packaging/deb/control").read_text())[0],
     "systemd": "Conflicts: elogind\n",
 }
 
@@ -27,10 +28,9 @@ def stanzas(names, more):
     )
 
 
-def install(root, present, *groups):
-    """Gives the tool's outcome, what apt would install, and what it would remove."""
+def simulate(root, present, offered, *command):
+    """Gives the command's outcome, what apt would install, and what it would remove."""
     need("apt-get", "dpkg-query")
-    offered = set(re.findall(r"[a-z][a-z0-9+-]+", TOOL.read_text()))
     files = {
         "archive/Packages": stanzas(offered, "Filename: none.deb\nSize: 1"),
         "var/lib/dpkg/status": stanzas(present, "Status: install ok installed"),
@@ -46,9 +46,14 @@ def install(root, present, *groups):
         (root / name).chmod(0o755)
     env = environment({"APT_CONFIG": f"{root}/apt.conf", "DPKG_ADMINDIR": f"{root}/var/lib/dpkg"})
     env["PATH"] = f"{root}/bin:{env['PATH']}"
-    done = subprocess.run([TOOL, *groups], env=env, capture_output=True, text=True, check=False)
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
     log = (root / "log").read_text()
     return done, *(set(re.findall(rf"(?m)^{verb} (\S+)", log)) for verb in ("Inst", "Remv"))
+
+
+def install(root, present, *groups):
+    offered = set(re.findall(r"[a-z][a-z0-9+-]+", TOOL.read_text()))
+    return simulate(root, present, offered, TOOL, *groups)
 
 
 def test_a_bare_system_gets_one_of_each(tmp_path):
@@ -77,3 +82,15 @@ def test_any_other_conflict_stops_it(tmp_path):
     done, added, removed = install(tmp_path, ["elogind"], "packaging")
     assert (done.returncode, added, removed) == (1, set(), set())
     assert "SMALTI_NO_INSTALL=1" in done.stderr
+
+
+@pytest.mark.parametrize("stage", ["cpu", "cuda"])
+@pytest.mark.parametrize("plugins", [[], ["libde265", "dav1d", "aomenc", "x265"]])
+def test_an_image_gets_libheif_and_the_plugins_that_it_needs(tmp_path, stage, plugins):
+    text = (ROOT / "docker/Dockerfile").read_text().partition(f" AS {stage}\n")[2]
+    step = re.findall(r"(?s)apt-get update.*?(?=&& rm )", text)[0]
+    offered = {"curl", "smalti", "libheif1", *(f"libheif-plugin-{name}" for name in plugins)}
+    command = step.replace("/mnt/smalti_*.deb", "smalti")
+    done, added, _ = simulate(tmp_path, ["bash"], offered, "sh", "-c", command)
+    assert done.returncode == 0, done.stderr
+    assert added == offered - {"libheif-plugin-x265"}
