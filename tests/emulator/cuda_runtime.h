@@ -2,11 +2,10 @@
 // their logic, under the sanitizers too. It says nothing about their speed or their races.
 #pragma once
 
-#include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <cstring>
-#include <functional>
-#include <tuple>
+#include <type_traits>
 
 #include "cuda_runtime_api.h"
 
@@ -44,7 +43,8 @@ inline thread_local dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 namespace emulator {
 
-cudaError_t run_grid(const cudaLaunchConfig_t &config, const std::function<void()> &thread);
+// Each thread calls `run` with `context`.
+cudaError_t run_grid(const cudaLaunchConfig_t &config, void (*run)(void *), void *context);
 
 // Waits for the block, and returns how many of its threads said yes.
 int meet_block(bool vote);
@@ -57,8 +57,11 @@ const uint64_t *meet_warp(uint64_t value);
 template <class... Params, class... Args>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t *config, void (*kernel)(Params...),
                                const Args &...args) {
-    const std::tuple<std::decay_t<Params>...> copies(args...);
-    return emulator::run_grid(*config, [&] { std::apply(kernel, copies); });
+    auto thread = [&] {
+        kernel(args...);
+    };
+    return emulator::run_grid(
+        *config, [](void *context) { (*static_cast<decltype(thread) *>(context))(); }, &thread);
 }
 
 #include "intrinsics.h"

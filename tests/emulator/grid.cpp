@@ -1,6 +1,7 @@
 // Runs a grid on the calling thread: one block after another, each of its threads as a fiber that
 // gives way only when it has to wait. Every other grid runs backwards, and so does every other
 // block, which shows up code that counts on an order. x86-64 only.
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
@@ -48,7 +49,8 @@ struct Fiber {
 
 struct Block {
     std::unique_ptr<char[]> stacks{new char[MOST_THREADS * STACK]};
-    const std::function<void()> *thread;
+    void (*run)(void *);
+    void *context;
     void *scheduler;
     Fiber fibers[MOST_THREADS];
     Barrier all, warps[MOST_THREADS / WARP];
@@ -59,7 +61,7 @@ thread_local Block *block;
 
 // Its frame never returns, so it must have no guards that the sanitizer would leave poisoned.
 __attribute__((no_sanitize("address"))) void run_fiber() {
-    (*block->thread)();
+    block->run(block->context);
     Fiber &self = block->fibers[threadIdx.x];
     self.finished = true;
     for (Barrier *barrier : {&block->all, &block->warps[threadIdx.x / WARP]}) {
@@ -130,13 +132,14 @@ const uint64_t *emulator::meet_warp(uint64_t value) {
     return values;
 }
 
-cudaError_t emulator::run_grid(const cudaLaunchConfig_t &config,
-                               const std::function<void()> &thread) {
+cudaError_t emulator::run_grid(const cudaLaunchConfig_t &config, void (*run)(void *),
+                               void *context) {
     if (config.blockDim.x - 1 >= MOST_THREADS || config.gridDim.x - 1 >= INT32_MAX)
         return cudaErrorInvalidConfiguration;
     thread_local const auto own = std::make_unique<Block>();
     block = own.get();
-    block->thread = &thread;
+    block->run = run;
+    block->context = context;
     gridDim = config.gridDim;
     blockDim = config.blockDim;
     const bool backwards = block->grids++ % 2;

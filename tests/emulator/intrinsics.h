@@ -2,11 +2,13 @@
 #pragma once
 
 template <class A, class B> std::common_type_t<A, B> min(A a, B b) {
-    return std::min<std::common_type_t<A, B>>(a, b);
+    const std::common_type_t<A, B> x = a, y = b;
+    return y < x ? y : x;
 }
 
 template <class A, class B> std::common_type_t<A, B> max(A a, B b) {
-    return std::max<std::common_type_t<A, B>>(a, b);
+    const std::common_type_t<A, B> x = a, y = b;
+    return x < y ? y : x;
 }
 
 template <class T> T __ldg(const T *from) {
@@ -77,8 +79,8 @@ ATOMIC(atomicAdd, old + value)
 ATOMIC(atomicExch, value)
 ATOMIC(atomicOr, old | value)
 ATOMIC(atomicXor, old ^ value)
-ATOMIC(atomicMin, std::min(old, value))
-ATOMIC(atomicMax, std::max(old, value))
+ATOMIC(atomicMin, min(old, value))
+ATOMIC(atomicMax, max(old, value))
 #undef ATOMIC
 
 inline unsigned atomicCAS(unsigned *at, unsigned expected, unsigned value) {
@@ -147,9 +149,9 @@ inline unsigned __umulhi(unsigned a, unsigned b) {
         }                                                                                          \
         return word;                                                                               \
     }
-PACKED(__vminu2, uint16_t, std::min(a, b))
-PACKED(__vmaxu2, uint16_t, std::max(a, b))
-PACKED(__vminu4, uint8_t, std::min(a, b))
+PACKED(__vminu2, uint16_t, min(a, b))
+PACKED(__vmaxu2, uint16_t, max(a, b))
+PACKED(__vminu4, uint8_t, min(a, b))
 PACKED(__vabsdiffu2, uint16_t, std::abs(a - b))
 PACKED(__vabsdiffs2, int16_t, std::abs(a - b))
 PACKED(__vabsdiffu4, uint8_t, std::abs(a - b))

@@ -1,6 +1,8 @@
 // What the kernels use of CUB.
 #pragma once
 
+#include <algorithm>
+
 #include "cuda_runtime.h"
 
 namespace cub {
