@@ -6,6 +6,7 @@ import http.client
 import multiprocessing
 import os
 import random
+import re
 import signal
 import socket
 import threading
@@ -26,6 +27,7 @@ PROCESSES = max(1, min(8, len(os.sched_getaffinity(0)) // 2))
 THREADS = 16
 CAPACITY = PROCESSES * THREADS // 4
 ROUNDS = 5
+MOST_TRIES = 500
 MOST_GROWTH = 1.05  # of memory, from the second round to the last
 
 
@@ -36,17 +38,18 @@ class Client:
 
     def ask(self, method: str, target: str, body: bytes | None = None, **more: str) -> Reply:
         """Again and again while it is refused as too much."""
-        while True:
+        for _ in range(MOST_TRIES):
             self.connection.request(method, target, body, HEADERS | more)
             response = self.connection.getresponse()
             reply = Reply(response.status, response.headers, response.read())
             if reply.status != 503:
                 return reply
-            killed = "was killed" in reply.json()["detail"]
+            killed = re.search("was killed|ends at once", reply.json()["detail"])
             assert killed or reply.json()["code"] == "queue_full", reply.body
             assert reply.headers["Retry-After"]
             self.counts["refused with 503"] += 1
             time.sleep(0.02)
+        raise AssertionError(reply.body)
 
     def judge(self, kind: str, case: Case, status: int, body: bytes) -> None:
         assert status == 503 or (status, body) == (case.status, case.answer), (
