@@ -89,14 +89,16 @@ def pytest_addoption(parser):
 def thinned(items, most, turn):
     """Keeps cases that are evenly spread. Each turn keeps the neighbours of the last one's.
 
-    Tests that need no GPU take turns too, since CI runs them all without a sanitizer.
+    Whole tests take turns too, except the C programs on the GPU. Those that need no GPU rest most,
+    since CI runs them all without a sanitizer.
     """
     groups = defaultdict(list)
     for item in items:
         groups[item.nodeid.partition("[")[0], bool(item.get_closest_marker("gpu"))].append(item)
     kept = set()
-    for place, ((_, on_gpu), group) in enumerate(groups.items()):
-        first, rests = (turn, False) if on_gpu else divmod(turn + place, 3)
+    for place, ((name, on_gpu), group) in enumerate(sorted(groups.items(), key=lambda g: g[0][1])):
+        period = 3 if not on_gpu else 1 if name.startswith("tests/unit") else 2
+        first, rests = divmod(turn + place, period)
         if not rests:
             kept |= {group[(first + i * len(group) // most) % len(group)] for i in range(most)}
     return [item for item in items if item in kept]
