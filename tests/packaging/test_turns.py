@@ -23,15 +23,15 @@ class Case(SimpleNamespace):
 @pytest.mark.parametrize("most", [1, 2, 3])
 @pytest.mark.parametrize("count", [1, 2, 7, 40])
 def test_every_case_runs_within_the_fewest_turns(count, most):
-    kinds = ["a[cpu", "a[gpu", "b[gpu"]
-    cases = [Case(nodeid=f"{kind}-{number}]") for number in range(count) for kind in kinds]
+    periods = {"a[cpu": 3, "a[gpu": 2, "b[gpu": 2, "tests/unit/c[gpu": 1}
+    cases = [Case(nodeid=f"{kind}-{number}]") for number in range(count) for kind in periods]
     fewest = -(-count // most)
-    turns = [thinned(cases, most, TURN + later) for later in range(3 * fewest)]
-    on_gpu = {case for case in cases if "gpu" in case.nodeid}
-    assert {case for kept in turns[:fewest] for case in kept} >= on_gpu
-    assert {case for kept in turns for case in kept} == set(cases)
-    expected = [*kinds, *kinds[1:], *kinds[1:]] * min(most, count)
-    assert sorted(case.nodeid[:5] for kept in turns[:3] for case in kept) == sorted(expected)
+    turns = [thinned(cases, most, TURN + later) for later in range(6 * fewest)]
+    for kind, period in periods.items():
+        own = {case for case in cases if case.nodeid.startswith(kind)}
+        assert {case for kept in turns[: period * fewest] for case in kept} >= own
+        runs = sum(case in own for kept in turns[:6] for case in kept)
+        assert runs == 6 // period * min(most, count)
     assert thinned(cases, most, TURN) == turns[0]
 
 
