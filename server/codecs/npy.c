@@ -38,8 +38,7 @@ static bool read_type(array *a, const char *descr, sm_error *error) {
     }
     return sm_fail(error, SM_UNSUPPORTED_FORMAT,
                    "the NPY array holds `%.*s` (a kind and its bytes: i8 is int64); use astype() "
-                   "to make it uint8, int8, uint16, "
-                   "int16, int32, float32 or float64",
+                   "to make it uint8, int8, uint16, int16, int32, float32 or float64",
                    SM_MIN(length, 16), code);
 }
 

@@ -82,8 +82,7 @@ bool sm_listener_resolve(sm_listener *l, const sm_settings *settings, sm_error *
     return is_local(l) || settings->allow_anonymous || *settings->api_keys_file ||
            sm_fail(error, SM_BAD_PARAMETER,
                    "anyone who can reach %.80s could use the daemon; give it an --api-keys-file, "
-                   "or add "
-                   "--allow-anonymous",
+                   "or add --allow-anonymous",
                    text);
 }
 

@@ -122,8 +122,7 @@ static bool refuse_no_image(sm_job *job, const sm_job_node *node) {
     if (node->is_twin)
         sm_error_set(&job->error, SM_MISSING_INPUT,
                      "`both` needs a second picture, named `other`; send a file of that name "
-                     "beside `image`, or give a "
-                     "step \"as\":\"other\"");
+                     "beside `image`, or give a step \"as\":\"other\"");
     else
         sm_error_set(&job->error, SM_MISSING_INPUT,
                      "no `image` arrived; send a file of that name, or give this step an `image`");

@@ -86,8 +86,7 @@ static bool check_kept(sm_job *job, uint64_t for_outputs) {
             profile_of(job, origin).size > 0)
             return sm_fail(&job->error, SM_BAD_PARAMETER,
                            "output %d has colour=keep, but another needs `%s` converted to sRGB "
-                           "before the steps; "
-                           "give both the same `colour`, or send the file twice",
+                           "before the steps; give both the same `colour`, or send the file twice",
                            i + 1, job->files[origin].name);
     }
     return true;

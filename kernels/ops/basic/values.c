@@ -23,8 +23,7 @@ static const sm_param convert_params[] = {
 static const sm_param info_params[] = {
     [VERIFY] = {"verify", SM_PARAM_BOOLEAN, "true",
                 .help = "Decodes the pixels, which shows whether the file is cut short or damaged. "
-                        "Otherwise only "
-                        "the header is read."},
+                        "Otherwise only the header is read."},
     {0},
 };
 

@@ -11,8 +11,7 @@ static const char *const modes[] = {"min", "max", "add", "subtract", "multiply",
 static const sm_param params[] = {
     [MODE] = {"mode", SM_PARAM_CHOICE, "max",
               "How each pair of samples is combined. subtract takes other from image, and multiply "
-              "scales "
-              "so that white changes nothing. Integers are clamped to their type's range.",
+              "scales so that white changes nothing. Integers are clamped to their type's range.",
               .choices = modes},
     {0},
 };

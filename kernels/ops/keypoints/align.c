@@ -17,8 +17,7 @@ static const sm_param params[] = {
      .choices = fills},
     {"refine", SM_PARAM_BOOLEAN, "false",
      .help = "Improves the alignment to a fraction of a pixel, by comparing the pixels themselves. "
-             "It needs no keypoints if "
-             "the pictures are nearly in place."},
+             "It needs no keypoints if the pictures are nearly in place."},
     {"on_failure", SM_PARAM_CHOICE, "error",
      "With keep, a picture that cannot be aligned stays where it is.", .choices = failures},
     {0},

@@ -14,8 +14,8 @@ static const char *const methods[] = {"stretch", "equalize", "match", NULL};
 static const sm_param params[] = {
     [METHOD] = {"method", SM_PARAM_CHOICE, "stretch",
                 "stretch spreads the levels from black to white, and equalize makes all levels "
-                "equally common; "
-                "both treat the colours alike. match gives each channel the histogram of other's.",
+                "equally common; both treat the colours alike. match gives each channel the "
+                "histogram of other's.",
                 .choices = methods},
     [CLIP] = {"clip", SM_PARAM_NUMBER, "0.005",
               "For stretch: the share of the darkest samples that become black, and of the "
