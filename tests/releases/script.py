@@ -6,7 +6,6 @@ a codec library's version, such as lossy WebP and AVIF. A build without SURF ski
 """
 
 import base64
-import io
 import json
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,7 +20,7 @@ from tests.releases import KEY, SHOP_KEY
 from tests.releases.questions import Inputs, Question
 from tests.support.daemon import SAMPLES
 from tests.support.mosaics import tar_of
-from tests.support.pictures import Array, npy
+from tests.support.pictures import Array, npy, saved
 
 
 def listed(*members: dict[str, Any]) -> str:
@@ -136,12 +135,6 @@ COMMANDS = [
     "resize photo.png --width 9 --outputs 'web.tiff | icon.png' --as-job -o out.zip",
     "pipeline 'composite other=a' photo.png --file a=logo.png -o out.png",
 ]
-
-
-def saved(array: Array, kind: str = "png") -> bytes:
-    file = io.BytesIO()
-    Image.fromarray(array).save(file, kind)
-    return file.getvalue()
 
 
 def scene(name: str) -> Array:

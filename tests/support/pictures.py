@@ -31,7 +31,7 @@ def npy(array: Array) -> bytes:
     return file.getvalue()
 
 
-def saved(image: Image.Image | Array, kind: str, **options: Any) -> bytes:
+def saved(image: Image.Image | Array, kind: str = "png", **options: Any) -> bytes:
     file = io.BytesIO()
     picture = image if isinstance(image, Image.Image) else Image.fromarray(image)
     picture.save(file, kind, **options)
