@@ -1,4 +1,5 @@
 /* A collection's picture is its file and its signature. */
+#include <jansson.h>
 #include <string.h>
 
 #include "kernels/base/text.h"

@@ -4,7 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernels/base/text.h"
 #include "kernels/runtime/cpu/parallel.h"
 #include "kernels/runtime/op.h"
 #include "server/codecs/adapt.h"
@@ -45,7 +44,7 @@ struct sm_ingest {
     sm_spool spool;
     size_t committed, forgotten; /* offsets in it */
     record current;
-    json_t *skipped;
+    sm_buffer skipped; /* of sm_skipped_file */
     int unlisted;
 };
 
@@ -97,11 +96,10 @@ static void make_items(sm_ingest *in) {
 }
 
 static void list_as_skipped(sm_ingest *in, const entry *e) {
-    char reason[2 * sizeof e->item.problem.detail];
-    sm_copy_as_utf8(reason, e->item.problem.detail);
-    if (json_array_size(in->skipped) == MOST_LISTED ||
-        json_array_append_new(in->skipped, json_pack("{sssssi}", "name", e->record.name, "reason",
-                                                     reason, "code", e->item.problem.code)) != 0)
+    sm_skipped_file file = {.problem = e->item.problem};
+    memcpy(file.name, e->record.name, sizeof file.name);
+    if (in->skipped.size == MOST_LISTED * sizeof file ||
+        !sm_buffer_append(&in->skipped, &file, sizeof file))
         in->unlisted++;
 }
 
@@ -246,8 +244,7 @@ static bool take_unpacked(void *context, const char *name, sm_buffer *file, cons
 sm_ingest *sm_ingest_open(const sm_settings *settings, sm_lender lender, const sm_item_kind *kind,
                           sm_extent extent, size_t room, sm_cancel_token *cancel, sm_error *error) {
     sm_ingest *in = calloc(1, sizeof *in);
-    if (!in || !(in->skipped = json_array())) {
-        free(in);
+    if (!in) {
         (void)sm_fail_memory(error);
         return NULL;
     }
@@ -278,7 +275,7 @@ void sm_ingest_close(sm_ingest *in) {
     in->incoming = 0;
     clear_batch(in);
     sm_spool_clear(&in->spool);
-    json_decref(in->skipped);
+    sm_buffer_free(&in->skipped);
     free(in);
 }
 
@@ -345,7 +342,7 @@ size_t sm_ingest_size(const sm_ingest *in) {
     return in->spool.size;
 }
 
-json_t *sm_ingest_skipped(const sm_ingest *in, int *unlisted) {
-    *unlisted = in->unlisted;
-    return in->skipped;
+sm_skipped sm_ingest_skipped(const sm_ingest *in) {
+    return (sm_skipped){(const sm_skipped_file *)in->skipped.data,
+                        (int)(in->skipped.size / sizeof(sm_skipped_file)), in->unlisted};
 }

@@ -5,8 +5,6 @@
  * with the upload, a failure adds nothing, and other writers wait only for the copying. */
 #pragma once
 
-#include <jansson.h>
-
 #include "kernels/ops/mosaic/tiles.h"
 #include "server/base/settings.h"
 #include "server/base/spool.h"
@@ -89,6 +87,14 @@ bool sm_ingest_next(sm_ingest *in, sm_made_item *item);
 /* The bytes that its items take. */
 size_t sm_ingest_size(const sm_ingest *in);
 
-/* The `name`, `reason` and `code`, an sm_code, of skipped files, borrowed; and how many more there
- * were. */
-json_t *sm_ingest_skipped(const sm_ingest *in, int *unlisted);
+typedef struct {
+    char name[SM_TILE_NAME];
+    sm_error problem;
+} sm_skipped_file;
+
+typedef struct {
+    const sm_skipped_file *files; /* the first ones, which last as long as the ingest */
+    int count, unlisted;
+} sm_skipped;
+
+sm_skipped sm_ingest_skipped(const sm_ingest *in);

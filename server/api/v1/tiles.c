@@ -16,12 +16,10 @@ bool sm_form_has_tiles(const sm_form *form) {
 }
 
 static bool refuse_all(const sm_ingest *ingest, sm_error *error) {
-    int unlisted;
-    const char *name = "", *reason = "the archive is empty";
-    json_unpack(json_array_get(sm_ingest_skipped(ingest, &unlisted), 0), "{ssss}", "name", &name,
-                "reason", &reason);
-    return sm_fail(error, SM_TOO_FEW_TILES, "0 of the `tiles` are images (%.100s: %.300s)", name,
-                   reason);
+    const sm_skipped skipped = sm_ingest_skipped(ingest);
+    return sm_fail(error, SM_TOO_FEW_TILES, "0 of the `tiles` are images (%.100s: %.300s)",
+                   skipped.count ? skipped.files->name : "",
+                   skipped.count ? skipped.files->problem.detail : "the archive is empty");
 }
 
 /* Cells of several proportions get squares. */

@@ -104,16 +104,17 @@ static bool read_files(upload *u, sm_ingest *ingest, const char *name, sm_error 
 
 /* Takes over `counts`. */
 static bool reply_with_counts(sm_reply *reply, const sm_ingest *ingest, json_t *counts) {
-    int unlisted;
-    json_t *skipped = sm_ingest_skipped(ingest, &unlisted);
-    for (size_t i = 0; i < json_array_size(skipped); i++) {
-        json_t *file = json_array_get(skipped, i);
-        const sm_code code = (sm_code)json_integer_value(json_object_get(file, "code"));
-        json_object_set_new(file, "code", json_string(sm_problem_name(code)));
+    const sm_skipped skipped = sm_ingest_skipped(ingest);
+    json_t *list = json_array();
+    for (int i = 0; i < skipped.count; i++) {
+        const sm_skipped_file *file = &skipped.files[i];
+        json_array_append_new(list, json_pack("{sososs}", "name", sm_json_text(file->name),
+                                              "reason", sm_json_text(file->problem.detail), "code",
+                                              sm_problem_name(file->problem.code)));
     }
-    json_object_set(counts, "skipped", skipped);
-    if (unlisted > 0)
-        json_object_set_new(counts, "more_skipped", json_integer(unlisted));
+    json_object_set_new(counts, "skipped", list);
+    if (skipped.unlisted > 0)
+        json_object_set_new(counts, "more_skipped", json_integer(skipped.unlisted));
     sm_reply_json(reply, 200, counts);
     return true;
 }
