@@ -6,12 +6,17 @@ double sm_charge_for(const sm_caller *caller, double cost) {
     return (cost + OVERHEAD) / (caller ? sm_weight_of(caller) : 1);
 }
 
-/* A turn that is taken out of order does not move the clock past those that still wait. */
-static double present(const sm_turns *turns, bool low_priority) {
-    const sm_turn_clock *clock = &turns->clocks[low_priority];
+static const sm_turn *first_of(const sm_turns *turns, bool low_priority) {
     const sm_turn *first = turns->first;
     while (first && first->low_priority != low_priority)
         first = first->next;
+    return first;
+}
+
+/* A turn that is taken out of order does not move the clock past those that still wait. */
+static double present(const sm_turns *turns, bool low_priority) {
+    const sm_turn_clock *clock = &turns->clocks[low_priority];
+    const sm_turn *first = first_of(turns, low_priority);
     return first ? SM_MIN(clock->now, first->due) : clock->latest;
 }
 
@@ -33,11 +38,9 @@ void sm_turns_add(sm_turns *turns, sm_turn *turn) {
 }
 
 bool sm_is_in_debt(const sm_turns *turns, const sm_turn *turn) {
-    enum { SEVERAL = 4 };
-    int ahead = 0;
-    for (const sm_turn *other = turns->first; other != turn && ahead < SEVERAL; other = other->next)
-        ahead += other->low_priority == turn->low_priority;
-    return ahead == SEVERAL;
+    enum { STEPS = 3 };
+    const sm_turn *first = first_of(turns, turn->low_priority);
+    return turn->due >= first->due + STEPS * sm_charge_for(first->caller, first->cost);
 }
 
 sm_turn *sm_turns_drop(sm_turns *turns, sm_turn **link) {

@@ -50,8 +50,9 @@ double sm_charge_for(const sm_caller *caller, double cost);
 /* The turn and its caller must last until it has left the list. */
 void sm_turns_add(sm_turns *turns, sm_turn *turn);
 
-/* Whether a listed turn is behind several others, as it is once its account has had more than its
- * share. Less does not count, since the clock moves in steps as large as the others' work. */
+/* Whether a listed turn is due well after the first, as it is once its account has had more than
+ * its share. A little does not count, since the clock moves in steps as large as the others' work.
+ */
 bool sm_is_in_debt(const sm_turns *turns, const sm_turn *turn);
 
 /* These take out the turn that `link` points to: to do it, or to give it up. */

@@ -361,6 +361,22 @@ static void a_light_caller_with_few_jobs_gets_no_more_than_its_share(void **stat
     }
 }
 
+/* Nothing waits at times, and the light caller's debt is then forgiven. So it gets a little more.
+ */
+static void weights_count_however_short_the_queue(void **state) {
+    (void)state;
+    static const sm_caller heavy = {.account = 4, .weight = 9};
+    for (int clients = 4; clients <= 12; clients++) {
+        for (int light = 1; light <= 4; light++) {
+            sim_open(one_gpu);
+            party parties[] = {party_of(&heavy, clients, 10), party_of(&bob, light, 10)};
+            compete(parties, 2, 3000);
+            assert_in_range(parties[0].busy, 6 * parties[1].busy, 10 * parties[1].busy);
+            sim_close();
+        }
+    }
+}
+
 /* Places */
 
 static int take_all(sm_places *places, const sm_caller *caller, sm_place place) {
@@ -411,6 +427,7 @@ int main(void) {
         TEST(a_flood_gives_way_on_the_device_while_others_are_there),
         TEST(a_flood_leaves_half_the_streams_only_while_a_quiet_caller_is_there),
         TEST(a_light_caller_with_few_jobs_gets_no_more_than_its_share),
+        TEST(weights_count_however_short_the_queue),
         TEST(floods_leave_places_for_a_newcomer),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
