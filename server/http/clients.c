@@ -12,6 +12,7 @@
 enum {
     LEAST_RATE = 256,  /* bytes a millisecond that a transfer must keep to, beyond the timeout */
     WORTH_ASKING = 50, /* milliseconds, after which it matters if the client has left */
+    GRACE = 1000,      /* milliseconds beyond the timeout for which a body may pause */
     NEW = 1000,        /* milliseconds for which a connection is safe from being evicted */
 };
 
@@ -46,9 +47,14 @@ void sm_clients_remove(sm_clients *all, sm_client *c) {
 }
 
 void sm_client_enter(sm_client *c, sm_phase phase, size_t bytes) {
-    c->since = sm_now();
+    c->heard = c->since = sm_now();
     c->bytes = bytes;
     c->phase = phase;
+}
+
+void sm_client_hear(sm_client *c, size_t bytes) {
+    c->heard = sm_now();
+    c->bytes += bytes;
 }
 
 /* A client that has been cut off stays so. */
@@ -62,7 +68,8 @@ void sm_client_pause(sm_client *c) {
 }
 
 void sm_client_resume(sm_client *c) {
-    c->since = c->since + (sm_now() - c->paused_at);
+    c->heard = sm_now();
+    c->since = c->since + (c->heard - c->paused_at);
     change_phase(c, SM_WORKING, SM_RECEIVING);
 }
 
@@ -75,9 +82,9 @@ static double lag_of(const sm_client *c, double now) {
 /* libmicrohttpd sends no reply in the middle of an upload, so this goes past it. */
 static void say_too_slow(const sm_client *c) {
     static const char problem[] =
-        "{\"type\":\"about:blank\",\"title\":\"Request "
-        "Timeout\",\"status\":408,\"code\":\"upload_too_slow\",\"detail\":\"the body did not "
-        "arrive in time (timeout); send it faster\"}\n";
+        "{\"type\":\"about:blank\",\"title\":\"Request Timeout\",\"status\":408,"
+        "\"code\":\"upload_too_slow\","
+        "\"detail\":\"the body did not arrive in time (timeout); send it faster\"}\n";
     char reply[512];
     const int size = snprintf(reply, sizeof reply,
                               "HTTP/1.1 408 Request Timeout\r\nConnection: close\r\nContent-Type: "
@@ -115,7 +122,8 @@ void sm_clients_patrol(sm_clients *all) {
             sm_cancel_now(&c->cancel, SM_CLIENT_LEFT);
         if (phase == SM_RECEIVING && now > c->since + WORTH_ASKING && has_given_up(c))
             shutdown(c->socket, SHUT_RDWR);
-        if (phase != SM_WORKING && phase != SM_CUT_OFF && lag_of(c, now) > all->timeout)
+        if ((phase != SM_WORKING && phase != SM_CUT_OFF && lag_of(c, now) > all->timeout) ||
+            (phase == SM_RECEIVING && now - c->heard > all->timeout + GRACE))
             cut_off(all, c, phase);
     }
     pthread_mutex_unlock(&all->lock);

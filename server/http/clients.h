@@ -21,6 +21,7 @@ typedef struct sm_client {
     double paused_at;
     _Atomic sm_phase phase;
     _Atomic double since;
+    _Atomic double heard; /* when a body last grew, or began to be read */
     _Atomic size_t bytes; /* of this phase, which earn it more time */
     struct sm_client *next, **link;
 } sm_client;
@@ -38,6 +39,9 @@ sm_client *sm_clients_add(sm_clients *all, int socket, const struct sockaddr *pe
 void sm_clients_remove(sm_clients *all, sm_client *client);
 
 void sm_client_enter(sm_client *client, sm_phase phase, size_t bytes);
+
+/* More of a body has come. `bytes` of it are wanted, and earn the client time. */
+void sm_client_hear(sm_client *client, size_t bytes);
 
 /* Between these two the daemon reads nothing of a body, so the time is not held against its sender.
  */

@@ -200,7 +200,6 @@ static bool store_chunk(sm_request *r, const char *data, size_t size, sm_error *
     r->on_disk += filed;
     sm_count_upload(&r->exchange, (ptrdiff_t)more);
     sm_count_spooled(&r->exchange, (ptrdiff_t)filed);
-    r->client->bytes += size;
     const bool fits = check_uploads(r, 0, error);
     return r->route->waits && (body->folder || !fits) ? spill(r, error) : fits;
 }
@@ -209,6 +208,7 @@ bool sm_request_receive(sm_request *r, const char *data, size_t size) {
     sm_reply *reply = &r->exchange.reply;
     sm_error error;
     r->received += size;
+    sm_client_hear(r->client, reply->status ? 0 : size);
     if (!reply->status &&
         !(check_size(r, r->received, &error) && store_chunk(r, data, size, &error)))
         sm_reply_problem(reply, &error);

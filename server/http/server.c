@@ -123,8 +123,8 @@ static int connection_limit(const sm_settings *settings) {
     return (int)SM_MIN(wanted, SM_MAX(files.rlim_max, 2 * SPARE_FILES) - SPARE_FILES);
 }
 
-/* Its own timeout is for silence, however many bytes have come. Its own limit on connections must
- * never be reached: in version 0.9.75 its threads then hang. */
+/* Its own timeout is for silence, and is later than the patrol's, which says why. Its own limit on
+ * connections must never be reached: in version 0.9.75 its threads then hang. */
 static struct MHD_Daemon *start_daemon(const sm_server *server) {
     sm_service *service = server->service;
     const sm_settings *settings = service->settings;
@@ -141,7 +141,7 @@ static struct MHD_Daemon *start_daemon(const sm_server *server) {
         MHD_OPTION_THREAD_POOL_SIZE, (unsigned)SM_CLAMP(settings->threads, 2, MOST_THREADS), //
         MHD_OPTION_CONNECTION_LIMIT, (unsigned)INT32_MAX,                                    //
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_MEMORY,                       //
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)SM_CEIL_DIV(settings->timeout, 1000) + 1,   //
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)SM_CEIL_DIV(settings->timeout, 1000) + 2,   //
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, service,                                //
         MHD_OPTION_URI_LOG_CALLBACK, on_target, NULL,                                        //
         MHD_OPTION_NOTIFY_COMPLETED, on_completed, NULL,                                     //

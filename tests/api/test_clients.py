@@ -1,6 +1,7 @@
 """Clients that are slow, that leave, or that never read."""
 
 import io
+import json
 import select
 import signal
 import socket
@@ -53,6 +54,12 @@ def test_a_trickle_is_cut_off(start, answer):
         with suppress(ConnectionResetError):
             assert client.sock.recv(12) == answer
         wait_until(lambda: daemon.metrics()["connections"] == 1)
+
+
+def test_a_body_that_stalls_gets_408_however_much_of_it_has_come():
+    with Daemon("--devices=cpu", "--timeout=500ms") as daemon, closing(daemon.connect()) as client:
+        client.request("POST", "/v1/ops/erode", bytes(8 << 20), {"Content-Length": str(9 << 20)})
+        assert json.load(client.getresponse())["code"] == "upload_too_slow"
 
 
 def test_unread_replies_count_as_memory():

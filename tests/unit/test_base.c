@@ -212,6 +212,7 @@ static void a_declaration_that_cannot_work_is_refused(void **state) {
 
 static void age(sm_client *client, double milliseconds) {
     client->since = client->since - milliseconds;
+    client->heard = client->heard - milliseconds;
     client->paused_at -= milliseconds;
 }
 
