@@ -125,9 +125,8 @@ static const struct {
 };
 
 static bool refuse_words(const reader *r) {
-    return refuse(r,
-                  "expected `KEY`, `KEY read-only` or `KEY revoked`, in ASCII; the first two may "
-                  "have namespace=NAME, weight=N, max_queued=N and max_storage=SIZE, once each");
+    return refuse(r, "expected `KEY`, in ASCII, and after it any of read-only, revoked, "
+                     "namespace=NAME, weight=N, max_queued=N and max_storage=SIZE, once each");
 }
 
 /* `seen` has a bit for each option that the line has had. */
@@ -139,20 +138,21 @@ static bool read_word(const reader *r, const char *word, entry *e, int *seen) {
         *seen |= 1 << i;
         return options[i].read(word + length, &e->caller) || refuse(r, options[i].mend);
     }
-    e->marks |= READ_ONLY;
-    return strcmp(word, "read-only") == 0 || refuse_words(r);
+    const int mark = strcmp(word, "read-only") == 0 ? READ_ONLY
+                     : strcmp(word, "revoked") == 0 ? REVOKED
+                                                    : 0;
+    e->marks |= mark;
+    return mark || refuse_words(r);
 }
 
 /* Reads what follows a key. */
 static bool read_words(const reader *r, const char *rest, entry *e) {
-    const char *first = rest + strspn(rest, BLANK);
-    const bool revokes = strncmp(first, "revoked", 7) == 0 && is_at_end(first + 7);
-    e->marks = revokes ? REVOKED : LISTED;
-    for (int seen = 0; !revokes && !is_at_end(rest);) {
+    for (int seen = 0; !is_at_end(rest);) {
         char word[2 * SM_LONGEST_NAMESPACE];
         rest += strspn(rest, BLANK);
         /* A # right after an option would cut its value short, so it begins no comment there. */
-        const size_t length = strcspn(rest, strncmp(rest, "read-only#", 10) ? BLANK "\n" : "#");
+        const bool has_value = rest[strcspn(rest, BLANK "\n#=")] == '=';
+        const size_t length = strcspn(rest, has_value ? BLANK "\n" : BLANK "\n#");
         if (length >= sizeof word)
             return refuse_words(r);
         snprintf(word, sizeof word, "%.*s", (int)length, rest);
@@ -160,6 +160,7 @@ static bool read_words(const reader *r, const char *rest, entry *e) {
             return false;
         rest += length;
     }
+    e->marks = e->marks & REVOKED ? REVOKED : e->marks | LISTED;
     return true;
 }
 

@@ -1,5 +1,5 @@
-/* The API keys: a file with `KEY`, `KEY read-only` or `KEY revoked` on each line. The first two may
- * have options, such as `weight=2`. A revoked key may be given by the 8 digits that the log shows.
+/* The API keys: a file with `KEY`, `KEY read-only` or `KEY revoked` on each line. Each may have
+ * options, such as `weight=2`. A revoked key may be given by the 8 digits that the log shows.
  * Only digests are kept. Thread-safe. */
 #pragma once
 

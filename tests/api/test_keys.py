@@ -61,7 +61,7 @@ SLIPS = {
     "max_storage takes": [f"{KEY} max_storage={value}" for value in (0, "1X", "inf")],
     "once each": [
         f"{KEY} {words}"
-        for words in ("weight=1 weight=2", "wieght=2", "weight = 2", "revoked weight=2", "a" * 999)
+        for words in ("weight=1 weight=2", "wieght=2", "weight = 2", "revoked=yes", "a" * 999)
     ],
     "other options": [f"{OTHER} namespace=a", f"{OTHER} read-only max_queued=1"],
     "expected": [f"{KEY} readonly", f"{KEY}\u00a0read-only", f"Bearer {KEY}", f"\u201c{KEY}\u201d"],
@@ -104,7 +104,11 @@ def test_the_keys_of_usual_generators_work(tmp_path):
             assert daemon.request("DELETE", "/v1/libraries/a", None, bearer(key)).status == status
 
 
-@pytest.mark.parametrize("name", [KEY, shown(KEY)], ids=["whole", "as in the log"])
+@pytest.mark.parametrize(
+    "name",
+    [KEY, f"{KEY} read-only namespace=shop", shown(KEY)],
+    ids=["whole", "after its options", "as in the log"],
+)
 def test_a_revoked_key_s_jobs_go_with_it(tmp_path, store, name):
     both = f"{KEY}\n{OTHER}\n"
     with Keeper(tmp_path / "keys", both, store, "--max-jobs=4", "--streams=1") as daemon:

@@ -11,6 +11,14 @@ static bool admits(sm_keys *keys, const char *key, size_t length) {
     return found;
 }
 
+/* Whether a word of the rest of a line is `revoked`, before any comment. */
+static bool is_revocation(const char *rest) {
+    for (; !strchr("#\n", *rest); rest++)
+        if (strchr(" \t\r", *rest) && strncmp(rest + 1, "revoked", 7) == 0)
+            return true;
+    return false;
+}
+
 /* Each line's first word is a key, unless it begins a comment. With revocations, some are not. */
 static void check_keys(sm_keys *keys, const char *text) {
     const bool may_revoke = strstr(text, "revoked");
@@ -18,8 +26,7 @@ static void check_keys(sm_keys *keys, const char *text) {
     text += strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     for (; *(text += strspn(text, " \t\r\n")); text += strcspn(text, "\n")) {
         const size_t length = strcspn(text, " \t\r\n");
-        const char *rest = text + length + strspn(text + length, " \t\r");
-        const bool listed = *text != '#' && strncmp(rest, "revoked", 7) != 0;
+        const bool listed = *text != '#' && !is_revocation(text + length);
         REQUIRE(admits(keys, text, length) ? listed : !listed || may_revoke);
         count += listed;
     }
