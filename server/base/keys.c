@@ -54,9 +54,11 @@ static const struct {
      "write one key on each line, with no commas or other fields", 0},
 };
 
+static regex_t compiled_slips[SM_COUNT(slips)];
+static int compiled; /* of those, which then last as long as the process */
+
 typedef struct {
     sm_buffer entries;
-    regex_t slips[SM_COUNT(slips)];
     int line;
     sm_error *error;
 } reader;
@@ -171,7 +173,8 @@ static bool check_key(const reader *r, const char *word, size_t length, int mark
     const char *mend = NULL;
     snprintf(key, sizeof key, "%.*s", (int)length, word);
     for (int i = 0; !mend && i < SM_COUNT(slips); i++)
-        if (!(marks & (slips[i].unless | REVOKED)) && regexec(&r->slips[i], key, 0, NULL, 0) == 0)
+        if (!(marks & (slips[i].unless | REVOKED)) &&
+            regexec(&compiled_slips[i], key, 0, NULL, 0) == 0)
             mend = slips[i].mend;
     explicit_bzero(key, sizeof key);
     return !mend || refuse(r, mend);
@@ -221,8 +224,7 @@ static bool read_line(reader *r, const char *line) {
 }
 
 static bool read_lines(reader *r, const char *text) {
-    int compiled = 0;
-    while (compiled < SM_COUNT(slips) && regcomp(&r->slips[compiled], slips[compiled].pattern,
+    while (compiled < SM_COUNT(slips) && regcomp(&compiled_slips[compiled], slips[compiled].pattern,
                                                  REG_EXTENDED | REG_ICASE | REG_NOSUB) == 0)
         compiled++;
     bool ok = compiled == SM_COUNT(slips) || sm_fail_memory(r->error);
@@ -232,8 +234,6 @@ static bool read_lines(reader *r, const char *text) {
         text += strcspn(text, "\n");
         text += *text == '\n';
     }
-    while (compiled > 0)
-        regfree(&r->slips[--compiled]);
     return ok;
 }
 

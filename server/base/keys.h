@@ -12,7 +12,8 @@ typedef struct sm_keys sm_keys;
 sm_keys *sm_keys_open(void);
 void sm_keys_close(sm_keys *keys);
 
-/* These replace all the keys, or after a failure none. Errors never quote the text. */
+/* These replace all the keys, or after a failure none. Errors never quote the text. Only one thread
+ * of a process may call them. */
 bool sm_keys_set(sm_keys *keys, const char *text, sm_error *error);
 bool sm_keys_load(sm_keys *keys, const char *path, sm_error *error);
 
