@@ -20,7 +20,8 @@ fuzz fuzz-programs $(FUZZ_GOALS): $(PYTHON_READY)
 
 else
 
-CFLAGS := -O1 -gline-tables-only
+# A short run takes less time than optimising for it would.
+CFLAGS := $(if $(ARGS),-O1,-O0) -gline-tables-only
 WARNINGS += -Wno-unknown-pragmas -Wno-missing-field-initializers
 # The depth of the stack varies from run to run, and would count as coverage.
 INSTRUMENT += -fno-sanitize-coverage=stack-depth
