@@ -108,6 +108,15 @@ def test_without_keypoints_it_finds_a_long_way(cpu):
     assert corner_error(found["homography"], true, (SIDE, SIDE)) < 0.05
 
 
+@pytest.mark.large
+def test_a_long_strip_is_found_by_its_far_end_alone(daemon):
+    strip = np.full((48, 9000), 128, np.uint8)
+    strip[:, 8300:8900] = cv2.GaussianBlur(noise((48, 600)), (0, 0), 1)
+    moved = np.roll(strip, 17, 1)
+    found = aligned(daemon, strip, moved, refine=True, model="translation", max_keypoints=1)
+    assert np.abs(np.reshape(found["homography"], (3, 3))[:2, 2] - (17, 0)).max() < 0.05
+
+
 def test_a_repeating_panel_is_found_far_from_its_place(cpu):
     panel = np.tile(cv2.resize(tracks(), (90, 90), interpolation=cv2.INTER_AREA), (6, 6))
     found = aligned(

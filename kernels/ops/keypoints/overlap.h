@@ -110,30 +110,36 @@ SM_SHARED bool sm_edges_at(float *edges, const sm_overlap *o, int x, int y) {
 typedef struct {
     sm_image fixed, moving;
     int across, down; /* the reach */
-    double *sums;     /* for each run of rows, a value for each shift */
+    double *sums;     /* for each patch of the fixed picture, a value for each shift */
 } sm_shifting;
 
-enum { SM_SHIFTED_ROWS = 8 };
+/* A long strip is too thin to be made small, so a patch's width needs a bound too. */
+enum { SM_PATCH_ROWS = 8, SM_PATCH_COLUMNS = 8192 };
+
+SM_SHARED int sm_patches_of(sm_shape fixed) {
+    return SM_CEIL_DIV(fixed.width, SM_PATCH_COLUMNS) * SM_CEIL_DIV(fixed.height, SM_PATCH_ROWS);
+}
 
 /* Its share of the mean product of the two pictures' gradients. */
-SM_SHARED void sm_try_shift(const sm_shifting *s, int shift, int run) {
+SM_SHARED void sm_try_shift(const sm_shifting *s, int shift, int patch) {
     const int columns = 2 * s->across + 1, dx = shift % columns - s->across,
               dy = shift / columns - s->down;
     const int left = SM_MAX(-dx, 0),
               right = SM_MIN(s->fixed.shape.width, s->moving.shape.width - dx) - 1;
     const int top = SM_MAX(-dy, 0),
               bottom = SM_MIN(s->fixed.shape.height, s->moving.shape.height - dy) - 1;
+    const int in_a_row = SM_CEIL_DIV(s->fixed.shape.width, SM_PATCH_COLUMNS),
+              x0 = patch % in_a_row * SM_PATCH_COLUMNS, y0 = patch / in_a_row * SM_PATCH_ROWS;
     float sum = 0;
-    for (int y = SM_MAX(top, run * SM_SHIFTED_ROWS);
-         y < SM_MIN(bottom, (run + 1) * SM_SHIFTED_ROWS); y++) {
+    for (int y = SM_MAX(top, y0); y < SM_MIN(bottom, y0 + SM_PATCH_ROWS); y++) {
         const float *a = sm_float_row(&s->fixed, y), *under_a = sm_float_row(&s->fixed, y + 1),
                     *b = sm_float_row(&s->moving, y + dy),
                     *under_b = sm_float_row(&s->moving, y + dy + 1);
-        for (int x = left; x < right; x++)
+        for (int x = SM_MAX(left, x0); x < SM_MIN(right, x0 + SM_PATCH_COLUMNS); x++)
             sum += (a[x + 1] - a[x]) * (b[x + dx + 1] - b[x + dx]) +
                    (under_a[x] - a[x]) * (under_b[x + dx] - b[x + dx]);
     }
-    s->sums[(size_t)run * columns * (2 * s->down + 1) + shift] =
+    s->sums[(size_t)patch * columns * (2 * s->down + 1) + shift] =
         sum / ((double)(right - left) * (bottom - top));
 }
 

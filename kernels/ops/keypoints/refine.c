@@ -58,8 +58,8 @@ static size_t sums_size(sm_shape fixed) {
 
 void sm_plan_refining(sm_call *call) {
     const sm_shape fixed = call->inputs[SM_SCENE].shape;
-    sm_call alone = {.scratch = sums_size(fixed) + sizeof(double) * MOST_SHIFTS *
-                                                       SM_CEIL_DIV(fixed.height, SM_SHIFTED_ROWS)};
+    sm_call alone = {.scratch =
+                         sums_size(fixed) + sizeof(double) * MOST_SHIFTS * sm_patches_of(fixed)};
     for (int input = SM_IMAGE; input <= SM_SCENE; input++) {
         for (int level = 0; level < levels_of(call); level++) {
             const sm_shape shape = level_shape(call->inputs[input].shape, level);
@@ -143,12 +143,14 @@ static sm_homography best_shift(const sm_refining *r, int level) {
                      SM_MIN(SM_MIN(a.width, b.width) / 8, MOST_REACH),
                      SM_MIN(SM_MIN(a.height, b.height) / 8, MOST_REACH), NULL};
     const int columns = 2 * s.across + 1, shifts = columns * (2 * s.down + 1),
-              runs = SM_CEIL_DIV(a.height, SM_SHIFTED_ROWS);
+              patches = sm_patches_of(a);
     double sums[MOST_SHIFTS], most = 0;
     sm_homography best = sm_scaling(1, 0, 0);
-    s.sums = sm_lane_alloc(r->lane, sizeof *sums * shifts * runs);
-    try_shifts(r->lane, &s, (sm_cells){shifts, runs, 4.0 * SM_SHIFTED_ROWS * a.width});
-    const bool summed = sm_fold(r->lane, sums, s.sums, runs, shifts);
+    s.sums = sm_lane_alloc(r->lane, sizeof *sums * shifts * patches);
+    try_shifts(
+        r->lane, &s,
+        (sm_cells){shifts, patches, 4.0 * SM_PATCH_ROWS * SM_MIN(a.width, SM_PATCH_COLUMNS)});
+    const bool summed = sm_fold(r->lane, sums, s.sums, patches, shifts);
     for (int i = 0; summed && i < shifts; i++) {
         const int x = i % columns - s.across, y = i / columns - s.down;
         const double merit = sums[i] * (1 - 0.002 * hypot(x, y));

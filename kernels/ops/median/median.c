@@ -7,6 +7,10 @@
 
 enum { CPU_SPAN = 1024 };
 
+/* A GPU keeps the threads' histograms in its main memory, where noise scatters a warp's accesses.
+ * That makes sliding so many times slower than other work of its size. */
+enum { SCATTERED = 16 };
+
 static const sm_param params[] = {
     {"size", SM_PARAM_INTEGER, "3",
      "The side of the square around each pixel: an odd number. Above 5, the image must be u8.",
@@ -44,13 +48,13 @@ static void run(sm_call *call, sm_lane *lane) {
     const sm_median m = {call->output, call->inputs[SM_IMAGE], call->args.values[0].integer,
                          lane->backend->id == SM_CPU ? CPU_SPAN : 1};
     const int samples = shape.width * shape.channels;
-    const double work = sample_work(shape, m.size);
+    const double work = sample_work(shape, m.size),
+                 run_work = work * SM_MEDIAN_RUN * (lane->backend->id == SM_CPU ? 1 : SCATTERED);
     if (m.size == 1)
         sm_copy_image(lane, &m.to, &m.from);
     else if (m.size > SM_LARGEST_NETWORK)
-        slide_medians(
-            lane, &m,
-            (sm_cells){samples, SM_CEIL_DIV(shape.height, SM_MEDIAN_RUN), work * SM_MEDIAN_RUN});
+        slide_medians(lane, &m,
+                      (sm_cells){samples, SM_CEIL_DIV(shape.height, SM_MEDIAN_RUN), run_work});
     else if (shape.dtype == SM_U8 && for_bytes[lane->backend->id])
         for_bytes[lane->backend->id](lane, &m, work);
     else
