@@ -41,8 +41,10 @@ DEFINES += -DSM_WITH_CUDA -Itests/emulator
 LIBRARIES += -lstdc++ -lde265 -Wl,--wrap=sm_cuda_has_hevc,--wrap=sm_warm
 # Switching between a block's threads is half of the emulator's work, and is no part of the product.
 $(OBJ)/tests/emulator/grid.cpp.o: private CXXFLAGS += -O2 -fno-sanitize=all -fno-stack-protector
+# No kernel calls libstdc++'s special functions, and reading them is half of a small file's time.
 COMPILE_CU = $(CXX) -x c++ -std=c++17 -ffp-contract=off -fno-strict-aliasing $(DEFINES) $(WARNINGS) \
-             -Wno-unknown-pragmas -Wno-missing-field-initializers $(INSTRUMENT) $(CXXFLAGS)
+             -D_GLIBCXX_BITS_SPECFUN_H -Wno-unknown-pragmas -Wno-missing-field-initializers \
+             $(INSTRUMENT) $(CXXFLAGS)
 else
 CUDA_HOME ?= $(realpath $(dir $(realpath $(NVCC)))..)
 DEFINES += -DSM_WITH_CUDA -isystem $(CUDA_HOME)/include

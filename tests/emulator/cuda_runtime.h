@@ -2,9 +2,6 @@
 // their logic, under the sanitizers too. It says nothing about their speed or their races.
 #pragma once
 
-// No kernel calls libstdc++'s special functions, and reading them is half of a small file's time.
-#define _GLIBCXX_BITS_SPECFUN_H
-
 #include <cmath>
 #include <cstdlib>
 #include <cstring>
