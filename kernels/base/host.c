@@ -53,11 +53,23 @@ void sm_host_stop_reuse(void) {
     reuse_stopped = true;
 }
 
+/* Gigabytes of small pages take the kernel tenths of a second to free, which would keep a cancelled
+ * job's worker that long. */
+static void *from_system(size_t size) {
+    enum { HUGE_PAGE = 2 << 20, WORTH_HUGE_PAGES = 64 << 20 };
+    uint8_t *block = malloc(SM_MAX(size, 16));
+    if (block && size >= WORTH_HUGE_PAGES) {
+        const size_t lead = -(uintptr_t)block % HUGE_PAGE;
+        madvise(block + lead, (size - lead) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+    }
+    return block;
+}
+
 void *sm_host_alloc(size_t size) {
     pthread_mutex_lock(&lock);
     void *block = sm_heap_take(&pool, size);
     pthread_mutex_unlock(&lock);
-    return block ? block : malloc(SM_MAX(size, 16));
+    return block ? block : from_system(size);
 }
 
 void sm_host_free(void *block) {
